@@ -1,0 +1,32 @@
+"""Failures that are reported as one line and an exit code."""
+
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_USAGE = 2
+    INCOMPLETE = 3
+
+
+class CrawlError(Exception):
+    """The message names the cause in words meant for the user."""
+
+    exit_code = ExitCode.FAILED
+
+
+class StoreError(CrawlError):
+    """The store cannot be opened, read or written."""
+
+
+class UsageError(CrawlError):
+    """An option or an input file is wrong."""
+
+    exit_code = ExitCode.BAD_USAGE
+
+
+class IncompleteError(CrawlError):
+    """Part of the work was left for a later run."""
+
+    exit_code = ExitCode.INCOMPLETE

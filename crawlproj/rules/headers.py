@@ -1,0 +1,29 @@
+"""Values of HTTP headers, which may be missing or malformed."""
+
+import re
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+
+def parse_date(header: str | None) -> float | None:
+    try:
+        moment = parsedate_to_datetime(header or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_length(header: str | None) -> int | None:
+    """A missing, zero or malformed `Content-Length` says nothing."""
+    digits = re.fullmatch(r"\s*([0-9]{1,18})\s*", header or "")
+    return int(digits[1]) or None if digits else None
+
+
+def media_type(content_type: str | None) -> str:
+    return (content_type or "").partition(";")[0].strip().lower()
+
+
+def header_text(value: object) -> str:
+    """A header's bytes as text that any database takes. Latin-1 gives the same bytes back."""
+    text = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+    return text.replace("\0", " ")

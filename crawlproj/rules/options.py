@@ -1,0 +1,121 @@
+"""The options of `scrapy crawl site`: one table says how each is read and whether it is remembered."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+from crawlproj.errors import UsageError
+from crawlproj.rules.durations import DAY, parse_duration
+from crawlproj.rules.urls import Address, parse_address
+from crawlproj.text import without_password
+
+DEFAULT_MAX_AGE = DAY
+DEFAULT_MAX_DEPTH = 500
+
+
+def _whole_number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,15}", text.strip()):
+        raise ValueError("expected a whole number, 0 or more")
+    return int(text)
+
+
+def _switch(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("expected 1 or 0")
+    return word in ("1", "true", "yes", "on")
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+
+
+def _prefix(text: str) -> str:
+    address = parse_address(text)
+    if address.authorization:
+        raise ValueError("a password belongs in url=")
+    return address.url
+
+
+REMEMBERED: dict[str, Callable[[str], Any]] = {
+    "max_age": parse_duration,
+    "scope": _prefix,
+    "allow": _pattern,
+    "deny": _pattern,
+    "max_depth": _whole_number,
+    "external": _switch,
+    "assets": _switch,
+}
+OPTIONS: dict[str, Callable[[str], Any]] = {
+    "url": parse_address,
+    "urls": Path,
+    "max_pages": _whole_number,
+    **REMEMBERED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SiteOptions:
+    """A site's remembered options, with the defaults filled in."""
+
+    max_age: float = DEFAULT_MAX_AGE
+    scope: str | None = None
+    allow: re.Pattern[str] | None = None
+    deny: re.Pattern[str] | None = None
+    max_depth: int = DEFAULT_MAX_DEPTH
+    external: bool = False
+    assets: bool = False
+
+    @classmethod
+    def read(cls, remembered: Mapping[str, str], *, is_list: bool) -> Self:
+        defaults: dict[str, Any] = {"max_depth": 0} if is_list else {}
+        return cls(**defaults | {name: _read(name, text) for name, text in remembered.items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What one command asks for."""
+
+    start: Address | None
+    watch_list: Path | None
+    edits: Mapping[str, str]
+    """Options to remember, as they were typed; an empty one is to be forgotten."""
+    max_pages: int | None
+    revisit_all: bool
+
+    @classmethod
+    def read(cls, arguments: Mapping[str, object]) -> Self:
+        given = {name: str(value) for name, value in arguments.items()}
+        values = {name: _read(name, text) for name, text in given.items() if text or name not in REMEMBERED}
+        if "url" in values and "urls" in values:
+            raise UsageError("url and urls each name a site: give one of them")
+        edits = {name: text for name, text in given.items() if name in REMEMBERED}
+        revisit_all = values.get("max_age") == 0
+        if revisit_all:
+            del edits["max_age"]
+        return cls(values.get("url"), values.get("urls"), edits, values.get("max_pages"), revisit_all)
+
+    def applied_to(self, remembered: Mapping[str, str]) -> dict[str, str]:
+        return {name: text for name, text in {**remembered, **self.edits}.items() if text}
+
+
+def _read(name: str, text: str) -> Any:
+    if name not in OPTIONS:
+        guesses = get_close_matches(name.lower(), OPTIONS, n=1)
+        hint = f"did you mean {guesses[0]}?" if guesses else "the options are " + ", ".join(OPTIONS)
+        raise UsageError(f"unknown option {without_password(name)}: {hint}")
+    if not text and name == "max_pages":
+        return None
+    try:
+        # An unset shell variable must not turn "crawl this site" into "crawl every site".
+        if not text:
+            raise ValueError("the value is empty")
+        return OPTIONS[name](text)
+    except ValueError as error:
+        raise UsageError(f"bad option {name}={without_password(text)}: {error}") from None

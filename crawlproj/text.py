@@ -1,0 +1,28 @@
+"""Words and outside text, made fit to show."""
+
+import re
+
+# C0 and C1 controls but the tab, and the marks that reorder a line.
+_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_USERINFO = re.compile(r"(?:(?<=://)|^(?!\S*://))([^\s:/@]*):\S*@")
+
+
+def printable(text: str) -> str:
+    """One line of text, with anything that a terminal would obey spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def without_password(text: str) -> str:
+    """Mask the password in what the user gave as a URL, even if it is no valid one."""
+    return _USERINFO.sub(r"\1:***@", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def rough_duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.5 * length:
+            return counted(round(seconds / length), unit)
+    return counted(round(seconds), "second")
