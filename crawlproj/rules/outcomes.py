@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+NOT_MODIFIED = 304
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 TEMPORARY_REDIRECT_STATUSES = frozenset({302, 303, 307})
 

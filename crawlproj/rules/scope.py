@@ -54,15 +54,26 @@ class Scope:
 
     def __init__(self, options: SiteOptions, entries: Iterable[tuple[str, str]]) -> None:
         self._options = options
-        pairs = list(entries)
-        self._entries = {entry for _, entry in pairs}
-        self._named_hosts = {host_of(start) for start, _ in pairs}
-        if options.scope:
-            self._named_hosts.add(host_of(options.scope))
-            self.prefixes = _moved_along(options.scope, pairs)
-        else:
-            self.prefixes = {folder_of(entry) for entry in self._entries}
-        self.origins = {origin_of(url) for url in self.prefixes | self._entries}
+        self._entries: set[str] = set()
+        self._named_hosts = {host_of(options.scope)} if options.scope else set()
+        self.prefixes = {options.scope} if options.scope else set()
+        self.origins = set(map(origin_of, self.prefixes))
+        self.extend(entries)
+
+    def extend(self, entries: Iterable[tuple[str, str]]) -> None:
+        prefix = self._options.scope
+        for start, entry in entries:
+            self._entries.add(entry)
+            self._named_hosts.add(host_of(start))
+            self.origins.add(origin_of(entry))
+            if not prefix:
+                self.prefixes.add(folder_of(entry))
+            elif origin_of(start) == origin_of(prefix):
+                self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
+
+    def names_host_of(self, url: str) -> bool:
+        """Whether the user gave this host, and so knows where it is."""
+        return host_of(url) in self._named_hosts
 
     def covers(self, url: str) -> bool:
         if origin_of(url) not in self.origins:
@@ -72,9 +83,6 @@ class Scope:
         if self._options.scope:
             return url.startswith(tuple(self.prefixes))
         return not self.prefixes.isdisjoint(folders_above(url))
-
-    def denies(self, url: str) -> bool:
-        return bool(self._options.deny and self._options.deny.search(url))
 
     def place_link(self, source: Place, kind: LinkKind, url: str) -> Place:
         """The place that a link gives its target. `source.trusted` is the trust that it passes on."""
@@ -88,7 +96,7 @@ class Scope:
 
     def place_unlinked(self, url: str, *, trusted: bool) -> Place:
         """A known URL that no link of this site reaches counts as one link from the start."""
-        trusted = trusted and host_of(url) in self._named_hosts
+        trusted = trusted and self.names_host_of(url)
         return self.place_link(Place(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
 
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
@@ -96,7 +104,7 @@ class Scope:
             return self._role_within(url, depth)
         if source is Role.TOO_DEEP or (kind is LinkKind.ASSET and not self._options.assets):
             return Role.UNUSED
-        if self.denies(url):
+        if self._denies(url):
             return Role.FILTERED
         is_part_of_a_page = kind is LinkKind.ASSET or source is Role.CHECK
         if self._options.external or (is_part_of_a_page and origin_of(url) in self.origins):
@@ -105,13 +113,9 @@ class Scope:
 
     def _role_within(self, url: str, depth: int) -> Role:
         allow = self._options.allow
-        if self.denies(url) or (allow and not allow.search(url)):
+        if self._denies(url) or (allow and not allow.search(url)):
             return Role.FILTERED
         return Role.CRAWL if depth <= self._options.max_depth else Role.TOO_DEEP
 
-
-def _moved_along(prefix: str, entries: list[tuple[str, str]]) -> set[str]:
-    """The prefix, and the same path on each origin that a start URL on its origin moved to."""
-    origin = origin_of(prefix)
-    moved = {origin_of(entry) for start, entry in entries if origin_of(start) == origin}
-    return {new_origin + prefix.removeprefix(origin) for new_origin in moved | {origin}}
+    def _denies(self, url: str) -> bool:
+        return bool(self._options.deny and self._options.deny.search(url))

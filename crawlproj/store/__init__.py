@@ -1,0 +1,1 @@
+"""All SQL, a file per subject. Nothing here knows Scrapy."""

@@ -1,0 +1,58 @@
+"""The `urls` table, offered to any program."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from crawlproj.rules.headers import header_text, parse_length
+from crawlproj.rules.urls import identity
+from crawlproj.store import copies, urls
+from crawlproj.store.database import Database
+from crawlproj.store.records import Visit
+from crawlproj.store.schema import migrate
+
+
+class Cache:
+    """Each call commits, and URLs are stored as given."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.db = connection
+        self._database = Database(connection, "on this connection")
+
+    def initdb(self) -> None:
+        """Create the tables, or bring them up to date."""
+        migrate(self._database, shared=True)
+
+    def store_links(self, links: Iterable[str]) -> None:
+        """Add the unknown URLs, and leave the known ones alone."""
+        if isinstance(links, str):
+            raise TypeError("store_links takes a list of URLs, not one URL")
+        with self._database.transaction():
+            urls.add_urls(self._database, links)
+
+    def store_response(
+        self, url: str, status_code: int | None = None, headers: Mapping[Any, Any] | None = None
+    ) -> None:
+        """Note a visit that was made just now."""
+        found = {header_text(name).lower(): _last_value(value) for name, value in (headers or {}).items()}
+        size = parse_length(found.get("content-length"))
+        visit = Visit(url, time.time(), status_code and int(status_code), found.get("content-type"), size)
+        with self._database.transaction():
+            urls.record_visits(self._database, [visit])
+
+    def lookup(self, url: str) -> urls.KnownUrl | None:
+        """The URL's row, under this spelling or the one that a crawl gives it."""
+        return urls.look_up(self._database, url) or urls.look_up(self._database, identity(url) or url)
+
+    def body(self, url: str) -> bytes | None:
+        """The body of the URL's last 2xx answer to a crawl."""
+        known = self.lookup(url)
+        return copies.stored_body(self._database, known.url) if known else None
+
+
+def _last_value(value: object) -> str | None:
+    """Scrapy's headers hold a list of values under each name."""
+    if isinstance(value, list):
+        value = value[-1] if value else None
+    return None if value is None else header_text(value)

@@ -1,0 +1,80 @@
+"""Each page's last good answer. Bodies are kept once per content, compressed."""
+
+import json
+from collections.abc import Sequence
+
+from crawlproj.parsing.compression import zstd
+from crawlproj.rules.outcomes import Outcome
+from crawlproj.store.database import Database, batch
+from crawlproj.store.records import Copy, Visit
+
+_COLUMNS = (
+    *("status_code", "content_type", "size", "downloaded_at"),
+    *("headers", "etag", "last_modified", "digest", "checked_only", "with_cookies"),
+)
+_IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
+
+
+def record_copies(db: Database, visits: Sequence[Visit]) -> None:
+    if pages := [(visit, visit.copy) for visit in visits if visit.copy]:
+        replaced = _digests_at(db, [visit.url for visit, _ in pages])
+        _add_bodies(db, [copy for _, copy in pages])
+        _replace_copies(db, pages)
+        _drop_unused_bodies(db, replaced)
+    # The page's links are gone too, so it must be read in full if it comes back.
+    if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
+        db.run(f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {_IDS_OF_URLS}", urls=left)
+
+
+def is_copy_of_any(db: Database, copy: Copy, urls: list[str]) -> bool:
+    return copy.digest in _digests_at(db, urls)
+
+
+def stored_body(db: Database, url: str) -> bytes | None:
+    packed = db.value(
+        "SELECT zstd FROM urls JOIN copies USING (url_id) JOIN bodies USING (digest) WHERE url = :url", url=url
+    )
+    return None if packed is None else zstd.decompress(packed)
+
+
+def _digests_at(db: Database, urls: list[str]) -> list[str]:
+    return db.column(f"SELECT digest FROM copies WHERE url_id IN {_IDS_OF_URLS} AND digest IS NOT NULL", urls=urls)
+
+
+def _add_bodies(db: Database, copies: list[Copy]) -> None:
+    bodies = {copy.digest: copy.body for copy in copies if copy.body is not None}
+    new = db.column(
+        f"""SELECT digest FROM {batch("digests", "digest")} AS given
+        WHERE NOT EXISTS (SELECT 1 FROM bodies WHERE bodies.digest = given.digest)""",
+        digests=list(bodies),
+    )
+    db.run_for_each(
+        "INSERT INTO bodies (digest, zstd) VALUES (:digest, :zstd)",
+        [{"digest": digest, "zstd": zstd.compress(bodies[digest])} for digest in new],
+    )
+
+
+def _replace_copies(db: Database, pages: list[tuple[Visit, Copy]]) -> None:
+    db.run(
+        f"""INSERT INTO copies (url_id, {", ".join(_COLUMNS)})
+        SELECT url_id, {", ".join(f"page.{name}" for name in _COLUMNS)}
+        FROM {batch("pages", "url", *_COLUMNS)} AS page JOIN urls USING (url) WHERE true
+        ON CONFLICT (url_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS)}""",
+        pages=[
+            (
+                *(visit.url, visit.status_code, visit.content_type, visit.size, visit.time),
+                *(json.dumps(copy.headers), copy.etag, copy.last_modified, copy.digest),
+                *(copy.checked_only, copy.with_cookies),
+            )
+            for visit, copy in pages
+        ],
+    )
+
+
+def _drop_unused_bodies(db: Database, digests: list[str]) -> None:
+    if digests:
+        db.run(
+            f"""DELETE FROM bodies WHERE digest IN {batch("digests", "digest")}
+            AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)""",
+            digests=digests,
+        )

@@ -1,0 +1,147 @@
+"""Keeps the frontier in line with the sites, the links and each URL's `mtime`."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from crawlproj.rules.due import FORCED
+from crawlproj.rules.scope import Role
+from crawlproj.store.database import Database, batch
+from crawlproj.store.places import Places
+from crawlproj.store.sites import Site, Sites
+from crawlproj.store.urls import LAST_VISIT, last_visit
+
+_ROWS_AT_ONCE = 5000
+
+
+class _Unplanned(NamedTuple):
+    url_id: int
+    is_new: bool
+
+
+class _Timed(NamedTuple):
+    url_id: int
+    site_id: int
+    revision: int
+    role: str
+    time: float | None
+    status_code: int | None
+    failures: int
+    checked_only: bool | None
+
+
+class _Member(NamedTuple):
+    site_id: int
+    revision: int
+    url_id: int
+
+
+class Planner:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.sites = Sites(db)
+        self.places = Places(db)
+
+    def prepare(self, site_id: int) -> None:
+        """Bring a site's frontier up to date, before a run."""
+        if not self.replan_if_revised(site_id):
+            self._adopt_new_urls(self.sites.get(site_id))
+
+    def replan_if_revised(self, site_id: int) -> bool:
+        if self._db.value("SELECT planned FROM sites WHERE site_id = :site", site=site_id):
+            return False
+        start_ids = self.sites.start_ids(site_id)
+        self.sites.follow_starts(self.sites.get(site_id), start_ids)
+        site = self.sites.reread(site_id)
+        self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
+        self.places.rebuild(site, start_ids)
+        self._adopt_new_urls(site)
+        return True
+
+    def follow_mtimes(self) -> None:
+        """Derive due times from every `mtime` that moved, whether a crawl or a person moved it."""
+        unplanned = f"SELECT url_id, planned_mtime IS '' FROM urls WHERE mtime IS NOT planned_mtime LIMIT {_ROWS_AT_ONCE}"
+        while rows := self._db.rows(_Unplanned, unplanned):
+            url_ids = [row.url_id for row in rows]
+            self._set_due_times(url_ids)
+            self._db.run(f"UPDATE urls SET planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}", ids=url_ids)
+            if new_ids := [row.url_id for row in rows if row.is_new]:
+                for site in self.sites.all():
+                    self.places.adopt(site, new_ids)
+            if len(rows) < _ROWS_AT_ONCE:
+                break
+
+    def follow_links(self, page_ids: list[int]) -> None:
+        """Pass the pages' new links on, in every site that holds them."""
+        for site, start_ids in self._by_site("start_id", "starts", page_ids):
+            # A list has many starts, so it is planned anew only once nothing else is due.
+            if self.sites.follow_starts(site, start_ids) and not site.is_list:
+                self.replan_if_revised(site.site_id)
+        for site, url_ids in self._by_site("url_id", "site_urls", page_ids):
+            self.places.spread(site, url_ids)
+
+    def force(self, site_id: int, now: float) -> None:
+        self._set_forced_at(site_id, now)
+        self._db.run(
+            "UPDATE site_urls SET due_at = :forced WHERE site_id = :site AND due_at > 0", site=site_id, forced=FORCED
+        )
+
+    def unforce(self, site_id: int) -> None:
+        if self.sites.get(site_id).forced_at is None:
+            return
+        self._set_forced_at(site_id, None)
+        forced = f"SELECT url_id FROM site_urls WHERE site_id = :site AND due_at = :forced LIMIT {_ROWS_AT_ONCE}"
+        while url_ids := self._db.column(forced, site=site_id, forced=FORCED):
+            self._set_due_times(url_ids)
+
+    def _set_forced_at(self, site_id: int, time: float | None) -> None:
+        self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
+        self.sites.revise(site_id)
+
+    def _set_due_times(self, url_ids: list[int]) -> None:
+        rows = self._db.rows(
+            _Timed,
+            f"""SELECT urls.url_id, site_id, revision, role, {LAST_VISIT}
+            FROM urls CROSS JOIN site_urls USING (url_id) CROSS JOIN sites USING (site_id)
+            WHERE urls.url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
+            ids=url_ids,
+        )
+        self._db.run(
+            f"""UPDATE site_urls SET due_at = given.due_at
+            FROM {batch("times", "url_id", "site_id", "due_at")} AS given
+            WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
+            times=[(row.url_id, row.site_id, self._due_time(row)) for row in rows],
+        )
+
+    def _due_time(self, row: _Timed) -> float | None:
+        last = last_visit(row.time, row.status_code, row.failures, row.checked_only)
+        return self.sites.get(row.site_id, row.revision).due_at(Role(row.role), last)
+
+    def _by_site(self, column: str, table: str, url_ids: list[int]) -> list[tuple[Site, list[int]]]:
+        rows = self._db.rows(
+            _Member,
+            f"""SELECT DISTINCT site_id, revision, {column} FROM {table} CROSS JOIN sites USING (site_id)
+            WHERE url_id IN {batch("ids", "id")}""",
+            ids=url_ids,
+        )
+        members = defaultdict(list)
+        for row in rows:
+            members[row.site_id, row.revision].append(row.url_id)
+        return [(self.sites.get(*site), ids) for site, ids in members.items()]
+
+    def _adopt_new_urls(self, site: Site) -> None:
+        """Other sites' pages may have linked into this one's scope."""
+        since = self._db.value("SELECT adopted_to FROM sites WHERE site_id = :site", site=site.site_id)
+        newest = self._db.value("SELECT max(url_id) FROM urls")
+        if newest == since or site.options.max_depth == 0:
+            return
+        # "0" is the character after "/", so the range holds every URL of an origin.
+        candidates = self._db.column(
+            f"""SELECT url_id FROM {batch("origins", "origin")} AS own CROSS JOIN urls
+            WHERE url >= origin AND url < origin || '0' AND url_id > :since
+                AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site)""",
+            origins=list(site.scope.origins),
+            since=since,
+            site=site.site_id,
+        )
+        self.places.adopt(site, sorted(candidates))
+        self._db.run("UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest)

@@ -1,0 +1,75 @@
+"""What a crawl hands to the store."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from hashlib import sha256
+
+from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.rules.scope import LinkKind
+
+
+@dataclass(frozen=True)
+class Copy:
+    """The parts of a 2xx answer that the `urls` row does not hold."""
+
+    headers: list[tuple[str, str]]
+    etag: str | None
+    last_modified: str | None
+    body: bytes | None = field(repr=False)
+    checked_only: bool = False
+    with_cookies: bool = False
+
+    @cached_property
+    def digest(self) -> str | None:
+        return None if self.body is None else sha256(self.body).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    url: str
+    time: float
+    status_code: int | None = None
+    content_type: str | None = None
+    size: int | None = None
+    error: str | None = None
+    copy: Copy | None = None
+    private: bool | None = None
+    """Whether it answered from a private address, if that is known."""
+    reopens: str | None = None
+    """A URL that deserves another visit now that this one has set a cookie."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.PAGE if self.status_code == NOT_MODIFIED else outcome_of(self.status_code)
+
+
+@dataclass(frozen=True, slots=True)
+class PageLinks:
+    """All of a page's links; they replace the stored ones."""
+
+    source: str
+    targets: dict[LinkKind, list[str]]
+
+
+class Block(StrEnum):
+    ROBOTS = "robots"
+    PRIVATE = "private"
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A due URL that this run passes over. It is due again in the next."""
+
+    url: str
+    time: float
+    block: Block | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    host: str
+    ends_at: float
+
+
+Record = Visit | PageLinks | Skip | Pause

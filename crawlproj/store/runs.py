@@ -1,0 +1,87 @@
+"""One `scrapy crawl site`, from its first write to its last."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crawlproj.rules.options import Job
+from crawlproj.rules.urls import Address
+from crawlproj.store.database import Database
+from crawlproj.store.frontier import Frontier
+from crawlproj.store.planner import Planner
+from crawlproj.store.sites import Site, SiteName
+from crawlproj.store.workers import Worker
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A site to crawl, with the start URLs that it has today."""
+
+    site: SiteName
+    starts: list[Address]
+
+
+class StartState(NamedTuple):
+    start: str
+    url: str
+    """The start URL itself, or one that it redirects to."""
+    was_visited: bool
+    status_code: int | None
+    error: str | None
+    blocked: str | None
+
+
+class Run:
+    def __init__(self, db: Database, planner: Planner, targets: list[Target], job: Job, now: float) -> None:
+        self._db = db
+        self._planner = planner
+        self.started_at = now
+        self._run_id: int = db.value("INSERT INTO runs (started_at) VALUES (:now) RETURNING run_id", now=now)
+        self.worker = Worker(db, self._run_id, now)
+        self.worker.look_around(now)
+        self._site_ids = [planner.sites.remember(target.site, target.starts, job) for target in targets]
+        for site_id in self._site_ids:
+            self._join(site_id, forced=job.revisit_all)
+            planner.prepare(site_id)
+        planner.follow_mtimes()
+        for site in self.sites():
+            if site.options.external or site.options.assets:
+                planner.places.drop_unlinked_checks(site, now)
+        self.frontier = Frontier(db, self.sites(), self.worker.worker_id, now)
+
+    def sites(self, site_ids: list[int] | None = None) -> list[Site]:
+        return [self._planner.sites.get(site_id) for site_id in site_ids or self._site_ids]
+
+    def replan_revised_sites(self) -> bool:
+        replanned = [self._planner.replan_if_revised(site_id) for site_id in self._site_ids]
+        return any(replanned)
+
+    def start_states(self) -> list[StartState]:
+        return self._db.rows(
+            StartState,
+            """SELECT start.url, urls.url, urls.mtime IS NOT NULL, urls.status_code, urls.error, urls.blocked
+            FROM run_sites JOIN starts USING (site_id) JOIN urls USING (url_id)
+            JOIN urls AS start ON start.url_id = start_id WHERE run_id = :run""",
+            run=self._run_id,
+        )
+
+    def end(self, finished_at: float | None) -> None:
+        self._db.run("UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self._run_id, time=finished_at)
+        self.worker.leave()
+
+    def _join(self, site_id: int, *, forced: bool) -> None:
+        """Processes that say `max_age=0` side by side share one round of visits."""
+        is_being_forced = self._db.value(
+            "SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced", site=site_id
+        )
+        self._db.run(
+            "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
+            run=self._run_id,
+            site=site_id,
+            forced=forced,
+        )
+        if is_being_forced:
+            return
+        if forced:
+            self._planner.force(site_id, self.started_at)
+        else:
+            self._planner.unforce(site_id)

@@ -1,0 +1,159 @@
+"""The tables, as an append-only list of migrations whose length is the version."""
+
+from crawlproj.errors import StoreError
+from crawlproj.store.database import Database
+
+PUBLIC_COLUMNS = ("url_id", "url", "ctime", "mtime", "status_code", "content_type", "size")
+
+# Times outside `urls` are Unix seconds.
+_FIRST = [
+    """CREATE TABLE urls (
+        url_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        url TEXT NOT NULL UNIQUE,
+        ctime TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
+        mtime TIMESTAMP,
+        status_code INTEGER,
+        content_type TEXT,
+        size INTEGER,
+        error TEXT,                           -- why the last visit got no answer
+        failures INTEGER NOT NULL DEFAULT 0,  -- visits in a row that found it broken
+        blocked TEXT,                         -- why it was not asked for, the last time it was due
+        private INTEGER NOT NULL DEFAULT 0,   -- it answered from a private address
+        embedded INTEGER NOT NULL DEFAULT 0,  -- it was discovered as an image, script or style
+        planned_mtime DEFAULT ''              -- the mtime that its due times stem from; '': none yet
+    )""",
+    "CREATE INDEX urls_unplanned ON urls (url_id) WHERE mtime IS NOT planned_mtime",
+    """CREATE TABLE links (
+        source_id INTEGER NOT NULL,
+        target_id INTEGER NOT NULL,
+        kind INTEGER NOT NULL,                -- 1 link, 2 asset, 3 redirect
+        PRIMARY KEY (source_id, target_id, kind)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX links_by_target ON links (target_id)",
+    """CREATE TABLE copies (                  -- a URL's last 2xx answer
+        url_id INTEGER PRIMARY KEY,
+        status_code INTEGER NOT NULL,
+        content_type TEXT,
+        size INTEGER,
+        headers TEXT NOT NULL,                -- JSON pairs
+        etag TEXT,
+        last_modified TEXT,
+        digest TEXT,                          -- NULL: the body was too large, or not wanted
+        checked_only INTEGER NOT NULL,
+        with_cookies INTEGER NOT NULL,
+        downloaded_at REAL NOT NULL
+    )""",
+    "CREATE INDEX copies_by_digest ON copies (digest)",
+    "CREATE TABLE bodies (digest TEXT NOT NULL UNIQUE, zstd BLOB NOT NULL)",
+    """CREATE TABLE sites (
+        site_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,            -- the start URL, or the watch list's path
+        is_list INTEGER NOT NULL,
+        options TEXT NOT NULL DEFAULT '{}',
+        revision INTEGER NOT NULL DEFAULT 0,  -- tells other processes to read the site again
+        planned INTEGER NOT NULL DEFAULT 0,   -- site_urls agrees with the options and the starts
+        adopted_to INTEGER NOT NULL DEFAULT 0,-- the last url_id searched for unlinked pages
+        forced_at REAL                        -- max_age=0: pages last seen before this are due
+    )""",
+    """CREATE TABLE starts (                  -- start URLs, and the URLs that they redirect to
+        site_id INTEGER NOT NULL,
+        start_id INTEGER NOT NULL,
+        url_id INTEGER NOT NULL,
+        login TEXT,                           -- an Authorization header
+        PRIMARY KEY (site_id, start_id, url_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX starts_by_url ON starts (url_id)",
+    """CREATE TABLE site_urls (
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        role TEXT NOT NULL,
+        depth INTEGER NOT NULL,
+        hops INTEGER NOT NULL,
+        trusted INTEGER NOT NULL,
+        origin_id INTEGER,                    -- NULL, like due_at, for a URL that is left out
+        due_at REAL,
+        PRIMARY KEY (url_id, site_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX frontier ON site_urls (site_id, origin_id, due_at, depth) WHERE due_at IS NOT NULL",
+    """CREATE TABLE origins (
+        origin_id INTEGER PRIMARY KEY,
+        origin TEXT NOT NULL UNIQUE,
+        robots TEXT                           -- the last good robots.txt; '' where there is none
+    )""",
+    "CREATE TABLE pauses (host TEXT PRIMARY KEY, ends_at REAL NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE runs (
+        run_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        started_at REAL NOT NULL,
+        finished_at REAL                      -- NULL: still going, killed or interrupted
+    )""",
+    """CREATE TABLE run_sites (
+        run_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        forced INTEGER NOT NULL,
+        PRIMARY KEY (run_id, site_id)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE workers (
+        worker_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id INTEGER NOT NULL,
+        seen_at REAL NOT NULL
+    )""",
+    "CREATE TABLE claims (url_id INTEGER PRIMARY KEY, worker_id INTEGER NOT NULL, host TEXT NOT NULL)",
+    # A trigger, because foreign keys are off in the programs that people delete rows with.
+    """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN
+        DELETE FROM links WHERE source_id = OLD.url_id;
+        DELETE FROM links WHERE target_id = OLD.url_id;
+        DELETE FROM copies WHERE url_id = OLD.url_id;
+        DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;
+        DELETE FROM site_urls WHERE url_id = OLD.url_id;
+        DELETE FROM claims WHERE url_id = OLD.url_id;
+    END""",
+]
+
+MIGRATIONS = [_FIRST]
+
+
+def version_of(db: Database, *, shared: bool = False) -> int:
+    """0 for an empty database or a plain `urls` table. A `shared` one may hold a program's own tables."""
+    tables = set(db.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))
+    if "crawlproj_version" in tables:
+        version: int = db.value("SELECT version FROM crawlproj_version")
+        if version > len(MIGRATIONS):
+            raise StoreError(f"the store {db.name} was written by a newer crawlproj: upgrade to open it")
+        return version
+    others = {name for name in tables - {"urls"} if not name.startswith("sqlite_")}
+    if (others and not shared) or _columns_of_urls(db) not in (set(), set(PUBLIC_COLUMNS)):
+        raise StoreError(f"{db.name} is not a crawlproj store: it holds other tables or columns")
+    return 0
+
+
+def migrate(db: Database, *, shared: bool = False) -> None:
+    with db.transaction():
+        version = version_of(db, shared=shared)
+        if version == 0:
+            _create(db)
+        for number, statements in enumerate(MIGRATIONS[max(version, 1) :], start=max(version, 1) + 1):
+            _apply(db, statements, number)
+
+
+def _create(db: Database) -> None:
+    """A plain `urls` table is copied, not altered, so that every store has the very same schema."""
+    columns = ", ".join(PUBLIC_COLUMNS)
+    has_plain_table = bool(_columns_of_urls(db))
+    if has_plain_table:
+        db.run(f"CREATE TEMP TABLE plain_urls AS SELECT {columns} FROM urls")
+        db.run("DROP TABLE urls")
+    db.run("CREATE TABLE crawlproj_version AS SELECT 0 AS version")
+    _apply(db, MIGRATIONS[0], 1)
+    if has_plain_table:
+        db.run(f"INSERT INTO urls ({columns}) SELECT {columns} FROM plain_urls")
+        db.run("DROP TABLE plain_urls")
+
+
+def _apply(db: Database, statements: list[str], version: int) -> None:
+    for statement in statements:
+        db.run(statement)
+    db.run("UPDATE crawlproj_version SET version = :version", version=version)
+
+
+def _columns_of_urls(db: Database) -> set[str]:
+    return set(db.column("SELECT lower(name) FROM pragma_table_info('urls')"))

@@ -1,0 +1,228 @@
+"""Remembered sites: their options, start URLs and passwords."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.rules.due import FORCED, LastVisit, due_at
+from crawlproj.rules.options import Job, SiteOptions
+from crawlproj.rules.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
+from crawlproj.rules.urls import Address, is_same_site, origin_of
+from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import add_urls
+
+
+class SiteName(NamedTuple):
+    name: str
+    is_list: bool
+
+
+class Move(NamedTuple):
+    start: str
+    target: str
+
+
+class _SiteRow(NamedTuple):
+    name: str
+    is_list: bool
+    options: str
+    revision: int
+    forced_at: float | None
+
+
+class _Entry(NamedTuple):
+    start: str
+    url: str
+    login: str | None = None
+
+
+class _Redirect(NamedTuple):
+    start: str
+    source: str
+    target: str
+
+
+@dataclass(slots=True)
+class Site:
+    site_id: int
+    name: str
+    is_list: bool
+    options: SiteOptions
+    scope: Scope
+    revision: int
+    forced_at: float | None
+    logins: dict[str, str] = field(repr=False)
+    """`Authorization` values, by start URL and by origin."""
+
+    def due_at(self, role: Role, last: LastVisit) -> float | None:
+        if role not in FETCHED:
+            return None
+        if self.forced_at and last.time and last.time < self.forced_at:
+            return FORCED
+        return due_at(last, self.options.max_age, wants_body=role is Role.CRAWL)
+
+    def login_for(self, url: str) -> str | None:
+        return self.logins.get(url) or self.logins.get(origin_of(url))
+
+
+class Sites:
+    """Keeps each site as it was read until a process revises it."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._read: dict[int, Site] = {}
+
+    def get(self, site_id: int, revision: int | None = None) -> Site:
+        if revision is None:
+            revision = self._db.value("SELECT revision FROM sites WHERE site_id = :id", id=site_id)
+        if site_id not in self._read or self._read[site_id].revision != revision:
+            self._read[site_id] = self._load(site_id)
+        return self._read[site_id]
+
+    def all(self) -> list[Site]:
+        return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
+
+    def remember(self, site: SiteName, starts: list[Address], job: Job) -> int:
+        """Add a site, or bring it in line with a command. Returns its id."""
+        site_id: int = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
+        site_id = site_id or self._db.value(
+            "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id", **site._asdict()
+        )
+        if self._set_options(site_id, job) + self._set_starts(site_id, starts):
+            self.revise(site_id, replan=True)
+        if self._set_logins(site_id, starts, forget_others=site.is_list):
+            self.revise(site_id)
+        return site_id
+
+    def revise(self, site_id: int, *, replan: bool = False) -> None:
+        self._db.run(
+            "UPDATE sites SET revision = revision + 1, planned = planned AND NOT :replan WHERE site_id = :id",
+            id=site_id,
+            replan=replan,
+        )
+
+    def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
+        """Let the scope follow where these start URLs now redirect. Says whether that changed."""
+        known = {entry[:2] for entry in self._entries(site.site_id, start_ids) if entry.start != entry.url}
+        found = set(_followed(self._redirects_from(start_ids)))
+        if found == known:
+            return False
+        self._db.run(
+            f"DELETE FROM starts WHERE site_id = :id AND start_id IN {batch('ids', 'id')} AND url_id != start_id",
+            id=site.site_id,
+            ids=start_ids,
+        )
+        self._add_entries(site.site_id, found)
+        self.revise(site.site_id, replan=True)
+        # Reading a long list again for each of its redirects would take quadratic time.
+        site.scope.extend(found)
+        site.revision += 1
+        return True
+
+    def reread(self, site_id: int) -> Site:
+        self._read.pop(site_id, None)
+        return self.get(site_id)
+
+    def start_ids(self, site_id: int) -> list[int]:
+        return self._db.column("SELECT start_id FROM starts WHERE site_id = :id AND url_id = start_id", id=site_id)
+
+    def moves(self, site: Site) -> list[Move]:
+        """The start URLs that redirect to another site."""
+        redirects = self._redirects_from(self.start_ids(site.site_id))
+        leaving = [each for each in redirects if is_same_site(each.start, each.source)]
+        return [Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)]
+
+    def _load(self, site_id: int) -> Site:
+        (row,) = self._db.rows(
+            _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
+        )
+        options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
+        entries = self._entries(site_id, self.start_ids(site_id))
+        logins = {key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))}
+        scope = Scope(options, [(entry.start, entry.url) for entry in entries])
+        return Site(site_id, row.name, row.is_list, options, scope, row.revision, row.forced_at, logins)
+
+    def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:
+        return self._db.rows(
+            _Entry,
+            f"""SELECT start.url, entry.url, login FROM starts
+            JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
+            WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
+            id=site_id,
+            ids=start_ids,
+        )
+
+    def _redirects_from(self, start_ids: list[int]) -> list[_Redirect]:
+        return self._db.rows(
+            _Redirect,
+            f"""WITH RECURSIVE chain(start_id, source_id, target_id, hops) AS (
+                SELECT id, id, id, 0 FROM {batch("ids", "id")} AS given
+                UNION ALL
+                SELECT start_id, links.source_id, links.target_id, hops + 1
+                FROM chain JOIN links ON links.source_id = chain.target_id AND kind = :redirect
+                WHERE hops < :most
+            )
+            SELECT start.url, source.url, target.url FROM chain
+            JOIN urls AS start ON start.url_id = start_id JOIN urls AS source ON source.url_id = source_id
+            JOIN urls AS target ON target.url_id = target_id WHERE hops > 0 ORDER BY hops""",
+            ids=start_ids,
+            redirect=LinkKind.REDIRECT,
+            most=MAX_REDIRECTS,
+        )
+
+    def _set_options(self, site_id: int, job: Job) -> int:
+        remembered = json.loads(self._db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id))
+        return self._db.run(
+            "UPDATE sites SET options = :options WHERE site_id = :id AND options != :options",
+            id=site_id,
+            options=json.dumps(job.applied_to(remembered), sort_keys=True),
+        )
+
+    def _set_starts(self, site_id: int, starts: list[Address]) -> int:
+        urls = [start.url for start in starts]
+        add_urls(self._db, urls, planned=True)
+        removed = self._db.run(
+            f"""DELETE FROM starts WHERE site_id = :id
+            AND start_id NOT IN (SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",
+            id=site_id,
+            urls=urls,
+        )
+        return removed + self._add_entries(site_id, [(url, url) for url in urls])
+
+    def _add_entries(self, site_id: int, entries: Iterable[tuple[str, str]]) -> int:
+        return self._db.run(
+            f"""INSERT INTO starts (site_id, start_id, url_id)
+            SELECT :id, start.url_id, entry.url_id FROM {batch("entries", "start", "url")} AS given
+            JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
+            WHERE true ON CONFLICT DO NOTHING""",
+            id=site_id,
+            entries=list(entries),
+        )
+
+    def _set_logins(self, site_id: int, starts: list[Address], *, forget_others: bool) -> int:
+        """A list is read anew each time, so it is the whole truth; a start URL keeps its last password."""
+        logins: dict[str, str | None] = dict.fromkeys([start.url for start in starts] if forget_others else [])
+        logins |= {start.url: start.authorization for start in starts if start.authorization}
+        return self._db.run(
+            f"""UPDATE starts SET login = given.login
+            FROM {batch("logins", "url", "login")} AS given CROSS JOIN urls
+            WHERE urls.url = given.url AND site_id = :id AND start_id = urls.url_id
+                AND starts.url_id = start_id AND starts.login IS NOT given.login""",
+            id=site_id,
+            logins=list(logins.items()),
+        )
+
+
+def site_names(db: Database) -> list[SiteName]:
+    return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
+
+
+def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:
+    """Each start URL with the targets that it reaches without leaving its site."""
+    left: set[str] = set()
+    for start, _, target in redirects:
+        if not is_same_site(start, target):
+            left.add(start)
+        elif start not in left and target != start:
+            yield start, target

@@ -1,0 +1,104 @@
+"""The `urls` table."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from crawlproj.rules.due import LastVisit
+from crawlproj.rules.outcomes import BROKEN, NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.store.database import Database, batch, seconds, timestamp
+from crawlproj.store.records import Skip, Visit
+
+LAST_VISIT = f"""{seconds("urls.mtime")}, urls.status_code, urls.failures,
+    (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
+"""The columns that `last_visit` takes."""
+
+
+class KnownUrl(NamedTuple):
+    url_id: int
+    url: str
+    ctime: str
+    mtime: str | None
+    status_code: int | None
+    content_type: str | None
+    size: int | None
+
+
+class _LastVisitRow(NamedTuple):
+    time: float | None
+    status_code: int | None
+    failures: int
+    checked_only: bool | None
+
+
+def last_visit(time: float | None, status_code: object, failures: int, checked_only: bool | None) -> LastVisit:
+    # A row that was written by hand can hold anything.
+    outcome = outcome_of(status_code if isinstance(status_code, int) else None)
+    return LastVisit(time, Outcome.CHECKED if outcome is Outcome.PAGE and checked_only else outcome, failures)
+
+
+def last_visit_of(db: Database, url: str) -> LastVisit:
+    rows = db.rows(_LastVisitRow, f"SELECT {LAST_VISIT} FROM urls WHERE url = :url", url=url)
+    return last_visit(*rows[0]) if rows else LastVisit(None)
+
+
+def look_up(db: Database, url: str) -> KnownUrl | None:
+    rows = db.rows(KnownUrl, f"SELECT {', '.join(KnownUrl._fields)} FROM urls WHERE url = :url", url=url)
+    return rows[0] if rows else None
+
+
+def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedded: bool = False) -> None:
+    """Add the unknown ones. Unless the caller has `planned` for them, every site is offered them."""
+    if distinct := list(dict.fromkeys(urls)):
+        db.run(
+            f"""INSERT INTO urls (url, embedded, planned_mtime)
+            SELECT url, :embedded, :planned_mtime FROM {batch("urls", "url")} AS given
+            WHERE NOT EXISTS (SELECT 1 FROM urls WHERE urls.url = given.url)""",
+            urls=distinct,
+            embedded=embedded,
+            planned_mtime=None if planned else "",
+        )
+
+
+def record_visits(db: Database, visits: Sequence[Visit]) -> None:
+    add_urls(db, (visit.url for visit in visits))
+    if answers := [visit for visit in visits if visit.status_code != NOT_MODIFIED]:
+        _record_answers(db, answers)
+    if unchanged := [visit for visit in visits if visit.status_code == NOT_MODIFIED]:
+        _record_unchanged(db, unchanged)
+
+
+def record_blocks(db: Database, skips: Sequence[Skip]) -> None:
+    db.run(
+        f"""UPDATE urls SET blocked = skip.block FROM {batch("skips", "url", "block")} AS skip
+        WHERE urls.url = skip.url AND urls.blocked IS NOT skip.block""",
+        skips=[(skip.url, skip.block) for skip in skips if skip.block],
+    )
+
+
+def _record_answers(db: Database, visits: list[Visit]) -> None:
+    columns = ("url", "time", "status_code", "content_type", "size", "error", "private")
+    db.run(
+        f"""UPDATE urls SET mtime = {timestamp("visit.time")}, status_code = visit.status_code,
+            content_type = visit.content_type, size = visit.size, error = visit.error, blocked = NULL,
+            private = coalesce(visit.private, urls.private),
+            failures = CASE WHEN visit.broken THEN failures + 1 ELSE 0 END
+        FROM {batch("visits", *columns, "broken")} AS visit WHERE urls.url = visit.url""",
+        visits=[(*(getattr(visit, name) for name in columns), visit.outcome in BROKEN) for visit in visits],
+    )
+
+
+def _record_unchanged(db: Database, visits: list[Visit]) -> None:
+    # After a failed visit, a 304 says that the stored copy is the answer again.
+    db.run(
+        f"""UPDATE urls SET status_code = copies.status_code, content_type = copies.content_type,
+            size = copies.size, error = NULL, failures = 0
+        FROM copies WHERE copies.url_id = urls.url_id AND urls.url IN {batch("urls", "url")}
+            AND urls.status_code IS NOT copies.status_code
+            AND coalesce(copies.etag, copies.last_modified) IS NOT NULL""",
+        urls=[visit.url for visit in visits],
+    )
+    db.run(
+        f"""UPDATE urls SET mtime = {timestamp("visit.time")}, blocked = NULL
+        FROM {batch("visits", "url", "time")} AS visit WHERE urls.url = visit.url""",
+        visits=[(visit.url, visit.time) for visit in visits],
+    )
