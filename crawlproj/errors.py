@@ -20,6 +20,10 @@ class StoreError(CrawlError):
     """The store cannot be opened, read or written."""
 
 
+class ProgramError(CrawlError):
+    """The program itself went wrong."""
+
+
 class UsageError(CrawlError):
     """An option or an input file is wrong."""
 

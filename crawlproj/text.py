@@ -17,6 +17,11 @@ def without_password(text: str) -> str:
     return _USERINFO.sub(r"\1:***@", text)
 
 
+def cause_of(error: BaseException) -> str:
+    """One line for an exception that nothing expected."""
+    return printable(f"{type(error).__name__}: {error}".removesuffix(": "))[:300]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

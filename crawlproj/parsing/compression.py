@@ -12,9 +12,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["ACCEPTED", "DamagedBodyError", "decompress", "zstd"]
+__all__ = ["DamagedBodyError", "decompress", "zstd"]
 
-ACCEPTED = "gzip, deflate, br, zstd"
 _MAX_MEMBERS = 1000
 
 

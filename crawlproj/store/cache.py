@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crawlproj.rules.headers import header_text, parse_length
+from crawlproj.rules.outcomes import NOT_MODIFIED
 from crawlproj.rules.urls import identity
 from crawlproj.store import copies, urls
 from crawlproj.store.database import Database
@@ -37,7 +38,8 @@ class Cache:
         """Note a visit that was made just now."""
         found = {header_text(name).lower(): _last_value(value) for name, value in (headers or {}).items()}
         size = parse_length(found.get("content-length"))
-        visit = Visit(url, time.time(), status_code and int(status_code), found.get("content-type"), size)
+        status = None if status_code is None else int(status_code)
+        visit = Visit(url, time.time(), status, found.get("content-type"), size, status == NOT_MODIFIED)
         with self._database.transaction():
             urls.record_visits(self._database, [visit])
 

@@ -115,8 +115,8 @@ class Frontier:
                 claims += [_claim_of(row, site, now) for row in rows]
         return claims
 
-    def claim_in_turn(self, origin: str, sites: list[Site], now: float) -> list[Claim] | None:
-        """Under a `Crawl-delay`, all processes together hold one claim on a host. None: not yet."""
+    def claim_in_turn(self, origin: str, sites: list[Site], now: float) -> list[Claim]:
+        """Under a `Crawl-delay`, all processes together hold one claim on a host, and none in a pause."""
         host = host_of(origin)
         if self._db.value(
             """SELECT EXISTS (SELECT 1 FROM claims WHERE host = :host)
@@ -124,7 +124,7 @@ class Frontier:
             host=host,
             now=now,
         ):
-            return None
+            return []
         return self.claim(origin, sites, 1, now)
 
     def trusts_any(self, origin: str, site: Site) -> bool:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import cached_property
 from hashlib import sha256
 
-from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.scope import LinkKind
 
 
@@ -32,6 +32,8 @@ class Visit:
     status_code: int | None = None
     content_type: str | None = None
     size: int | None = None
+    not_modified: bool = False
+    """The answer was 304. The fields above then repeat the stored ones, where those are known."""
     error: str | None = None
     copy: Copy | None = None
     private: bool | None = None
@@ -41,7 +43,7 @@ class Visit:
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome.PAGE if self.status_code == NOT_MODIFIED else outcome_of(self.status_code)
+        return Outcome.PAGE if self.not_modified else outcome_of(self.status_code)
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,7 +99,10 @@ _FIRST = [
     )""",
     "CREATE TABLE claims (url_id INTEGER PRIMARY KEY, worker_id INTEGER NOT NULL, host TEXT NOT NULL)",
     # A trigger, because foreign keys are off in the programs that people delete rows with.
+    # Pages that lose a link this way are read in full at their next visit.
     """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN
+        UPDATE copies SET etag = NULL, last_modified = NULL
+        WHERE url_id IN (SELECT source_id FROM links WHERE target_id = OLD.url_id);
         DELETE FROM links WHERE source_id = OLD.url_id;
         DELETE FROM links WHERE target_id = OLD.url_id;
         DELETE FROM copies WHERE url_id = OLD.url_id;

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from crawlproj.rules.due import LastVisit
-from crawlproj.rules.outcomes import BROKEN, NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.rules.outcomes import BROKEN, Outcome, outcome_of
 from crawlproj.store.database import Database, batch, seconds, timestamp
 from crawlproj.store.records import Skip, Visit
 
@@ -61,9 +61,9 @@ def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedd
 
 def record_visits(db: Database, visits: Sequence[Visit]) -> None:
     add_urls(db, (visit.url for visit in visits))
-    if answers := [visit for visit in visits if visit.status_code != NOT_MODIFIED]:
+    if answers := [visit for visit in visits if not visit.not_modified]:
         _record_answers(db, answers)
-    if unchanged := [visit for visit in visits if visit.status_code == NOT_MODIFIED]:
+    if unchanged := [visit for visit in visits if visit.not_modified]:
         _record_unchanged(db, unchanged)
 
 

@@ -1,0 +1,171 @@
+"""A crawl's way to the store: one thread owns the connection, and work reaches it in batches."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ParamSpec, Self, TypeVar
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider, NotConfigured
+from scrapy.settings import BaseSettings
+from scrapy.utils.conf import closest_scrapy_cfg
+
+from crawlproj.errors import CrawlError, UsageError
+from crawlproj.extensions import NOTICE
+from crawlproj.extensions.verdict import Verdict, as_crawl_error
+from crawlproj.store.database import Database
+from crawlproj.store.files import open_store
+from crawlproj.store.planner import Planner
+from crawlproj.store.records import Record, Visit
+from crawlproj.store.writer import write
+from crawlproj.text import printable
+
+logger = logging.getLogger(__name__)
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_FLUSH_SECONDS = 0.25
+_MAX_UNWRITTEN_RECORDS = 1000
+_MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
+
+
+def store_path(settings: BaseSettings) -> Path:
+    given = str(settings.get("CRAWL_DB") or "")
+    if "://" in given:
+        raise UsageError("CRAWL_DB must be the path of a file, not a URL")
+    return Path(os.path.abspath(Path(given).expanduser() if given else _default_path()))  # noqa: PTH100
+
+
+def _default_path() -> Path:
+    return Path(closest_scrapy_cfg()).parent / "data" / "crawl.db"
+
+
+class Memory:
+    """`db` and `planner` are for use in functions that are given to `call`, and nowhere else."""
+
+    db: Database
+    planner: Planner
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.path = store_path(crawler.settings)
+        self.claimed: set[str] = set()
+        """The URLs that this process has claimed and not yet settled."""
+        self.listeners: list[Callable[[Record], None]] = []
+        self._crawler = crawler
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._records: list[Record] = []
+        self._unwritten_bytes = 0
+        self._calls: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._has_calls = asyncio.Event()
+        self._writer: asyncio.Task[None] | None = None
+        self._error: CrawlError | None = None
+        self._latest = 0.0
+        crawler.signals.connect(self._close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("CRAWL_MEMORY_ENABLED"):
+            raise NotConfigured
+        return cls(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        """For components that have no job without the store."""
+        memory = crawler.get_extension(cls)
+        if memory is None:
+            raise NotConfigured
+        return memory
+
+    def now(self) -> float:
+        """The time, which never runs backward: a visit must come after the start of its run."""
+        self._latest = max(time.time(), self._latest + 1e-6)
+        return self._latest
+
+    async def open(self) -> None:
+        if self._writer:
+            return
+        try:
+            self.db = await asyncio.wrap_future(self._thread.submit(open_store, self.path))
+        except CrawlError as error:
+            Verdict.of(self._crawler).stop(error)
+            raise CloseSpider("failed") from error
+        self.planner = Planner(self.db)
+        self._writer = asyncio.create_task(self._write_until_failure())
+        logger.log(NOTICE, "Store: %s", printable(str(self.path)))
+
+    def record(self, record: Record) -> None:
+        """It is committed within a moment, together with the records made just before it."""
+        if self._error:
+            return
+        self._records.append(record)
+        if isinstance(record, Visit) and record.copy:
+            self._unwritten_bytes += len(record.copy.body or b"")
+        for listener in self.listeners:
+            listener(record)
+
+    async def room_to_write(self) -> None:
+        """Holds the crawl back while the store lags."""
+        if len(self._records) > _MAX_UNWRITTEN_RECORDS or self._unwritten_bytes > _MAX_UNWRITTEN_BYTES:
+            await self.flush()
+
+    async def flush(self) -> None:
+        """A failure is the verdict's to report."""
+        with suppress(CrawlError):
+            await self.call(lambda: None)
+
+    async def call(
+        self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> Result:
+        """Run a function in the store's thread, in a transaction that first writes all records so far."""
+        if self._error:
+            raise self._error
+        done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._calls.append((partial(function, *args, **kwargs), done))
+        self._has_calls.set()
+        return await done
+
+    async def _write_until_failure(self) -> None:
+        while not self._error:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FLUSH_SECONDS):
+                    await self._has_calls.wait()
+            if self._records or self._calls:
+                await self._write_batch()
+
+    async def _write_batch(self) -> None:
+        records, calls = self._records, self._calls
+        self._records, self._calls, self._unwritten_bytes = [], [], 0
+        self._has_calls.clear()
+        try:
+            work = self._thread.submit(self._transact, records, [function for function, _ in calls])
+            results = await asyncio.wrap_future(work)
+        except Exception as error:
+            self._error = as_crawl_error(error)
+            Verdict.of(self._crawler).stop(self._error)
+            for _, done in calls + self._calls:
+                if not done.cancelled():
+                    done.set_exception(self._error)
+            return
+        for (_, done), result in zip(calls, results, strict=True):
+            if not done.cancelled():
+                done.set_result(result)
+
+    def _transact(self, records: list[Record], functions: list[Callable[[], Any]]) -> list[Any]:
+        with self.db.transaction():
+            write(self.db, self.planner, records)
+            return [function() for function in functions]
+
+    async def _close(self) -> None:
+        if self._writer:
+            await self.flush()
+            self._writer.cancel()
+            await asyncio.wrap_future(self._thread.submit(self.db.connection.close))
+        self._thread.shutdown(wait=False)

@@ -1,0 +1,81 @@
+"""The lines that close a run."""
+
+import logging
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from crawlproj.extensions import NOTICE, tally
+from crawlproj.extensions.memory import Memory
+from crawlproj.text import counted, printable
+
+logger = logging.getLogger(__name__)
+
+_VISITS = {
+    "downloaded": "downloaded",
+    "not_modified": "not modified",
+    "redirected": "redirected",
+    "working": "working (checked only)",
+    "too_large": "too large to download",
+    "broken": "broken",
+}
+_ALWAYS_SHOWN = ("downloaded", "broken")
+_LEFT_OUT = {
+    "outside": "outside the scope",
+    "filtered": "by allow or deny",
+    "too_deep": "beyond max_depth",
+    "robots": "by robots.txt",
+    "private": "on a private network",
+    "trap": "as crawl traps",
+    "too_many_redirects": "after too many redirects",
+}
+_MOST_NOTES = 10
+
+
+class Summary:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._started = time.monotonic()
+        crawler.signals.connect(self._start_counting, signals.spider_opened)
+        crawler.signals.connect(self._log, tally.run_ended)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _start_counting(self) -> None:
+        if memory := self._crawler.get_extension(Memory):
+            memory.listeners.append(partial(tally.count, self._crawler))
+
+    def _log(self, report: tally.RunReport) -> None:
+        for line in _lines(self._crawler.stats.get_stats(), report, time.monotonic() - self._started):
+            logger.log(NOTICE, "%s", printable(line))
+
+
+def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> Iterator[str]:
+    checked = stats.get("visits/checked", 0)
+    left_out = _listed(stats, "left_out", _LEFT_OUT)
+    if checked:
+        yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
+    elif report.still_due or left_out:
+        yield "Checked 0 URLs."
+    else:
+        yield "Checked 0 URLs: nothing was due. -a max_age=0 checks every page now."
+    if left_out:
+        yield f"Left out: {left_out}."
+    if report.still_due:
+        yield f"Still due: {counted(report.still_due, 'URL')}."
+    yield from report.notes[:_MOST_NOTES]
+    if len(report.notes) > _MOST_NOTES:
+        yield f"And {len(report.notes) - _MOST_NOTES} more; -L INFO lists them."
+    for note in report.notes[_MOST_NOTES:]:
+        logger.info("%s", printable(note))
+
+
+def _listed(stats: dict[str, Any], group: str, words: dict[str, str]) -> str:
+    counts = {name: stats.get(f"{group}/{name}", 0) for name in words}
+    return ", ".join(f"{count:,} {words[name]}" for name, count in counts.items() if count or name in _ALWAYS_SHOWN)

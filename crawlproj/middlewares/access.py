@@ -1,0 +1,27 @@
+"""Whether a request goes out, and as whom."""
+
+from scrapy import Request
+
+from crawlproj.rules.urls import parse_address
+from crawlproj.scheduler import meta
+
+
+class RefusalMiddleware:
+    """The scheduler cannot call an errback, so it marks what it refuses and sends it this far."""
+
+    def process_request(self, request: Request) -> None:
+        if refusal := request.meta.pop(meta.REFUSAL, None):
+            raise refusal
+
+
+class LoginMiddleware:
+    """Moves a password from the URL, where logs would show it, to a header for that origin."""
+
+    def process_request(self, request: Request) -> Request | None:
+        if "@" not in request.url or "@" not in request.url.split("/", 3)[2]:
+            return None
+        address = parse_address(request.url)
+        replaced = request.replace(url=address.url, dont_filter=True)
+        if address.authorization:
+            replaced.headers["Authorization"] = address.authorization
+        return replaced

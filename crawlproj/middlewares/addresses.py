@@ -1,0 +1,80 @@
+"""Keeps the public web from leading a crawl into a private network."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Self
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CannotResolveHostError
+from scrapy.resolver import dnscache
+from scrapy.utils.httpobj import urlparse_cached
+from twisted.internet.interfaces import IResolutionReceiver
+from zope.interface import implementer
+
+from crawlproj.rules.addresses import is_private
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.failures import Refusal
+from crawlproj.store.records import Block
+
+
+class PrivateAddressMiddleware:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._lookups: dict[str, asyncio.Future[list[Any]]] = {}
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler.settings.getfloat("DNS_TIMEOUT"))
+
+    async def process_request(self, request: Request) -> None:
+        host = urlparse_cached(request).hostname
+        if not host:
+            return
+        private = await self._is_private(host)
+        # A proxy may know names that this machine does not.
+        if private is None and not request.meta.get("proxy"):
+            raise CannotResolveHostError(host)
+        if private and not request.meta.get(meta.TRUSTED, True):
+            raise Refusal(f"{host} is on a private network", Block.PRIVATE)
+        # A redirect inherits this, so the trust ends at the first public host.
+        request.meta[meta.TRUSTED] = bool(private)
+
+    async def _is_private(self, host: str) -> bool | None:
+        with suppress(ValueError):
+            return is_private(host)
+        addresses = await self._addresses(host)
+        public = [address for address in addresses if not is_private(address.host)]
+        if public and len(public) < len(addresses) and isinstance(dnscache.get(host), list):
+            # The connection is made from this cache.
+            dnscache[host] = public
+        return not public if addresses else None
+
+    async def _addresses(self, host: str) -> list[Any]:
+        """Requests share a lookup, so that a second answer cannot replace the one that was checked."""
+        from twisted.internet import reactor
+
+        lookup = self._lookups.get(host)
+        if lookup is None:
+            lookup = self._lookups[host] = asyncio.get_running_loop().create_future()
+            lookup.add_done_callback(lambda _: self._lookups.pop(host))
+            reactor.nameResolver.resolveHostName(_Receiver(lookup), host)  # type: ignore[attr-defined]
+        if not lookup.done():
+            await asyncio.wait([lookup], timeout=self._timeout)
+        return lookup.result() if lookup.done() else []
+
+
+@implementer(IResolutionReceiver)
+class _Receiver:
+    def __init__(self, result: asyncio.Future[list[Any]]) -> None:
+        self._result = result
+        self._addresses: list[Any] = []
+
+    def resolutionBegan(self, resolutionInProgress: object) -> None:
+        pass
+
+    def addressResolved(self, address: Any) -> None:
+        self._addresses.append(address)
+
+    def resolutionComplete(self) -> None:
+        self._result.set_result(self._addresses)

@@ -1,0 +1,80 @@
+"""Bodies: stopped at a limit, and decompressed with a check that they are whole."""
+
+from typing import Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import StopDownload
+from scrapy.http import Response
+from scrapy.responsetypes import responsetypes
+
+from crawlproj.parsing.compression import DamagedBodyError, decompress
+from crawlproj.rules.headers import header_text
+from crawlproj.rules.outcomes import Outcome, outcome_of
+from crawlproj.scheduler import meta
+
+_RECEIVED = "crawl_bytes_received"
+_LARGEST_STORABLE = 900_000_000
+
+
+class BodyMiddleware:
+    """For requests with a `BODY_LIMIT`. The response's flags tell `download_stopped` and `dataloss`.
+
+    Scrapy's own limit loses the headers, and its decompression passes a cut-off stream as whole.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = cls()
+        crawler.signals.connect(middleware._stop_if_announced_too_long, signals.headers_received)
+        crawler.signals.connect(middleware._stop_if_too_long, signals.bytes_received)
+        return middleware
+
+    def process_request(self, request: Request) -> None:
+        if meta.BODY_LIMIT in request.meta:
+            request.meta.update({"download_maxsize": 0, _RECEIVED: 0})
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if meta.BODY_LIMIT not in request.meta:
+            return response
+        codings = header_text(b",".join(response.headers.pop("Content-Encoding", [])))
+        if "download_stopped" in response.flags:
+            return _with_body(response, b"")
+        if not codings:
+            return response
+        try:
+            body = decompress(response.body, codings, _limit(request))
+        except DamagedBodyError:
+            # Only a page needs its body: a 404 is one however its text arrives.
+            is_page = outcome_of(response.status) is Outcome.PAGE
+            return _with_body(response, b"", "dataloss" if is_page else "download_stopped")
+        return _with_body(response, b"", "download_stopped") if body is None else _with_body(response, body)
+
+    def _stop_if_announced_too_long(self, body_length: object, request: Request) -> None:
+        if meta.BODY_LIMIT in request.meta and isinstance(body_length, int) and body_length > _limit(request):
+            raise StopDownload(fail=False)
+
+    def _stop_if_too_long(self, data: bytes, request: Request) -> None:
+        if meta.BODY_LIMIT in request.meta:
+            request.meta[_RECEIVED] += len(data)
+            if request.meta[_RECEIVED] > _limit(request):
+                raise StopDownload(fail=False)
+
+
+def _limit(request: Request) -> int:
+    """As with `DOWNLOAD_MAXSIZE`, 0 asks for no limit."""
+    limit: int = request.meta[meta.BODY_LIMIT]
+    return min(limit or _LARGEST_STORABLE, _LARGEST_STORABLE)
+
+
+def _with_body(response: Response, body: bytes, *flags: str) -> Response:
+    kind = responsetypes.from_args(headers=response.headers, url=response.url, body=body)
+    return kind(
+        response.url,
+        status=response.status,
+        headers=response.headers,
+        body=body,
+        flags=[*response.flags, *flags],
+        ip_address=response.ip_address,
+        protocol=response.protocol,
+    )

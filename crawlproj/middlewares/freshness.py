@@ -1,0 +1,54 @@
+"""The one gate for "seen recently" and for validators, whichever spider made the request."""
+
+import time
+from typing import Self
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+
+from crawlproj.errors import UsageError
+from crawlproj.extensions.memory import Memory
+from crawlproj.rules.due import due_at
+from crawlproj.rules.durations import parse_duration
+from crawlproj.rules.urls import identity
+from crawlproj.scheduler import meta
+from crawlproj.store.frontier import Claim
+from crawlproj.store.urls import last_visit_of
+
+
+class FreshnessMiddleware:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._memory = Memory.of(crawler)
+        try:
+            self._max_age = parse_duration(str(crawler.settings["CRAWL_MAX_AGE"]))
+        except ValueError as error:
+            raise UsageError(f"bad setting CRAWL_MAX_AGE: {error}") from None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_request(self, request: Request) -> None:
+        if claim := request.meta.get(meta.CLAIM):
+            _make_conditional(request, claim)
+        elif request.method == "GET" and not request.meta.get("dont_cache") and await self._is_fresh(request):
+            self._crawler.stats.inc_value("freshness/skipped")
+            raise IgnoreRequest(f"{request.url} was seen recently")
+
+    async def _is_fresh(self, request: Request) -> bool:
+        max_age = parse_duration(str(request.meta["max_age"])) if "max_age" in request.meta else self._max_age
+        last = await self._memory.call(last_visit_of, self._memory.db, identity(request.url) or request.url)
+        return due_at(last, max_age) > time.time()
+
+
+def _make_conditional(request: Request, claim: Claim) -> None:
+    """A claim is due by the same rule, under its site's `max_age`."""
+    stored = claim.stored if request.url == claim.request_url else None
+    validators = {"If-None-Match": stored and stored.etag, "If-Modified-Since": stored and stored.last_modified}
+    for name, value in validators.items():
+        if value:
+            request.headers[name] = value.encode("latin-1")
+        else:
+            request.headers.pop(name, None)

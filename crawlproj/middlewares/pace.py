@@ -1,0 +1,38 @@
+"""Tells the scheduler how each request went, so that it can pace the host."""
+
+import time
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from crawlproj.rules.backoff import retry_after
+from crawlproj.rules.headers import header_text
+from crawlproj.rules.outcomes import Outcome, outcome_of
+from crawlproj.scheduler import meta
+
+
+class PaceMiddleware:
+    """It sits next to the downloader, where it sees every answer and every exception first."""
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if turn := request.meta.get(meta.TURN):
+            if outcome_of(response.status) is Outcome.FAILED:
+                turn.failed(asked_wait(response))
+            else:
+                turn.answered(request.meta.get("download_latency", 0))
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        if turn := request.meta.get(meta.TURN):
+            if isinstance(exception, IgnoreRequest):
+                turn.unused()
+            else:
+                turn.failed(None)
+
+
+def asked_wait(response: Response) -> float | None:
+    if outcome_of(response.status) is not Outcome.FAILED:
+        return None
+    asked, date = (header_text(response.headers.get(name) or b"") for name in ("Retry-After", "Date"))
+    return retry_after(asked, date, time.time())

@@ -1,0 +1,52 @@
+"""Why a request came to nothing, in the user's words."""
+
+from collections.abc import Iterator
+
+from scrapy.exceptions import (
+    CannotResolveHostError,
+    DownloadConnectionRefusedError,
+    DownloadTimeoutError,
+    IgnoreRequest,
+    ResponseDataLossError,
+)
+
+from crawlproj.store.records import Block
+from crawlproj.text import cause_of
+
+CUT_OFF = "the body was cut off or damaged"
+
+_CAUSES = {
+    CannotResolveHostError: "the host name does not resolve",
+    DownloadConnectionRefusedError: "the connection was refused",
+    DownloadTimeoutError: "it timed out",
+    ResponseDataLossError: CUT_OFF,
+}
+
+
+class Refusal(IgnoreRequest):
+    """We chose not to ask. Without a `block`, the host has asked us to wait."""
+
+    def __init__(self, message: str, block: Block | None = None) -> None:
+        super().__init__(message)
+        self.block = block
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    for kind, words in _CAUSES.items():
+        if isinstance(error, kind):
+            return words
+    *_, root = _causes(error)
+    text = cause_of(root)
+    if "certificate" in text.lower() or "VerificationError" in text:
+        return "its TLS certificate is not trusted, has expired or names another host"
+    return text
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """Scrapy wraps Twisted's errors, which wrap lists of failures."""
+    yield error
+    reasons = getattr(error, "reasons", None)
+    if inner := (reasons[0].value if reasons else error.__cause__):
+        yield from _causes(inner)

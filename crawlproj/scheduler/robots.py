@@ -1,0 +1,98 @@
+"""Each origin's robots.txt, read once a run and before anything else (RFC 9309)."""
+
+import asyncio
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from crawlproj.extensions.memory import Memory
+from crawlproj.parsing.robots import Robots, robots_text
+from crawlproj.rules.outcomes import Outcome, outcome_of
+from crawlproj.rules.urls import host_of
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.errands import run_errand
+from crawlproj.scheduler.failures import CUT_OFF, Refusal, describe
+from crawlproj.scheduler.hosts import Hosts
+from crawlproj.store.hosts import store_robots, stored_robots
+from crawlproj.store.records import Block
+
+_MOST_REDIRECTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Permission:
+    rules: Robots | None
+    """None: nothing may be fetched."""
+    failure: str | None = None
+    """Why robots.txt could not be read in this run."""
+    had_answer: bool = True
+    is_private: bool = False
+
+    def allows(self, url: str) -> bool:
+        return self.rules is not None and self.rules.allows(url)
+
+
+class RobotsReader:
+    def __init__(self, crawler: Crawler, memory: Memory, hosts: Hosts) -> None:
+        self._crawler = crawler
+        self._memory = memory
+        self._hosts = hosts
+        self._user_agent = crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
+        self._readings: dict[str, asyncio.Task[Permission]] = {}
+
+    def permission(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[Permission]:
+        if origin not in self._readings:
+            self._readings[origin] = asyncio.create_task(self._read(origin, trusted, login))
+        return self._readings[origin]
+
+    def close(self) -> None:
+        for reading in self._readings.values():
+            reading.cancel()
+
+    async def _read(self, origin: str, trusted: bool, login: str | None) -> Permission:
+        if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
+            return Permission(self._rules(origin, ""))
+        answer = await run_errand(self._crawler, self._request(origin, trusted, login))
+        if isinstance(answer, Refusal) and answer.block is Block.PRIVATE:
+            return Permission(None, str(answer), is_private=True)
+        failure = _failure_of(answer)
+        if failure is None:
+            text = robots_text(answer.body) if isinstance(answer, Response) and answer.status < 300 else ""
+            await self._memory.call(store_robots, self._memory.db, origin, text)
+            return Permission(self._rules(origin, text))
+        last_good = await self._memory.call(stored_robots, self._memory.db, origin)
+        rules = None if last_good is None else self._rules(origin, last_good)
+        return Permission(rules, failure, had_answer=isinstance(answer, Response | Refusal))
+
+    def _request(self, origin: str, trusted: bool, login: str | None) -> Request:
+        return Request(
+            f"{origin}/robots.txt",
+            headers={"Authorization": login} if login else None,
+            meta={
+                "dont_obey_robotstxt": True,
+                "redirect_ttl": _MOST_REDIRECTS,
+                meta.TRUSTED: trusted,
+                meta.BODY_LIMIT: self._crawler.settings.getint("DOWNLOAD_MAXSIZE"),
+            },
+        )
+
+    def _rules(self, origin: str, text: str) -> Robots:
+        rules = Robots(text, self._user_agent)
+        host = self._hosts[host_of(origin)]
+        host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
+        return rules
+
+
+def _failure_of(answer: Response | BaseException) -> str | None:
+    """A 4xx, or redirects that lead nowhere, are no failure: they say that there are no rules."""
+    if not isinstance(answer, Response):
+        return None if isinstance(answer, IgnoreRequest) and not isinstance(answer, Refusal) else describe(answer)
+    if outcome_of(answer.status) is Outcome.FAILED:
+        return f"robots.txt answers {answer.status}"
+    if answer.status == HTTPStatus.OK and {"dataloss", "download_stopped"} & set(answer.flags):
+        return f"robots.txt: {CUT_OFF}"
+    return None

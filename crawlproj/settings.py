@@ -1,0 +1,66 @@
+"""Defaults and wiring. The manual lists the settings that users may want to change."""
+
+import os
+from importlib.util import find_spec
+
+# Or the cookie middleware downloads the public suffix list in mid-crawl; tldextract ships a copy.
+os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")
+
+BOT_NAME = "crawlproj"
+USER_AGENT = "crawlproj/0.1"
+SPIDER_MODULES = ["crawlproj.spiders"]
+NEWSPIDER_MODULE = "crawlproj.spiders"
+COMMANDS_MODULE = "crawlproj.commands"
+
+CRAWL_DB = os.environ.get("CRAWL_DB")
+CRAWL_MAX_AGE = "1d"
+CRAWL_MEMORY_ENABLED = True
+
+SCHEDULER = "crawlproj.scheduler.Scheduler"
+EXTENSIONS = {
+    "crawlproj.extensions.verdict.Verdict": 10,
+    "crawlproj.extensions.memory.Memory": 20,
+    "crawlproj.extensions.progress.Progress": 30,
+    "crawlproj.extensions.summary.Summary": 40,
+}
+DOWNLOADER_MIDDLEWARES = {
+    # The scheduler reads robots.txt before it lets a request go.
+    "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
+    "crawlproj.middlewares.access.RefusalMiddleware": 100,
+    "crawlproj.middlewares.access.LoginMiddleware": 110,
+    "crawlproj.middlewares.freshness.FreshnessMiddleware": 200,
+    "crawlproj.middlewares.gates.CookieGateMiddleware": 540,
+    "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
+    "crawlproj.middlewares.retry.RetryMiddleware": 550,
+    "crawlproj.middlewares.bodies.BodyMiddleware": 595,
+    "crawlproj.middlewares.addresses.PrivateAddressMiddleware": 760,
+    "crawlproj.middlewares.pace.PaceMiddleware": 950,
+}
+ITEM_PIPELINES = {"crawlproj.pipelines.StorePipeline": 100}
+
+# Politeness
+ROBOTSTXT_OBEY = True
+CONCURRENT_REQUESTS = 64
+CONCURRENT_REQUESTS_PER_DOMAIN = 4
+
+# Failures
+DOWNLOAD_TIMEOUT = 60
+DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
+DOWNLOAD_WARNSIZE = 0
+RETRY_HTTP_CODES = [408, 429, *range(500, 600)]
+RETRY_PRIORITY_ADJUST = 0
+RETRY_GIVE_UP_LOG_LEVEL = "INFO"
+
+# Safety
+DOWNLOAD_HANDLERS = dict.fromkeys(["data", "file", "ftp", "s3"])
+DOWNLOAD_VERIFY_CERTIFICATES = True
+REMOTE_CONTROL_ENABLED = False
+TELNETCONSOLE_ENABLED = False
+# Its cache makes a request connect to the very addresses that were checked for being private.
+TWISTED_DNS_RESOLVER = "scrapy.resolver.CachingHostnameResolver"
+
+# Speed
+ASYNCIO_EVENT_LOOP = "uvloop.Loop" if find_spec("uvloop") else None
+CONCURRENT_ITEMS = 1
+
+FEED_EXPORT_ENCODING = "utf-8"

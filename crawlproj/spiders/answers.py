@@ -1,0 +1,77 @@
+"""What a response says: its visit, and its links."""
+
+from scrapy.http import Response
+
+from crawlproj.parsing.html import is_html, parse_html
+from crawlproj.parsing.links import asset_links, location_target, page_links, refresh_target
+from crawlproj.rules.due import usable_last_modified
+from crawlproj.rules.headers import header_text, parse_length
+from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.rules.urls import resolve
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.failures import CUT_OFF
+from crawlproj.store.frontier import Claim
+from crawlproj.store.records import Copy, Visit
+
+
+def visit_of(response: Response, claim: Claim, now: float) -> Visit:
+    if "dataloss" in response.flags:
+        return Visit(claim.url, now, error=CUT_OFF)
+    if response.status == NOT_MODIFIED and (stored := claim.stored):
+        return Visit(claim.url, now, stored.status_code, stored.content_type, stored.size, not_modified=True)
+    has_body = "download_stopped" not in response.flags
+    is_page = outcome_of(response.status) is Outcome.PAGE
+    return Visit(
+        claim.url,
+        now,
+        response.status,
+        _header(response, "Content-Type"),
+        len(response.body) if has_body else parse_length(_header(response, "Content-Length")),
+        copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
+        private=response.meta.get(meta.TRUSTED),
+    )
+
+
+def links_of(response: Response, claim: Claim, visit: Visit) -> tuple[list[str], list[str]] | None:
+    """The page's links and assets, or None if this answer leaves the stored ones as they are."""
+    if visit.outcome is Outcome.REDIRECT:
+        location = response.headers.get("Location")
+        target = location_target(claim.request_url, location) if location else None
+        return [target] if target else [], []
+    if visit.copy and visit.copy.body is not None:
+        return _links_in(response, claim.request_url, visit.content_type)
+    return ([], []) if visit.copy or visit.outcome is Outcome.DEAD else None
+
+
+def _links_in(response: Response, url: str, content_type: str | None) -> tuple[list[str], list[str]]:
+    links, assets = [], []
+    if is_html(content_type, response.body):
+        document = parse_html(url, content_type, response.body)
+        links, assets = page_links(document), asset_links(document)
+    refresh = refresh_target(_header(response, "Refresh") or "")
+    if refresh and (target := resolve(url, refresh)) and target not in links:
+        links.append(target)
+    return links, assets
+
+
+def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) -> Copy:
+    assert response.request
+    headers = [
+        (header_text(name), header_text(value))
+        for name, values in response.headers.items()
+        if name != b"Set-Cookie"
+        for value in values
+    ]
+    return Copy(
+        headers,
+        etag=_header(response, "ETag") or None,
+        last_modified=usable_last_modified(_header(response, "Last-Modified"), now),
+        body=response.body if has_body and claim.wants_body else None,
+        checked_only=not claim.wants_body,
+        with_cookies="Cookie" in response.request.headers,
+    )
+
+
+def _header(response: Response, name: str) -> str | None:
+    value = response.headers.get(name)
+    return None if value is None else header_text(value)

@@ -1,0 +1,123 @@
+"""`scrapy crawl site`: starts, resumes or refreshes a crawl."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from scrapy import Item, Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from crawlproj.errors import UsageError
+from crawlproj.extensions.memory import Memory, store_path
+from crawlproj.items import LinkItem, ResponseItem
+from crawlproj.rules.options import Job
+from crawlproj.rules.outcomes import Outcome
+from crawlproj.rules.redirects import CookieGates
+from crawlproj.rules.traps import is_trap, links_below, possible_originals
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.failures import Refusal, describe
+from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
+from crawlproj.spiders.answers import links_of, visit_of
+from crawlproj.store.copies import is_copy_of_any
+from crawlproj.store.frontier import Claim
+from crawlproj.store.records import Skip, Visit
+
+# A body this small is read even when nobody wants it, which keeps the connection open.
+_SMALL_BODY = 64 * 1024
+
+
+class SiteSpider(Spider):
+    """It makes no request of its own: its items fill the store, and the scheduler hands it what is due."""
+
+    name = "site"
+    custom_settings: ClassVar[dict[str, Any]] = {"METAREFRESH_ENABLED": False}  # type: ignore[misc]
+
+    def __init__(self, _job: str | None = None, **options: object) -> None:
+        super().__init__(_job=_job)
+        self.job = Job.read(options)
+        self.target = named_target(self.job)
+        self._gates = CookieGates()
+        self._trap_hashes: set[int] = set()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        uses_store = crawler.settings.getbool("CRAWL_MEMORY_ENABLED")
+        if uses_store and spider.target is None and not (path := store_path(crawler.settings)).exists():
+            raise UsageError(f"{NOTHING_TO_CRAWL} (there is no store at {path})")
+        return spider
+
+    def request_for(self, claim: Claim) -> Request:
+        return Request(
+            claim.request_url,
+            callback=self.parse,
+            errback=self._failed,
+            headers={"Authorization": claim.login} if claim.login else None,
+            dont_filter=True,
+            meta={
+                meta.CLAIM: claim,
+                meta.TRUSTED: claim.trusted,
+                meta.BODY_LIMIT: self.settings.getint("DOWNLOAD_MAXSIZE") if claim.wants_body else _SMALL_BODY,
+                "verbatim_url": True,
+                "dont_redirect": True,
+                "handle_httpstatus_all": True,
+                # The scheduler has applied robots.txt to the claim.
+                "dont_obey_robotstxt": True,
+            },
+        )
+
+    async def parse(self, response: Response, **_: Any) -> AsyncIterator[Item]:
+        # `scrapy parse` calls this for a request of its own.
+        claim = response.meta.get(meta.CLAIM) or Claim(response.url, response.url, wants_body=True, trusted=False)
+        visit = visit_of(response, claim, self._now())
+        if found := links_of(response, claim, visit):
+            links, assets = map(self._without_traps, found)
+            links = await self._without_echoes(visit, claim.request_url, links)
+            if visit.outcome is Outcome.REDIRECT and links and self._opens_gate(response, claim, links[0]):
+                visit = replace(visit, reopens=links[0])
+            yield LinkItem(source=claim.url, links=links, assets=assets)
+        yield ResponseItem.of(visit)
+
+    def _failed(self, failure: Failure) -> list[Item]:
+        claim: Claim = failure.request.meta[meta.CLAIM]  # type: ignore[attr-defined]
+        error = failure.value
+        assert error
+        assert self._memory
+        if isinstance(error, IgnoreRequest):
+            self._memory.record(Skip(claim.url, self._now(), error.block if isinstance(error, Refusal) else None))
+            return []
+        return [ResponseItem.of(Visit(claim.url, self._now(), error=describe(error)))]
+
+    def _without_traps(self, urls: list[str]) -> list[str]:
+        return self._leave_out(urls, set(filter(is_trap, urls)))
+
+    async def _without_echoes(self, visit: Visit, url: str, links: list[str]) -> list[str]:
+        memory = self._memory
+        originals = possible_originals(url, links) if memory and visit.copy else None
+        if memory and visit.copy and originals and await memory.call(is_copy_of_any, memory.db, visit.copy, originals):
+            return self._leave_out(links, set(links_below(url, links)))
+        return links
+
+    def _leave_out(self, urls: list[str], traps: set[str]) -> list[str]:
+        if not traps:
+            return urls
+        self._trap_hashes.update(map(hash, traps))
+        self.crawler.stats.set_value("left_out/trap", len(self._trap_hashes))
+        return [url for url in urls if url not in traps]
+
+    def _opens_gate(self, response: Response, claim: Claim, target: str) -> bool:
+        """A redirect to itself has had its second try in the middleware."""
+        sets_cookie = "Set-Cookie" in response.headers
+        return target != claim.request_url and self._gates.opens(claim.request_url, target, sets_cookie=sets_cookie)
+
+    def _now(self) -> float:
+        return self._memory.now() if self._memory else time.time()
+
+    @cached_property
+    def _memory(self) -> Memory | None:
+        return self.crawler.get_extension(Memory)
