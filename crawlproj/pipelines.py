@@ -24,9 +24,6 @@ class StorePipeline:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(Memory.of(crawler))
 
-    async def open_spider(self) -> None:
-        await self._memory.open()
-
     async def process_item(self, item: Any) -> Any:
         fields = ItemAdapter(item)
         if "source" in fields and "links" in fields:

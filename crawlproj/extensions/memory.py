@@ -13,14 +13,13 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, NotConfigured
+from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
-from crawlproj.store.database import Database
 from crawlproj.store.files import open_store
 from crawlproj.store.planner import Planner
 from crawlproj.store.records import Record, Visit
@@ -51,9 +50,6 @@ def _default_path() -> Path:
 class Memory:
     """`db` and `planner` are for use in functions that are given to `call`, and nowhere else."""
 
-    db: Database
-    planner: Planner
-
     def __init__(self, crawler: Crawler) -> None:
         self.path = store_path(crawler.settings)
         self.claimed: set[str] = set()
@@ -61,6 +57,9 @@ class Memory:
         self.listeners: list[Callable[[Record], None]] = []
         self._crawler = crawler
         self._thread = ThreadPoolExecutor(1, "store")
+        # Before the engine exists, a bad store can end the crawl with nothing to clean up.
+        self.db = self._thread.submit(open_store, self.path).result()
+        self.planner = Planner(self.db)
         self._records: list[Record] = []
         self._unwritten_bytes = 0
         self._calls: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
@@ -68,6 +67,7 @@ class Memory:
         self._writer: asyncio.Task[None] | None = None
         self._error: CrawlError | None = None
         self._latest = 0.0
+        crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._close, signals.spider_closed)
 
     @classmethod
@@ -88,18 +88,6 @@ class Memory:
         """The time, which never runs backward: a visit must come after the start of its run."""
         self._latest = max(time.time(), self._latest + 1e-6)
         return self._latest
-
-    async def open(self) -> None:
-        if self._writer:
-            return
-        try:
-            self.db = await asyncio.wrap_future(self._thread.submit(open_store, self.path))
-        except CrawlError as error:
-            Verdict.of(self._crawler).stop(error)
-            raise CloseSpider("failed") from error
-        self.planner = Planner(self.db)
-        self._writer = asyncio.create_task(self._write_until_failure())
-        logger.log(NOTICE, "Store: %s", printable(str(self.path)))
 
     def record(self, record: Record) -> None:
         """It is committed within a moment, together with the records made just before it."""
@@ -131,6 +119,10 @@ class Memory:
         self._calls.append((partial(function, *args, **kwargs), done))
         self._has_calls.set()
         return await done
+
+    def _open(self) -> None:
+        logger.log(NOTICE, "Store: %s", printable(str(self.path)))
+        self._writer = asyncio.create_task(self._write_until_failure())
 
     async def _write_until_failure(self) -> None:
         while not self._error:
@@ -167,5 +159,5 @@ class Memory:
         if self._writer:
             await self.flush()
             self._writer.cancel()
-            await asyncio.wrap_future(self._thread.submit(self.db.connection.close))
+        await asyncio.wrap_future(self._thread.submit(self.db.connection.close))
         self._thread.shutdown(wait=False)

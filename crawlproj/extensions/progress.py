@@ -51,7 +51,9 @@ class Progress:
             while True:
                 asked_at = time.monotonic()
                 checked, broken = stats.get_value("visits/checked", 0), stats.get_value("visits/broken", 0)
-                bar.update(task, completed=checked, total=checked + await count_due(), broken=broken, refresh=True)
+                bar.update(
+                    task, completed=checked, total=checked + await count_due(), broken=broken, refresh=True
+                )
                 # Counting a large frontier takes a while, and must not crowd out the crawl.
                 await asyncio.sleep(max(_REFRESH_SECONDS, 5 * (time.monotonic() - asked_at)))
 

@@ -78,4 +78,6 @@ def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> It
 
 def _listed(stats: dict[str, Any], group: str, words: dict[str, str]) -> str:
     counts = {name: stats.get(f"{group}/{name}", 0) for name in words}
-    return ", ".join(f"{count:,} {words[name]}" for name, count in counts.items() if count or name in _ALWAYS_SHOWN)
+    return ", ".join(
+        f"{count:,} {words[name]}" for name, count in counts.items() if count or name in _ALWAYS_SHOWN
+    )

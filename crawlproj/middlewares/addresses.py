@@ -58,7 +58,7 @@ class PrivateAddressMiddleware:
         if lookup is None:
             lookup = self._lookups[host] = asyncio.get_running_loop().create_future()
             lookup.add_done_callback(lambda _: self._lookups.pop(host))
-            reactor.nameResolver.resolveHostName(_Receiver(lookup), host)  # type: ignore[attr-defined]
+            reactor.nameResolver.resolveHostName(_Receiver(lookup), host)
         if not lookup.done():
             await asyncio.wait([lookup], timeout=self._timeout)
         return lookup.result() if lookup.done() else []

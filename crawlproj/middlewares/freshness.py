@@ -46,7 +46,10 @@ class FreshnessMiddleware:
 def _make_conditional(request: Request, claim: Claim) -> None:
     """A claim is due by the same rule, under its site's `max_age`."""
     stored = claim.stored if request.url == claim.request_url else None
-    validators = {"If-None-Match": stored and stored.etag, "If-Modified-Since": stored and stored.last_modified}
+    validators = {
+        "If-None-Match": stored and stored.etag,
+        "If-Modified-Since": stored and stored.last_modified,
+    }
     for name, value in validators.items():
         if value:
             request.headers[name] = value.encode("latin-1")

@@ -41,7 +41,9 @@ class CookieGateMiddleware:
         if target is None or detour.steps == _LONGEST_DETOUR:
             return detour.first_answer
         detour.steps += 1
-        return request.replace(url=target, meta=request.meta | {_DETOUR: detour, "dont_obey_robotstxt": False})
+        return request.replace(
+            url=target, meta=request.meta | {_DETOUR: detour, "dont_obey_robotstxt": False}
+        )
 
     def process_exception(self, request: Request, exception: Exception) -> Response | None:
         detour: _Detour | None = request.meta.get(_DETOUR)

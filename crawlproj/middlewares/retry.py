@@ -19,7 +19,11 @@ class RetryMiddleware(retry.RetryMiddleware):
         wait = asked_wait(response) or 0
         if wait > LONGEST_WAIT:
             return response
-        if "dataloss" in response.flags and meta.BODY_LIMIT in request.meta and not request.meta.get("dont_retry"):
+        if (
+            "dataloss" in response.flags
+            and meta.BODY_LIMIT in request.meta
+            and not request.meta.get("dont_retry")
+        ):
             again = self._retry(request, CUT_OFF) or response
         else:
             again = super().process_response(request, response)

@@ -38,7 +38,11 @@ def asset_links(document: Document) -> list[str]:
         *_values(document, _ASSET_SOURCES, "src"),
         *_values(document, "video[poster]", "poster"),
         *_values(document, "object[data]", "data"),
-        *(url for source_set in source_sets for url in _SRCSET_CANDIDATE.findall(source_set.rstrip(", \t\r\n"))),
+        *(
+            url
+            for source_set in source_sets
+            for url in _SRCSET_CANDIDATE.findall(source_set.rstrip(", \t\r\n"))
+        ),
     ]
     return _resolve_all(document, filter(str.strip, references))
 

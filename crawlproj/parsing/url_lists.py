@@ -145,7 +145,9 @@ def _only_url_column(rows: list[_Row]) -> int | None:
     if not data or min(map(len, data)) < 2:
         return None
     columns = {index for cells in data for index, cell in enumerate(cells) if _FULL_URL.match(cell)}
-    columns = columns or {index for cells in data for index, cell in enumerate(cells) if _looks_like_url(cell)}
+    columns = columns or {
+        index for cells in data for index, cell in enumerate(cells) if _looks_like_url(cell)
+    }
     if 0 in columns and not _is_table(rows, data):
         return None
     if len(columns) > 1:

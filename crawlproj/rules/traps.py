@@ -34,7 +34,9 @@ def is_trap(url: str) -> bool:
 def links_below(page: str, links: list[str]) -> list[str]:
     """The links into sub-folders of the page's own folder."""
     folder = folders_above(page)[-1]
-    return [link for link in links if link.startswith(folder) and "/" in link[len(folder) :].partition("?")[0]]
+    return [
+        link for link in links if link.startswith(folder) and "/" in link[len(folder) :].partition("?")[0]
+    ]
 
 
 def possible_originals(page: str, links: list[str]) -> list[str]:

@@ -22,7 +22,9 @@ from crawlproj.store.sites import site_names
 
 
 class Driver:
-    def __init__(self, crawler: Crawler, spider: StoreDrivenSpider, hosts: Hosts, robots: RobotsReader) -> None:
+    def __init__(
+        self, crawler: Crawler, spider: StoreDrivenSpider, hosts: Hosts, robots: RobotsReader
+    ) -> None:
         self._crawler = crawler
         self._memory = Memory.of(crawler)
         self._verdict = Verdict.of(crawler)
@@ -61,7 +63,9 @@ class Driver:
             targets = await self._targets()
             memory = self._memory
             # The run begins once it has the store to itself, so what others did before is in its past.
-            run = await memory.call(lambda: Run(memory.db, memory.planner, targets, self._spider.job, memory.now()))
+            run = await memory.call(
+                lambda: Run(memory.db, memory.planner, targets, self._spider.job, memory.now())
+            )
             feeder = self._make_feeder(run)
             self._started = run, feeder
             count_due = partial(memory.call, run.frontier.count_due)

@@ -69,7 +69,11 @@ class Feeder:
             while True:
                 was_busy = bool(self._running)
                 due, cost = await self._look_around()
-                lanes = [lane for origin, site_ids in due.items() if not (lane := self._lane(origin, site_ids)).problem]
+                lanes = [
+                    lane
+                    for origin, site_ids in due.items()
+                    if not (lane := self._lane(origin, site_ids)).problem
+                ]
                 if not was_busy and not (lanes and self._pages_left):
                     if not await self.memory.call(self._run.replan_revised_sites):
                         return
@@ -88,7 +92,9 @@ class Feeder:
         if not limit:
             return []
         self._pages_left -= limit
-        claims = await self.memory.call(self._claim, lane.origin, lane.site_ids, limit, bool(lane.host.crawl_delay))
+        claims = await self.memory.call(
+            self._claim, lane.origin, lane.site_ids, limit, bool(lane.host.crawl_delay)
+        )
         self._pages_left += limit - len(claims)
         self._lane_of_claim |= {claim.url: lane for claim in claims}
         self.memory.claimed.update(claim.url for claim in claims)
@@ -148,7 +154,11 @@ class Feeder:
 
     def _claim(self, origin: str, site_ids: list[int], limit: int, in_turn: bool) -> list[Claim]:
         frontier, sites, now = self._run.frontier, self._run.sites(site_ids), time.time()
-        return frontier.claim_in_turn(origin, sites, now) if in_turn else frontier.claim(origin, sites, limit, now)
+        return (
+            frontier.claim_in_turn(origin, sites, now)
+            if in_turn
+            else frontier.claim(origin, sites, limit, now)
+        )
 
     def _recorded(self, record: Record) -> None:
         if isinstance(record, Visit | Skip) and record.url in self._lane_of_claim:

@@ -141,7 +141,9 @@ class Hosts:
     def _space_out(self, host: Host) -> None:
         # The downloader would keep the delay too, but with requests that count against all hosts.
         slot = self._crawler.engine.downloader.slots.get(host.name)
-        host.next_at = time.time() + (slot.delay if slot else self._crawler.settings.getfloat("DOWNLOAD_DELAY"))
+        host.next_at = time.time() + (
+            slot.delay if slot else self._crawler.settings.getfloat("DOWNLOAD_DELAY")
+        )
         if host.crawl_delay:
             # The delay starts anew with the answer; this one binds the next run if we die first.
             self._pause(host, host.crawl_delay)

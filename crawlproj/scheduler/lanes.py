@@ -87,7 +87,9 @@ class Lane:
 
     async def _read_robots(self) -> Permission:
         terms = await self._feeder.terms_of(self.origin, self.site_ids)
-        permission = await self._feeder.robots.permission(self.origin, trusted=terms.trusted, login=terms.login)
+        permission = await self._feeder.robots.permission(
+            self.origin, trusted=terms.trusted, login=terms.login
+        )
         if permission.rules is None and not permission.is_private and (terms.is_own or self.host.long_pause):
             self.problem = self.host.long_pause or f"cannot be reached: {permission.failure}"
         return permission

@@ -56,7 +56,9 @@ def _unreached(starts: list[StartState], lanes: Mapping[str, Lane]) -> Iterator[
     for start in starts:
         by_origin[origin_of(start.url)].append(start)
     for origin, states in by_origin.items():
-        all_failed = all(each.was_visited and outcome_of(each.status_code) is Outcome.FAILED for each in states)
+        all_failed = all(
+            each.was_visited and outcome_of(each.status_code) is Outcome.FAILED for each in states
+        )
         if all_failed and not (origin in lanes and lanes[origin].has_answered):
             yield origin, f"cannot be reached: {states[0].error or f'it answers {states[0].status_code}'}"
 

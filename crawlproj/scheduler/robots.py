@@ -41,7 +41,9 @@ class RobotsReader:
         self._crawler = crawler
         self._memory = memory
         self._hosts = hosts
-        self._user_agent = crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
+        self._user_agent = (
+            crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
+        )
         self._readings: dict[str, asyncio.Task[Permission]] = {}
 
     def permission(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[Permission]:
@@ -90,7 +92,11 @@ class RobotsReader:
 def _failure_of(answer: Response | BaseException) -> str | None:
     """A 4xx, or redirects that lead nowhere, are no failure: they say that there are no rules."""
     if not isinstance(answer, Response):
-        return None if isinstance(answer, IgnoreRequest) and not isinstance(answer, Refusal) else describe(answer)
+        return (
+            None
+            if isinstance(answer, IgnoreRequest) and not isinstance(answer, Refusal)
+            else describe(answer)
+        )
     if outcome_of(answer.status) is Outcome.FAILED:
         return f"robots.txt answers {answer.status}"
     if answer.status == HTTPStatus.OK and {"dataloss", "download_stopped"} & set(answer.flags):

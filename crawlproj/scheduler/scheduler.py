@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Self
 
@@ -14,7 +15,7 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
-from crawlproj.errors import UsageError
+from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.urls import identity, origin_of
 from crawlproj.scheduler import meta
@@ -38,11 +39,13 @@ class Scheduler(BaseScheduler):
         self._memory = Memory.of(crawler)
         self._hosts = Hosts(crawler, self._memory, self._wake_engine)
         self._robots = RobotsReader(crawler, self._memory, self._hosts)
-        self._seen: BaseDupeFilter = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+        self._seen: BaseDupeFilter = build_from_crawler(
+            load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler
+        )
         self._driver: Driver | None = None
         self._held_back = 0
         self._is_open = False
-        crawler.signals.connect(self._start_driver, signals.engine_started)
+        crawler.signals.connect(self._start, signals.engine_started)
         crawler.signals.connect(self._stay_while_driven, signals.spider_idle)
 
     @classmethod
@@ -51,11 +54,10 @@ class Scheduler(BaseScheduler):
             raise UsageError("JOBDIR has no use here: the store is what lets a crawl carry on")
         return cls(crawler)
 
-    def open(self, spider: Spider) -> Deferred[None]:
+    def open(self, spider: Spider) -> None:
         self._is_open = True
         if isinstance(spider, StoreDrivenSpider):
             self._driver = Driver(self._crawler, spider, self._hosts, self._robots)
-        return deferred_from_coro(self._open())
 
     def close(self, reason: str) -> Deferred[None]:
         self._is_open = False
@@ -88,17 +90,15 @@ class Scheduler(BaseScheduler):
     def next_request(self) -> Request | None:
         return self._hosts.pop()
 
-    async def _open(self) -> None:
-        await self._memory.open()
-        self._hosts.obey(await self._memory.call(current_pauses, self._memory.db, time.time()))
-
     async def _close(self, reason: str) -> None:
         self._robots.close()
         self._seen.close(reason)
         if self._driver:
             await self._driver.close(finished=reason == "finished")
 
-    def _start_driver(self) -> None:
+    async def _start(self) -> None:
+        with suppress(CrawlError):
+            self._hosts.obey(await self._memory.call(current_pauses, self._memory.db, time.time()))
         if self._driver and self._is_open:
             self._driver.start(when_done=self._wake_engine)
 

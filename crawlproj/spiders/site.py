@@ -62,7 +62,9 @@ class SiteSpider(Spider):
             meta={
                 meta.CLAIM: claim,
                 meta.TRUSTED: claim.trusted,
-                meta.BODY_LIMIT: self.settings.getint("DOWNLOAD_MAXSIZE") if claim.wants_body else _SMALL_BODY,
+                meta.BODY_LIMIT: self.settings.getint("DOWNLOAD_MAXSIZE")
+                if claim.wants_body
+                else _SMALL_BODY,
                 "verbatim_url": True,
                 "dont_redirect": True,
                 "handle_httpstatus_all": True,
@@ -73,7 +75,9 @@ class SiteSpider(Spider):
 
     async def parse(self, response: Response, **_: Any) -> AsyncIterator[Item]:
         # `scrapy parse` calls this for a request of its own.
-        claim = response.meta.get(meta.CLAIM) or Claim(response.url, response.url, wants_body=True, trusted=False)
+        claim = response.meta.get(meta.CLAIM) or Claim(
+            response.url, response.url, wants_body=True, trusted=False
+        )
         visit = visit_of(response, claim, self._now())
         if found := links_of(response, claim, visit):
             links, assets = map(self._without_traps, found)
@@ -89,7 +93,9 @@ class SiteSpider(Spider):
         assert error
         assert self._memory
         if isinstance(error, IgnoreRequest):
-            self._memory.record(Skip(claim.url, self._now(), error.block if isinstance(error, Refusal) else None))
+            self._memory.record(
+                Skip(claim.url, self._now(), error.block if isinstance(error, Refusal) else None)
+            )
             return []
         return [ResponseItem.of(Visit(claim.url, self._now(), error=describe(error)))]
 
@@ -98,10 +104,10 @@ class SiteSpider(Spider):
 
     async def _without_echoes(self, visit: Visit, url: str, links: list[str]) -> list[str]:
         memory = self._memory
-        originals = possible_originals(url, links) if memory and visit.copy else None
-        if memory and visit.copy and originals and await memory.call(is_copy_of_any, memory.db, visit.copy, originals):
-            return self._leave_out(links, set(links_below(url, links)))
-        return links
+        if not (memory and visit.copy and (originals := possible_originals(url, links))):
+            return links
+        is_echo = await memory.call(is_copy_of_any, memory.db, visit.copy, originals)
+        return self._leave_out(links, set(links_below(url, links))) if is_echo else links
 
     def _leave_out(self, urls: list[str], traps: set[str]) -> list[str]:
         if not traps:
@@ -113,7 +119,9 @@ class SiteSpider(Spider):
     def _opens_gate(self, response: Response, claim: Claim, target: str) -> bool:
         """A redirect to itself has had its second try in the middleware."""
         sets_cookie = "Set-Cookie" in response.headers
-        return target != claim.request_url and self._gates.opens(claim.request_url, target, sets_cookie=sets_cookie)
+        return target != claim.request_url and self._gates.opens(
+            claim.request_url, target, sets_cookie=sets_cookie
+        )
 
     def _now(self) -> float:
         return self._memory.now() if self._memory else time.time()

@@ -23,7 +23,9 @@ def record_copies(db: Database, visits: Sequence[Visit]) -> None:
         _drop_unused_bodies(db, replaced)
     # The page's links are gone too, so it must be read in full if it comes back.
     if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
-        db.run(f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {_IDS_OF_URLS}", urls=left)
+        db.run(
+            f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {_IDS_OF_URLS}", urls=left
+        )
 
 
 def is_copy_of_any(db: Database, copy: Copy, urls: list[str]) -> bool:
@@ -32,13 +34,16 @@ def is_copy_of_any(db: Database, copy: Copy, urls: list[str]) -> bool:
 
 def stored_body(db: Database, url: str) -> bytes | None:
     packed = db.value(
-        "SELECT zstd FROM urls JOIN copies USING (url_id) JOIN bodies USING (digest) WHERE url = :url", url=url
+        "SELECT zstd FROM urls JOIN copies USING (url_id) JOIN bodies USING (digest) WHERE url = :url",
+        url=url,
     )
     return None if packed is None else zstd.decompress(packed)
 
 
 def _digests_at(db: Database, urls: list[str]) -> list[str]:
-    return db.column(f"SELECT digest FROM copies WHERE url_id IN {_IDS_OF_URLS} AND digest IS NOT NULL", urls=urls)
+    return db.column(
+        f"SELECT digest FROM copies WHERE url_id IN {_IDS_OF_URLS} AND digest IS NOT NULL", urls=urls
+    )
 
 
 def _add_bodies(db: Database, copies: list[Copy]) -> None:

@@ -91,7 +91,9 @@ class Database:
 
 
 def _bound(parameters: dict[str, object]) -> dict[str, object]:
-    return {name: json.dumps(value) if isinstance(value, list) else value for name, value in parameters.items()}
+    return {
+        name: json.dumps(value) if isinstance(value, list) else value for name, value in parameters.items()
+    }
 
 
 @cache

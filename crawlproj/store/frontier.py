@@ -130,7 +130,9 @@ class Frontier:
     def trusts_any(self, origin: str, site: Site) -> bool:
         """Whether the site has a URL on the origin that may be private."""
         query = f"SELECT 1 FROM site_urls WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND trusted LIMIT 1"
-        return site.scope.names_host_of(origin) or bool(self._db.value(query, site=site.site_id, origin=origin))
+        return site.scope.names_host_of(origin) or bool(
+            self._db.value(query, site=site.site_id, origin=origin)
+        )
 
     def good_page(self, origin: str, site: Site) -> Claim | None:
         """The origin's page that answered last, to tell a failing host from failing pages. It is not claimed."""
@@ -144,7 +146,9 @@ class Frontier:
         if url is None:
             return None
         request_url = identity(url) or url
-        return Claim(url, request_url, False, self.trusts_any(origin, site), login=site.login_for(request_url))
+        return Claim(
+            url, request_url, False, self.trusts_any(origin, site), login=site.login_for(request_url)
+        )
 
     def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
         return self._db.rows(

@@ -16,7 +16,8 @@ def record_pauses(db: Database, pauses: Sequence[Pause]) -> None:
     db.run(
         f"""INSERT INTO pauses (host, ends_at)
         SELECT host, max(ends_at) FROM {batch("pauses", "host", "ends_at")} AS given GROUP BY host
-        ON CONFLICT (host) DO UPDATE SET ends_at = excluded.ends_at WHERE excluded.ends_at > pauses.ends_at""",
+        ON CONFLICT (host) DO UPDATE SET ends_at = excluded.ends_at
+        WHERE excluded.ends_at > pauses.ends_at""",
         pauses=[(pause.host, pause.ends_at) for pause in pauses],
     )
 

@@ -13,7 +13,9 @@ def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
     groups = [(page.source, kind, urls) for page in pages for kind, urls in page.targets.items() if urls]
     sources = [page.source for page in pages]
     add_urls(db, sources)
-    add_urls(db, (url for _, kind, urls in groups if kind is not LinkKind.ASSET for url in urls), planned=True)
+    add_urls(
+        db, (url for _, kind, urls in groups if kind is not LinkKind.ASSET for url in urls), planned=True
+    )
     assets = (url for _, kind, urls in groups if kind is LinkKind.ASSET for url in urls)
     add_urls(db, assets, planned=True, embedded=True)
     source_ids = db.column(f"SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')}", urls=sources)

@@ -68,7 +68,9 @@ class Places:
         self._db.run("DELETE FROM site_urls WHERE site_id = :site", site=site.site_id)
         self.tallies.pop(site.site_id, None)
         start = Place(Role.CRAWL, 0, trusted=True)
-        with_links = [each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))]
+        with_links = [
+            each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))
+        ]
         self.spread(site, with_links)
 
     def spread(self, site: Site, page_ids: list[int]) -> None:
@@ -81,7 +83,9 @@ class Places:
         """Take in those of the URLs that are in scope, though no link of the site reaches them."""
         for ids in _chunks(url_ids):
             found = [(row, url) for row in self._unlinked(site, ids) if (url := identity(row.url))]
-            places = {row.url_id: site.scope.place_unlinked(url, trusted=bool(row.trusted)) for row, url in found}
+            places = {
+                row.url_id: site.scope.place_unlinked(url, trusted=bool(row.trusted)) for row, url in found
+            }
             offers = {url_id: place for url_id, place in places.items() if place.role is Role.CRAWL}
             self.spread(site, self._offer(site, offers))
 
@@ -119,7 +123,8 @@ class Places:
                 JOIN links ON source_id = source.url_id
                 LEFT JOIN site_urls AS target ON target.url_id = target_id AND target.site_id = :site
                 WHERE source.url_id IN {batch("ids", "id")} AND source.site_id = :site
-                    AND source.role IN {batch("roles", "role")} AND (source.role != :check OR kind = :redirect)
+                    AND source.role IN {batch("roles", "role")}
+                    AND (source.role != :check OR kind = :redirect)
                     AND (target.role IS NOT :crawl OR target.hops > 0
                         OR target.depth > source.depth + (kind != :redirect)
                         OR target.trusted < (source.trusted AND page.private))
@@ -172,7 +177,9 @@ class Places:
 
     def _save(self, site: Site, improved: list[tuple[_Placed, Place]]) -> None:
         origins = {
-            row.url_id: origin_of(identity(row.url) or row.url) for row, place in improved if place.role in FETCHED
+            row.url_id: origin_of(identity(row.url) or row.url)
+            for row, place in improved
+            if place.role in FETCHED
         }
         self._db.run(
             f"INSERT INTO origins (origin) SELECT origin FROM {batch('origins', 'origin')} WHERE true"

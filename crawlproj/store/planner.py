@@ -59,11 +59,14 @@ class Planner:
 
     def follow_mtimes(self) -> None:
         """Derive due times from every `mtime` that moved, whether a crawl or a person moved it."""
-        unplanned = f"SELECT url_id, planned_mtime IS '' FROM urls WHERE mtime IS NOT planned_mtime LIMIT {_ROWS_AT_ONCE}"
+        unplanned = f"""SELECT url_id, planned_mtime IS '' FROM urls
+            WHERE mtime IS NOT planned_mtime LIMIT {_ROWS_AT_ONCE}"""
         while rows := self._db.rows(_Unplanned, unplanned):
             url_ids = [row.url_id for row in rows]
             self._set_due_times(url_ids)
-            self._db.run(f"UPDATE urls SET planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}", ids=url_ids)
+            self._db.run(
+                f"UPDATE urls SET planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}", ids=url_ids
+            )
             if new_ids := [row.url_id for row in rows if row.is_new]:
                 for site in self.sites.all():
                     self.places.adopt(site, new_ids)
@@ -82,14 +85,18 @@ class Planner:
     def force(self, site_id: int, now: float) -> None:
         self._set_forced_at(site_id, now)
         self._db.run(
-            "UPDATE site_urls SET due_at = :forced WHERE site_id = :site AND due_at > 0", site=site_id, forced=FORCED
+            "UPDATE site_urls SET due_at = :forced WHERE site_id = :site AND due_at > 0",
+            site=site_id,
+            forced=FORCED,
         )
 
     def unforce(self, site_id: int) -> None:
         if self.sites.get(site_id).forced_at is None:
             return
         self._set_forced_at(site_id, None)
-        forced = f"SELECT url_id FROM site_urls WHERE site_id = :site AND due_at = :forced LIMIT {_ROWS_AT_ONCE}"
+        forced = (
+            f"SELECT url_id FROM site_urls WHERE site_id = :site AND due_at = :forced LIMIT {_ROWS_AT_ONCE}"
+        )
         while url_ids := self._db.column(forced, site=site_id, forced=FORCED):
             self._set_due_times(url_ids)
 
@@ -144,4 +151,6 @@ class Planner:
             site=site.site_id,
         )
         self.places.adopt(site, sorted(candidates))
-        self._db.run("UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest)
+        self._db.run(
+            "UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest
+        )

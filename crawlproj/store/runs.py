@@ -65,13 +65,16 @@ class Run:
         )
 
     def end(self, finished_at: float | None) -> None:
-        self._db.run("UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self._run_id, time=finished_at)
+        self._db.run(
+            "UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self._run_id, time=finished_at
+        )
         self.worker.leave()
 
     def _join(self, site_id: int, *, forced: bool) -> None:
         """Processes that say `max_age=0` side by side share one round of visits."""
         is_being_forced = self._db.value(
-            "SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced", site=site_id
+            "SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced",
+            site=site_id,
         )
         self._db.run(
             "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",

@@ -109,7 +109,8 @@ class Sites:
         if found == known:
             return False
         self._db.run(
-            f"DELETE FROM starts WHERE site_id = :id AND start_id IN {batch('ids', 'id')} AND url_id != start_id",
+            f"""DELETE FROM starts
+            WHERE site_id = :id AND start_id IN {batch("ids", "id")} AND url_id != start_id""",
             id=site.site_id,
             ids=start_ids,
         )
@@ -125,13 +126,17 @@ class Sites:
         return self.get(site_id)
 
     def start_ids(self, site_id: int) -> list[int]:
-        return self._db.column("SELECT start_id FROM starts WHERE site_id = :id AND url_id = start_id", id=site_id)
+        return self._db.column(
+            "SELECT start_id FROM starts WHERE site_id = :id AND url_id = start_id", id=site_id
+        )
 
     def moves(self, site: Site) -> list[Move]:
         """The start URLs that redirect to another site."""
         redirects = self._redirects_from(self.start_ids(site.site_id))
         leaving = [each for each in redirects if is_same_site(each.start, each.source)]
-        return [Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)]
+        return [
+            Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)
+        ]
 
     def _load(self, site_id: int) -> Site:
         (row,) = self._db.rows(
@@ -139,7 +144,9 @@ class Sites:
         )
         options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
         entries = self._entries(site_id, self.start_ids(site_id))
-        logins = {key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))}
+        logins = {
+            key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))
+        }
         scope = Scope(options, [(entry.start, entry.url) for entry in entries])
         return Site(site_id, row.name, row.is_list, options, scope, row.revision, row.forced_at, logins)
 
@@ -202,7 +209,9 @@ class Sites:
 
     def _set_logins(self, site_id: int, starts: list[Address], *, forget_others: bool) -> int:
         """A list is read anew each time, so it is the whole truth; a start URL keeps its last password."""
-        logins: dict[str, str | None] = dict.fromkeys([start.url for start in starts] if forget_others else [])
+        logins: dict[str, str | None] = dict.fromkeys(
+            [start.url for start in starts] if forget_others else []
+        )
         logins |= {start.url: start.authorization for start in starts if start.authorization}
         return self._db.run(
             f"""UPDATE starts SET login = given.login

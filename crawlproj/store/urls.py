@@ -30,7 +30,9 @@ class _LastVisitRow(NamedTuple):
     checked_only: bool | None
 
 
-def last_visit(time: float | None, status_code: object, failures: int, checked_only: bool | None) -> LastVisit:
+def last_visit(
+    time: float | None, status_code: object, failures: int, checked_only: bool | None
+) -> LastVisit:
     # A row that was written by hand can hold anything.
     outcome = outcome_of(status_code if isinstance(status_code, int) else None)
     return LastVisit(time, Outcome.CHECKED if outcome is Outcome.PAGE and checked_only else outcome, failures)

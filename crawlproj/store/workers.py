@@ -25,7 +25,9 @@ class Worker:
         self._run_id = run_id
         self._seen_at = now
         self.worker_id: int = db.value(
-            "INSERT INTO workers (run_id, seen_at) VALUES (:run, :now) RETURNING worker_id", run=run_id, now=now
+            "INSERT INTO workers (run_id, seen_at) VALUES (:run, :now) RETURNING worker_id",
+            run=run_id,
+            now=now,
         )
         with file_errors(Path(db.name)):
             self._lock = self._lock_of(self.worker_id)
