@@ -107,7 +107,8 @@ class Frontier:
         for site in sites:
             if rows := self._unclaimed(origin, site, limit - len(claims)):
                 self._db.run(
-                    f"INSERT INTO claims (url_id, worker_id, host) SELECT id, :me, :host FROM {batch('ids', 'id')}",
+                    f"""INSERT INTO claims (url_id, worker_id, host)
+                    SELECT id, :me, :host FROM {batch("ids", "id")}""",
                     ids=[row.url_id for row in rows],
                     me=self._worker_id,
                     host=host_of(origin),
@@ -135,7 +136,7 @@ class Frontier:
         )
 
     def good_page(self, origin: str, site: Site) -> Claim | None:
-        """The origin's page that answered last, to tell a failing host from failing pages. It is not claimed."""
+        """The page that answered last, unclaimed, to tell a failing host from failing pages."""
         url = self._db.value(
             f"""SELECT url FROM site_urls JOIN urls USING (url_id)
             WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND status_code = 200 AND blocked IS NULL
@@ -154,7 +155,8 @@ class Frontier:
         return self._db.rows(
             _DueRow,
             f"""SELECT due.url_id, url, trusted, mtime IS NOT NULL,
-                digest IS NOT NULL OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
+                digest IS NOT NULL
+                    OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
@@ -187,7 +189,8 @@ def make_due(db: Database, urls: list[str]) -> None:
 
 def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str) -> None:
     db.run(
-        f"""UPDATE site_urls SET due_at = given.time FROM {batch("times", "url", "time")} AS given CROSS JOIN urls
+        f"""UPDATE site_urls SET due_at = given.time
+        FROM {batch("times", "url", "time")} AS given CROSS JOIN urls
         WHERE urls.url = given.url AND site_urls.url_id = urls.url_id AND {condition}""",
         times=times,
     )

@@ -1,0 +1,1 @@
+"""Measurements on loopback. `docs/speed.md` gives the figures and the method."""

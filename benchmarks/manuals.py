@@ -1,0 +1,77 @@
+"""Three of Debian's manuals, served by nginx on loopback."""
+
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+MANUALS = {
+    "python": Path("/usr/share/doc/python3.11/html"),
+    "postgresql": Path("/usr/share/doc/postgresql-doc-15/html"),
+    "sqlite": Path("/usr/share/doc/sqlite3"),
+}
+PACKAGES = "nginx-light python3.11-doc postgresql-doc-15 sqlite3-doc"
+
+_CONFIGURATION = """
+daemon off; master_process off; pid nginx.pid;
+events {{}}
+http {{
+    include /etc/nginx/mime.types;
+    log_format short '$status $request_uri';
+    access_log access.log short;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; root {root}; }}
+}}
+"""
+
+
+@dataclass(frozen=True)
+class ServedManual:
+    url: str
+    log: Path
+
+    def take_requests(self) -> list[tuple[int, str]]:
+        """The status and path of each request since the last call, robots.txt aside."""
+        lines = [line.split(" ", 1) for line in self.log.read_text().splitlines()]
+        self.log.write_text("")
+        return [(int(status), path) for status, path in lines if path != "/robots.txt"]
+
+
+def nginx_program() -> str | None:
+    return shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+
+
+def are_installed() -> bool:
+    return bool(nginx_program()) and all((root / "index.html").exists() for root in MANUALS.values())
+
+
+@contextmanager
+def serve(root: Path, folder: Path) -> Iterator[ServedManual]:
+    port = free_port()
+    (folder / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root))
+    command = [str(nginx_program()), "-p", str(folder), "-c", "nginx.conf", "-e", "error.log"]
+    with subprocess.Popen(command) as nginx:
+        try:
+            wait_for_port(port, nginx)
+            yield ServedManual(f"http://127.0.0.1:{port}/", folder / "access.log")
+        finally:
+            nginx.terminate()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_for_port(port: int, server: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + 60
+    while server.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as client:
+            if client.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.02)
+    raise RuntimeError(f"{server.args!r} did not start")
