@@ -65,9 +65,13 @@ def main(rounds: int) -> None:
     for manual, root in manuals.MANUALS.items():
         for name, found in measure_manual(root, rounds).items():
             totals[name] += found.seconds
-            print(f"{manual:<12}{name:<13}{found.requests:>9}{found.seconds:>9.1f}{found.peak_megabytes:>9.0f}")
+            print(
+                f"{manual:<12}{name:<13}{found.requests:>9}{found.seconds:>9.1f}{found.peak_megabytes:>9.0f}"
+            )
     ratio = totals["stock"] / totals["first"]
-    print(f"In all: stock {totals['stock']:.1f} s, first crawl {totals['first']:.1f} s, {ratio:.1f} times as fast.")
+    print(
+        f"In all: stock {totals['stock']:.1f} s, first crawl {totals['first']:.1f} s, {ratio:.1f} times as fast."
+    )
 
 
 if __name__ == "__main__":

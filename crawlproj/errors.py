@@ -20,6 +20,10 @@ class StoreError(CrawlError):
     """The store cannot be opened, read or written."""
 
 
+class OutputError(CrawlError):
+    """A file or a pipe cannot be written."""
+
+
 class ProgramError(CrawlError):
     """The program itself went wrong."""
 

@@ -1,10 +1,13 @@
 """Defaults and wiring. The manual lists the settings that users may want to change."""
 
 import os
+import warnings
 from importlib.util import find_spec
 
 # Or the cookie middleware downloads the public suffix list in mid-crawl; tldextract ships a copy.
 os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")
+# The standard library drops some malformed cookies with a traceback.
+warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 BOT_NAME = "crawlproj"
 USER_AGENT = "crawlproj/0.1"
@@ -22,6 +25,8 @@ EXTENSIONS = {
     "crawlproj.extensions.memory.Memory": 20,
     "crawlproj.extensions.progress.Progress": 30,
     "crawlproj.extensions.summary.Summary": 40,
+    "scrapy.extensions.feedexport.FeedExporter": None,
+    "crawlproj.extensions.exports.FeedExporter": 50,
 }
 DOWNLOADER_MIDDLEWARES = {
     # The scheduler reads robots.txt before it lets a request go.

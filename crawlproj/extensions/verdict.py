@@ -8,7 +8,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from twisted.python.failure import Failure
 
-from crawlproj.errors import CrawlError, IncompleteError, ProgramError
+from crawlproj.errors import CrawlError, IncompleteError, OutputError, ProgramError
 from crawlproj.text import cause_of
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ class Verdict:
         self._shortfalls: list[str] = []
         self._close_reason = "shutdown"
         self._is_open = False
+        self._must_stop = False
         self._closing: asyncio.Task[None] | None = None
         crawler.signals.connect(self._started, signals.engine_started)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -45,7 +46,7 @@ class Verdict:
         if self._failure:
             return self._failure
         if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
-            return ProgramError("the items could not be exported")
+            return OutputError("the items could not be exported")
         if self._close_reason.startswith(_INTERRUPTIONS):
             return IncompleteError(f"interrupted ({self._close_reason}); the same command carries on")
         if self._shortfalls:
@@ -62,11 +63,16 @@ class Verdict:
 
     def stop(self, error: BaseException) -> None:
         self.fail(error)
-        if self._is_open and self._closing is None:
-            self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason="failed"))
+        self._must_stop = True
+        self._close_if_due()
 
     def _started(self) -> None:
         self._is_open = True
+        self._close_if_due()
+
+    def _close_if_due(self) -> None:
+        if self._must_stop and self._is_open and self._closing is None:
+            self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason="failed"))
 
     def _closed(self, reason: str) -> None:
         self._is_open = False

@@ -36,7 +36,7 @@ class PrivateAddressMiddleware:
         if private is None and not request.meta.get("proxy"):
             raise CannotResolveHostError(host)
         if private and not request.meta.get(meta.TRUSTED, True):
-            raise Refusal(f"{host} is on a private network", Block.PRIVATE)
+            raise Refusal(host, "is on a private network", Block.PRIVATE)
         # A redirect inherits this, so the trust ends at the first public host.
         request.meta[meta.TRUSTED] = bool(private)
 

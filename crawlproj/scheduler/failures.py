@@ -26,8 +26,9 @@ _CAUSES = {
 class Refusal(IgnoreRequest):
     """We chose not to ask. Without a `block`, the host has asked us to wait."""
 
-    def __init__(self, message: str, block: Block | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, host: str, cause: str, block: Block | None = None) -> None:
+        super().__init__(f"{host} {cause}")
+        self.host = host
         self.block = block
 
 

@@ -130,7 +130,7 @@ class Hosts:
         *_, request = heapq.heappop(host.queue)
         self._queued -= 1
         if host.long_pause:
-            request.meta.setdefault(meta.REFUSAL, Refusal(f"{host.name} {host.long_pause}"))
+            request.meta.setdefault(meta.REFUSAL, Refusal(host.name, host.long_pause))
         else:
             host.in_flight += 1
             request.meta[meta.TURN] = Turn(self, host)

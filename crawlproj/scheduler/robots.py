@@ -59,7 +59,7 @@ class RobotsReader:
         if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
             return Permission(self._rules(origin, ""))
         answer = await run_errand(self._crawler, self._request(origin, trusted, login))
-        if isinstance(answer, Refusal) and answer.block is Block.PRIVATE:
+        if isinstance(answer, Refusal) and answer.block is Block.PRIVATE and answer.host == host_of(origin):
             return Permission(None, str(answer), is_private=True)
         failure = _failure_of(answer)
         if failure is None:
@@ -91,12 +91,10 @@ class RobotsReader:
 
 def _failure_of(answer: Response | BaseException) -> str | None:
     """A 4xx, or redirects that lead nowhere, are no failure: they say that there are no rules."""
+    if isinstance(answer, Refusal):
+        return f"robots.txt: {answer}"
     if not isinstance(answer, Response):
-        return (
-            None
-            if isinstance(answer, IgnoreRequest) and not isinstance(answer, Refusal)
-            else describe(answer)
-        )
+        return None if isinstance(answer, IgnoreRequest) else describe(answer)
     if outcome_of(answer.status) is Outcome.FAILED:
         return f"robots.txt answers {answer.status}"
     if answer.status == HTTPStatus.OK and {"dataloss", "download_stopped"} & set(answer.flags):

@@ -17,7 +17,7 @@ from twisted.internet.defer import Deferred
 
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions.memory import Memory
-from crawlproj.rules.urls import identity, origin_of
+from crawlproj.rules.urls import host_of, identity, origin_of
 from crawlproj.scheduler import meta
 from crawlproj.scheduler.driver import Driver
 from crawlproj.scheduler.failures import Refusal
@@ -110,7 +110,7 @@ class Scheduler(BaseScheduler):
     def _apply_robots(self, request: Request, url: str, reading: asyncio.Task[Permission]) -> None:
         if reading.cancelled() or reading.exception() or not reading.result().allows(url):
             self._crawler.stats.inc_value("robotstxt/forbidden")
-            request.meta[meta.REFUSAL] = Refusal("forbidden by robots.txt", Block.ROBOTS)
+            request.meta[meta.REFUSAL] = Refusal(host_of(url), "forbids it in robots.txt", Block.ROBOTS)
         self._let_go(request)
 
     def _let_go(self, request: Request) -> None:

@@ -1,0 +1,51 @@
+"""The docs name all that a user can type, and the demo does what the README says."""
+
+import pkgutil
+import re
+import subprocess
+import sys
+
+import pytest
+
+from crawlproj import commands, settings
+from crawlproj.commands import crawl
+from crawlproj.items import LinkItem, ResponseItem
+from crawlproj.rules.options import OPTIONS
+from crawlproj.store.schema import PUBLIC_COLUMNS
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "architecture.md")
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_each_option_is_in_the_manual_and_the_help(option):
+    assert f"| `{option}=" in MANUAL
+    assert f"{option}=" in crawl.Command().long_desc()
+
+
+@pytest.mark.parametrize("command", [module.name for module in pkgutil.iter_modules(commands.__path__)])
+def test_each_command_is_in_the_manual(command):
+    assert f"`scrapy {command}" in MANUAL
+
+
+def test_each_setting_column_and_field_is_in_the_manual():
+    own_settings = [name for name in vars(settings) if name.startswith("CRAWL_")]
+    names = [*own_settings, *PUBLIC_COLUMNS, *LinkItem.fields, *ResponseItem.fields]
+    assert [name for name in names if f"`{name}`" not in MANUAL] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_demo():
+    demo = [sys.executable, "-m", "demo"]
+    shown = subprocess.run(
+        demo, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True
+    )
+    assert "6 downloaded, 1 broken" in shown.stdout
+    assert "nothing was due" in shown.stdout
+    assert "6 not modified" in shown.stdout

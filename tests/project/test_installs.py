@@ -1,0 +1,154 @@
+"""The project as others get it: a wheel, a Git URL, and an egg under scrapyd."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+import venv
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from benchmarks.manuals import free_port, wait_for_port
+from tests.support import ROOT, require
+from tests.support.web import branching, wait_until
+
+SOURCES = (
+    "crawlproj",
+    "pyproject.toml",
+    "setup.py",
+    "scrapy.cfg",
+    "requirements.txt",
+    "README.md",
+    "LICENSE",
+)
+CLEAN = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "CRAWL_DB")}
+
+
+def run(*command, cwd):
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=CLEAN, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A copy, so that builds leave nothing in the checkout."""
+    folder = tmp_path / "source"
+    shutil.copytree(
+        ROOT, folder, ignore=lambda at, names: set(names) - set(SOURCES) if at == str(ROOT) else ()
+    )
+    return folder
+
+
+@pytest.fixture
+def python(tmp_path):
+    """An environment with this one's libraries, but without crawlproj. Nothing is downloaded."""
+    libraries = tmp_path / "libraries"
+    libraries.mkdir()
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "crawlproj" not in entry.name:
+            (libraries / entry.name).symlink_to(entry)
+    venv.create(tmp_path / "env", symlinks=True)
+    (next((tmp_path / "env").glob("lib/*/site-packages")) / "libraries.pth").write_text(str(libraries))
+    return tmp_path / "env" / "bin" / "python"
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path, form):
+    offline = ["--no-index", "--no-build-isolation"]
+    if form == "wheel":
+        run(python, "-m", "pip", "wheel", *offline, "--no-deps", ".", cwd=source)
+        (package,) = source.glob("*.whl")
+    else:
+        run("git", "init", cwd=source)
+        run("git", "add", ".", cwd=source)
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@localhost",
+            "commit",
+            "-m",
+            "Test",
+            cwd=source,
+        )
+        package = f"git+{source.as_uri()}"
+    run(python, "-m", "pip", "install", *offline, package, cwd=tmp_path)
+    shutil.rmtree(source)
+    web.replies = branching(5)
+    run(python.with_name("crawlproj"), "crawl", "site", "-a", f"url={web.home}", cwd=tmp_path)
+    assert web.paths() == sorted(web.replies)
+    assert (tmp_path / "data" / "crawl.db").exists()
+
+
+class Scrapyd:
+    def __init__(self, folder, port):
+        self.folder, self.url = folder, f"http://127.0.0.1:{port}/"
+
+    def call(self, action, query="", **form):
+        data = urlencode({"project": "crawlproj", **form}).encode() if form else None
+        with build_opener(ProxyHandler({})).open(f"{self.url}{action}.json?{query}", data) as response:
+            answer = json.load(response)
+        assert answer["status"] == "ok", answer
+        return answer
+
+    def deploy(self, source, version):
+        settings = source / "scrapy.cfg"
+        settings.write_text(settings.read_text().replace("http://127.0.0.1:6800/", self.url))
+        run(Path(sys.executable).with_name("scrapyd-deploy"), "--version", version, cwd=source)
+        assert self.call("listversions", "project=crawlproj")["versions"][-1] == version
+
+    def schedule(self, **options):
+        return self.call("schedule", spider="site", **options)["jobid"]
+
+    def log_of(self, job):
+        wait_until(
+            lambda: job in [each["id"] for each in self.call("listjobs", "project=crawlproj")["finished"]]
+        )
+        return (self.folder / "logs" / "crawlproj" / "site" / f"{job}.log").read_text()
+
+
+@pytest.fixture
+def scrapyd(python, tmp_path):
+    require(find_spec("scrapyd") and find_spec("scrapyd_client"), "the scrapyd extra")
+    folder, port = tmp_path / "server", free_port()
+    folder.mkdir()
+    (folder / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.1\n")
+    with subprocess.Popen(
+        [python, "-m", "scrapyd"], cwd=folder, env=CLEAN, stdout=subprocess.DEVNULL
+    ) as server:
+        try:
+            wait_for_port(port, server)
+            yield Scrapyd(folder, port)
+        finally:
+            server.terminate()
+
+
+def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
+    web.replies = branching(150, seconds=0.04)
+    scrapyd.deploy(source, "1")
+    assert scrapyd.call("listspiders", "project=crawlproj")["spiders"] == ["site"]
+
+    cancelled = scrapyd.schedule(url=web.home)
+    web.await_requests(20)
+    scrapyd.call("cancel", job=cancelled)
+    assert "interrupted" in scrapyd.log_of(cancelled)
+    assert "Traceback" not in scrapyd.log_of(scrapyd.schedule(url=web.home))
+    assert web.paths() == sorted(web.replies)
+
+    scrapyd.deploy(source, "2")
+    assert "nothing was due" in scrapyd.log_of(scrapyd.schedule(url=web.home))
+    assert web.log == []
+    with closing(sqlite3.connect(scrapyd.folder / "data" / "crawl.db")) as store:
+        assert store.execute("SELECT count(*) FROM urls WHERE status_code = 200").fetchall() == [(150,)]

@@ -1,0 +1,83 @@
+"""The installed command, run in a folder of its own."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+from tests.support import ROOT
+
+
+class Cli:
+    def __init__(self, folder):
+        self.folder = folder
+        self.store = folder / "data" / "crawl.db"
+        unwanted = ("crawl_db", "http_proxy", "https_proxy", "no_proxy")
+        self.env = {name: value for name, value in os.environ.items() if name.lower() not in unwanted}
+        self.env |= {"PYTHONPATH": str(ROOT), "TZ": "America/Lima"}
+        self._processes = []
+
+    def start(self, *arguments, **popen):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-m", "crawlproj", *map(str, arguments)]
+        process = subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **streams | popen)
+        self._processes.append(process)
+        return process
+
+    def finish(self, process, exits=0):
+        stdout, stderr = process.communicate(timeout=120)
+        assert process.returncode == exits, stderr
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
+
+    def run(self, *arguments, exits=0, **popen):
+        return self.finish(self.start(*arguments, **popen), exits)
+
+    def crawl(self, url=None, *more, exits=0, **options):
+        """Returns what the crawl told the user."""
+        return self.run(*site_command(url, *more, **options), exits=exits).stderr
+
+    def sql(self, statement, *values):
+        with closing(sqlite3.connect(self.store, timeout=60)) as connection, connection:
+            return connection.execute(statement, values).fetchall()
+
+    @contextmanager
+    def locked(self):
+        with closing(sqlite3.connect(self.store, timeout=60)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def cell(self, url, columns):
+        (row,) = self.sql(f"SELECT {columns} FROM urls WHERE url = ?", url)
+        return row if len(row) > 1 else row[0]
+
+    def working(self, web):
+        rows = self.sql("SELECT url FROM urls WHERE status_code = 200 AND url LIKE ? || '%'", web.home)
+        return sorted(url.removeprefix(web.origin) for (url,) in rows)
+
+    def let_pass(self, span):
+        """Make every visit as much older as SQLite's modifier says."""
+        self.sql("UPDATE urls SET mtime = datetime(mtime, '-' || ?)", span)
+
+    def close(self):
+        for process in self._processes:
+            process.kill()
+            process.communicate()
+
+
+def site_command(url=None, *more, **options):
+    options = ({"url": url} if url else {}) | options
+    return [
+        "crawl",
+        "site",
+        *more,
+        *(word for pair in options.items() for word in ("-a", "{}={}".format(*pair))),
+    ]
+
+
+def setting(**values):
+    return [word for name, value in values.items() for word in ("-s", f"{name}={value}")]
+
+
+NO_RETRIES = setting(RETRY_TIMES=0)
