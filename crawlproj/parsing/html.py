@@ -1,13 +1,31 @@
 """HTML, decoded and parsed as a browser does it."""
 
+import logging
+import re
+from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
-from w3lib.encoding import html_to_unicode
 
+from crawlproj.parsing.decoding import decode
 from crawlproj.rules.headers import media_type
 
+logger = logging.getLogger(__name__)
+
+MAX_TAGS = 2_000_000
+"""Each tag costs some hundred bytes of tree, so a page of nothing but tags would take gigabytes."""
+MAX_NESTING = 2000
+"""The parser looks through all open elements at most tags, so its time grows with depth squared."""
+
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+# Parsing this many is quick however they nest, which spares ordinary pages the search for depth.
+_FEW_TAGS = 10_000
+_CONTAINER_TAG = re.compile(
+    r"<(/?)(div|span|section|article|aside|nav|main|header|footer|blockquote|center|figure|details"
+    r"|fieldset|pre|[uod]l|font|label|code|strong|em|small|big|[bius]|[a-z]\w*-[\w-]*)(?=[\s/>])",
+    re.I | re.A,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,5 +43,29 @@ def is_html(content_type: str | None, body: bytes) -> bool:
 
 
 def parse_html(url: str, content_type: str | None, body: bytes) -> Document:
-    encoding, text = html_to_unicode(content_type, body, url=url)
+    encoding, text = decode(body, content_type, url)
+    tags = text.count("<")
+    if tags > MAX_TAGS:
+        logger.warning("Read only the first %s tags of %s", f"{MAX_TAGS:,}", url)
+        text = _first_tags(text)
+    if tags > _FEW_TAGS:
+        text = _flattened(text)
     return Document(url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS))
+
+
+def _first_tags(text: str) -> str:
+    first_left_out = next(islice(re.finditer("<", text), MAX_TAGS, None))
+    return text[: first_left_out.start()]
+
+
+def _flattened(text: str) -> str:
+    """Turn containers that lie too deep into line breaks, which keeps their text and links."""
+    depths: Counter[str] = Counter()
+
+    def flatten(tag: re.Match[str]) -> str:
+        name, is_end = tag[2].lower(), bool(tag[1])
+        depth = depths[name] if is_end else depths[name] + 1
+        depths[name] = max(depth - 1, 0) if is_end else depth
+        return "<br" if depth > MAX_NESTING else tag[0]
+
+    return _CONTAINER_TAG.sub(flatten, text)

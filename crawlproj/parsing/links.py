@@ -15,7 +15,7 @@ _ASSET_SOURCES = "img[src], script[src], source[src], video[src], audio[src], tr
 _REFRESH = re.compile(
     r"""\s*[\d.]+(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S | re.A
 )
-_SRCSET_CANDIDATE = re.compile(r"[\s,]*(\S*[^\s,])(?:,|[^,]*)", re.A)
+_SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)[^,]*", re.A)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
@@ -38,11 +38,7 @@ def asset_links(document: Document) -> list[str]:
         *_values(document, _ASSET_SOURCES, "src"),
         *_values(document, "video[poster]", "poster"),
         *_values(document, "object[data]", "data"),
-        *(
-            url
-            for source_set in source_sets
-            for url in _SRCSET_CANDIDATE.findall(source_set.rstrip(", \t\r\n"))
-        ),
+        *(url for source_set in source_sets for url in _SRCSET_CANDIDATE.findall(source_set)),
     ]
     return _resolve_all(document, filter(str.strip, references))
 
