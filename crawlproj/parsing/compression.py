@@ -15,6 +15,9 @@ else:
 __all__ = ["DamagedBodyError", "decompress", "zstd"]
 
 _MAX_MEMBERS = 1000
+_GZIP_STARTS = (b"\x1f\x8b",)
+# A frame of data, or one of the sixteen kinds that a reader skips (RFC 8878, 3.1.2).
+_ZSTD_STARTS = (b"\x28\xb5\x2f\xfd", *(bytes([0x50 + kind]) + b"\x2a\x4d\x18" for kind in range(16)))
 
 
 class DamagedBodyError(Exception):
@@ -43,18 +46,20 @@ def decompress(body: bytes, codings: str, limit: int) -> bytes | None:
 
 def _undo(coding: str, body: bytes, room: int) -> bytes:
     if coding in ("gzip", "x-gzip"):
-        return _members(lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), body, room, magic=b"\x1f\x8b")
+        return _members(lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), body, room, _GZIP_STARTS)
     if coding == "deflate":
         # Some servers send the bare stream, without the two-byte zlib header (RFC 9110, 8.4.1.2).
         has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
         window = zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS
         return _members(lambda: zlib.decompressobj(window), body, room)
     if coding == "zstd":
-        return _members(zstd.ZstdDecompressor, body, room, magic=b"\x28\xb5\x2f\xfd")
+        return _members(zstd.ZstdDecompressor, body, room, _ZSTD_STARTS)
     return _brotli(body, room) if coding == "br" else body
 
 
-def _members(start: Callable[[], _Decompressor], body: bytes, room: int, magic: bytes | None = None) -> bytes:
+def _members(
+    start: Callable[[], _Decompressor], body: bytes, room: int, magics: tuple[bytes, ...] = ()
+) -> bytes:
     """Streams may follow each other; anything else after one is ignored, as browsers do."""
     plain = bytearray()
     for _ in range(_MAX_MEMBERS):
@@ -65,7 +70,7 @@ def _members(start: Callable[[], _Decompressor], body: bytes, room: int, magic: 
         if not stream.eof:
             raise DamagedBodyError("its compressed data is cut off")
         body = stream.unused_data
-        if not (magic and body.startswith(magic)):
+        if not (body and any(magic.startswith(body[: len(magic)]) for magic in magics)):
             return bytes(plain)
     raise DamagedBodyError(f"it is compressed in more than {_MAX_MEMBERS} parts")
 
