@@ -2,9 +2,9 @@
 
 import re
 
-# C0 and C1 controls but the tab, and the marks that reorder a line.
-_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_USERINFO = re.compile(r"(?:(?<=://)|^(?!\S*://))([^\s:/@]*):\S*@")
+# C0 and C1 controls but the tab, the marks that reorder a line, and surrogates, which UTF-8 cannot hold.
+_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_USER_NAME = re.compile(r"^[^:/]*:(?!//)|://[^:/]*:")
 
 
 def printable(text: str) -> str:
@@ -14,7 +14,9 @@ def printable(text: str) -> str:
 
 def without_password(text: str) -> str:
     """Mask the password in what the user gave as a URL, even if it is no valid one."""
-    return _USERINFO.sub(r"\1:***@", text)
+    login, _, rest = text.rpartition("@")
+    user_name = _USER_NAME.search(login)
+    return f"{login[: user_name.end()]}***@{rest}" if user_name else text
 
 
 def cause_of(error: BaseException) -> str:
