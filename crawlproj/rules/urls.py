@@ -54,8 +54,8 @@ def parse_address(text: str) -> Address:
     url = identity(absolute)
     if url is None or text.startswith("/"):
         raise ValueError("not an http or https URL")
-    parts = URL(absolute)
-    if not (parts.username or parts.password):
+    parts = URL(absolute) if "@" in absolute else None
+    if not (parts and (parts.username or parts.password)):
         return Address(url)
     login = unquote_to_bytes(f"{parts.username}:{parts.password}")
     return Address(url, "Basic " + b64encode(login).decode())
@@ -102,6 +102,12 @@ def _without_userinfo(url: str) -> str:
 
 def _without_noise(url: str) -> str:
     address, mark, query = url.partition("?")
-    address = _PATH_SESSION.sub("", address)
-    kept = [parameter for parameter in query.split("&") if not _NOISE.fullmatch(parameter)]
-    return address + mark + "&".join(kept) if kept else address
+    kept = "&".join(parameter for parameter in query.split("&") if not _NOISE.fullmatch(parameter))
+    return _without_path_session(address) + (mark + kept if kept or not query else "")
+
+
+def _without_path_session(address: str) -> str:
+    origin = origin_of(address)
+    path, sessions = _PATH_SESSION.subn("", address[len(origin) :])
+    # Taking the session out of `..;jsessionid=1` leaves a dot segment to resolve.
+    return URL(origin + path).href if sessions else address

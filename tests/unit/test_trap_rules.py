@@ -1,0 +1,51 @@
+from urllib.parse import quote
+
+import pytest
+
+from crawlproj.rules.traps import MAX_URL_LENGTH, is_trap, links_below, possible_originals
+
+SITE = "https://a.test/"
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["lib/lib/tree/main/lib/", "tiles/0/0/0/0/0.png", "2024/01/01/", "login?next=%2Fa%3Fnext%3D%252Fb"],
+)
+def test_ordinary_repeats_are_no_trap(path):
+    assert not is_trap(SITE + path)
+
+
+@pytest.mark.parametrize(
+    "grow",
+    [
+        lambda url: url + "more/",
+        lambda url: url + "a/b/c/",
+        lambda url: url + "1/",
+        lambda url: url + "/",
+        lambda url: url + "&sort=up",
+        lambda url: url.replace("&", "&amp;") + "&",
+        lambda url: SITE + "login?next=" + quote(url, safe=""),
+    ],
+)
+def test_a_growing_url_is_caught_within_ten_steps(grow):
+    url = grow(SITE)
+    assert not is_trap(url)
+    for _ in range(9):
+        url = grow(url)
+    assert is_trap(url)
+
+
+def test_length_limit():
+    assert not is_trap(SITE.ljust(MAX_URL_LENGTH, "x"))
+    assert is_trap(SITE.ljust(MAX_URL_LENGTH + 1, "x"))
+
+
+def test_links_below_lie_in_sub_folders():
+    links = [SITE + path for path in ("a/b/c", "a/d", "a/d?e=f/g", "z/b/c")]
+    assert links_below(SITE + "a/page", links) == [SITE + "a/b/c"]
+
+
+def test_only_a_page_that_links_to_its_own_ending_may_be_an_echo():
+    page = SITE + "help/faq"
+    assert possible_originals(page, [SITE + "help/help/faq"]) == [SITE, SITE + "faq"]
+    assert possible_originals(page, [SITE + "help/old/faq"]) == []
