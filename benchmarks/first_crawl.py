@@ -68,10 +68,8 @@ def main(rounds: int) -> None:
             print(
                 f"{manual:<12}{name:<13}{found.requests:>9}{found.seconds:>9.1f}{found.peak_megabytes:>9.0f}"
             )
-    ratio = totals["stock"] / totals["first"]
-    print(
-        f"In all: stock {totals['stock']:.1f} s, first crawl {totals['first']:.1f} s, {ratio:.1f} times as fast."
-    )
+    stock, first = totals["stock"], totals["first"]
+    print(f"In all: stock {stock:.1f} s, first crawl {first:.1f} s, {stock / first:.1f} times as fast.")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ COMMANDS_MODULE = "crawlproj.commands"
 
 CRAWL_DB = os.environ.get("CRAWL_DB")
 CRAWL_MAX_AGE = "1d"
-CRAWL_MEMORY_ENABLED = True
 
 SCHEDULER = "crawlproj.scheduler.Scheduler"
 EXTENSIONS = {

@@ -7,6 +7,7 @@ from scrapy.commands import ScrapyCommand
 
 from crawlproj.errors import CrawlError
 from crawlproj.extensions import NOTICE
+from crawlproj.extensions.memory import LEAVE_STORE_ALONE
 from crawlproj.text import printable
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def keep_log_quiet(command: ScrapyCommand) -> None:
 def leave_store_alone(command: ScrapyCommand) -> None:
     """For the commands that debug one page: they always download, and never write."""
     assert command.settings is not None
-    stock = {"CRAWL_MEMORY_ENABLED": False, "SCHEDULER": "scrapy.core.scheduler.Scheduler"}
+    stock = {LEAVE_STORE_ALONE: True, "SCHEDULER": "scrapy.core.scheduler.Scheduler"}
     command.settings.setdict(stock, priority="cmdline")
     keep_log_quiet(command)
 

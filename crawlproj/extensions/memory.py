@@ -31,6 +31,9 @@ logger = logging.getLogger(__name__)
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+LEAVE_STORE_ALONE = "CRAWL_LEAVE_STORE_ALONE"
+"""The setting by which the debugging commands turn off all that needs the store."""
+
 _FLUSH_SECONDS = 0.25
 _MAX_UNWRITTEN_RECORDS = 1000
 _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
@@ -72,7 +75,7 @@ class Memory:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if not crawler.settings.getbool("CRAWL_MEMORY_ENABLED"):
+        if crawler.settings.getbool(LEAVE_STORE_ALONE):
             raise NotConfigured
         return cls(crawler)
 

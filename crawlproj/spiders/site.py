@@ -13,7 +13,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import Memory, store_path
+from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_path
 from crawlproj.items import LinkItem, ResponseItem
 from crawlproj.rules.options import Job
 from crawlproj.rules.outcomes import Outcome
@@ -47,7 +47,7 @@ class SiteSpider(Spider):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
-        uses_store = crawler.settings.getbool("CRAWL_MEMORY_ENABLED")
+        uses_store = not crawler.settings.getbool(LEAVE_STORE_ALONE)
         if uses_store and spider.target is None and not (path := store_path(crawler.settings)).exists():
             raise UsageError(f"{NOTHING_TO_CRAWL} (there is no store at {path})")
         return spider

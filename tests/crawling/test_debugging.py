@@ -15,7 +15,8 @@ def test_they_download_a_fresh_page_and_leave_the_store_alone(cli, web):
     web.replies |= {"/": page("/a", text="second"), "/robots.txt": robots("Disallow: /")}
     web.requests()
 
-    code = "response.css('p::text').get(), cache.lookup(response.url).status_code, b'first' in cache.body(response.url)"
+    stored = "cache.lookup(response.url).status_code, b'first' in cache.body(response.url)"
+    code = f"response.css('p::text').get(), {stored}"
     assert cli.run("shell", web.home, "-c", code).stdout == "('second', 200, True)\n"
     assert "second" in cli.run("fetch", web / "old").stdout
     assert web / "a" in cli.run("parse", web.home, "--spider", "site").stdout
@@ -49,7 +50,7 @@ def test_a_terminal_gets_a_progress_bar(cli, web):
     process = cli.start(*site_command(web.home), stderr=terminal)
     os.close(terminal)
     shown = b""
-    with suppress(OSError), open(screen, "rb", buffering=0) as output:
+    with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
         while chunk := output.read(4096):
             shown += chunk
     assert process.wait() == 0
