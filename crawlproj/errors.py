@@ -8,6 +8,7 @@ class ExitCode(IntEnum):
     FAILED = 1
     BAD_USAGE = 2
     INCOMPLETE = 3
+    FINDINGS = 4
 
 
 class CrawlError(Exception):

@@ -8,7 +8,7 @@ from scrapy import exceptions
 from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess
 
-from crawlproj.commands import keep_log_quiet, report_failure
+from crawlproj.cli.conduct import keep_log_quiet, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.text import without_password
@@ -20,7 +20,7 @@ class Command(crawl.Command):
             "Run a spider. `scrapy crawl site -a url=URL` starts, resumes or refreshes a crawl of a site; "
             "`-a urls=FILE` does so for a watch list, and with neither, for every remembered site. "
             "More -a options: max_age=1d, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
-            "external=1, assets=1."
+            "external=1, assets=1, select=CSS, ignore=CSS."
         )
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:

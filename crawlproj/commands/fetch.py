@@ -10,7 +10,7 @@ from scrapy.utils.datatypes import SequenceExclude
 from scrapy.utils.spider import DefaultSpider
 from twisted.python.failure import Failure
 
-from crawlproj.commands import leave_store_alone, report_failure
+from crawlproj.cli.conduct import leave_store_alone, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.rules.urls import parse_address
 from crawlproj.scheduler.failures import describe

@@ -4,7 +4,7 @@ import argparse
 
 from scrapy.commands import parse
 
-from crawlproj.commands import leave_store_alone
+from crawlproj.cli.conduct import leave_store_alone
 
 
 class Command(parse.Command):

@@ -7,7 +7,7 @@ from typing import Any
 from scrapy import exceptions
 from scrapy.commands import shell
 
-from crawlproj.commands import leave_store_alone, report_failure
+from crawlproj.cli.conduct import leave_store_alone, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.memory import store_path
 from crawlproj.scheduler.failures import describe

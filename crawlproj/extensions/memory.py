@@ -21,9 +21,8 @@ from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.store.files import open_store
-from crawlproj.store.planner import Planner
 from crawlproj.store.records import Record, Visit
-from crawlproj.store.writer import write
+from crawlproj.store.writer import Writer
 from crawlproj.text import printable
 
 logger = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ def _default_path() -> Path:
 
 
 class Memory:
-    """`db` and `planner` are for use in functions that are given to `call`, and nowhere else."""
+    """`db` and `writer` are for use in functions that are given to `call`, and nowhere else."""
 
     def __init__(self, crawler: Crawler) -> None:
         self.path = store_path(crawler.settings)
@@ -62,12 +61,12 @@ class Memory:
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
         self.db = self._thread.submit(open_store, self.path).result()
-        self.planner = Planner(self.db)
+        self.writer = Writer(self.db)
         self._records: list[Record] = []
         self._unwritten_bytes = 0
         self._calls: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         self._has_calls = asyncio.Event()
-        self._writer: asyncio.Task[None] | None = None
+        self._writing: asyncio.Task[None] | None = None
         self._error: CrawlError | None = None
         self._latest = 0.0
         crawler.signals.connect(self._open, signals.spider_opened)
@@ -125,7 +124,7 @@ class Memory:
 
     def _open(self) -> None:
         logger.log(NOTICE, "Store: %s", printable(str(self.path)))
-        self._writer = asyncio.create_task(self._write_until_failure())
+        self._writing = asyncio.create_task(self._write_until_failure())
 
     async def _write_until_failure(self) -> None:
         while not self._error:
@@ -154,13 +153,12 @@ class Memory:
                 done.set_result(result)
 
     def _transact(self, records: list[Record], functions: list[Callable[[], Any]]) -> list[Any]:
-        with self.db.transaction():
-            write(self.db, self.planner, records)
+        with self.writer.writing(records):
             return [function() for function in functions]
 
     async def _close(self) -> None:
-        if self._writer:
+        if self._writing:
             await self.flush()
-            self._writer.cancel()
+            self._writing.cancel()
         await asyncio.wrap_future(self._thread.submit(self.db.connection.close))
         self._thread.shutdown(wait=False)

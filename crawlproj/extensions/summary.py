@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 
 from crawlproj.extensions import NOTICE, tally
 from crawlproj.extensions.memory import Memory
+from crawlproj.rules.changes import Kind
 from crawlproj.text import counted, printable
 
 logger = logging.getLogger(__name__)
@@ -23,7 +24,8 @@ _VISITS = {
     "too_large": "too large to download",
     "broken": "broken",
 }
-_ALWAYS_SHOWN = ("downloaded", "broken")
+_CHANGES = {kind.value: kind.value for kind in Kind} | {Kind.BROKEN: "newly broken"}
+_ALWAYS_SHOWN = ("downloaded", "broken", "new", "changed", "gone")
 _LEFT_OUT = {
     "outside": "outside the scope",
     "filtered": "by allow or deny",
@@ -61,6 +63,7 @@ def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> It
     left_out = _listed(stats, "left_out", _LEFT_OUT)
     if checked:
         yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
+        yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
     elif report.still_due or left_out:
         yield "Checked 0 URLs."
     else:
@@ -79,5 +82,5 @@ def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> It
 def _listed(stats: dict[str, Any], group: str, words: dict[str, str]) -> str:
     counts = {name: stats.get(f"{group}/{name}", 0) for name in words}
     return ", ".join(
-        f"{count:,} {words[name]}" for name, count in counts.items() if count or name in _ALWAYS_SHOWN
+        f"{count:,} {words[name]}" for name, count in counts.items() if count or words[name] in _ALWAYS_SHOWN
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote_from_bytes
 
 from ada_url import join_url
+from selectolax.lexbor import LexborNode
 
 from crawlproj.parsing.html import Document
 from crawlproj.rules.urls import resolve
@@ -12,6 +13,8 @@ from crawlproj.rules.urls import resolve
 _ASSET_RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest")
 _ASSET_LINKS = ", ".join(f'link[rel~="{relation}" i][href]' for relation in _ASSET_RELATIONS)
 _ASSET_SOURCES = "img[src], script[src], source[src], video[src], audio[src], track[src], embed[src]"
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_OTHER_SCHEME = re.compile(r"\s*(?!javascript:|data:|blob:|about:|https?:)[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
     r"""\s*[\d.]+(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S | re.A
 )
@@ -54,19 +57,39 @@ def location_target(url: str, header: bytes) -> str | None:
     return resolve(url, quote_from_bytes(header, safe=bytes(range(128))))
 
 
+class LinkTargets:
+    """Where elements lead, as far as that is content: queries and fragments often differ on every visit."""
+
+    def __init__(self, document: Document) -> None:
+        self._base = base_url(document)
+
+    def of(self, element: LexborNode, tag: str) -> str | None:
+        if tag == "meta":
+            is_refresh = (element.attrs.get("http-equiv") or "").lower() == "refresh"
+            reference = refresh_target(element.attrs.get("content") or "") if is_refresh else None
+        else:
+            reference = element.attrs.get(_LINK_ATTRIBUTES[tag]) if tag in _LINK_ATTRIBUTES else None
+        if not reference or reference.lstrip().startswith("#"):
+            return None
+        target = resolve(self._base, reference) or (
+            reference.strip() if _OTHER_SCHEME.match(reference) else ""
+        )
+        return target.partition("?")[0]
+
+
 def _values(document: Document, selector: str, attribute: str) -> Iterator[str]:
     return (node.attrs.get(attribute) or "" for node in document.tree.css(selector))
 
 
 def _resolve_all(document: Document, references: Iterable[str]) -> list[str]:
-    base = _base_url(document)
+    base = base_url(document)
     # Most references on a real page differ in their fragment only.
     distinct = dict.fromkeys("".join(reference.partition("#")[:2]) for reference in references)
     urls = (resolve(base, _with_encoded_query(reference, document.encoding)) for reference in distinct)
     return list(dict.fromkeys(filter(None, urls)))
 
 
-def _base_url(document: Document) -> str:
+def base_url(document: Document) -> str:
     try:
         base: str = join_url(document.url, next(_values(document, "base[href]", "href"), ""))
     except ValueError:

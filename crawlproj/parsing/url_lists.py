@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from crawlproj.errors import UsageError
 from crawlproj.parsing.decoding import decode
 from crawlproj.rules.traps import MAX_URL_LENGTH
 from crawlproj.rules.urls import Address, parse_address
+from crawlproj.rules.views import View, css_selector
 from crawlproj.text import without_password
 
 MAX_LIST_SIZE = 64 * 1024 * 1024
@@ -47,6 +48,7 @@ class _Layout:
     url_column: int = 0
     heading_line: int = 0
     """0: there is no heading."""
+    headings: tuple[str, ...] = ()
 
 
 def read_url_list(path: Path) -> UrlList:
@@ -76,15 +78,25 @@ def _read_text(path: Path) -> str:
 def _parse(text: str) -> UrlList:
     layout = _layout_of(text)
     found = UrlList()
-    for line, cell in _url_cells(text, layout):
+    for line, cell, row in _url_cells(text, layout):
+        view = View(*(_selector(name, row, line) for name in View._fields))
         try:
-            found.addresses.append(_address(cell, layout))
+            address = _address(cell, layout)
+            found.addresses.append(replace(address, view=view) if any(view) else address)
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or "://" in cell.partition(" ")[0])
             if not is_title:
                 shown = without_password(cell)[:200]
                 found.complaints.append(f"line {line}: {error}: {shown}".removesuffix(": "))
     return found
+
+
+def _selector(heading: str, row: dict[str, str], line: int) -> str | None:
+    """A bad one refuses the whole list: skipping its row would end the watch on a page unnoticed."""
+    try:
+        return css_selector(row[heading]) if row.get(heading) else None
+    except ValueError as error:
+        raise ValueError(f"line {line}: bad {heading} {row[heading][:200]}: {error}") from None
 
 
 def _address(cell: str, layout: _Layout) -> Address:
@@ -103,13 +115,14 @@ def _looks_like_url(cell: str) -> bool:
     return bool(_FULL_URL.match(cell) or _BARE_URL.fullmatch(cell))
 
 
-def _url_cells(text: str, layout: _Layout) -> Iterator[tuple[int, str]]:
+def _url_cells(text: str, layout: _Layout) -> Iterator[tuple[int, str, dict[str, str]]]:
+    """The line number, the URL cell, and all cells by their heading."""
     rows = _rows(text, layout.delimiter) if layout.delimiter else _lines(text)
     for line, cells in rows:
         cell = cells[layout.url_column] if layout.url_column < len(cells) else ""
         is_comment = cell.startswith("#") or (cells and cells[0].startswith("# "))
         if line > layout.heading_line and any(cells) and not is_comment:
-            yield line, cell
+            yield line, cell, dict(zip(layout.headings, cells, strict=False))
 
 
 def _lines(text: str) -> Iterator[_Row]:
@@ -152,7 +165,7 @@ def _headed_layouts(delimiter: str, rows: list[_Row]) -> Iterator[tuple[int, _La
         if len(cells) < 2 or (column := _url_heading(cells)) is None:
             continue
         if urls := sum(column < len(row) and _looks_like_url(row[column]) for _, row in rows[index + 1 :]):
-            yield urls, _Layout(delimiter, column, line)
+            yield urls, _Layout(delimiter, column, line, tuple(map(str.lower, cells)))
 
 
 def _url_heading(cells: list[str]) -> int | None:

@@ -10,6 +10,7 @@ from typing import Any, Self
 from crawlproj.errors import UsageError
 from crawlproj.rules.durations import DAY, parse_duration
 from crawlproj.rules.urls import Address, parse_address
+from crawlproj.rules.views import css_selector
 from crawlproj.text import without_password
 
 DEFAULT_MAX_AGE = DAY
@@ -51,6 +52,8 @@ REMEMBERED: dict[str, Callable[[str], Any]] = {
     "max_depth": _whole_number,
     "external": _switch,
     "assets": _switch,
+    "select": css_selector,
+    "ignore": css_selector,
 }
 OPTIONS: dict[str, Callable[[str], Any]] = {
     "url": parse_address,
@@ -71,6 +74,8 @@ class SiteOptions:
     max_depth: int = DEFAULT_MAX_DEPTH
     external: bool = False
     assets: bool = False
+    select: str | None = None
+    ignore: str | None = None
 
     @classmethod
     def read(cls, remembered: Mapping[str, str], *, is_list: bool) -> Self:

@@ -7,6 +7,8 @@ from urllib.parse import unquote_to_bytes
 
 from ada_url import URL, join_url
 
+from crawlproj.rules.views import WHOLE_PAGE, View
+
 _NOISE_NAMES = (
     r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|srsltid|fbclid|msclkid|yclid|twclid|ttclid"
     r"|igshid|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_ga|_gl"
@@ -25,6 +27,8 @@ class Address:
 
     url: str
     authorization: str | None = None
+    view: View = WHOLE_PAGE
+    """What its row in a watch list says to select and ignore."""
 
 
 def resolve(base: str, reference: str) -> str | None:

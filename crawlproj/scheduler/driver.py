@@ -54,7 +54,7 @@ class Driver:
             run, feeder = self._started
             with suppress(CrawlError):
                 await self._memory.call(run.end, time.time() if finished else None)
-                self._report(await self._memory.call(review, run, self._memory.planner, feeder.lanes))
+                self._report(await self._memory.call(review, run, self._memory.writer, feeder.lanes))
         if self._list_error:
             self._verdict.fail(self._list_error)
 
@@ -64,7 +64,7 @@ class Driver:
             memory = self._memory
             # The run begins once it has the store to itself, so what others did before is in its past.
             run = await memory.call(
-                lambda: Run(memory.db, memory.planner, targets, self._spider.job, memory.now())
+                lambda: Run(memory.db, memory.writer, targets, self._spider.job, memory.now())
             )
             feeder = self._make_feeder(run)
             self._started = run, feeder
@@ -86,6 +86,8 @@ class Driver:
     def _report(self, found: Review) -> None:
         for role, count in found.left_out.items():
             self._crawler.stats.set_value(f"left_out/{role}", count)
+        for kind, count in found.changes.items():
+            self._crawler.stats.set_value(f"changes/{kind}", count)
         for shortfall in found.shortfalls:
             self._verdict.fall_short(shortfall)
         # The verdict names the first shortfall.

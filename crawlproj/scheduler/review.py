@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from crawlproj.rules.changes import Kind
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.scope import FETCHED, Role
 from crawlproj.rules.urls import origin_of
@@ -13,6 +14,8 @@ from crawlproj.store.planner import Planner
 from crawlproj.store.records import Block
 from crawlproj.store.runs import Run, StartState
 from crawlproj.store.sites import Site
+from crawlproj.store.writer import Writer
+from crawlproj.text import counted
 
 _BLOCKS = {Block.ROBOTS: "is forbidden by robots.txt", Block.PRIVATE: "is on a private network"}
 
@@ -20,24 +23,27 @@ _BLOCKS = {Block.ROBOTS: "is forbidden by robots.txt", Block.PRIVATE: "is on a p
 @dataclass(frozen=True, slots=True)
 class Review:
     still_due: int
+    changes: dict[Kind, int]
     left_out: Counter[Role]
     shortfalls: list[str]
     """Each makes the run incomplete."""
     notes: list[str]
 
 
-def review(run: Run, planner: Planner, lanes: Mapping[str, Lane]) -> Review:
+def review(run: Run, writer: Writer, lanes: Mapping[str, Lane]) -> Review:
     """To be called in the store's thread, once the lanes have stopped."""
-    sites, starts = run.sites(), run.start_states()
+    planner, sites, starts = writer.planner, run.sites(), run.start_states()
     own_origins = {origin for site in sites for origin in site.scope.origins}
     problems = dict(_unreached(starts, lanes)) | dict(_lane_problems(lanes))
     shortfalls = [f"{origin} {problem}" for origin, problem in problems.items() if origin in own_origins]
     shortfalls += [f"{start.url} {_BLOCKS[Block(start.blocked)]}" for start in starts if start.blocked]
     notes = [note for site in sites for note in _advice(site, planner, starts)]
     notes += [f"{origin} {problem}." for origin, problem in problems.items() if origin not in own_origins]
+    if idle := writer.idle_selects:
+        notes.append(f"select matches nothing on {counted(len(idle), 'new page')}, such as {idle[0]}")
     placed = sum((planner.places.tallies[site.site_id] for site in sites), Counter[Role]())
     left_out = Counter({role: count for role, count in placed.items() if role not in FETCHED})
-    return Review(run.frontier.count_due(), left_out, shortfalls, notes)
+    return Review(run.frontier.count_due(), run.count_changes(), left_out, shortfalls, notes)
 
 
 def _lane_problems(lanes: Mapping[str, Lane]) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,8 @@ _COLUMNS = (
     *("headers", "etag", "last_modified", "digest", "checked_only", "with_cookies"),
 )
 _IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
+BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)
+    AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)"""
 
 
 def record_copies(db: Database, visits: Sequence[Visit]) -> None:
@@ -33,10 +35,11 @@ def is_copy_of_any(db: Database, copy: Copy, urls: list[str]) -> bool:
 
 
 def stored_body(db: Database, url: str) -> bytes | None:
-    packed = db.value(
-        "SELECT zstd FROM urls JOIN copies USING (url_id) JOIN bodies USING (digest) WHERE url = :url",
-        url=url,
-    )
+    return body_with_digest(db, next(iter(_digests_at(db, [url])), ""))
+
+
+def body_with_digest(db: Database, digest: str) -> bytes | None:
+    packed = db.value("SELECT zstd FROM bodies WHERE digest = :digest", digest=digest)
     return None if packed is None else zstd.decompress(packed)
 
 
@@ -80,6 +83,6 @@ def _drop_unused_bodies(db: Database, digests: list[str]) -> None:
     if digests:
         db.run(
             f"""DELETE FROM bodies WHERE digest IN {batch("digests", "digest")}
-            AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)""",
+            AND {BODY_IS_UNUSED}""",
             digests=digests,
         )

@@ -61,6 +61,11 @@ class Database:
         packed = self.value(_packed(sql, len(row_type._fields)), **parameters)
         return list(map(row_type._make, json.loads(packed)))
 
+    def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
+        """Row by row, for reports, which have no crawl beside them and no bound on their length."""
+        with self._cursor() as cursor:
+            yield from map(row_type._make, cursor.execute(sql, _bound(parameters)))
+
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
         return [cell for (cell,) in json.loads(self.value(_packed(sql, 1), **parameters))]
 
@@ -79,6 +84,20 @@ class Database:
             if began_here and self.connection.in_transaction:
                 self.run("ROLLBACK")
             raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All reads inside see one state of the store, and hold up no writer."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
+
+    def shrink(self) -> None:
+        """Give free pages back to the file system."""
+        with self._cursor() as cursor:
+            cursor.executescript("PRAGMA incremental_vacuum")
 
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
-from crawlproj.store.schema import migrate, version_of
+from crawlproj.store.schema import MIGRATIONS, migrate, version_of
 
 # Planning a very large site anew is one transaction, which other processes wait for.
 _BUSY_SECONDS = 300
@@ -25,6 +25,8 @@ def open_store(path: Path) -> Database:
         db = _connect(path, "rw")
         # SQLite does not wait when two processes change the journal mode at once.
         with FileLock(lock_file(path, "opening")):
+            # It takes effect in an empty file only, and lets `prune` shrink the store while it is in use.
+            db.run("PRAGMA auto_vacuum = INCREMENTAL")
             db.value("PRAGMA journal_mode = WAL")
             # A power cut may then cost the last commits, but cannot damage the file.
             db.run("PRAGMA synchronous = NORMAL")
@@ -35,6 +37,17 @@ def open_store(path: Path) -> Database:
 def read_store(path: Path) -> Database:
     with file_errors(path):
         return _connect(path, "ro")
+
+
+def open_existing(path: Path, *, to_write: bool) -> Database:
+    """For the commands that report on a store. They never create one."""
+    with file_errors(path):
+        if not path.exists():
+            raise StoreError(f"there is no store at {path}: run a crawl first, or set CRAWL_DB")
+        db = _connect(path, "rw" if to_write else "ro")
+    if version_of(db) < len(MIGRATIONS):
+        raise StoreError(f"the store {path} is empty or in an older format: run a crawl first")
+    return db
 
 
 def lock_file(store: Path, name: str) -> Path:

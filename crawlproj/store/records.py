@@ -8,6 +8,8 @@ from hashlib import sha256
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.scope import LinkKind
 
+_MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
+
 
 @dataclass(frozen=True)
 class Copy:
@@ -22,7 +24,11 @@ class Copy:
 
     @cached_property
     def digest(self) -> str | None:
-        return None if self.body is None else sha256(self.body).hexdigest()
+        """A body that is too large to download is known by its validators and its length."""
+        if self.body is not None:
+            return sha256(self.body).hexdigest()
+        marks = sorted(header for header in self.headers if header[0].lower() in _MARKS_OF_A_BODY)
+        return None if self.checked_only else "headers:" + sha256(repr(marks).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

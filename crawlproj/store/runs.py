@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawlproj.rules.changes import Kind
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address
+from crawlproj.store.changes import count_changes, last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.frontier import Frontier
-from crawlproj.store.planner import Planner
 from crawlproj.store.sites import Site, SiteName
 from crawlproj.store.workers import Worker
+from crawlproj.store.writer import Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +33,17 @@ class StartState(NamedTuple):
 
 
 class Run:
-    def __init__(self, db: Database, planner: Planner, targets: list[Target], job: Job, now: float) -> None:
+    def __init__(self, db: Database, writer: Writer, targets: list[Target], job: Job, now: float) -> None:
         self._db = db
-        self._planner = planner
+        self._planner = planner = writer.planner
         self.started_at = now
-        self._run_id: int = db.value("INSERT INTO runs (started_at) VALUES (:now) RETURNING run_id", now=now)
-        self.worker = Worker(db, self._run_id, now)
+        self.run_id: int = db.value(
+            "INSERT INTO runs (started_at, seq_before) VALUES (:now, :seq) RETURNING run_id",
+            now=now,
+            seq=last_seq(db),
+        )
+        writer.run_id = self.run_id
+        self.worker = Worker(db, self.run_id, now)
         self.worker.look_around(now)
         self._site_ids = [planner.sites.remember(target.site, target.starts, job) for target in targets]
         for site_id in self._site_ids:
@@ -61,12 +68,15 @@ class Run:
             """SELECT start.url, urls.url, urls.mtime IS NOT NULL, urls.status_code, urls.error, urls.blocked
             FROM run_sites JOIN starts USING (site_id) JOIN urls USING (url_id)
             JOIN urls AS start ON start.url_id = start_id WHERE run_id = :run""",
-            run=self._run_id,
+            run=self.run_id,
         )
+
+    def count_changes(self) -> dict[Kind, int]:
+        return count_changes(self._db, self.run_id)
 
     def end(self, finished_at: float | None) -> None:
         self._db.run(
-            "UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self._run_id, time=finished_at
+            "UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self.run_id, time=finished_at
         )
         self.worker.leave()
 
@@ -78,7 +88,7 @@ class Run:
         )
         self._db.run(
             "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
-            run=self._run_id,
+            run=self.run_id,
             site=site_id,
             forced=forced,
         )

@@ -17,6 +17,8 @@ _FIRST = [
         size INTEGER,
         error TEXT,                           -- why the last visit got no answer
         failures INTEGER NOT NULL DEFAULT 0,  -- visits in a row that found it broken
+        definite_status INTEGER,              -- the last one before status_code that was no passing failure
+        trouble TEXT,                         -- gone, moved or broken, as the change log last said
         blocked TEXT,                         -- why it was not asked for, the last time it was due
         private INTEGER NOT NULL DEFAULT 0,   -- it answered from a private address
         embedded INTEGER NOT NULL DEFAULT 0,  -- it was discovered as an image, script or style
@@ -38,13 +40,43 @@ _FIRST = [
         headers TEXT NOT NULL,                -- JSON pairs
         etag TEXT,
         last_modified TEXT,
-        digest TEXT,                          -- NULL: the body was too large, or not wanted
+        digest TEXT,                          -- of the body; of its headers if too large; NULL if not wanted
         checked_only INTEGER NOT NULL,
         with_cookies INTEGER NOT NULL,
         downloaded_at REAL NOT NULL
     )""",
     "CREATE INDEX copies_by_digest ON copies (digest)",
     "CREATE TABLE bodies (digest TEXT NOT NULL UNIQUE, zstd BLOB NOT NULL)",
+    """CREATE TABLE versions (
+        url_id INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        digest TEXT NOT NULL,
+        content_type TEXT,
+        size INTEGER,
+        time REAL NOT NULL,
+        PRIMARY KEY (url_id, number)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX versions_by_digest ON versions (digest)",
+    # Names, not ids: a change that a cursor has yet to read outlives its URL and its site.
+    """CREATE TABLE changes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL,
+        run_id INTEGER,
+        site TEXT NOT NULL,
+        url TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        status_code INTEGER,
+        detail TEXT,                          -- where it moved to, or why there was no answer
+        version INTEGER,                      -- new, changed: its own; unmatched: the last that matched
+        base INTEGER                          -- changed: the version that it differs from
+    )""",
+    "CREATE INDEX edits_by_url ON changes (url) WHERE kind = 'changed'",
+    """CREATE TABLE cursors (
+        name TEXT NOT NULL,
+        site TEXT NOT NULL,                   -- '': all sites
+        seq INTEGER NOT NULL,                 -- it has been given the changes up to here
+        PRIMARY KEY (name, site)
+    ) WITHOUT ROWID""",
     """CREATE TABLE sites (
         site_id INTEGER PRIMARY KEY AUTOINCREMENT,
         name TEXT NOT NULL UNIQUE,            -- the start URL, or the watch list's path
@@ -60,6 +92,8 @@ _FIRST = [
         start_id INTEGER NOT NULL,
         url_id INTEGER NOT NULL,
         login TEXT,                           -- an Authorization header
+        css_select TEXT,                      -- a watch list's own for this row
+        css_ignore TEXT,
         PRIMARY KEY (site_id, start_id, url_id)
     ) WITHOUT ROWID""",
     "CREATE INDEX starts_by_url ON starts (url_id)",
@@ -84,6 +118,7 @@ _FIRST = [
     """CREATE TABLE runs (
         run_id INTEGER PRIMARY KEY AUTOINCREMENT,
         started_at REAL NOT NULL,
+        seq_before INTEGER NOT NULL,          -- its changes come after this one
         finished_at REAL                      -- NULL: still going, killed or interrupted
     )""",
     """CREATE TABLE run_sites (
@@ -106,6 +141,8 @@ _FIRST = [
         DELETE FROM links WHERE source_id = OLD.url_id;
         DELETE FROM links WHERE target_id = OLD.url_id;
         DELETE FROM copies WHERE url_id = OLD.url_id;
+        DELETE FROM versions WHERE url_id = OLD.url_id;
+        UPDATE changes SET version = NULL, base = NULL WHERE url = OLD.url AND kind = 'changed';
         DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;
         DELETE FROM site_urls WHERE url_id = OLD.url_id;
         DELETE FROM claims WHERE url_id = OLD.url_id;

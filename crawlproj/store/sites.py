@@ -9,6 +9,7 @@ from crawlproj.rules.due import FORCED, LastVisit, due_at
 from crawlproj.rules.options import Job, SiteOptions
 from crawlproj.rules.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
 from crawlproj.rules.urls import Address, is_same_site, origin_of
+from crawlproj.rules.views import WHOLE_PAGE, View
 from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import add_urls
 
@@ -34,7 +35,9 @@ class _SiteRow(NamedTuple):
 class _Entry(NamedTuple):
     start: str
     url: str
-    login: str | None = None
+    login: str | None
+    select: str | None
+    ignore: str | None
 
 
 class _Redirect(NamedTuple):
@@ -54,6 +57,8 @@ class Site:
     forced_at: float | None
     logins: dict[str, str] = field(repr=False)
     """`Authorization` values, by start URL and by origin."""
+    views: dict[str, View]
+    """A watch list's own, by start URL and by the URLs that one redirects to."""
 
     def due_at(self, role: Role, last: LastVisit) -> float | None:
         if role not in FETCHED:
@@ -61,6 +66,9 @@ class Site:
         if self.forced_at and last.time and last.time < self.forced_at:
             return FORCED
         return due_at(last, self.options.max_age, wants_body=role is Role.CRAWL)
+
+    def view_for(self, url: str) -> View:
+        return self.views.get(url, WHOLE_PAGE).over(View(self.options.select, self.options.ignore))
 
     def login_for(self, url: str) -> str | None:
         return self.logins.get(url) or self.logins.get(origin_of(url))
@@ -80,6 +88,10 @@ class Sites:
             self._read[site_id] = self._load(site_id)
         return self._read[site_id]
 
+    def named(self, name: str) -> Site | None:
+        site_id = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=name)
+        return self.get(site_id) if site_id else None
+
     def all(self) -> list[Site]:
         return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
 
@@ -91,7 +103,7 @@ class Sites:
         )
         if self._set_options(site_id, job) + self._set_starts(site_id, starts):
             self.revise(site_id, replan=True)
-        if self._set_logins(site_id, starts, forget_others=site.is_list):
+        if self._set_logins(site_id, starts, forget_others=site.is_list) + self._set_views(site_id, starts):
             self.revise(site_id)
         return site_id
 
@@ -118,6 +130,7 @@ class Sites:
         self.revise(site.site_id, replan=True)
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
+        site.views |= {url: site.views[start] for start, url in found if start in site.views}
         site.revision += 1
         return True
 
@@ -148,12 +161,22 @@ class Sites:
             key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))
         }
         scope = Scope(options, [(entry.start, entry.url) for entry in entries])
-        return Site(site_id, row.name, row.is_list, options, scope, row.revision, row.forced_at, logins)
+        return Site(
+            site_id,
+            row.name,
+            row.is_list,
+            options,
+            scope,
+            row.revision,
+            row.forced_at,
+            logins,
+            _views(entries),
+        )
 
     def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:
         return self._db.rows(
             _Entry,
-            f"""SELECT start.url, entry.url, login FROM starts
+            f"""SELECT start.url, entry.url, login, css_select, css_ignore FROM starts
             JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
             WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
             id=site_id,
@@ -222,9 +245,41 @@ class Sites:
             logins=list(logins.items()),
         )
 
+    def _set_views(self, site_id: int, starts: list[Address]) -> int:
+        views = _joined((start.url, start.view) for start in starts)
+        return self._db.run(
+            f"""UPDATE starts SET css_select = given.css_select, css_ignore = given.css_ignore
+            FROM {batch("views", "url", "css_select", "css_ignore")} AS given CROSS JOIN urls
+            WHERE urls.url = given.url AND site_id = :id AND start_id = urls.url_id
+            AND starts.url_id = start_id
+                AND (starts.css_select, starts.css_ignore) IS NOT (given.css_select, given.css_ignore)""",
+            id=site_id,
+            views=[(url, *view) for url, view in views.items()],
+        )
+
+
+def id_of(site: Site | None) -> int | None:
+    """Queries take None for all sites."""
+    return site.site_id if site else None
+
 
 def site_names(db: Database) -> list[SiteName]:
     return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
+
+
+def _views(entries: list[_Entry]) -> dict[str, View]:
+    of_starts = {
+        entry.start: View(entry.select, entry.ignore) for entry in entries if entry.url == entry.start
+    }
+    views = _joined((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
+    return {url: view for url, view in views.items() if any(view)}
+
+
+def _joined(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:
+    views: dict[str, View] = {}
+    for url, view in dict.fromkeys(pairs):
+        views[url] = views.get(url, view).joined(view)
+    return views
 
 
 def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:

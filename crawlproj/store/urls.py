@@ -11,6 +11,9 @@ from crawlproj.store.records import Skip, Visit
 LAST_VISIT = f"""{seconds("urls.mtime")}, urls.status_code, urls.failures,
     (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
 """The columns that `last_visit` takes."""
+DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
+    THEN urls.status_code ELSE urls.definite_status END"""
+"""The last answer that was no passing failure, also in a row that a person wrote."""
 
 
 class KnownUrl(NamedTuple):
@@ -83,6 +86,7 @@ def _record_answers(db: Database, visits: list[Visit]) -> None:
         f"""UPDATE urls SET mtime = {timestamp("visit.time")}, status_code = visit.status_code,
             content_type = visit.content_type, size = visit.size, error = visit.error, blocked = NULL,
             private = coalesce(visit.private, urls.private),
+            definite_status = {DEFINITE_STATUS},
             failures = CASE WHEN visit.broken THEN failures + 1 ELSE 0 END
         FROM {batch("visits", *columns, "broken")} AS visit WHERE urls.url = visit.url""",
         visits=[(*(getattr(visit, name) for name in columns), visit.outcome in BROKEN) for visit in visits],

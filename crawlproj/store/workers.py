@@ -30,7 +30,7 @@ class Worker:
             now=now,
         )
         with file_errors(Path(db.name)):
-            self._lock = self._lock_of(self.worker_id)
+            self._lock = _lock_of(self._db, self.worker_id)
             self._lock.acquire()
 
     def look_around(self, now: float) -> None:
@@ -40,7 +40,7 @@ class Worker:
         others = "SELECT worker_id, seen_at FROM workers WHERE worker_id != :me"
         with file_errors(Path(self._db.name)):
             for other in self._db.rows(_Other, others, me=self.worker_id):
-                if now - other.seen_at > _HUNG_AFTER_SECONDS or not self._is_alive(other.worker_id):
+                if now - other.seen_at > _HUNG_AFTER_SECONDS or not _is_alive(self._db, other.worker_id):
                     self._remove(other.worker_id)
 
     def leave(self) -> None:
@@ -63,17 +63,25 @@ class Worker:
                 self._lock.release()
                 self._lock.acquire()
 
-    def _is_alive(self, worker_id: int) -> bool:
-        try:
-            with self._lock_of(worker_id).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
-
     def _remove(self, worker_id: int) -> None:
         self._db.run("DELETE FROM workers WHERE worker_id = :worker", worker=worker_id)
         self._db.run("DELETE FROM claims WHERE worker_id NOT IN (SELECT worker_id FROM workers)")
-        Path(self._lock_of(worker_id).lock_file).unlink(missing_ok=True)
+        Path(_lock_of(self._db, worker_id).lock_file).unlink(missing_ok=True)
 
-    def _lock_of(self, worker_id: int) -> FileLock:
-        return FileLock(lock_file(Path(self._db.name), f"worker-{worker_id}"))
+
+def live_worker_ids(db: Database) -> list[int]:
+    with file_errors(Path(db.name)):
+        return [each for each in db.column("SELECT worker_id FROM workers") if _is_alive(db, each)]
+
+
+def _is_alive(db: Database, worker_id: int) -> bool:
+    lock = _lock_of(db, worker_id)
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _lock_of(db: Database, worker_id: int) -> FileLock:
+    return FileLock(lock_file(Path(db.name), f"worker-{worker_id}"))

@@ -1,29 +1,54 @@
 """Writes what a crawl found, with all that follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from crawlproj.store import copies, frontier, hosts, links, urls
+from crawlproj.store import changes, copies, frontier, hosts, links, urls
+from crawlproj.store.comparison import Comparison, compare
 from crawlproj.store.database import Database
 from crawlproj.store.planner import Planner
 from crawlproj.store.records import PageLinks, Pause, Record, Skip, Visit
 
 
-def write(db: Database, planner: Planner, records: Sequence[Record]) -> None:
-    """To be called in a transaction: a page's row, copy, links and claim change together."""
-    visits = list({each.url: each for each in records if isinstance(each, Visit)}.values())
-    pages = list({each.source: each for each in records if isinstance(each, PageLinks)}.values())
-    if visits:
-        urls.record_visits(db, visits)
-        copies.record_copies(db, visits)
-        frontier.release_claims(db, [visit.url for visit in visits])
-        planner.follow_mtimes()
-    if pages:
-        planner.follow_links(links.replace_links(db, pages))
-    if reopened := [visit.reopens for visit in visits if visit.reopens]:
-        frontier.make_due(db, reopened)
-    if skips := [each for each in records if isinstance(each, Skip)]:
-        urls.record_blocks(db, skips)
-        frontier.put_off(db, skips)
-        frontier.release_claims(db, [skip.url for skip in skips])
-    if pauses := [each for each in records if isinstance(each, Pause)]:
-        hosts.record_pauses(db, pauses)
+class Writer:
+    def __init__(self, db: Database) -> None:
+        self.planner = Planner(db)
+        self.run_id: int | None = None
+        self.idle_selects: list[str] = []
+        """New pages on which `select` matches nothing."""
+        self._db = db
+
+    @contextmanager
+    def writing(self, records: Sequence[Record]) -> Iterator[None]:
+        """One transaction: a page's row, copy, links, changes and claim change together or not at all."""
+        visits = list({each.url: each for each in records if isinstance(each, Visit)}.values())
+        pages = list({each.source: each for each in records if isinstance(each, PageLinks)}.values())
+        comparisons = compare(self._db, self.planner.sites, visits) if visits else []
+        with self._db.transaction():
+            if visits:
+                self._write_visits(visits, comparisons, pages)
+            if pages:
+                self.planner.follow_links(links.replace_links(self._db, pages))
+            if reopened := [visit.reopens for visit in visits if visit.reopens]:
+                frontier.make_due(self._db, reopened)
+            if skips := [each for each in records if isinstance(each, Skip)]:
+                self._write_skips(skips)
+            if pauses := [each for each in records if isinstance(each, Pause)]:
+                hosts.record_pauses(self._db, pauses)
+            yield
+
+    def _write_visits(
+        self, visits: list[Visit], comparisons: list[Comparison], pages: list[PageLinks]
+    ) -> None:
+        urls.record_visits(self._db, visits)
+        # Versions first: they keep the bodies that the new copies let go of.
+        changes.record_changes(self._db, comparisons, pages, self.run_id)
+        copies.record_copies(self._db, visits)
+        frontier.release_claims(self._db, [visit.url for visit in visits])
+        self.planner.follow_mtimes()
+        self.idle_selects += [each.visit.url for each in comparisons if each.select_is_idle]
+
+    def _write_skips(self, skips: list[Skip]) -> None:
+        urls.record_blocks(self._db, skips)
+        frontier.put_off(self._db, skips)
+        frontier.release_claims(self._db, [skip.url for skip in skips])

@@ -8,11 +8,10 @@ import pytest
 from crawlproj.rules.options import Job
 from crawlproj.rules.scope import LinkKind
 from crawlproj.store.files import open_store
-from crawlproj.store.planner import Planner
 from crawlproj.store.records import PageLinks, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
-from crawlproj.store.writer import write
+from crawlproj.store.writer import Writer
 
 HOME = "http://site.test/docs/"
 
@@ -35,17 +34,16 @@ def reachable(site, max_depth):
 
 def crawl(db, site, chance, now, **options):
     """Visits the claims in a random order and in random batches, and returns the URLs visited."""
-    job, planner, visited, in_hand = Job.read({"url": HOME, **options}), Planner(db), [], []
-    with db.transaction():
-        run = Run(db, planner, [Target(SiteName(HOME, False), [job.start])], job, now)
-        while in_hand := in_hand + run.frontier.claim("http://site.test", run.sites(), 6, now):
-            chance.shuffle(in_hand)
-            done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]
-            links = [PageLinks(url, {LinkKind.LINK: site[url]}) for url in done]
-            write(db, planner, [*links, *(Visit(url, now + 1, 200) for url in done)])
+    job, writer, visited, in_hand = Job.read({"url": HOME, **options}), Writer(db), [], []
+    run = Run(db, writer, [Target(SiteName(HOME, False), [job.start])], job, now)
+    while in_hand := in_hand + run.frontier.claim("http://site.test", run.sites(), 6, now):
+        chance.shuffle(in_hand)
+        done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]
+        links = [PageLinks(url, {LinkKind.LINK: site[url]}) for url in done]
+        with writer.writing([*links, *(Visit(url, now + 1, 200) for url in done)]):
             visited += done
-        assert run.frontier.due_origins() == {}
-        run.end(now + 2)
+    assert run.frontier.due_origins() == {}
+    run.end(now + 2)
     return sorted(visited)
 
 

@@ -1,0 +1,109 @@
+"""The base of the commands that work on a store without crawling."""
+
+import argparse
+import os
+import sys
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import closing
+from typing import NoReturn, TypeVar
+
+from scrapy.commands import ScrapyCommand
+
+from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
+from crawlproj.extensions.memory import store_path
+from crawlproj.extensions.verdict import as_crawl_error
+from crawlproj.reports.archive import Archive
+from crawlproj.rules.moments import parse_span
+from crawlproj.store.files import open_existing
+from crawlproj.store.sites import Site
+from crawlproj.text import printable, without_password
+
+Value = TypeVar("Value")
+
+
+class ReportCommand(ScrapyCommand):
+    requires_crawler_process = False
+
+    @abstractmethod
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None: ...
+
+    @abstractmethod
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None: ...
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        """A command that does not write sees one state of the store throughout."""
+        return False
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        self.add_arguments(parser)
+        super().add_options(parser)
+        parser.error = _refuse  # type: ignore[method-assign]
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if args:
+            _refuse(f"cannot place {args[0]}; --help lists the options")
+        try:
+            self._run(opts)
+        except KeyboardInterrupt:
+            _exit_with(IncompleteError("interrupted"))
+        except OSError as error:
+            # Or Python tries the rest of the buffer again at exit, and prints a second error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
+        except Exception as error:
+            if opts.loglevel == "DEBUG":
+                raise
+            _exit_with(as_crawl_error(error))
+
+    def _run(self, opts: argparse.Namespace) -> None:
+        assert self.settings is not None
+        db = open_existing(store_path(self.settings), to_write=self.writes(opts))
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+        with closing(db.connection):
+            if self.writes(opts):
+                self.report(Archive(db), opts)
+            else:
+                with db.snapshot():
+                    self.report(Archive(db), opts)
+        sys.stdout.flush()
+
+
+def add_site_option(parser: argparse.ArgumentParser, meaning: str = "only this site") -> None:
+    parser.add_argument("--site", metavar="URL", help=f"{meaning}: its start URL, or its watch list's path")
+
+
+def chosen_site(archive: Archive, opts: argparse.Namespace) -> Site | None:
+    return None if opts.site is None else archive.site_meant_by(opts.site)
+
+
+def checked(read: Callable[[str], Value]) -> Callable[[str], Value]:
+    """An argument type whose own words reach the user."""
+
+    def read_or_refuse(text: str) -> Value:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"{text}: {error}") from None
+
+    return read_or_refuse
+
+
+@checked
+def moment(text: str) -> float:
+    return parse_span(text, time.time())[0]
+
+
+def tell(line: str) -> None:
+    """A remark for the person, apart from the results."""
+    print(printable(line), file=sys.stderr)
+
+
+def _refuse(message: str) -> NoReturn:
+    _exit_with(UsageError(without_password(message)))
+
+
+def _exit_with(error: CrawlError) -> NoReturn:
+    tell(f"Error: {error}")
+    sys.exit(error.exit_code)

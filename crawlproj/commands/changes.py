@@ -1,0 +1,145 @@
+"""`scrapy changes`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock
+
+from crawlproj.cli.delivery import await_delivery
+from crawlproj.cli.diff_view import print_diff
+from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.report_command import ReportCommand, add_site_option, checked, moment
+from crawlproj.errors import ExitCode, UsageError
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.diffs import diff_of_change
+from crawlproj.rules.changes import Kind
+from crawlproj.rules.moments import iso_time
+from crawlproj.store import changes, cursors
+from crawlproj.store.changes import Change
+from crawlproj.store.files import lock_file
+from crawlproj.store.sites import site_names
+from crawlproj.text import printable
+
+_COLOURS: dict[str, Colour] = {
+    **dict.fromkeys([Kind.NEW, Kind.BACK], Colour.GREEN),
+    **dict.fromkeys([Kind.CHANGED, Kind.MOVED], Colour.YELLOW),
+    **dict.fromkeys([Kind.GONE, Kind.BROKEN, Kind.UNMATCHED], Colour.RED),
+}
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "[--since WHEN | --cursor NAME] [--site URL] [--diff] [--json] [--exit-code]"
+
+    def short_desc(self) -> str:
+        return "List what the last crawl found changed"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        which = parser.add_mutually_exclusive_group()
+        which.add_argument(
+            "--since", type=moment, metavar="WHEN", help="since a duration ago (7d), or a time"
+        )
+        which.add_argument(
+            "--cursor", type=_cursor_name, metavar="NAME", help="all that is new to this reader"
+        )
+        add_site_option(parser)
+        parser.add_argument("--diff", action="store_true", help="show how each changed page differs")
+        parser.add_argument("--json", action="store_true", help="print JSON Lines")
+        parser.add_argument("--exit-code", action="store_true", help="exit 4 if there are changes")
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        return opts.cursor is not None
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        site = None if opts.site is None else _site_name(archive, opts.site)
+        if opts.cursor is not None:
+            self._report_unread(archive, site, opts)
+        else:
+            selection = (
+                changes.of_last_run(archive.db, site) if opts.since is None else changes.since(opts.since)
+            )
+            self._print(archive, changes.read_changes(archive.db, selection, site), opts)
+
+    def _report_unread(self, archive: Archive, site: str | None, opts: argparse.Namespace) -> None:
+        db, name = archive.db, opts.cursor
+        # Two readers of one name take turns, or both would be given the same changes.
+        with FileLock(lock_file(Path(db.name), f"cursor-{sha256(name.encode()).hexdigest()[:16]}")):
+            # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
+            cursors.advance(db, name, site, 0)
+            with db.snapshot():
+                newest = changes.last_seq(db)
+                self._print(archive, changes.read_changes(db, cursors.unread(db, name, site), site), opts)
+            await_delivery()
+            cursors.advance(db, name, site, newest)
+
+    def _print(self, archive: Archive, found: Iterator[Change], opts: argparse.Namespace) -> None:
+        if opts.json:
+            count = write_json(
+                (_as_json(archive, change, with_diff=opts.diff) for change in found), sys.stdout
+            )
+        elif opts.diff:
+            count = sum(_print_with_diff(archive, change) for change in found)
+        else:
+            count = _print_table(archive, found, has_one_site=opts.site is not None)
+        if count and opts.exit_code:
+            self.exitcode = ExitCode.FINDINGS
+
+
+@checked
+def _cursor_name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("a cursor needs a name that can be printed")
+    return text
+
+
+def _site_name(archive: Archive, typed: str) -> str:
+    try:
+        return archive.site_meant_by(typed).name
+    except UsageError:
+        # A forgotten site's last changes wait for their cursors.
+        if any(changes.read_changes(archive.db, changes.Selection(0), typed)):
+            return typed
+        raise
+
+
+def _as_json(archive: Archive, change: Change, *, with_diff: bool) -> dict[str, object]:
+    row: dict[str, object] = {
+        "seq": change.seq,
+        "time": iso_time(change.time),
+        "kind": change.kind,
+        "url": change.url,
+        "site": change.site,
+        "status_code": change.status_code,
+        "detail": change.detail,
+    }
+    if with_diff:
+        diff = diff_of_change(archive, change)
+        row["diff"] = diff and "".join(f"{line}\n" for line in diff.lines())
+    return row
+
+
+def _print_table(archive: Archive, found: Iterator[Change], *, has_one_site: bool) -> int:
+    """A pipe always gets the same columns."""
+    width = 4 if is_terminal() and (has_one_site or len(site_names(archive.db)) == 1) else 5
+    rows = ((shown_time(each.time), each.kind, each.url, _note(each), each.site)[:width] for each in found)
+    return print_table(("time", "kind", "url", "note", "site")[:width], rows, _COLOURS)
+
+
+def _print_with_diff(archive: Archive, change: Change) -> int:
+    kind = coloured(change.kind, _COLOURS[change.kind]) if is_terminal() else change.kind
+    print(kind, printable(f"{change.url} {_note(change)}".rstrip()))
+    if diff := diff_of_change(archive, change):
+        print_diff(diff)
+        print()
+    elif change.kind == Kind.CHANGED:
+        print("Its versions are no longer stored.\n")
+    return 1
+
+
+def _note(change: Change) -> str:
+    if change.kind == Kind.MOVED and change.detail:
+        return f"to {change.detail}"
+    return change.detail or (str(change.status_code) if change.kind in (Kind.GONE, Kind.BROKEN) else "")

@@ -1,0 +1,36 @@
+"""`scrapy diff`."""
+
+import argparse
+
+from crawlproj.cli.diff_view import print_diff
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, moment, tell
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.diffs import diff_since, last_diff
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "URL [--since WHEN] [--site URL]"
+
+    def short_desc(self) -> str:
+        return "Show how a page's text last changed"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("url", metavar="URL")
+        parser.add_argument(
+            "--since", type=moment, metavar="WHEN", help="since a duration ago (7d), or a time"
+        )
+        add_site_option(parser, "under this site's select and ignore")
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        site = chosen_site(archive, opts)
+        url, _ = archive.page_meant_by(opts.url)
+        diff = (
+            last_diff(archive, url, site)
+            if opts.since is None
+            else diff_since(archive, url, site, opts.since)
+        )
+        if diff:
+            print_diff(diff)
+        else:
+            tell(f"{url} has not changed since {'it was first stored' if opts.since is None else 'then'}.")

@@ -1,0 +1,96 @@
+"""`scrapy export`."""
+
+import argparse
+import io
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from crawlproj.cli.output import is_terminal, write_csv, write_json
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.errors import OutputError, UsageError
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.exports import CSV_COLUMNS, page_rows
+from crawlproj.reports.files import replacing
+from crawlproj.store.sites import Site
+from crawlproj.text import counted
+
+_FILE_FORMATS = ("jsonl", "csv", "warc")
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "[--format jsonl|csv|markdown|warc] [--site URL] DEST"
+
+    def short_desc(self) -> str:
+        return "Write the live pages to a file, or keep a Markdown folder in step"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("destination", metavar="DEST", help="a file, - for standard output, or a folder")
+        parser.add_argument(
+            "--format",
+            type=str.lower,
+            choices=[*_FILE_FORMATS, "markdown"],
+            help="by default, DEST's extension",
+        )
+        add_site_option(parser)
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        site, destination = chosen_site(archive, opts), opts.destination
+        form = opts.format or _format_by_extension(destination)
+        _check_destination(destination, form, Path(archive.db.name))
+        try:
+            if form == "markdown":
+                _update_folder(archive, site, Path(destination))
+                return
+            with (
+                nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination)) as file
+            ):
+                count = _write(archive, site, form, file, compressed=destination.endswith(".gz"))
+        except OSError as error:
+            if destination == "-":
+                raise
+            raise OutputError(f"cannot write to {destination}: {error.strerror}") from None
+        tell(f"Exported {counted(count, 'page')}.")
+
+
+def _format_by_extension(destination: str) -> str:
+    extension = Path(destination.removesuffix(".gz")).suffix[1:].lower()
+    if extension not in _FILE_FORMATS:
+        raise UsageError("say which format with --format jsonl, csv, markdown or warc")
+    return extension
+
+
+def _check_destination(destination: str, form: str, store: Path) -> None:
+    if not destination or (destination == "-" and form == "markdown"):
+        raise UsageError(f"name the {'folder' if form == 'markdown' else 'file'} to write to")
+    if destination == "-" and form == "warc" and is_terminal():
+        raise UsageError("a WARC holds raw bodies: name a file to write to")
+    if destination.endswith(".gz") and form in ("jsonl", "csv"):
+        raise UsageError("only a WARC is compressed: export to - and pipe it through gzip")
+    if str(Path(destination).resolve()) in (f"{store.resolve()}{end}" for end in ("", "-wal", "-shm")):
+        raise UsageError(f"{destination} is the store itself")
+
+
+def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:
+    from crawlproj.reports.markdown_folder import MarkdownFolder
+
+    counts = MarkdownFolder(archive, folder).update(site)
+    tell(
+        f"{folder}: "
+        + ", ".join(f"{counts[name]:,} {name}" for name in ("written", "unchanged", "removed"))
+        + "."
+    )
+
+
+def _write(archive: Archive, site: Site | None, form: str, file: BinaryIO, *, compressed: bool) -> int:
+    if form == "warc":
+        from crawlproj.reports.warc import write_warc
+
+        return write_warc(archive, site, file, compressed=compressed)
+    text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
+    rows = page_rows(archive, site)
+    count = write_csv(CSV_COLUMNS, rows, text) if form == "csv" else write_json(rows, text)
+    text.detach()
+    return count

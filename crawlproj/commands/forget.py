@@ -1,0 +1,76 @@
+"""`scrapy forget`."""
+
+import argparse
+
+from crawlproj.cli.report_command import ReportCommand
+from crawlproj.errors import UsageError
+from crawlproj.reports.archive import Archive
+from crawlproj.store import removal
+from crawlproj.store.cursors import cursor_names, forget_cursor
+from crawlproj.store.removal import Removed
+from crawlproj.store.status import count_workers
+from crawlproj.text import counted, printable, without_password
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "URL | --site URL | --cursor NAME"
+
+    def short_desc(self) -> str:
+        return "Drop a URL, a site or a cursor, with its history"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("url", nargs="?", metavar="URL", help="a page")
+        what.add_argument("--site", metavar="URL", help="a site: its start URL, or its watch list's path")
+        what.add_argument("--cursor", metavar="NAME", help="a reader of `changes`")
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        return True
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        with archive.db.transaction():
+            if opts.cursor is not None:
+                done = _forget_cursor(archive, opts.cursor)
+            else:
+                done = (
+                    _forget_url(archive, opts.url) if opts.site is None else _forget_site(archive, opts.site)
+                )
+                removal.drop_unused_bodies(archive.db)
+        archive.db.shrink()
+        print(printable(done))
+
+
+def _forget_cursor(archive: Archive, name: str) -> str:
+    if not forget_cursor(archive.db, name):
+        raise UsageError(
+            f"no cursor is named {name}; there is {', '.join(cursor_names(archive.db)) or 'none'}"
+        )
+    return f"Forgot the cursor {name}."
+
+
+def _forget_url(archive: Archive, typed: str) -> str:
+    url = archive.url_meant_by(typed)
+    if sites := removal.sites_starting_at(archive.db, url):
+        advice = (
+            f"use --site {url}" if url in sites else f"remove it from {sites[0]}, and crawl the list first"
+        )
+        raise UsageError(f"{url} is a start URL: {advice}")
+    return f"Forgot {without_password(url)}: {_described(removal.forget_url(archive.db, url))}"
+
+
+def _forget_site(archive: Archive, typed: str) -> str:
+    site = archive.site_meant_by(typed)
+    if count_workers(archive.db, site.site_id):
+        raise UsageError(f"{site.name} is being crawled: stop that first")
+    return f"Forgot the site {site.name}: {_described(removal.forget_site(archive.db, site))}"
+
+
+def _described(removed: Removed) -> str:
+    counts = (
+        counted(removed.urls, "URL"),
+        counted(removed.versions, "version"),
+        counted(removed.changes, "change"),
+    )
+    awaited = f" Kept {counted(removed.awaited_changes, 'change')} that a cursor has yet to read."
+    return f"removed {', '.join(counts)}." + awaited * bool(removed.awaited_changes)

@@ -1,0 +1,80 @@
+"""`scrapy links`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from crawlproj.cli.output import Colour, is_terminal, print_table, write_csv, write_json
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.errors import ExitCode
+from crawlproj.reports import links
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.links import Link
+from crawlproj.store.sites import id_of
+
+_REPORTS = {
+    "broken": (links.broken_links, "linked URLs that end in an error (the default)"),
+    "orphans": (links.orphans, "live pages that no chain of links reaches from a start URL"),
+    "redirects": (links.redirects, "linked URLs that redirect"),
+}
+_MOST_REFERRERS_ON_SCREEN = 5
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "[--broken | --orphans | --redirects] [--site URL] [--json | --csv] [--exit-code]"
+
+    def short_desc(self) -> str:
+        return "List broken links, orphans or redirects, with their referrers"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        which, form = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
+        for name, (_, meaning) in _REPORTS.items():
+            which.add_argument(f"--{name}", dest="which", action="store_const", const=name, help=meaning)
+        add_site_option(parser)
+        form.add_argument("--json", action="store_true", help="print JSON Lines")
+        form.add_argument("--csv", action="store_true", help="print CSV")
+        parser.add_argument(
+            "--exit-code", action="store_true", help="exit 4 if it lists any but unverified links"
+        )
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        site, which = chosen_site(archive, opts), opts.which or "broken"
+        found = _REPORTS[which][0](archive.db, id_of(site))
+        if opts.exit_code:
+            found = self._setting_exit_code(found)
+        if opts.json:
+            write_json(map(Link._asdict, found), sys.stdout)
+        elif opts.csv:
+            write_csv(Link._fields, map(Link._asdict, found), sys.stdout)
+        elif not print_table(
+            ("status", "url", "linked from", "note"), _rows(found), {"unverified": Colour.YELLOW}
+        ):
+            tell(f"No {'broken links' if which == 'broken' else which}.")
+
+    def _setting_exit_code(self, found: Iterator[Link]) -> Iterator[Link]:
+        for link in found:
+            if not link.unverified:
+                self.exitcode = ExitCode.FINDINGS
+            yield link
+
+
+def _rows(found: Iterator[Link]) -> Iterator[tuple[object, ...]]:
+    """A row for each referrer. On a screen, the further ones leave the other cells empty."""
+    for link in found:
+        status = "unverified" if link.unverified else link.status_code or "no answer"
+        first, *others = link.referrers or [""]
+        yield status, link.url, first, _note(link)
+        if not is_terminal():
+            yield from ((status, link.url, referrer, _note(link)) for referrer in others)
+            continue
+        if len(others) > _MOST_REFERRERS_ON_SCREEN:
+            others[_MOST_REFERRERS_ON_SCREEN - 1 :] = [
+                f"and {len(others) - _MOST_REFERRERS_ON_SCREEN + 1:,} more"
+            ]
+        yield from (("", "", referrer, "") for referrer in others)
+
+
+def _note(link: Link) -> str:
+    answer = f"answers {link.status_code}" if link.unverified and link.status_code else link.error
+    return ", ".join(filter(None, [link.target and f"redirects to {link.target}", answer]))

@@ -1,0 +1,50 @@
+"""`scrapy prune`."""
+
+import argparse
+import time
+
+from crawlproj.cli.report_command import ReportCommand, checked, moment
+from crawlproj.reports.archive import Archive
+from crawlproj.store import removal
+from crawlproj.store.status import store_size
+from crawlproj.text import counted, rough_size
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "[--keep N] [--older-than WHEN]"
+
+    def short_desc(self) -> str:
+        return "Drop old versions of pages"
+
+    def long_desc(self) -> str:
+        return "Drop old versions of pages. Those that the last diff or a cursor needs always stay."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--keep", type=_count, default=2, metavar="N", help="versions of each page (2)")
+        parser.add_argument(
+            "--older-than", type=moment, metavar="WHEN", help="only those older than this (90d)"
+        )
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        return True
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        db = archive.db
+        size = store_size(db)
+        with db.transaction():
+            removed = removal.prune(
+                db, opts.keep, time.time() if opts.older_than is None else opts.older_than
+            )
+            removal.drop_unused_bodies(db)
+        db.shrink()
+        leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" * bool(removed.changes)
+        freed = rough_size(max(0, size - store_size(db)))
+        print(f"Removed {counted(removed.versions, 'version')}{leftovers}, and freed {freed}.")
+
+
+@checked
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and 0 < int(text) < 2**31):
+        raise ValueError("expected a whole number, 1 or more")
+    return int(text)

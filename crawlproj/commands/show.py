@@ -1,0 +1,81 @@
+"""`scrapy show`."""
+
+import argparse
+import sys
+import time
+
+from crawlproj.cli.output import is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.report_command import ReportCommand
+from crawlproj.errors import UsageError
+from crawlproj.parsing.content import is_text
+from crawlproj.parsing.decoding import decode
+from crawlproj.parsing.html import is_html
+from crawlproj.reports.archive import Archive
+from crawlproj.rules.moments import iso_time, parse_span
+from crawlproj.store.versions import Version, versions_of
+from crawlproj.text import printable
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "URL [--at VERSION | --history [--json]]"
+
+    def short_desc(self) -> str:
+        return "Print a page's stored body, or list its versions"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("url", metavar="URL")
+        which = parser.add_mutually_exclusive_group()
+        which.add_argument(
+            "--at", metavar="VERSION", help="a version's number, a time, or a duration ago (7d)"
+        )
+        which.add_argument("--history", action="store_true", help="list the versions")
+        parser.add_argument("--json", action="store_true", help="print the list as JSON Lines")
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        if opts.json and not opts.history:
+            raise UsageError("--json goes with --history")
+        url, snapshot = archive.page_meant_by(opts.url)
+        if opts.history:
+            _print_history(versions_of(archive.db, url), as_json=opts.json)
+            return
+        if opts.at is not None:
+            snapshot = _version_at(versions_of(archive.db, url), opts.at).snapshot
+        body = archive.body(snapshot)
+        if body is None:
+            raise UsageError(f"the body of {url} was too large to download")
+        _print_body(body, snapshot.content_type)
+
+
+def _print_history(versions: list[Version], *, as_json: bool) -> None:
+    columns = ("version", "time", "size", "content_type")
+    spelled = iso_time if as_json else shown_time
+    rows = [(each.number, spelled(each.time), each.size, each.content_type) for each in versions]
+    if as_json:
+        write_json((dict(zip(columns, row, strict=True)) for row in rows), sys.stdout)
+    else:
+        print_table(columns, rows)
+
+
+def _version_at(versions: list[Version], typed: str) -> Version:
+    if typed.isascii() and typed.isdigit():
+        found = [version for version in versions if str(version.number) == typed]
+    else:
+        try:
+            until = parse_span(typed, time.time())[1]
+        except ValueError as error:
+            raise UsageError(f"bad --at {typed}: {error}, or a version's number") from None
+        found = [version for version in versions if round(version.time, 3) <= until]
+    if not found:
+        raise UsageError(f"no version is stored for --at {typed}; --history lists them")
+    return found[-1]
+
+
+def _print_body(body: bytes, content_type: str | None) -> None:
+    """A pipe gets the very bytes. A terminal gets text that cannot steer it."""
+    if not is_terminal():
+        sys.stdout.buffer.write(body)
+    elif is_text(content_type) or is_html(content_type, body):
+        print("\n".join(map(printable, decode(body, content_type)[1].splitlines())))
+    else:
+        raise UsageError(f"the body is {content_type or 'no text'}: send it to a file with > FILE")

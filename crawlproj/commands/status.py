@@ -1,0 +1,60 @@
+"""`scrapy status`."""
+
+import argparse
+import sys
+import time
+
+from crawlproj.cli.output import print_table, shown_time, write_json
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.reports.archive import Archive
+from crawlproj.rules.moments import iso_time
+from crawlproj.store.cursors import cursor_names
+from crawlproj.store.status import SiteStatus, site_status, store_size
+from crawlproj.text import rough_size
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "[--site URL] [--json]"
+
+    def short_desc(self) -> str:
+        return "Show how each remembered site stands"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        add_site_option(parser)
+        parser.add_argument("--json", action="store_true", help="print JSON Lines")
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        db, now, chosen = archive.db, time.time(), chosen_site(archive, opts)
+        sites = [chosen] if chosen else archive.sites.all()
+        found = {site.name: site_status(db, site, now) for site in sites}
+        if opts.json:
+            write_json(
+                (_as_json(*each) | {"store_size": store_size(db)} for each in found.items()), sys.stdout
+            )
+            return
+        headings = ("site", "known", "due", "failing", "last run", "next run", "workers")
+        if not print_table(headings, (_as_row(*each, now) for each in found.items())):
+            tell("No site is remembered yet.")
+        sys.stdout.flush()
+        tell(f"Store: {db.name}, {rough_size(store_size(db))}")
+        if names := cursor_names(db):
+            tell(f"Cursors: {', '.join(names)}")
+
+
+def _as_json(site: str, status: SiteStatus) -> dict[str, object]:
+    times = {"last_run": status.last_run, "next_run": status.next_run}
+    return {"site": site, **status._asdict(), **{name: at and iso_time(at) for name, at in times.items()}}
+
+
+def _as_row(site: str, status: SiteStatus, now: float) -> tuple[object, ...]:
+    next_run = "now" if status.next_run == now else shown_time(status.next_run)
+    return (
+        site,
+        status.known,
+        status.due,
+        status.failing,
+        shown_time(status.last_run),
+        next_run,
+        status.workers,
+    )

@@ -1,0 +1,67 @@
+"""A page as Markdown."""
+
+import re
+
+from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
+from selectolax.lexbor import LexborNode
+
+from crawlproj.parsing.content import read_content
+from crawlproj.parsing.html import Document, is_html, parse_html
+from crawlproj.parsing.links import base_url
+from crawlproj.parsing.pdf import is_pdf
+from crawlproj.parsing.visible import chosen_nodes, title_of
+from crawlproj.rules.views import View
+
+_RUNS_CODE = re.compile(r"[\x00-\x20]*(?:javascript|vbscript|data):", re.I)
+
+
+def read_markdown(url: str, content_type: str | None, body: bytes, view: View) -> tuple[str, str] | None:
+    """The title and the text, which is empty where `select` matches nothing. None: the body has no text."""
+    if is_html(content_type, body) and not is_pdf(content_type, body):
+        document = parse_html(url, content_type, body)
+        title = title_of(document)
+        if (text := _converted(document, view)) is not None:
+            return title, text
+    content = read_content(url, content_type, body, view, with_links=False)
+    if content is None or content.lines is None:
+        return None
+    return content.title, _fenced("\n".join(content.lines))
+
+
+def _converted(document: Document, view: View) -> str | None:
+    """None: the converter would lose text, as it does where elements nest very deep."""
+    options = ConversionOptions(
+        base_url=base_url(document),
+        extract_metadata=False,
+        inline_data_media="alt_text_only",
+        preprocessing=PreprocessingOptions(enabled=False),
+    )
+    nodes = chosen_nodes(document, view) or []
+    _disarm(document)
+    try:
+        result = convert("".join(f"<div>{_html_of(node)}</div>" for node in nodes), options)
+    except ConversionError:
+        return None
+    return None if result.warnings else result.content or ""
+
+
+def _html_of(node: LexborNode) -> str:
+    body = node.css_first("body") if node.tag == "html" else None
+    return (body.inner_html if body else node.html) or ""
+
+
+def _disarm(document: Document) -> None:
+    """Markdown passes HTML through, so text that looks like a tag must not come out as one."""
+    for link in document.tree.css("a[href]"):
+        if _RUNS_CODE.match(re.sub(r"[\t\r\n]", "", link.attrs.get("href") or "")):
+            del link.attrs["href"]
+    for element in document.tree.css("body, body :not(pre, code, kbd, samp, script, style, pre *, code *)"):
+        for child in list(element.iter(include_text=True)):
+            if child.tag == "-text" and "<" in (text := child.text_content or ""):
+                child.replace_with(text.replace("<", "&lt;"))
+    document.tree.unwrap_tags(["noscript"])
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return f"{fence}\n{text}\n{fence}\n"

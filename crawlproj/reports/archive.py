@@ -1,0 +1,76 @@
+"""The store as reports read it: the URL or site that a user means, and a page's content."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from crawlproj.errors import UsageError
+from crawlproj.parsing.content import Content, read_content
+from crawlproj.rules.scope import MAX_REDIRECTS
+from crawlproj.rules.urls import identity, parse_address
+from crawlproj.rules.views import WHOLE_PAGE, View
+from crawlproj.store.copies import body_with_digest
+from crawlproj.store.database import Database
+from crawlproj.store.link_checks import redirect_target
+from crawlproj.store.pages import crawling_site_ids, stored_snapshot
+from crawlproj.store.sites import Site, Sites, site_names
+from crawlproj.store.urls import look_up
+from crawlproj.store.versions import Snapshot
+from crawlproj.text import without_password
+
+_SITES_TO_SUGGEST = 3
+
+
+class Archive:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.sites = Sites(db)
+
+    def site_meant_by(self, typed: str) -> Site:
+        spellings = [*_spellings(typed), os.path.abspath(Path(typed).expanduser())]  # noqa: PTH100
+        for name in [*spellings, *(_with_other_ending(spelling) for spelling in spellings)]:
+            if site := self.sites.named(name):
+                return site
+        known = [site.name for site in site_names(self.db)]
+        hint = ", ".join(known[:_SITES_TO_SUGGEST] + ["..."] * (len(known) > _SITES_TO_SUGGEST)) or "none"
+        raise UsageError(f"no site is remembered as {without_password(typed)}; there is {hint}")
+
+    def url_meant_by(self, typed: str) -> str:
+        for url in _spellings(typed):
+            if look_up(self.db, url):
+                return url
+        raise UsageError(f"the store does not know {without_password(typed)}")
+
+    def page_meant_by(self, typed: str) -> tuple[str, Snapshot]:
+        """The URL and its stored copy. A URL that was never a page stands for the one it redirects to."""
+        first = self.url_meant_by(typed)
+        url: str | None = first
+        for _ in range(MAX_REDIRECTS):
+            if url and (snapshot := stored_snapshot(self.db, url)):
+                return url, snapshot
+            url = url and redirect_target(self.db, url)
+        raise UsageError(f"no copy of {without_password(first)} is stored: it has not been crawled as a page")
+
+    def view_of(self, url: str, site: Site | None) -> View:
+        """The site's view of the page, or else that of the first site which narrows it down."""
+        sites = [site] if site else map(self.sites.get, crawling_site_ids(self.db, url))
+        return next(filter(any, (each.view_for(url) for each in sites)), WHOLE_PAGE)
+
+    def body(self, snapshot: Snapshot) -> bytes | None:
+        return body_with_digest(self.db, snapshot.digest)
+
+    def content(self, url: str, snapshot: Snapshot, view: View, *, with_links: bool = True) -> Content | None:
+        body = self.body(snapshot)
+        return read_content(identity(url) or url, snapshot.content_type, body, view, with_links=with_links)
+
+
+def _spellings(typed: str) -> list[str]:
+    spellings = [typed]
+    for text in (typed, f"http://{typed}")[: 1 if "://" in typed else 2]:
+        with suppress(ValueError):
+            spellings.append(parse_address(text).url)
+    return spellings
+
+
+def _with_other_ending(url: str) -> str:
+    return url.removesuffix("/") if url.endswith("/") else url + "/"

@@ -1,0 +1,27 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A failed or killed export leaves the last good file. A pipe or a device is written directly."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+        return
+    path = path.resolve()
+    unfinished = path.with_name(f".crawlproj-{os.getpid()}.part")
+    try:
+        with unfinished.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, unfinished)
+            yield file
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

@@ -1,0 +1,34 @@
+"""Points in time, as people write them and as reports show them."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+from crawlproj.rules.durations import DAY, parse_duration
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LENGTH_BY_COLONS = {0: 3600, 1: 60, 2: 1}
+
+
+def parse_span(text: str, now: float) -> tuple[float, float]:
+    """The first and last moment of a date or an ISO time (UTC unless it says), or of a duration ago.
+
+    Raises ValueError.
+    """
+    text = text.strip()
+    try:
+        if not _DATE.match(text):
+            moment = now - parse_duration(text)
+            return moment, moment
+        given = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("expected a duration such as 7d, or a time such as 2026-03-01T09:30") from None
+    start = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    clock = re.split(r"[Z+-]", text[11:])[0]
+    length = DAY if not clock else 0.001 if "." in clock else _LENGTH_BY_COLONS[clock.count(":")]
+    return start, start + length - 1e-6
+
+
+def iso_time(moment: float) -> str:
+    seconds, milliseconds = divmod(round(moment * 1000), 1000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"

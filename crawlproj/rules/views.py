@@ -1,0 +1,37 @@
+"""The part of a page that counts as its content."""
+
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+_LONGEST_SELECTOR = 4000
+
+
+class View(NamedTuple):
+    select: str | None = None
+    ignore: str | None = None
+
+    def over(self, fallback: "View") -> "View":
+        """A watch list's row takes from its site what it leaves empty."""
+        return View(self.select or fallback.select, self.ignore or fallback.ignore)
+
+    def joined(self, other: "View") -> "View":
+        """Two rows for one URL watch all that either does."""
+        if self == other:
+            return self
+        select = self.select and other.select and f"{self.select}, {other.select}"
+        return View(select, self.ignore if self.ignore == other.ignore else None)
+
+
+WHOLE_PAGE = View()
+
+
+def css_selector(text: str) -> str:
+    """Raises ValueError."""
+    if len(text) > _LONGEST_SELECTOR:
+        raise ValueError(f"longer than {_LONGEST_SELECTOR:,} characters")
+    try:
+        LexborHTMLParser("").css(text)
+    except SelectolaxError:
+        raise ValueError("not a CSS selector") from None
+    return text.strip()

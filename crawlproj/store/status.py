@@ -1,0 +1,84 @@
+"""How each site stands."""
+
+from typing import NamedTuple
+
+from crawlproj.rules.due import FORCED, due_at
+from crawlproj.rules.scope import Role
+from crawlproj.store.database import Database, batch
+from crawlproj.store.sites import Site
+from crawlproj.store.urls import LAST_VISIT, last_visit
+from crawlproj.store.workers import live_worker_ids
+
+# The next run will derive these rows' due times anew.
+_IS_UNSETTLED = f"(mtime IS NOT planned_mtime OR due_at = {FORCED})"
+
+
+class SiteStatus(NamedTuple):
+    known: int
+    due: int
+    failing: int
+    last_run: float | None
+    next_run: float | None
+    workers: int
+
+
+class _Totals(NamedTuple):
+    known: int
+    failing: int
+    due: int
+    next_due: float | None
+
+
+class _Unsettled(NamedTuple):
+    role: str
+    time: float | None
+    status_code: int | None
+    failures: int
+    checked_only: bool | None
+
+
+def site_status(db: Database, site: Site, now: float) -> SiteStatus:
+    rows = "FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
+    # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
+    is_settled = f"NOT {_IS_UNSETTLED} AND blocked IS NULL"
+    (totals,) = db.rows(
+        _Totals,
+        f"""SELECT count(*), count(*) FILTER (WHERE failures > 0),
+            count(*) FILTER (WHERE due_at <= :now AND {is_settled}),
+            min(due_at) FILTER (WHERE {is_settled}) {rows}""",
+        site=site.site_id,
+        now=now,
+    )
+    unsettled = db.stream(
+        _Unsettled, f"SELECT role, {LAST_VISIT} {rows} AND {_IS_UNSETTLED}", site=site.site_id
+    )
+    times = [
+        due_at(last_visit(*row[1:]), site.options.max_age, wants_body=row.role == Role.CRAWL)
+        for row in unsettled
+    ]
+    earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
+    return SiteStatus(
+        totals.known,
+        totals.due + sum(time <= now for time in times),
+        totals.failing,
+        db.value(
+            "SELECT max(started_at) FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site",
+            site=site.site_id,
+        ),
+        None if earliest is None else max(earliest, now),
+        count_workers(db, site.site_id),
+    )
+
+
+def count_workers(db: Database, site_id: int) -> int:
+    count: int = db.value(
+        f"""SELECT count(*) FROM workers JOIN run_sites USING (run_id)
+        WHERE site_id = :site AND worker_id IN {batch("live", "id")}""",
+        site=site_id,
+        live=live_worker_ids(db),
+    )
+    return count
+
+
+def store_size(db: Database) -> int:
+    return int(db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
