@@ -1,9 +1,6 @@
 """Crawls three real manuals beside a stock `CrawlSpider`: python -m benchmarks.first_crawl [ROUNDS]"""
 
-import os
-import subprocess
 import sys
-import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +8,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks import manuals
+from benchmarks.measuring import cost_of
 
 _HERE = Path(__file__).parent
 _SAME_FOR_BOTH = ["-s", "CONCURRENT_REQUESTS_PER_DOMAIN=4", "-s", "ROBOTSTXT_OBEY=1", "-L", "ERROR"]
@@ -31,16 +29,8 @@ class Measurement:
 
 
 def measure(command: list[str], manual: manuals.ServedManual, folder: Path) -> Measurement:
-    """Wall time from start-up to exit, in a folder where no project's settings apply."""
-    environment = {**os.environ, "PYTHONPATH": str(_HERE.parent), "CRAWL_DB": str(folder / "crawl.db")}
-    arguments = [sys.executable, "-m", *command, "-a", f"url={manual.url}", *_SAME_FOR_BOTH]
-    started = time.perf_counter()
-    process = subprocess.Popen(arguments, cwd=folder, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return Measurement(seconds, usage.ru_maxrss / 1024, len(manual.take_requests()))
+    cost = cost_of([*command, "-a", f"url={manual.url}", *_SAME_FOR_BOTH], folder)
+    return Measurement(*cost, len(manual.take_requests()))
 
 
 def measure_manual(root: Path, rounds: int) -> dict[str, Measurement]:

@@ -1,20 +1,19 @@
-"""Serves the bundled site on loopback, crawls it, and shows what the store remembers."""
+"""Serves the bundled site on loopback, crawls it, edits it, and shows what changed."""
 
 import os
 import shlex
-import sqlite3
+import shutil
 import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rich.console import Console
-from rich.table import Table
 
 SITE = Path(__file__).with_name("site")
 console = Console(highlight=False, markup=False)
@@ -40,22 +39,24 @@ def step(store: Path, remark: str, command: str) -> None:
     subprocess.run([sys.executable, "-m", "crawlproj", *shlex.split(command)], env=environment, check=True)
 
 
-def show_urls(store: Path) -> None:
-    console.print("\n# What it remembers is a plain SQLite table, urls.", style="dim")
-    table = Table("url", "status_code", "size", "mtime", box=None, pad_edge=False)
-    with closing(sqlite3.connect(store)) as connection:
-        for row in connection.execute("SELECT url, status_code, size, time(mtime) FROM urls"):
-            table.add_row(*("" if cell is None else str(cell) for cell in row))
-    console.print(table)
+def edit(site: Path) -> None:
+    console.print("\n# Meanwhile, one tea gets dearer and another is withdrawn.", style="dim")
+    assam = site / "teas" / "assam.html"
+    assam.write_text(assam.read_text().replace("4.50", "4.90"))
+    (site / "teas" / "rooibos.html").unlink()
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder, serve(SITE) as url:
-        store = Path(folder) / "crawl.db"
-        step(store, "The first crawl fetches every page.", f"crawl site -a url={url}")
-        step(store, "The second finds that nothing is due.", f"crawl site -a url={url}")
-        step(store, "The site is remembered. Revisits are conditional.", "crawl site -a max_age=0")
-        show_urls(store)
+    with TemporaryDirectory() as folder:
+        store, site = Path(folder) / "crawl.db", shutil.copytree(SITE, Path(folder) / "site")
+        with serve(site) as url:
+            step(store, "The first crawl fetches every page.", f"crawl site -a url={url}")
+            step(store, "The site is remembered, and nothing is due yet.", "crawl site")
+            edit(site)
+            step(store, "Check again now. Unchanged pages are not downloaded.", "crawl site -a max_age=0")
+        step(store, "Which links are broken?", "links --broken")
+        step(store, "What changed?", "changes")
+        step(store, "And how?", f"diff {url}teas/assam.html")
 
 
 main()

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.cli import Cli
+from tests.support.history import History
 from tests.support.web import Web
 
 
@@ -22,3 +23,11 @@ def elsewhere():
 def cli(tmp_path):
     with closing(Cli(tmp_path)) as command_line:
         yield command_line
+
+
+@pytest.fixture
+def history(cli):
+    """Its store is the one that `cli` reads."""
+    made = History(cli.store)
+    with closing(made.db.connection):
+        yield made

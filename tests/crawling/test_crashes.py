@@ -33,6 +33,7 @@ def test_kill_9_at_random_moments_loses_nothing(cli, web, seed):
     cli.crawl(web.home)
     assert committed
     assert sorted(committed.union(web.paths())) == cli.working(web) == sorted(web.replies)
+    assert cli.sql("SELECT kind, count(*), count(DISTINCT url) FROM changes") == [("new", 400, 400)]
     assert cli.sql("PRAGMA integrity_check") == [("ok",)]
     assert cli.sql("SELECT count(*) FROM claims") == [(0,)]
 

@@ -1,9 +1,5 @@
 """`shell`, `fetch` and `parse` always download and never write. And what a terminal shows."""
 
-import os
-import pty
-from contextlib import suppress
-
 from tests.support.cli import NO_RETRIES, site_command
 from tests.support.web import branching, moved, page, robots
 
@@ -45,13 +41,5 @@ def test_a_failed_download_is_one_line(cli, web):
 
 def test_a_terminal_gets_a_progress_bar(cli, web):
     web.replies = branching(30, seconds=0.1)
-    screen, terminal = pty.openpty()
-    cli.env["TERM"] = "xterm"
-    process = cli.start(*site_command(web.home), stderr=terminal)
-    os.close(terminal)
-    shown = b""
-    with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
-        while chunk := output.read(4096):
-            shown += chunk
-    assert process.wait() == 0
-    assert shown.index(b"URLs found so far") < shown.index(b"Checked 30 URLs")
+    shown = cli.on_terminal(*site_command(web.home))
+    assert shown.index("URLs found so far") < shown.index("Checked 30 URLs")

@@ -29,6 +29,12 @@ def test_each_command_is_in_the_manual(command):
     assert f"`scrapy {command}" in MANUAL
 
 
+@pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(commands.__path__)])
+def test_each_flag_of_a_report_is_in_the_manual(name):
+    source = (ROOT / "crawlproj" / "commands" / f"{name}.py").read_text()
+    assert [flag for flag in re.findall(r"--[a-z][a-z-]+", source) if flag not in MANUAL] == []
+
+
 def test_each_setting_column_and_field_is_in_the_manual():
     own_settings = [name for name in vars(settings) if name.startswith("CRAWL_")]
     names = [*own_settings, *PUBLIC_COLUMNS, *LinkItem.fields, *ResponseItem.fields]
@@ -48,4 +54,5 @@ def test_the_demo():
     )
     assert "6 downloaded, 1 broken" in shown.stdout
     assert "nothing was due" in shown.stdout
-    assert "6 not modified" in shown.stdout
+    assert "Changes: 0 new, 1 changed, 1 gone." in shown.stdout
+    assert "-A bag of 100 g costs 4.50.\n+A bag of 100 g costs 4.90.\n" in shown.stdout

@@ -1,6 +1,7 @@
 import pytest
 
 from crawlproj.errors import UsageError
+from crawlproj.parsing.url_lists import read_url_list
 from crawlproj.rules.options import Job, SiteOptions
 
 
@@ -32,3 +33,12 @@ def test_options_are_remembered_until_given_again_or_cleared():
 
 def test_a_list_is_watched_and_not_crawled():
     assert SiteOptions.read({}, is_list=True).max_depth == 0
+
+
+def test_a_list_gives_select_and_ignore_for_each_row(tmp_path):
+    listing = tmp_path / "watch.csv"
+    listing.write_text('IGNORE;Url; Select \n.ad;site.test/a;"h1, h2"\n;site.test/b\n')
+    assert [address.view for address in read_url_list(listing).addresses] == [("h1, h2", ".ad"), (None, None)]
+    listing.write_text("url,select\nsite.test/a,main\nsite.test/b,//div\n")
+    with pytest.raises(UsageError, match="line 3: bad select //div: not a CSS selector"):
+        read_url_list(listing)

@@ -1,10 +1,11 @@
 """The installed command, run in a folder of its own."""
 
 import os
+import pty
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from tests.support import ROOT
 
@@ -13,9 +14,9 @@ class Cli:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "data" / "crawl.db"
-        unwanted = ("crawl_db", "http_proxy", "https_proxy", "no_proxy")
+        unwanted = ("crawl_db", "http_proxy", "https_proxy", "no_proxy", "no_color")
         self.env = {name: value for name, value in os.environ.items() if name.lower() not in unwanted}
-        self.env |= {"PYTHONPATH": str(ROOT), "TZ": "America/Lima"}
+        self.env |= {"PYTHONPATH": str(ROOT), "TZ": "America/Lima", "TERM": "xterm"}
         self._processes = []
 
     def start(self, *arguments, **popen):
@@ -33,6 +34,18 @@ class Cli:
 
     def run(self, *arguments, exits=0, **popen):
         return self.finish(self.start(*arguments, **popen), exits)
+
+    def on_terminal(self, *arguments):
+        """Returns all that the screen was sent."""
+        screen, terminal = pty.openpty()
+        process = self.start(*arguments, stdout=terminal, stderr=terminal)
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
+            while chunk := output.read(4096):
+                shown += chunk
+        assert process.wait() == 0, shown
+        return shown.decode()
 
     def crawl(self, url=None, *more, exits=0, **options):
         """Returns what the crawl told the user."""

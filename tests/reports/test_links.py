@@ -1,0 +1,73 @@
+from crawlproj.reports import links
+from crawlproj.store.files import open_existing
+from tests.support.cli import NO_RETRIES
+from tests.support.web import Reply, moved, page, robots
+
+
+def report(cli, which, origin):
+    def short(url):
+        return url and url.removeprefix(origin)
+
+    found = which(open_existing(cli.store, to_write=False), None)
+    return [
+        (
+            short(link.url),
+            link.status_code,
+            list(map(short, link.referrers)),
+            short(link.target),
+            link.unverified,
+        )
+        for link in found
+    ]
+
+
+def test_broken_unverified_and_redirecting_links(cli, web):
+    web.replies = {
+        "/robots.txt": robots("Disallow: /closed"),
+        "/": page("/a", "/closed", "/hop", "/loop", "/old", "/walled", "/down", text="<img src=/lost.png>"),
+        "/a": page("/hop"),
+        "/hop": moved("/hop2"),
+        "/hop2": moved("/dead"),
+        "/loop": moved("/loop"),
+        "/old": moved("/a"),
+        "/walled": Reply(status=401),
+        "/down": Reply(status=500),
+    }
+    cli.crawl(web.home, *NO_RETRIES, assets=1)
+    assert report(cli, links.broken_links, web.origin) == [
+        ("/down", 500, ["/"], None, False),
+        ("/hop", 404, ["/", "/a"], "/dead", False),
+        ("/loop", 301, ["/"], "/loop", False),
+        ("/lost.png", 404, ["/"], None, False),
+        ("/closed", None, ["/"], None, True),
+        ("/walled", 401, ["/"], None, True),
+    ]
+    assert report(cli, links.redirects, web.origin)[-1] == ("/old", 301, ["/"], "/a", False)
+    assert (
+        f"{web / 'hop'},404,{web.home} {web / 'a'},{web / 'dead'},,False" in cli.run("links", "--csv").stdout
+    )
+
+    cli.crawl(web.home, deny="down|hop|loop", assets="")
+    assert "unverified" in cli.run("links", "--broken", "--exit-code").stdout
+
+
+def test_a_dead_start_url_fails_the_check(cli, history):
+    history.visit(404)
+    cli.run("links", "--exit-code", exits=4)
+
+
+def test_an_orphan_is_reached_neither_by_links_nor_by_redirects(cli, web):
+    web.replies = {
+        "/": page("/old", "/x"),
+        "/old": moved("/new"),
+        "/new": page(),
+        "/x": page("/y"),
+        "/y": page("/x"),
+    }
+    cli.crawl(web.home)
+    web.replies["/"] = page("/old")
+    cli.crawl(web.home, max_age=0)
+    assert report(cli, links.orphans, web.origin) == [
+        ("/x", 200, ["/y"], None, False),
+        ("/y", 200, ["/x"], None, False),
+    ]

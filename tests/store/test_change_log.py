@@ -1,0 +1,141 @@
+"""Which visits are news, and to whom."""
+
+import random
+
+import pytest
+
+from crawlproj.reports.diffs import diff_since, last_diff
+from crawlproj.store import changes, cursors
+from crawlproj.store.records import Copy
+from crawlproj.store.versions import versions_of
+from tests.support.history import HOME, pdf
+
+DOCS = HOME + "docs/"
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        [("a", "new"), ("a", ""), (304, ""), ("b", "changed"), ("a", "changed")],
+        [("a", "new"), (404, "gone"), (410, ""), (500, ""), (500, ""), ("a", "back")],
+        [("a", "new"), (301, "moved"), (302, ""), (404, "gone"), ("b", "back changed")],
+        [
+            ("a", "new"),
+            (503, ""),
+            (None, ""),
+            (304, ""),
+            (503, ""),
+            (503, ""),
+            (503, "broken"),
+            (304, "back"),
+        ],
+        [("a", "new"), (403, ""), (403, ""), (403, "broken"), (403, ""), (404, "gone")],
+        [(404, "broken"), (404, ""), (403, ""), ("a", "new")],
+        [(500, ""), (429, ""), (None, "broken"), (301, ""), (404, "broken")],
+        [(301, ""), ("a", "new")],
+    ],
+)
+def test_each_change_is_told_once(history, story):
+    assert [(answer, " ".join(history.visit(answer))) for answer, _ in story] == story
+
+
+def edits(diff):
+    return [line for line in list(diff.lines())[2:] if line[0] not in " @"]
+
+
+def test_changing_an_option_changes_no_page(history):
+    page = "<main>{}</main><footer>{}</footer><!-- {} -->".format
+    history.visit(page(1, 1, 1))
+    assert history.visit(page(1, 2, 2), select="main") == []
+    assert history.visit(page(1, 2, 3), select="") == []
+    assert history.visit(page(1, 2, 4), select="aside") == []
+    assert history.visit(page(2, 2, 5), select="", ignore="main") == []
+
+
+def test_the_last_copy_that_matched_stays_the_baseline(history):
+    history.visit("<h1>1</h1><main>old</main>", select="h1")
+    history.visit("<h1>1</h1><main>newer</main>")
+    assert history.visit("<p>wait", select="main") == ["unmatched"]
+    assert history.visit("<p>wait more") == []
+    assert history.visit("<main>newer</main>") == []
+    assert history.visit("<p>wait") == ["unmatched"]
+    assert history.visit("<main>newest</main>") == ["changed"]
+    assert edits(last_diff(history.archive, HOME, None)) == ["-newer", "+newest"]
+
+
+def test_overlapping_sites_hear_and_diff_under_their_own_options(history):
+    page = "<main>{}</main><footer>{}</footer>".format
+    history.run({"docs/": page("a", 1)}, links=["docs/"])
+    history.run({}, start=DOCS, select="main")
+    for body in (page("b", 2), page("b", 3), "<footer>4</footer>"):
+        history.run({"docs/": body})
+    assert history.listed(changes.since(0), DOCS) == ["changed /docs/", "unmatched /docs/"]
+    assert history.listed(changes.since(0), HOME) == ["new /docs/", *["changed /docs/"] * 3]
+    assert edits(last_diff(history.archive, DOCS, history.archive.sites.named(DOCS))) == ["-a", "+b"]
+    assert edits(last_diff(history.archive, DOCS, None)) == ["-b", "-3", "+4"]
+
+
+def test_a_nonce_does_not_grow_the_store(history):
+    for nonce in range(20):
+        history.visit(f"<p>same<script>{nonce}</script>")
+    assert [history.count(table) for table in ("bodies", "versions", "changes")] == [2, 1, 1]
+
+
+def test_a_pdf_is_compared_by_its_text_or_else_by_its_bytes(history):
+    def visit(body):
+        return history.visit(body, content_type="application/pdf")
+
+    visit(pdf("Tea 3"))
+    assert visit(pdf("Tea 3", note="made again")) == []
+    assert visit(pdf("Tea 4")) == ["changed"]
+    assert edits(last_diff(history.archive, HOME, None)) == ["-Tea 3", "+Tea 4"]
+    assert visit(b"%PDF-1.4 damaged") == ["changed"]
+    assert visit(b"%PDF-1.4 damaged again") == ["changed"]
+    assert "16 bytes, now application/pdf of 22 bytes" in last_diff(history.archive, HOME, None).remark
+
+
+def test_other_types_are_compared_by_bytes(history):
+    history.visit('{"a":\n1}', content_type="application/json")
+    assert history.visit('{"a":\n 1}', content_type="application/json") == ["changed"]
+    assert edits(last_diff(history.archive, HOME, None)) == ["-1}", "+ 1}"]
+
+
+def test_a_body_too_large_is_compared_by_its_validators_and_length(history):
+    def huge(tag, date):
+        return Copy([("Etag", tag), ("Content-Length", "99999999999"), ("Date", date)], tag, None, None)
+
+    assert [
+        history.visit(answer) for answer in (huge("1", "Mon"), 404, huge("1", "Tue"), huge("2", "Tue"))
+    ] == [*(["new"], ["gone"], ["back"], ["changed"])]
+
+
+def test_a_diff_since_starts_at_the_version_current_then(history):
+    for text in "abc":
+        history.visit(text)
+    first, second, third = (version.time for version in versions_of(history.db, HOME))
+    assert edits(diff_since(history.archive, HOME, None, first - 1)) == ["-a", "+c"]
+    assert edits(diff_since(history.archive, HOME, None, second + 1)) == ["-b", "+c"]
+    assert diff_since(history.archive, HOME, None, third) is None
+
+
+def test_the_last_run_takes_in_unfinished_runs_before_it(history):
+    def last_run(site=None):
+        return history.listed(changes.of_last_run(history.db, site), site)
+
+    history.run({"a": "1"}, links="abc")
+    history.run({"b": "1"}, finished=False)
+    history.run({"c": "1"})
+    assert last_run() == ["new /b", "new /c"]
+    history.run({}, start=DOCS)
+    assert (last_run(), last_run(HOME)) == ([], ["new /b", "new /c"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cursor_gets_each_change_once_whichever_sites_it_asks_for(history, seed):
+    chance, given = random.Random(seed), []
+    history.run({}, start=DOCS)
+    for edit, site in enumerate([*chance.choices([None, HOME, DOCS], k=12), None]):
+        history.run({chance.choice(["", "docs/"]): f"edit {edit}"}, links=["docs/"])
+        given += changes.read_changes(history.db, cursors.unread(history.db, "reader", site), site)
+        cursors.advance(history.db, "reader", site, changes.last_seq(history.db))
+    assert sorted(given) == list(changes.read_changes(history.db, changes.since(0), None))

@@ -1,0 +1,70 @@
+"""A real store, given visits directly. It spares a test of the log or a report the crawls."""
+
+from crawlproj.reports.archive import Archive
+from crawlproj.rules.options import Job
+from crawlproj.rules.scope import LinkKind
+from crawlproj.store import changes
+from crawlproj.store.files import open_store
+from crawlproj.store.records import Copy, PageLinks, Visit
+from crawlproj.store.runs import Run, Target
+from crawlproj.store.sites import SiteName
+from crawlproj.store.writer import Writer
+
+HOME = "http://site.test/"
+
+
+class History:
+    def __init__(self, path):
+        self.db = open_store(path)
+        self.archive = Archive(self.db)
+        self.now = 1_000_000.0
+
+    def run(self, answers, start=HOME, links=(), content_type="text/html", finished=True, **options):
+        """`answers` maps paths to a body, a status or None. Returns the run's changes as `kind path`."""
+        self.now += 100
+        job, writer = Job.read({"url": start, **options}), Writer(self.db)
+        run = Run(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
+        known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
+        visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
+        for records in (known, visits):
+            with writer.writing(records):
+                pass
+        run.end(self.now + 2 if finished else None)
+        return self.listed(changes.since(self.now), start)
+
+    def visit(self, answer, **options):
+        """The kinds of change that one visit to the start URL gives."""
+        return [change.split()[0] for change in self.run({"": answer}, **options)]
+
+    def listed(self, selection, site=None):
+        found = changes.read_changes(self.db, selection, site)
+        return [f"{change.kind} /{change.url.removeprefix(HOME)}" for change in found]
+
+    def count(self, table):
+        return self.db.value(f"SELECT count(*) FROM {table}")
+
+    def _visit(self, url, answer, content_type):
+        if isinstance(answer, int | None):
+            return Visit(url, self.now + 1, answer, not_modified=answer == 304)
+        body = answer.encode() if isinstance(answer, str) else answer
+        copy = body if isinstance(body, Copy) else Copy([], '"tag"', None, body)
+        return Visit(url, self.now + 1, 200, content_type, len(copy.body or b""), copy=copy)
+
+
+def pdf(text, note=""):
+    """A one-page PDF. The note changes its bytes and not its text."""
+    drawing = f"BT /F 12 Tf 10 50 Td ({text}) Tj ET"
+    font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"
+    objects = [
+        "<</Type/Catalog/Pages 2 0 R>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 100]/Contents 4 0 R/Resources<</Font<</F {font}>>>>>>",
+        f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream",
+    ]
+    file, table = f"%PDF-1.4\n%{note}\n", "0000000000 65535 f \n"
+    for number, content in enumerate(objects, start=1):
+        table += f"{len(file):010} 00000 n \n"
+        file += f"{number} 0 obj\n{content}\nendobj\n"
+    return (
+        f"{file}xref\n0 5\n{table}trailer\n<</Size 5/Root 1 0 R>>\nstartxref\n{len(file)}\n%%EOF\n".encode()
+    )
