@@ -5,9 +5,11 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 MANUALS = {
     "python": Path("/usr/share/doc/python3.11/html"),
@@ -36,6 +38,10 @@ class ServedManual:
 
     def take_requests(self) -> list[tuple[int, str]]:
         """The status and path of each request since the last call, robots.txt aside."""
+        # nginx logs a request after it has answered it, but before it takes the next.
+        with closing(HTTPConnection(urlsplit(self.url).netloc)) as connection:
+            connection.request("HEAD", "/robots.txt")
+            connection.getresponse()
         lines = [line.split(" ", 1) for line in self.log.read_text().splitlines()]
         self.log.write_text("")
         return [(int(status), path) for status, path in lines if path != "/robots.txt"]

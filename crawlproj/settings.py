@@ -56,7 +56,10 @@ RETRY_PRIORITY_ADJUST = 0
 RETRY_GIVE_UP_LOG_LEVEL = "INFO"
 
 # Safety
-DOWNLOAD_HANDLERS = dict.fromkeys(["data", "file", "ftp", "s3"])
+DOWNLOAD_HANDLERS = {
+    **dict.fromkeys(["http", "https"], "crawlproj.middlewares.connections.BoundedHttpHandler"),
+    **dict.fromkeys(["data", "file", "ftp", "s3"]),
+}
 DOWNLOAD_VERIFY_CERTIFICATES = True
 REMOTE_CONTROL_ENABLED = False
 TELNETCONSOLE_ENABLED = False

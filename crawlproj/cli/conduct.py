@@ -1,11 +1,14 @@
-"""How the commands that run a crawler log and fail."""
+"""How commands log, check their settings, and fail."""
 
 import logging
 import sys
+from pathlib import Path
+from typing import NoReturn
 
 from scrapy.commands import ScrapyCommand
+from scrapy.settings import Settings, default_settings
 
-from crawlproj.errors import CrawlError
+from crawlproj.errors import CrawlError, OutputError, UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.memory import LEAVE_STORE_ALONE
 from crawlproj.text import printable
@@ -13,10 +16,15 @@ from crawlproj.text import printable
 logger = logging.getLogger(__name__)
 
 
-def keep_log_quiet(command: ScrapyCommand) -> None:
+def prepare_to_crawl(command: ScrapyCommand) -> None:
     """A person gets plain lines, and a log file Scrapy's usual ones, unless a level was asked for."""
     settings = command.settings
     assert settings is not None
+    try:
+        _check_log(settings)
+        _check_types(settings)
+    except CrawlError as error:
+        exit_with(error)
     if settings.getpriority("LOG_LEVEL"):
         return
     if settings.get("LOG_FILE"):
@@ -25,18 +33,52 @@ def keep_log_quiet(command: ScrapyCommand) -> None:
         settings.setdict({"LOG_LEVEL": NOTICE, "LOG_FORMAT": "%(message)s"}, priority="command")
 
 
-def leave_store_alone(command: ScrapyCommand) -> None:
-    """For the commands that debug one page: they always download, and never write."""
+def prepare_to_debug(command: ScrapyCommand) -> None:
+    """For the commands that look at one page: they always download, and never write."""
     assert command.settings is not None
     stock = {LEAVE_STORE_ALONE: True, "SCHEDULER": "scrapy.core.scheduler.Scheduler"}
     command.settings.setdict(stock, priority="cmdline")
-    keep_log_quiet(command)
+    prepare_to_crawl(command)
 
 
 def report_failure(command: ScrapyCommand, error: CrawlError) -> None:
     assert command.settings is not None
-    line = f"Error: {printable(str(error))}"
-    logger.error("%s", line)
-    if command.settings.get("LOG_FILE") or not command.settings.getbool("LOG_ENABLED"):
-        print(line, file=sys.stderr)
+    if command.settings.get("LOG_FILE"):
+        logger.error("%s", printable(f"Error: {error}"))
+    tell(f"Error: {error}")
     command.exitcode = error.exit_code
+
+
+def exit_with(error: CrawlError) -> NoReturn:
+    tell(f"Error: {error}")
+    sys.exit(error.exit_code)
+
+
+def tell(line: str) -> None:
+    """A remark for the person, apart from the results."""
+    print(printable(line), file=sys.stderr)
+
+
+def _check_log(settings: Settings) -> None:
+    level = settings.get("LOG_LEVEL")
+    if isinstance(level, str) and level not in logging.getLevelNamesMapping():
+        raise UsageError(f"bad log level {level}: expected DEBUG, INFO, NOTICE, WARNING or ERROR")
+    if name := settings.get("LOG_FILE"):
+        try:
+            Path(name).open("a").close()
+        except OSError as error:
+            raise OutputError(f"cannot write the log {name}: {error.strerror}") from None
+
+
+def _check_types(settings: Settings) -> None:
+    """Scrapy reads a setting only where it is used, and a typo would surface in mid-crawl."""
+    for name, default in vars(default_settings).items():
+        if not (name.isupper() and isinstance(default, int | float) and isinstance(settings.get(name), str)):
+            continue
+        is_switch = isinstance(default, bool)
+        is_count = name.startswith("CONCURRENT_") or name.endswith(("_TIMES", "SIZE"))
+        try:
+            (settings.getbool if is_switch else settings.getint if is_count else settings.getfloat)(name)
+        except ValueError:
+            expected = "1 or 0" if is_switch else "a whole number" if is_count else "a number"
+            raise UsageError(f"bad setting {name}={settings[name]}: expected {expected}") from None

@@ -11,14 +11,15 @@ from typing import NoReturn, TypeVar
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
+from crawlproj.cli.conduct import exit_with
+from crawlproj.errors import IncompleteError, OutputError, UsageError
 from crawlproj.extensions.memory import store_path
 from crawlproj.extensions.verdict import as_crawl_error
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import parse_span
 from crawlproj.store.files import open_existing
 from crawlproj.store.sites import Site
-from crawlproj.text import printable, without_password
+from crawlproj.text import without_password
 
 Value = TypeVar("Value")
 
@@ -47,15 +48,15 @@ class ReportCommand(ScrapyCommand):
         try:
             self._run(opts)
         except KeyboardInterrupt:
-            _exit_with(IncompleteError("interrupted"))
+            exit_with(IncompleteError("interrupted"))
         except OSError as error:
             # Or Python tries the rest of the buffer again at exit, and prints a second error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            _exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
+            exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
         except Exception as error:
             if opts.loglevel == "DEBUG":
                 raise
-            _exit_with(as_crawl_error(error))
+            exit_with(as_crawl_error(error))
 
     def _run(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None
@@ -95,15 +96,5 @@ def moment(text: str) -> float:
     return parse_span(text, time.time())[0]
 
 
-def tell(line: str) -> None:
-    """A remark for the person, apart from the results."""
-    print(printable(line), file=sys.stderr)
-
-
 def _refuse(message: str) -> NoReturn:
-    _exit_with(UsageError(without_password(message)))
-
-
-def _exit_with(error: CrawlError) -> NoReturn:
-    tell(f"Error: {error}")
-    sys.exit(error.exit_code)
+    exit_with(UsageError(without_password(message)))

@@ -8,7 +8,7 @@ from scrapy import exceptions
 from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess
 
-from crawlproj.cli.conduct import keep_log_quiet, report_failure
+from crawlproj.cli.conduct import prepare_to_crawl, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.text import without_password
@@ -28,7 +28,7 @@ class Command(crawl.Command):
         opts.typed_options = opts.spargs
         opts.spargs = [option for option in opts.spargs if "=" in option]
         super().process_options(args, opts)
-        keep_log_quiet(self)
+        prepare_to_crawl(self)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args:

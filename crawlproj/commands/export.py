@@ -7,8 +7,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
+from crawlproj.cli.conduct import tell
 from crawlproj.cli.output import is_terminal, write_csv, write_json
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.errors import OutputError, UsageError
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.exports import CSV_COLUMNS, page_rows

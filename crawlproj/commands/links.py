@@ -4,8 +4,9 @@ import argparse
 import sys
 from collections.abc import Iterator
 
+from crawlproj.cli.conduct import tell
 from crawlproj.cli.output import Colour, is_terminal, print_table, write_csv, write_json
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.errors import ExitCode
 from crawlproj.reports import links
 from crawlproj.reports.archive import Archive

@@ -2,12 +2,25 @@
 
 import argparse
 
+from scrapy import Request, Spider
 from scrapy.commands import parse
 
-from crawlproj.cli.conduct import leave_store_alone
+from crawlproj.cli.conduct import prepare_to_debug
+from crawlproj.cli.one_page import request_for, typed_address
 
 
 class Command(parse.Command):
+    _first_request: Request | None = None
+
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
-        leave_store_alone(self)
+        prepare_to_debug(self)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        opts.spider = opts.spider or "site"
+        address = typed_address(self, args, opts.spider)
+        self._first_request = request_for(self, address)
+        super().run([address.url], opts)
+
+    def prepare_request(self, spider: Spider, request: Request, opts: argparse.Namespace) -> Request:
+        return super().prepare_request(spider, self._first_request or request, opts)

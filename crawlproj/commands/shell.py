@@ -7,7 +7,7 @@ from typing import Any
 from scrapy import exceptions
 from scrapy.commands import shell
 
-from crawlproj.cli.conduct import leave_store_alone, report_failure
+from crawlproj.cli.conduct import prepare_to_debug, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.memory import store_path
 from crawlproj.scheduler.failures import describe
@@ -36,7 +36,7 @@ class Command(shell.Command):
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
-        leave_store_alone(self)
+        prepare_to_debug(self)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         url = without_password(args[0]) if args else ""

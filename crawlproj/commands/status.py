@@ -4,8 +4,9 @@ import argparse
 import sys
 import time
 
+from crawlproj.cli.conduct import tell
 from crawlproj.cli.output import print_table, shown_time, write_json
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, tell
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import iso_time
 from crawlproj.store.cursors import cursor_names

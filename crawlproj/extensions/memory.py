@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -54,13 +54,14 @@ class Memory:
 
     def __init__(self, crawler: Crawler) -> None:
         self.path = store_path(crawler.settings)
-        self.claimed: set[str] = set()
+        self.claimed: Container[str] = ()
         """The URLs that this process has claimed and not yet settled."""
         self.listeners: list[Callable[[Record], None]] = []
         self._crawler = crawler
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
         self.db = self._thread.submit(open_store, self.path).result()
+        self.db.is_patient = lambda: crawler.crawling
         self.writer = Writer(self.db)
         self._records: list[Record] = []
         self._unwritten_bytes = 0

@@ -71,7 +71,7 @@ def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> It
     if left_out:
         yield f"Left out: {left_out}."
     if report.still_due:
-        yield f"Still due: {counted(report.still_due, 'URL')}."
+        yield f"{'Not reached' if report.was_forced else 'Still due'}: {counted(report.still_due, 'URL')}."
     yield from report.notes[:_MOST_NOTES]
     if len(report.notes) > _MOST_NOTES:
         yield f"And {len(report.notes) - _MOST_NOTES} more; -L INFO lists them."

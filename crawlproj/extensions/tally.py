@@ -16,6 +16,7 @@ run_ended = object()
 @dataclass(slots=True)
 class RunReport:
     still_due: int
+    was_forced: bool
     notes: list[str] = field(default_factory=list)
 
 

@@ -1,1 +1,1 @@
-"""Downloader middlewares, one concern each."""
+"""What a request passes on its way to the web, one concern each."""

@@ -1,6 +1,7 @@
 """Whether a request goes out, and as whom."""
 
 from scrapy import Request
+from scrapy.http import Response
 
 from crawlproj.rules.urls import parse_address
 from crawlproj.scheduler import meta
@@ -9,9 +10,18 @@ from crawlproj.scheduler import meta
 class RefusalMiddleware:
     """The scheduler cannot call an errback, so it marks what it refuses and sends it this far."""
 
-    def process_request(self, request: Request) -> None:
-        if refusal := request.meta.pop(meta.REFUSAL, None):
-            raise refusal
+    def process_request(self, request: Request) -> Response | None:
+        refusal, last_failure = (
+            request.meta.pop(meta.REFUSAL, None),
+            request.meta.pop(meta.LAST_FAILURE, None),
+        )
+        if refusal is None:
+            return None
+        # A retry that is refused ends as its last attempt did.
+        request.meta["dont_retry"] = True
+        if isinstance(last_failure, Response):
+            return last_failure
+        raise last_failure or refusal
 
 
 class LoginMiddleware:

@@ -43,7 +43,7 @@ class PrivateAddressMiddleware:
     async def _is_private(self, host: str) -> bool | None:
         with suppress(ValueError):
             return is_private(host)
-        addresses = await self._addresses(host)
+        addresses = await self._addresses(host) if _is_well_formed(host) else []
         public = [address for address in addresses if not is_private(address.host)]
         if public and len(public) < len(addresses) and isinstance(dnscache.get(host), list):
             # The connection is made from this cache.
@@ -62,6 +62,11 @@ class PrivateAddressMiddleware:
         if not lookup.done():
             await asyncio.wait([lookup], timeout=self._timeout)
         return lookup.result() if lookup.done() else []
+
+
+def _is_well_formed(host: str) -> bool:
+    """Twisted's resolver never answers for a name with an empty or overlong label."""
+    return all(0 < len(label) < 64 for label in host.removesuffix(".").split("."))
 
 
 @implementer(IResolutionReceiver)

@@ -32,22 +32,22 @@ class BodyMiddleware:
 
     def process_request(self, request: Request) -> None:
         if meta.BODY_LIMIT in request.meta:
-            request.meta.update({"download_maxsize": 0, _RECEIVED: 0})
+            request.meta.update({"download_maxsize": 0, "download_fail_on_dataloss": False, _RECEIVED: 0})
 
     def process_response(self, request: Request, response: Response) -> Response:
         if meta.BODY_LIMIT not in request.meta:
             return response
         codings = header_text(b",".join(response.headers.pop("Content-Encoding", [])))
         if "download_stopped" in response.flags:
-            return _with_body(response, b"")
+            return _with_body(response, b"", "download_stopped")
+        if "dataloss" in response.flags:
+            return _damaged(response)
         if not codings:
             return response
         try:
             body = decompress(response.body, codings, _limit(request))
         except DamagedBodyError:
-            # Only a page needs its body: a 404 is one however its text arrives.
-            is_page = outcome_of(response.status) is Outcome.PAGE
-            return _with_body(response, b"", "dataloss" if is_page else "download_stopped")
+            return _damaged(response)
         return _with_body(response, b"", "download_stopped") if body is None else _with_body(response, body)
 
     def _stop_if_announced_too_long(self, body_length: object, request: Request) -> None:
@@ -67,6 +67,12 @@ def _limit(request: Request) -> int:
     return min(limit or _LARGEST_STORABLE, _LARGEST_STORABLE)
 
 
+def _damaged(response: Response) -> Response:
+    """Only a page needs its body: a 404 is one however its text arrives."""
+    is_page = outcome_of(response.status) is Outcome.PAGE
+    return _with_body(response, b"", "dataloss" if is_page else "download_stopped")
+
+
 def _with_body(response: Response, body: bytes, *flags: str) -> Response:
     kind = responsetypes.from_args(headers=response.headers, url=response.url, body=body)
     return kind(
@@ -74,7 +80,7 @@ def _with_body(response: Response, body: bytes, *flags: str) -> Response:
         status=response.status,
         headers=response.headers,
         body=body,
-        flags=[*response.flags, *flags],
+        flags=list(flags),
         ip_address=response.ip_address,
         protocol=response.protocol,
     )

@@ -35,7 +35,8 @@ class CookieGateMiddleware:
             return response
         target = _target_within_origin(request, response)
         if detour is None and target and _is_gate(claim, response, target):
-            detour = _Detour(response.replace(request=request))
+            response.request = request
+            detour = _Detour(response)
         if detour is None:
             return response
         if target is None or detour.steps == _LONGEST_DETOUR:

@@ -1,4 +1,4 @@
-"""Tells the scheduler how each request went, so that it can pace the host."""
+"""Tells the scheduler how each attempt went, so that it can pace the host and notice an outage."""
 
 import time
 
@@ -10,6 +10,7 @@ from crawlproj.rules.backoff import retry_after
 from crawlproj.rules.headers import header_text
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.scheduler import meta
+from crawlproj.scheduler.failures import describe
 
 
 class PaceMiddleware:
@@ -19,8 +20,10 @@ class PaceMiddleware:
         if turn := request.meta.get(meta.TURN):
             if outcome_of(response.status) is Outcome.FAILED:
                 turn.failed(asked_wait(response))
+                _tell_lane(request, f"it answers {response.status}")
             else:
                 turn.answered(request.meta.get("download_latency", 0))
+                _tell_lane(request, None)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
@@ -29,6 +32,7 @@ class PaceMiddleware:
                 turn.unused()
             else:
                 turn.failed(None)
+                _tell_lane(request, describe(exception))
 
 
 def asked_wait(response: Response) -> float | None:
@@ -36,3 +40,8 @@ def asked_wait(response: Response) -> float | None:
         return None
     asked, date = (header_text(response.headers.get(name) or b"") for name in ("Retry-After", "Date"))
     return retry_after(asked, date, time.time())
+
+
+def _tell_lane(request: Request, failure: str | None) -> None:
+    if lane := request.meta.get(meta.LANE):
+        lane.attempted(request.url, failure, request.meta[meta.TURN].began)

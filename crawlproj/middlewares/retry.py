@@ -27,18 +27,19 @@ class RetryMiddleware(retry.RetryMiddleware):
             again = self._retry(request, CUT_OFF) or response
         else:
             again = super().process_response(request, response)
-        return await _after_a_rest(again, wait) if isinstance(again, Request) else response
+        return await _after_a_rest(again, response, wait) if isinstance(again, Request) else response
 
     async def process_exception(self, request: Request, exception: Exception) -> Request | None:  # type: ignore[override]
         again = super().process_exception(request, exception)
-        return await _after_a_rest(again, 0) if isinstance(again, Request) else None
+        return await _after_a_rest(again, exception, 0) if isinstance(again, Request) else None
 
 
-async def _after_a_rest(request: Request, at_least: float) -> Request:
+async def _after_a_rest(request: Request, failure: Response | Exception, at_least: float) -> Request:
     delay = max(at_least, retry_delay(request.meta["retry_times"], random.random()))
     if meta.TURN in request.meta:
         # Asleep here, it would count against `CONCURRENT_REQUESTS`.
         request.meta[meta.NOT_BEFORE] = time.time() + delay
+        request.meta[meta.LAST_FAILURE] = failure
     else:
         await asyncio.sleep(delay)
     return request

@@ -9,8 +9,8 @@ from crawlproj.rules.headers import parse_date
 from crawlproj.rules.outcomes import Outcome
 
 AT_ONCE = 0.0
-FORCED = -1.0
-"""The due time that `max_age=0` gives. A later run replaces it with the true one."""
+FORCED_LEAD = 1e11
+"""`max_age=0` brings due times forward by this much: all fall below zero, and keep their order."""
 
 # A daily job reaches each page a little earlier or later than the day before.
 _DUE_AT_SHARE_OF_MAX_AGE = 0.9

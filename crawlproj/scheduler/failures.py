@@ -24,7 +24,7 @@ _CAUSES = {
 
 
 class Refusal(IgnoreRequest):
-    """We chose not to ask. Without a `block`, the host has asked us to wait."""
+    """We chose not to ask. Without a `block`, the host is down or has asked us to wait."""
 
     def __init__(self, host: str, cause: str, block: Block | None = None) -> None:
         super().__init__(f"{host} {cause}")

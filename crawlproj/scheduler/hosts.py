@@ -53,6 +53,7 @@ class Turn:
     """One request's use of a connection to its host."""
 
     def __init__(self, hosts: "Hosts", host: Host) -> None:
+        self.began = time.time()
         self._hosts = hosts
         self._host: Host | None = host
 
@@ -117,8 +118,13 @@ class Hosts:
     def release(self, host: Host, pause: float) -> None:
         host.in_flight -= 1
         if pause:
-            self._pause(host, pause)
+            self.pause(host, pause)
         self._line_up(host)
+
+    def pause(self, host: Host, seconds: float) -> None:
+        pause = Pause(host.name, time.time() + seconds)
+        self.obey([pause])
+        self._memory.record(pause)
 
     def obey(self, pauses: list[Pause]) -> None:
         """Pauses that other processes and earlier runs were asked for."""
@@ -129,8 +135,9 @@ class Hosts:
     def _send_next(self, host: Host) -> Request:
         *_, request = heapq.heappop(host.queue)
         self._queued -= 1
-        if host.long_pause:
-            request.meta.setdefault(meta.REFUSAL, Refusal(host.name, host.long_pause))
+        lane = request.meta.get(meta.LANE)
+        if cause := host.long_pause or (lane and lane.stopped_by):
+            request.meta.setdefault(meta.REFUSAL, Refusal(host.name, cause))
         else:
             host.in_flight += 1
             request.meta[meta.TURN] = Turn(self, host)
@@ -146,12 +153,7 @@ class Hosts:
         )
         if host.crawl_delay:
             # The delay starts anew with the answer; this one binds the next run if we die first.
-            self._pause(host, host.crawl_delay)
-
-    def _pause(self, host: Host, seconds: float) -> None:
-        pause = Pause(host.name, time.time() + seconds)
-        self.obey([pause])
-        self._memory.record(pause)
+            self.pause(host, host.crawl_delay)
 
     def _line_up(self, host: Host) -> None:
         if host.queue and host.has_room and not host.is_in_line:

@@ -34,7 +34,9 @@ def review(run: Run, writer: Writer, lanes: Mapping[str, Lane]) -> Review:
     """To be called in the store's thread, once the lanes have stopped."""
     planner, sites, starts = writer.planner, run.sites(), run.start_states()
     own_origins = {origin for site in sites for origin in site.scope.origins}
-    problems = dict(_unreached(starts, lanes)) | dict(_lane_problems(lanes))
+    problems = dict(_unreached(starts, lanes)) | {
+        origin: lane.problem for origin, lane in lanes.items() if lane.problem
+    }
     shortfalls = [f"{origin} {problem}" for origin, problem in problems.items() if origin in own_origins]
     shortfalls += [f"{start.url} {_BLOCKS[Block(start.blocked)]}" for start in starts if start.blocked]
     notes = [note for site in sites for note in _advice(site, planner, starts)]
@@ -46,16 +48,6 @@ def review(run: Run, writer: Writer, lanes: Mapping[str, Lane]) -> Review:
     return Review(run.frontier.count_due(), run.count_changes(), left_out, shortfalls, notes)
 
 
-def _lane_problems(lanes: Mapping[str, Lane]) -> Iterator[tuple[str, str]]:
-    for origin, lane in lanes.items():
-        if lane.problem:
-            yield origin, lane.problem
-        elif lane.has_failed and lane.host.long_pause:
-            yield origin, lane.host.long_pause
-        elif lane.outage:
-            yield origin, f"cannot be reached: {lane.outage}"
-
-
 def _unreached(starts: list[StartState], lanes: Mapping[str, Lane]) -> Iterator[tuple[str, str]]:
     """Origins where every start URL failed at its last visit, and no page has answered in this run."""
     by_origin = defaultdict(list)
@@ -65,7 +57,7 @@ def _unreached(starts: list[StartState], lanes: Mapping[str, Lane]) -> Iterator[
         all_failed = all(
             each.was_visited and outcome_of(each.status_code) is Outcome.FAILED for each in states
         )
-        if all_failed and not (origin in lanes and lanes[origin].has_answered):
+        if all_failed and not (origin in lanes and lanes[origin].health.has_answered):
             yield origin, f"cannot be reached: {states[0].error or f'it answers {states[0].status_code}'}"
 
 

@@ -11,6 +11,7 @@ from scrapy.http import Response
 
 from crawlproj.extensions.memory import Memory
 from crawlproj.parsing.robots import Robots, robots_text
+from crawlproj.rules.backoff import LONGEST_WAIT
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.urls import host_of
 from crawlproj.scheduler import meta
@@ -86,6 +87,9 @@ class RobotsReader:
         rules = Robots(text, self._user_agent)
         host = self._hosts[host_of(origin)]
         host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
+        # Reading the file was a request too. A long delay would then leave no run a page.
+        if 0 < rules.crawl_delay < LONGEST_WAIT:
+            self._hosts.pause(host, rules.crawl_delay)
         return rules
 
 

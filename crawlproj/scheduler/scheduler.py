@@ -19,9 +19,8 @@ from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.urls import host_of, identity, origin_of
 from crawlproj.scheduler import meta
-from crawlproj.scheduler.driver import Driver
+from crawlproj.scheduler.driver import Driver, StoreDrivenSpider
 from crawlproj.scheduler.failures import Refusal
-from crawlproj.scheduler.feeder import StoreDrivenSpider
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.robots import Permission, RobotsReader
 from crawlproj.store.hosts import current_pauses

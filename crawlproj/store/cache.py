@@ -20,6 +20,7 @@ class Cache:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.db = connection
         self._database = Database(connection, "on this connection")
+        self._database.is_patient = lambda: False
 
     def initdb(self) -> None:
         """Create the tables, or bring them up to date."""

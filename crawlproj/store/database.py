@@ -1,15 +1,23 @@
 """One SQLite connection: transactions, batches, and errors in the user's words."""
 
 import json
+import logging
 import sqlite3
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from crawlproj.errors import StoreError
 
 Row = TypeVar("Row", bound=NamedTuple)
+
+logger = logging.getLogger(__name__)
+
+# Planning a very large site anew is one transaction, which other processes wait for.
+_LONGEST_WAIT_SECONDS = 300
 
 
 def batch(parameter: str, *columns: str) -> str:
@@ -18,6 +26,16 @@ def batch(parameter: str, *columns: str) -> str:
         return f"(SELECT value AS {columns[0]} FROM json_each(:{parameter}))"
     cells = ", ".join(f"json_extract(value, '$[{index}]') AS {name}" for index, name in enumerate(columns))
     return f"(SELECT {cells} FROM json_each(:{parameter}))"
+
+
+def batch_by_url(parameter: str, *columns: str) -> str:
+    """Like `batch`, for rows that start with a URL. The known ones come with their `url_id`.
+
+    The limit keeps SQLite from merging this into an update, and then reading it anew for each row.
+    """
+    cells = ", ".join(f"given.{name}" for name in columns)
+    given = batch(parameter, "url", *columns)
+    return f"(SELECT url_id, {cells} FROM {given} AS given CROSS JOIN urls USING (url) LIMIT -1)"
 
 
 def seconds(timestamp: str) -> str:
@@ -40,6 +58,8 @@ class Database:
     def __init__(self, connection: sqlite3.Connection, name: str) -> None:
         self.connection = connection
         self.name = name
+        self.is_patient: Callable[[], bool] = lambda: True
+        """Whether to go on waiting while another process writes."""
 
     def run(self, sql: str, /, **parameters: object) -> int:
         """Returns the number of rows changed."""
@@ -75,7 +95,7 @@ class Database:
         # A program's own connection may have begun one already, or may not manage them at all.
         began_here = not self.connection.in_transaction
         if began_here:
-            self.run("BEGIN IMMEDIATE")
+            self._begin()
         try:
             yield
             with self._cursor() as cursor:
@@ -98,6 +118,21 @@ class Database:
         """Give free pages back to the file system."""
         with self._cursor() as cursor:
             cursor.executescript("PRAGMA incremental_vacuum")
+
+    def _begin(self) -> None:
+        """Each try waits for the connection's own timeout, which no signal cuts short."""
+        give_up_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+        for attempt in count():
+            with self._cursor() as cursor:
+                try:
+                    cursor.execute("BEGIN IMMEDIATE")
+                    return
+                except sqlite3.OperationalError as error:
+                    is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                    if not (is_busy and self.is_patient() and time.monotonic() < give_up_at):
+                        raise
+            if attempt == 0:
+                logger.warning("Waiting for another process that is writing to the store.")
 
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:

@@ -11,8 +11,7 @@ from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
 from crawlproj.store.schema import MIGRATIONS, migrate, version_of
 
-# Planning a very large site anew is one transaction, which other processes wait for.
-_BUSY_SECONDS = 300
+_BUSY_SECONDS = 5
 
 
 def open_store(path: Path) -> Database:
@@ -23,14 +22,16 @@ def open_store(path: Path) -> Database:
         with suppress(FileExistsError):
             path.touch(mode=0o600, exist_ok=False)
         db = _connect(path, "rw")
+        # A power cut may then cost the last commits, but cannot damage the file.
+        db.run("PRAGMA synchronous = NORMAL")
         # SQLite does not wait when two processes change the journal mode at once.
         with FileLock(lock_file(path, "opening")):
-            # It takes effect in an empty file only, and lets `prune` shrink the store while it is in use.
-            db.run("PRAGMA auto_vacuum = INCREMENTAL")
+            if db.value("PRAGMA page_count") == 0:
+                # It lets `prune` shrink the store while it is in use.
+                db.run("PRAGMA auto_vacuum = INCREMENTAL")
             db.value("PRAGMA journal_mode = WAL")
-            # A power cut may then cost the last commits, but cannot damage the file.
-            db.run("PRAGMA synchronous = NORMAL")
-            migrate(db)
+            if version_of(db) < len(MIGRATIONS):
+                migrate(db)
     return db
 
 

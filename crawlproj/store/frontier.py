@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from crawlproj.rules.due import AT_ONCE, trusts_validators
 from crawlproj.rules.scope import Role
 from crawlproj.rules.urls import host_of, identity
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.records import Skip
-from crawlproj.store.sites import Site
+from crawlproj.store.sites import Site, Sites
 
 _OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
 
@@ -52,6 +53,7 @@ class _DueRow(NamedTuple):
     size: int | None
     etag: str | None
     last_modified: str | None
+    sites_with_logins: str | None
 
 
 class _DueOrigin(NamedTuple):
@@ -62,9 +64,12 @@ class _DueOrigin(NamedTuple):
 class Frontier:
     """A URL is due if it was when the run began, so every run ends however short `max_age` is."""
 
-    def __init__(self, db: Database, sites: list[Site], worker_id: int, started_at: float) -> None:
+    def __init__(
+        self, db: Database, sites: Sites, site_ids: list[int], worker_id: int, started_at: float
+    ) -> None:
         self._db = db
-        self._site_ids = [site.site_id for site in sites]
+        self._sites = sites
+        self._site_ids = site_ids
         self._worker_id = worker_id
         self._due_by = started_at
 
@@ -82,7 +87,7 @@ class Frontier:
                 ) FROM step WHERE origin_id IS NOT NULL
             )
             SELECT origin, site_id FROM step CROSS JOIN origins USING (origin_id) WHERE EXISTS (
-                SELECT 1 FROM site_urls
+                SELECT 1 FROM site_urls CROSS JOIN urls USING (url_id)
                 WHERE site_id = step.site_id AND origin_id = step.origin_id AND due_at <= :due_by
             )""",
             sites=self._site_ids,
@@ -102,9 +107,9 @@ class Frontier:
         )
         return count
 
-    def claim(self, origin: str, sites: list[Site], limit: int, now: float) -> list[Claim]:
+    def claim(self, origin: str, site_ids: list[int], limit: int, now: float) -> list[Claim]:
         claims: list[Claim] = []
-        for site in sites:
+        for site in map(self._sites.get, site_ids):
             if rows := self._unclaimed(origin, site, limit - len(claims)):
                 self._db.run(
                     f"""INSERT INTO claims (url_id, worker_id, host)
@@ -113,20 +118,19 @@ class Frontier:
                     me=self._worker_id,
                     host=host_of(origin),
                 )
-                claims += [_claim_of(row, site, now) for row in rows]
+                claims += [_claim_of(row, self._login_for(row, site), now) for row in rows]
+            if len(claims) == limit:
+                break
         return claims
 
-    def claim_in_turn(self, origin: str, sites: list[Site], now: float) -> list[Claim]:
+    def is_our_turn(self, origin: str, now: float) -> bool:
         """Under a `Crawl-delay`, all processes together hold one claim on a host, and none in a pause."""
-        host = host_of(origin)
-        if self._db.value(
+        return not self._db.value(
             """SELECT EXISTS (SELECT 1 FROM claims WHERE host = :host)
             OR EXISTS (SELECT 1 FROM pauses WHERE host = :host AND ends_at > :now)""",
-            host=host,
+            host=host_of(origin),
             now=now,
-        ):
-            return []
-        return self.claim(origin, sites, 1, now)
+        )
 
     def trusts_any(self, origin: str, site: Site) -> bool:
         """Whether the site has a URL on the origin that may be private."""
@@ -135,21 +139,28 @@ class Frontier:
             self._db.value(query, site=site.site_id, origin=origin)
         )
 
-    def good_page(self, origin: str, site: Site) -> Claim | None:
+    def good_page(self, origin: str, site_ids: list[int]) -> Claim | None:
         """The page that answered last, unclaimed, to tell a failing host from failing pages."""
-        url = self._db.value(
-            f"""SELECT url FROM site_urls JOIN urls USING (url_id)
-            WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND status_code = 200 AND blocked IS NULL
-            ORDER BY mtime DESC LIMIT 1""",
-            site=site.site_id,
-            origin=origin,
+        for site in map(self._sites.get, site_ids):
+            if url := self._db.value(
+                f"""SELECT url FROM site_urls JOIN urls USING (url_id)
+                WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND status_code = 200 AND blocked IS NULL
+                    AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = urls.url_id)
+                ORDER BY mtime DESC LIMIT 1""",
+                site=site.site_id,
+                origin=origin,
+            ):
+                request_url, trusted = identity(url) or url, self.trusts_any(origin, site)
+                return Claim(url, request_url, False, trusted, login=site.login_for(request_url))
+        return None
+
+    def _login_for(self, row: _DueRow, site: Site) -> str | None:
+        """Sites share the row, so one without the password must not fill it with a 401."""
+        url = identity(row.url) or row.url
+        others = map(
+            self._sites.get, map(int, row.sites_with_logins.split(",") if row.sites_with_logins else [])
         )
-        if url is None:
-            return None
-        request_url = identity(url) or url
-        return Claim(
-            url, request_url, False, self.trusts_any(origin, site), login=site.login_for(request_url)
-        )
+        return next(filter(None, (each.login_for(url) for each in chain([site], others))), None)
 
     def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
         return self._db.rows(
@@ -158,7 +169,10 @@ class Frontier:
                 digest IS NOT NULL
                     OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
-                copies.status_code, copies.content_type, copies.size, etag, last_modified
+                copies.status_code, copies.content_type, copies.size, etag, last_modified,
+                (SELECT group_concat(site_id) FROM site_urls AS other
+                    WHERE url_id = due.url_id AND site_id != :site AND role = :crawl
+                    AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL))
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_OF_ORIGIN} AND due_at <= :due_by
                 AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)
@@ -189,14 +203,13 @@ def make_due(db: Database, urls: list[str]) -> None:
 
 def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str) -> None:
     db.run(
-        f"""UPDATE site_urls SET due_at = given.time
-        FROM {batch("times", "url", "time")} AS given CROSS JOIN urls
-        WHERE urls.url = given.url AND site_urls.url_id = urls.url_id AND {condition}""",
+        f"""UPDATE site_urls SET due_at = given.time FROM {batch_by_url("times", "time")} AS given
+        WHERE site_urls.url_id = given.url_id AND {condition}""",
         times=times,
     )
 
 
-def _claim_of(row: _DueRow, site: Site, now: float) -> Claim:
+def _claim_of(row: _DueRow, login: str | None, now: float) -> Claim:
     request_url = identity(row.url) or row.url
     stored = StoredAnswer(row.status_code, row.content_type, row.size, row.etag, row.last_modified)
     can_revalidate = (
@@ -212,5 +225,5 @@ def _claim_of(row: _DueRow, site: Site, now: float) -> Claim:
         bool(row.trusted),
         stored if can_revalidate else None,
         bool(row.with_cookies),
-        site.login_for(request_url),
+        login,
     )

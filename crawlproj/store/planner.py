@@ -1,20 +1,23 @@
 """Keeps the frontier in line with the sites, the links and each URL's `mtime`."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from typing import NamedTuple
 
-from crawlproj.rules.due import FORCED
+from crawlproj.rules.due import FORCED_LEAD
 from crawlproj.rules.scope import Role
+from crawlproj.rules.urls import identity
 from crawlproj.store.database import Database, batch
 from crawlproj.store.places import Places
 from crawlproj.store.sites import Site, Sites
-from crawlproj.store.urls import LAST_VISIT, last_visit
+from crawlproj.store.urls import LAST_VISIT, last_visit, restore_replaced_ids
 
 _ROWS_AT_ONCE = 5000
 
 
 class _Unplanned(NamedTuple):
     url_id: int
+    url: str
     is_new: bool
 
 
@@ -59,7 +62,8 @@ class Planner:
 
     def follow_mtimes(self) -> None:
         """Derive due times from every `mtime` that moved, whether a crawl or a person moved it."""
-        unplanned = f"""SELECT url_id, planned_mtime IS '' FROM urls
+        restore_replaced_ids(self._db)
+        unplanned = f"""SELECT url_id, url, planned_mtime IS '' FROM urls
             WHERE mtime IS NOT planned_mtime LIMIT {_ROWS_AT_ONCE}"""
         while rows := self._db.rows(_Unplanned, unplanned):
             url_ids = [row.url_id for row in rows]
@@ -67,9 +71,8 @@ class Planner:
             self._db.run(
                 f"UPDATE urls SET planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}", ids=url_ids
             )
-            if new_ids := [row.url_id for row in rows if row.is_new]:
-                for site in self.sites.all():
-                    self.places.adopt(site, new_ids)
+            if new_rows := [row for row in rows if row.is_new]:
+                self._offer_to_all_sites(new_rows)
             if len(rows) < _ROWS_AT_ONCE:
                 break
 
@@ -84,21 +87,33 @@ class Planner:
 
     def force(self, site_id: int, now: float) -> None:
         self._set_forced_at(site_id, now)
-        self._db.run(
-            "UPDATE site_urls SET due_at = :forced WHERE site_id = :site AND due_at > 0",
-            site=site_id,
-            forced=FORCED,
-        )
+        self._shift_due_times(site_id, "due_at >= 0", -FORCED_LEAD)
 
     def unforce(self, site_id: int) -> None:
-        if self.sites.get(site_id).forced_at is None:
-            return
-        self._set_forced_at(site_id, None)
-        forced = (
-            f"SELECT url_id FROM site_urls WHERE site_id = :site AND due_at = :forced LIMIT {_ROWS_AT_ONCE}"
+        if self.sites.get(site_id).forced_at is not None:
+            self._set_forced_at(site_id, None)
+            self._shift_due_times(site_id, "due_at < 0", FORCED_LEAD)
+
+    def retry_refused(self, site_id: int) -> None:
+        """For when the site has a new password."""
+        self._db.run(
+            """UPDATE site_urls SET due_at = 0 WHERE site_id = :site AND due_at > 0
+            AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
+            site=site_id,
         )
-        while url_ids := self._db.column(forced, site=site_id, forced=FORCED):
-            self._set_due_times(url_ids)
+
+    def _shift_due_times(self, site_id: int, condition: str, by: float) -> None:
+        shift = f"UPDATE site_urls SET due_at = due_at + :by WHERE site_id = :site AND {condition}"
+        self._db.run(shift, site=site_id, by=by)
+
+    def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
+        spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))
+        for site in self.sites.all():
+            spans = (
+                slice(bisect_left(spelled, (low,)), bisect_left(spelled, (high,)))
+                for low, high in _ranges(site)
+            )
+            self.places.adopt(site, sorted({url_id for span in spans for _, url_id in spelled[span]}))
 
     def _set_forced_at(self, site_id: int, time: float | None) -> None:
         self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
@@ -136,17 +151,16 @@ class Planner:
         return [(self.sites.get(*site), ids) for site, ids in members.items()]
 
     def _adopt_new_urls(self, site: Site) -> None:
-        """Other sites' pages may have linked into this one's scope."""
+        """Other sites may have linked into this one. A list watches only what its lines lead to."""
         since = self._db.value("SELECT adopted_to FROM sites WHERE site_id = :site", site=site.site_id)
         newest = self._db.value("SELECT max(url_id) FROM urls")
-        if newest == since or site.options.max_depth == 0:
+        if newest == since or site.is_list or site.options.max_depth == 0:
             return
-        # "0" is the character after "/", so the range holds every URL of an origin.
         candidates = self._db.column(
-            f"""SELECT url_id FROM {batch("origins", "origin")} AS own CROSS JOIN urls
-            WHERE url >= origin AND url < origin || '0' AND url_id > :since
+            f"""SELECT DISTINCT url_id FROM {batch("ranges", "low", "high")} AS scope CROSS JOIN urls
+            WHERE url >= low AND url < high AND url_id > :since
                 AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site)""",
-            origins=list(site.scope.origins),
+            ranges=_ranges(site),
             since=since,
             site=site.site_id,
         )
@@ -154,3 +168,9 @@ class Planner:
         self._db.run(
             "UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest
         )
+
+
+def _ranges(site: Site) -> list[tuple[str, str]]:
+    """In sorted order, every URL of the scope lies within one of these."""
+    stems = (prefix.removesuffix("/") for prefix in site.scope.prefixes)
+    return [(stem, stem + "\uffff") for stem in stems]

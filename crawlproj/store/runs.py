@@ -4,14 +4,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlproj.rules.changes import Kind
+from crawlproj.rules.durations import HOUR
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address
 from crawlproj.store.changes import count_changes, last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.frontier import Frontier
 from crawlproj.store.sites import Site, SiteName
+from crawlproj.store.urls import restore_replaced_ids
 from crawlproj.store.workers import Worker
 from crawlproj.store.writer import Writer
+
+_RESUME_A_ROUND_WITHIN = HOUR
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,22 +42,25 @@ class Run:
         self._planner = planner = writer.planner
         self.started_at = now
         self.run_id: int = db.value(
-            "INSERT INTO runs (started_at, seq_before) VALUES (:now, :seq) RETURNING run_id",
+            "INSERT INTO runs (started_at, seen_at, seq_before) VALUES (:now, :now, :seq) RETURNING run_id",
             now=now,
             seq=last_seq(db),
         )
         writer.run_id = self.run_id
-        self.worker = Worker(db, self.run_id, now)
-        self.worker.look_around(now)
-        self._site_ids = [planner.sites.remember(target.site, target.starts, job) for target in targets]
-        for site_id in self._site_ids:
-            self._join(site_id, forced=job.revisit_all)
-            planner.prepare(site_id)
+        self._worker = Worker(db, self.run_id, now)
+        self._worker.look_around(now)
+        restore_replaced_ids(db)
+        self._site_ids = [self._take_on(target, job) for target in targets]
         planner.follow_mtimes()
         for site in self.sites():
             if site.options.external or site.options.assets:
                 planner.places.drop_unlinked_checks(site, now)
-        self.frontier = Frontier(db, self.sites(), self.worker.worker_id, now)
+        self.frontier = Frontier(db, planner.sites, self._site_ids, self._worker.worker_id, now)
+
+    def catch_up(self, now: float) -> None:
+        """With what other processes, and people, have done meanwhile."""
+        self._worker.look_around(now)
+        self._planner.follow_mtimes()
 
     def sites(self, site_ids: list[int] | None = None) -> list[Site]:
         return [self._planner.sites.get(site_id) for site_id in site_ids or self._site_ids]
@@ -74,27 +81,43 @@ class Run:
     def count_changes(self) -> dict[Kind, int]:
         return count_changes(self._db, self.run_id)
 
-    def end(self, finished_at: float | None) -> None:
+    def end(self, now: float, *, finished: bool = True) -> None:
         self._db.run(
-            "UPDATE runs SET finished_at = :time WHERE run_id = :run", run=self.run_id, time=finished_at
+            "UPDATE runs SET seen_at = :now, finished_at = :finished_at WHERE run_id = :run",
+            run=self.run_id,
+            now=now,
+            finished_at=now if finished else None,
         )
-        self.worker.leave()
+        self._worker.leave()
 
-    def _join(self, site_id: int, *, forced: bool) -> None:
-        """Processes that say `max_age=0` side by side share one round of visits."""
-        is_being_forced = self._db.value(
-            "SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced",
-            site=site_id,
-        )
+    def _take_on(self, target: Target, job: Job) -> int:
+        site_id, has_new_login = self._planner.sites.remember(target.site, target.starts, job)
+        if not self._finds_round_under_way(site_id, forced=job.revisit_all):
+            self._planner.unforce(site_id)
+            if job.revisit_all:
+                self._planner.force(site_id, self.started_at)
         self._db.run(
             "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
             run=self.run_id,
             site=site_id,
-            forced=forced,
+            forced=job.revisit_all,
         )
-        if is_being_forced:
-            return
-        if forced:
-            self._planner.force(site_id, self.started_at)
-        else:
-            self._planner.unforce(site_id)
+        self._planner.prepare(site_id)
+        if has_new_login:
+            self._planner.retry_refused(site_id)
+        return site_id
+
+    def _finds_round_under_way(self, site_id: int, *, forced: bool) -> bool:
+        """Runs with `max_age=0` share a round of visits if they overlap, or the first was just cut off."""
+        return bool(
+            self._db.value(
+                """SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced
+                UNION ALL
+                SELECT 1 FROM run_sites JOIN runs USING (run_id)
+                WHERE :forced AND site_id = :site AND forced AND finished_at IS NULL AND seen_at > :lately
+                    AND run_id = (SELECT max(run_id) FROM run_sites WHERE site_id = :site)""",
+                site=site_id,
+                forced=forced,
+                lately=self.started_at - _RESUME_A_ROUND_WITHIN,
+            )
+        )

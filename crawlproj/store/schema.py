@@ -97,6 +97,7 @@ _FIRST = [
         PRIMARY KEY (site_id, start_id, url_id)
     ) WITHOUT ROWID""",
     "CREATE INDEX starts_by_url ON starts (url_id)",
+    "CREATE INDEX starts_with_logins ON starts (site_id) WHERE login IS NOT NULL",
     """CREATE TABLE site_urls (
         url_id INTEGER NOT NULL,
         site_id INTEGER NOT NULL,
@@ -119,13 +120,14 @@ _FIRST = [
         run_id INTEGER PRIMARY KEY AUTOINCREMENT,
         started_at REAL NOT NULL,
         seq_before INTEGER NOT NULL,          -- its changes come after this one
+        seen_at REAL NOT NULL,                -- its last sign of life
         finished_at REAL                      -- NULL: still going, killed or interrupted
     )""",
     """CREATE TABLE run_sites (
         run_id INTEGER NOT NULL,
         site_id INTEGER NOT NULL,
         forced INTEGER NOT NULL,
-        PRIMARY KEY (run_id, site_id)
+        PRIMARY KEY (site_id, run_id)
     ) WITHOUT ROWID""",
     """CREATE TABLE workers (
         worker_id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -146,6 +148,11 @@ _FIRST = [
         DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;
         DELETE FROM site_urls WHERE url_id = OLD.url_id;
         DELETE FROM claims WHERE url_id = OLD.url_id;
+    END""",
+    # INSERT OR REPLACE gives a known URL a new id, and fires no delete trigger.
+    "CREATE TABLE former_ids (url TEXT NOT NULL, url_id INTEGER NOT NULL)",
+    """CREATE TRIGGER urls_inserted BEFORE INSERT ON urls WHEN NEW.planned_mtime IS '' BEGIN
+        INSERT INTO former_ids (url, url_id) SELECT url, url_id FROM urls WHERE url = NEW.url;
     END""",
 ]
 

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlproj.rules.due import FORCED, LastVisit, due_at
+from crawlproj.rules.due import FORCED_LEAD, LastVisit, due_at
 from crawlproj.rules.options import Job, SiteOptions
 from crawlproj.rules.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
 from crawlproj.rules.urls import Address, is_same_site, origin_of
 from crawlproj.rules.views import WHOLE_PAGE, View
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
+
+_IS_THE_START = "site_id = :id AND start_id = given.url_id AND starts.url_id = given.url_id"
 
 
 class SiteName(NamedTuple):
@@ -63,9 +65,8 @@ class Site:
     def due_at(self, role: Role, last: LastVisit) -> float | None:
         if role not in FETCHED:
             return None
-        if self.forced_at and last.time and last.time < self.forced_at:
-            return FORCED
-        return due_at(last, self.options.max_age, wants_body=role is Role.CRAWL)
+        due = due_at(last, self.options.max_age, wants_body=role is Role.CRAWL)
+        return due - FORCED_LEAD if self.forced_at and last.time and last.time < self.forced_at else due
 
     def view_for(self, url: str) -> View:
         return self.views.get(url, WHOLE_PAGE).over(View(self.options.select, self.options.ignore))
@@ -95,24 +96,28 @@ class Sites:
     def all(self) -> list[Site]:
         return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
 
-    def remember(self, site: SiteName, starts: list[Address], job: Job) -> int:
-        """Add a site, or bring it in line with a command. Returns its id."""
+    def remember(self, site: SiteName, starts: list[Address], job: Job) -> tuple[int, bool]:
+        """Add a site, or bring it in line with a command. Returns its id, and whether a password changed."""
         site_id: int = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
         site_id = site_id or self._db.value(
             "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id", **site._asdict()
         )
         if self._set_options(site_id, job) + self._set_starts(site_id, starts):
             self.revise(site_id, replan=True)
-        if self._set_logins(site_id, starts, forget_others=site.is_list) + self._set_views(site_id, starts):
+        new_logins = self._set_logins(site_id, starts, forget_others=site.is_list)
+        if new_logins + self._set_views(site_id, starts):
             self.revise(site_id)
-        return site_id
+        return site_id, bool(new_logins)
 
-    def revise(self, site_id: int, *, replan: bool = False) -> None:
-        self._db.run(
-            "UPDATE sites SET revision = revision + 1, planned = planned AND NOT :replan WHERE site_id = :id",
+    def revise(self, site_id: int, *, replan: bool = False) -> int:
+        """Returns the new revision."""
+        revision: int = self._db.value(
+            """UPDATE sites SET revision = revision + 1, planned = planned AND NOT :replan
+            WHERE site_id = :id RETURNING revision""",
             id=site_id,
             replan=replan,
         )
+        return revision
 
     def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
@@ -127,11 +132,10 @@ class Sites:
             ids=start_ids,
         )
         self._add_entries(site.site_id, found)
-        self.revise(site.site_id, replan=True)
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
         site.views |= {url: site.views[start] for start, url in found if start in site.views}
-        site.revision += 1
+        site.revision = self.revise(site.site_id, replan=True)
         return True
 
     def reread(self, site_id: int) -> Site:
@@ -237,10 +241,8 @@ class Sites:
         )
         logins |= {start.url: start.authorization for start in starts if start.authorization}
         return self._db.run(
-            f"""UPDATE starts SET login = given.login
-            FROM {batch("logins", "url", "login")} AS given CROSS JOIN urls
-            WHERE urls.url = given.url AND site_id = :id AND start_id = urls.url_id
-                AND starts.url_id = start_id AND starts.login IS NOT given.login""",
+            f"""UPDATE starts SET login = given.login FROM {batch_by_url("logins", "login")} AS given
+            WHERE {_IS_THE_START} AND starts.login IS NOT given.login""",
             id=site_id,
             logins=list(logins.items()),
         )
@@ -249,9 +251,7 @@ class Sites:
         views = _joined((start.url, start.view) for start in starts)
         return self._db.run(
             f"""UPDATE starts SET css_select = given.css_select, css_ignore = given.css_ignore
-            FROM {batch("views", "url", "css_select", "css_ignore")} AS given CROSS JOIN urls
-            WHERE urls.url = given.url AND site_id = :id AND start_id = urls.url_id
-            AND starts.url_id = start_id
+            FROM {batch_by_url("views", "css_select", "css_ignore")} AS given WHERE {_IS_THE_START}
                 AND (starts.css_select, starts.css_ignore) IS NOT (given.css_select, given.css_ignore)""",
             id=site_id,
             views=[(url, *view) for url, view in views.items()],

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crawlproj.rules.due import FORCED, due_at
+from crawlproj.rules.due import FORCED_LEAD, due_at
 from crawlproj.rules.scope import Role
 from crawlproj.store.database import Database, batch
 from crawlproj.store.sites import Site
@@ -10,7 +10,8 @@ from crawlproj.store.urls import LAST_VISIT, last_visit
 from crawlproj.store.workers import live_worker_ids
 
 # The next run will derive these rows' due times anew.
-_IS_UNSETTLED = f"(mtime IS NOT planned_mtime OR due_at = {FORCED})"
+_IS_UNSETTLED = "mtime IS NOT planned_mtime"
+_DUE_AT = f"due_at + (due_at < 0) * {FORCED_LEAD}"
 
 
 class SiteStatus(NamedTuple):
@@ -40,12 +41,12 @@ class _Unsettled(NamedTuple):
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     rows = "FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
-    is_settled = f"NOT {_IS_UNSETTLED} AND blocked IS NULL"
+    is_settled = f"NOT ({_IS_UNSETTLED}) AND blocked IS NULL"
     (totals,) = db.rows(
         _Totals,
         f"""SELECT count(*), count(*) FILTER (WHERE failures > 0),
-            count(*) FILTER (WHERE due_at <= :now AND {is_settled}),
-            min(due_at) FILTER (WHERE {is_settled}) {rows}""",
+            count(*) FILTER (WHERE {_DUE_AT} <= :now AND {is_settled}),
+            min({_DUE_AT}) FILTER (WHERE {is_settled}) {rows}""",
         site=site.site_id,
         now=now,
     )

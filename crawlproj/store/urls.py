@@ -64,6 +64,17 @@ def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedd
         )
 
 
+def restore_replaced_ids(db: Database) -> None:
+    """Gives a row that a person has replaced its links and its history back."""
+    if db.value("SELECT 1 FROM former_ids LIMIT 1"):
+        db.run(
+            """UPDATE OR IGNORE urls SET url_id = former.url_id
+            FROM (SELECT url, min(url_id) AS url_id FROM former_ids GROUP BY url) AS former
+            WHERE urls.url = former.url AND urls.url_id != former.url_id"""
+        )
+        db.run("DELETE FROM former_ids")
+
+
 def record_visits(db: Database, visits: Sequence[Visit]) -> None:
     add_urls(db, (visit.url for visit in visits))
     if answers := [visit for visit in visits if not visit.not_modified]:

@@ -58,6 +58,7 @@ class Worker:
             run=self._run_id,
             now=now,
         )
+        self._db.run("UPDATE runs SET seen_at = :now WHERE run_id = :run", run=self._run_id, now=now)
         with file_errors(Path(self._db.name)):
             if not Path(self._lock.lock_file).exists():
                 self._lock.release()

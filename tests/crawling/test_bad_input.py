@@ -25,6 +25,8 @@ def only_line(told):
         ("-a url", "bad option url: write it as -a NAME=VALUE"),
         ("http://127.0.0.1/", "options are given as -a NAME=VALUE"),
         ("-a urls=missing.txt", "missing.txt: No such file or directory"),
+        ("-a url=127.0.0.1 -L LOUD", "bad log level LOUD"),
+        ("-a url=127.0.0.1 -s DOWNLOAD_MAXSIZE=10M", "DOWNLOAD_MAXSIZE=10M: expected a whole number"),
         ("", "name one with -a url=URL"),
     ],
 )

@@ -73,3 +73,28 @@ def test_the_claims_of_a_hung_process_expire(cli, web):
     assert cli.working(web) == sorted(web.replies)
     hung.send_signal(signal.SIGCONT)
     cli.finish(hung)
+
+
+def test_a_round_of_max_age_zero_carries_on_within_the_hour(cli, web):
+    web.replies = branching(80, seconds=0.04)
+    cli.crawl(web.home)
+    for hours_later, repeats in ((0, False), (2, True)):
+        web.requests()
+        process = cli.start(*site_command(web.home, max_age=0))
+        web.await_requests(20)
+        process.terminate()
+        cli.finish(process, exits=3)
+        cli.sql("UPDATE runs SET seen_at = seen_at - 3600 * ?", hours_later)
+        cli.crawl(web.home, max_age=0)
+        paths = web.paths()
+        assert (set(paths), len(paths) > 80) == (set(web.replies), repeats)
+
+
+def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web, history):
+    with cli.locked():
+        process = cli.start(*site_command(web.home))
+        assert process.stderr.readline().startswith("Store:")
+        assert process.stderr.readline().startswith("Waiting for another process")
+        process.terminate()
+        process.wait(timeout=30)
+    assert process.returncode in (1, 3)

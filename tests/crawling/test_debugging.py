@@ -39,6 +39,12 @@ def test_a_failed_download_is_one_line(cli, web):
         assert "not an http or https URL" in cli.run(command, f"file://{__file__}", exits=2).stderr
 
 
+def test_parse_hides_a_password_when_it_fails(cli, web):
+    web.stop()
+    done = cli.run("parse", web.home.replace("//", "//ann:hunter2@"), *NO_RETRIES, exits=3)
+    assert "hunter2" not in done.stdout + done.stderr
+
+
 def test_a_terminal_gets_a_progress_bar(cli, web):
     web.replies = branching(30, seconds=0.1)
     shown = cli.on_terminal(*site_command(web.home))

@@ -1,9 +1,11 @@
 """Pages and hosts that fail, and answers that are malformed."""
 
 import gzip
+import resource
+from contextlib import ExitStack
 
-from tests.support.cli import NO_RETRIES, setting
-from tests.support.web import Reply, branching, page, then
+from tests.support.cli import NO_RETRIES, setting, site_command
+from tests.support.web import Reply, Web, branching, page, then
 
 MEGABYTE = 1 << 20
 
@@ -115,3 +117,31 @@ def test_malformed_answers_stop_nothing(cli, web):
         assert "\x1b" not in cli.crawl(web.home, *NO_RETRIES, **options)
         assert cli.sql("SELECT url FROM urls WHERE mtime IS NULL") == []
         assert {"/found", "/sniffed", "/dates", "/cookie", "/binary"} <= set(cli.working(web))
+
+
+def test_retries_end_when_the_host_is_given_up_and_what_was_asked_is_recorded(cli, web):
+    web.replies = {
+        "/": then(page(*(f"/{number}" for number in range(40))), Reply(status=503)),
+        "/robots.txt": page(),
+    }
+    web.otherwise = Reply(status=503, headers={"Retry-After": "0.1"})
+    cli.crawl(web.home, *setting(RETRY_TIMES=1), exits=3)
+    asked = set(web.paths())
+    assert len(asked) <= 13
+    assert cli.sql("SELECT count(*) FROM urls WHERE mtime IS NOT NULL") == [(len(asked),)]
+
+
+def test_a_link_to_a_malformed_host_is_broken(cli, web):
+    web.replies = {"/": page("http://www..localhost/", f"http://{'x' * 64}.localhost/")}
+    assert "2 broken" in cli.crawl(web.home, *NO_RETRIES, external=1)
+
+
+def test_more_hosts_than_open_files(cli):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400))
+
+    with ExitStack() as stack:
+        servers = [stack.enter_context(Web(f"127.0.{1 + n // 200}.{1 + n % 200}")) for n in range(450)]
+        (cli.folder / "watch.txt").write_text("\n".join(server.home for server in servers))
+        cli.run(*site_command(urls="watch.txt"), preexec_fn=few_files)
+    assert cli.sql("SELECT count(*) FROM urls WHERE status_code = 404") == [(450,)]

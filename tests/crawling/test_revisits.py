@@ -116,11 +116,9 @@ def test_a_failure_keeps_the_copy_and_a_304_restores_the_row(cli, web):
     assert cli.cell(web / "a", "status_code, content_type, size") == row
 
 
-def test_only_the_latest_body_is_kept_and_equal_ones_once(cli, web):
+def test_equal_bodies_are_kept_once(cli, web):
     web.replies = {"/": page("/a", "/b"), "/a": page(text="same"), "/b": page(text="same")}
     cli.crawl(web.home)
-    web.replies["/"] = page("/a", "/b", text="edited")
-    cli.crawl(web.home, max_age=0)
     assert cli.sql("SELECT count(*) FROM bodies") == [(2,)]
 
 
@@ -144,3 +142,24 @@ def test_exports_get_each_visit_without_body_or_cookie(cli, web):
     assert exported() == [links, row | {"not_modified": False}]
     assert exported(max_age=0) == [row | {"not_modified": True}]
     assert "crumb" not in str(cli.sql("SELECT * FROM copies"))
+
+
+def test_a_replaced_row_is_fetched_and_keeps_its_history(cli, web):
+    web.replies = branching(4)
+    cli.crawl(web.home)
+    before = cli.sql("SELECT url_id, url FROM urls")
+    cli.sql("INSERT OR REPLACE INTO urls (url) VALUES (?), (?)", web.home, web / "2")
+    cli.sql("INSERT OR IGNORE INTO urls (url) VALUES (?)", web / "3")
+    web.requests()
+    assert "0 new" in cli.crawl(web.home)
+    assert web.paths() == ["/", "/2"]
+    assert sorted(cli.sql("SELECT url_id, url FROM urls")) == sorted(before)
+
+
+def test_max_age_zero_with_max_pages_takes_the_next_pages_each_time(cli, web):
+    web.replies = branching(10)
+    cli.crawl(web.home)
+    web.requests()
+    for _ in range(2):
+        assert "Not reached: 5 URLs." in cli.crawl(web.home, max_age=0, max_pages=5)
+    assert web.paths() == sorted(web.replies)

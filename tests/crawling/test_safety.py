@@ -91,3 +91,11 @@ def test_a_crawl_listens_on_no_port(cli, web):
     ]
     states = {row[3] for row in rows if f"socket:[{row[9]}]" in sockets}
     assert states == {"01"}, "every socket is an established connection"
+
+
+def test_a_corrected_password_is_tried_at_once_and_serves_an_overlapping_site(cli, web):
+    web.replies = {"/": page("/in/"), "/in/": locked(page(), "ann:right")}
+    for password in ("wrong", "right"):
+        cli.crawl((web / "in/").replace("//", f"//ann:{password}@"))
+    cli.crawl(web.home, max_age=0)
+    assert [seen.status for seen in web.requests() if seen.path == "/in/"] == [401, 200, 304]

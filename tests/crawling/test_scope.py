@@ -118,3 +118,12 @@ def test_traps_are_left_out_and_counted(cli, web):
     assert "/" + "y" * 5000 in paths
     assert max(map(len, paths)) == 5001
     assert len(paths) < 200
+
+
+def test_a_removed_line_is_not_watched_at_any_depth(cli, web):
+    web.replies = {"/a.html": page("/child.html"), "/child.html": page(), "/b.html": page()}
+    for names in (["a.html", "b.html"], ["a.html"]):
+        (cli.folder / "watch.txt").write_text("\n".join(web / name for name in names))
+        web.requests()
+        cli.crawl(urls="watch.txt", max_depth=2, max_age=0)
+    assert web.paths() == ["/a.html", "/child.html"]

@@ -8,6 +8,9 @@ import sys
 from contextlib import closing, contextmanager, suppress
 
 from tests.support import ROOT
+from tests.support.forked import run_forked
+
+_PATIENCE = 120
 
 
 class Cli:
@@ -27,13 +30,13 @@ class Cli:
         return process
 
     def finish(self, process, exits=0):
-        stdout, stderr = process.communicate(timeout=120)
-        assert process.returncode == exits, stderr
-        assert "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
+        stdout, stderr = process.communicate(timeout=_PATIENCE)
+        return _checked(process.returncode, stdout, stderr, exits=exits)
 
     def run(self, *arguments, exits=0, **popen):
-        return self.finish(self.start(*arguments, **popen), exits)
+        if popen:
+            return self.finish(self.start(*arguments, **popen), exits)
+        return _checked(*run_forked(list(map(str, arguments)), self.folder, self.env, _PATIENCE), exits=exits)
 
     def on_terminal(self, *arguments):
         """Returns all that the screen was sent."""
@@ -77,6 +80,12 @@ class Cli:
         for process in self._processes:
             process.kill()
             process.communicate()
+
+
+def _checked(exit_code, stdout, stderr, *, exits):
+    assert exit_code == exits, stderr
+    assert "Traceback" not in stderr, stderr
+    return subprocess.CompletedProcess([], exit_code, stdout, stderr)
 
 
 def site_command(url=None, *more, **options):

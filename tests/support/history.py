@@ -29,7 +29,7 @@ class History:
         for records in (known, visits):
             with writer.writing(records):
                 pass
-        run.end(self.now + 2 if finished else None)
+        run.end(self.now + 2, finished=finished)
         return self.listed(changes.since(self.now), start)
 
     def visit(self, answer, **options):

@@ -1,11 +1,13 @@
 """A web site whose answers a test sets, and whose requests it reads."""
 
+import socket
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 from zlib import crc32
 
 
@@ -98,7 +100,7 @@ class Web(ThreadingHTTPServer):
         self.replies = {}
         self.otherwise = Reply("no such page", 404)
         self.log = []
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        threading.Thread(target=self._accept, daemon=True).start()
 
     def __truediv__(self, path):
         return f"{self.origin}/{path}"
@@ -111,8 +113,20 @@ class Web(ThreadingHTTPServer):
         return self / ""
 
     def stop(self):
-        self.shutdown()
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
         self.server_close()
+
+    def server_bind(self):
+        """The usual one looks the host's name up."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
+    def _accept(self):
+        """It blocks, where `serve_forever` would poll: a test may run hundreds of servers."""
+        while self.socket.fileno() >= 0:
+            with suppress(OSError):
+                self.process_request(*self.get_request())
 
     def reply_to(self, seen):
         self.log.append(seen)
