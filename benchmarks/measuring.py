@@ -18,6 +18,7 @@ class Cost(NamedTuple):
 def cost_of(module_and_arguments: list[str], folder: Path) -> Cost:
     """It runs in a folder where no project's settings apply, on that folder's `crawl.db`."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "CRAWL_DB": str(folder / "crawl.db")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with (folder / "output").open("wb") as output, (folder / "errors").open("wb") as errors:
         started = time.perf_counter()
         command = [sys.executable, "-m", *module_and_arguments]

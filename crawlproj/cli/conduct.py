@@ -56,6 +56,7 @@ def exit_with(error: CrawlError) -> NoReturn:
 
 def tell(line: str) -> None:
     """A remark for the person, apart from the results."""
+    sys.stdout.flush()
     print(printable(line), file=sys.stderr)
 
 

@@ -1,23 +1,23 @@
 """Rows as a table, JSON Lines or CSV. Each streams, and keeps text from the web as text."""
 
 import csv
-import json
 import os
 import re
 import sys
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain, islice
 from typing import TextIO
 
+import orjson
+
+from crawlproj.rules.moments import iso_time
 from crawlproj.text import printable
 
 _ROWS_THAT_SET_THE_WIDTHS = 500
 _WIDEST_PADDED_CELL = 70
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Colour(StrEnum):
@@ -43,16 +43,14 @@ def coloured(text: str, colour: Colour) -> str:
 
 
 def shown_time(moment: float | None) -> str:
-    return "" if moment is None else time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(moment))
+    return "" if moment is None else iso_time(moment)[:19].replace("T", " ") + "Z"
 
 
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], colours: Mapping[str, Colour] | None = None
 ) -> int:
     """Returns the number of rows. `colours` go by a cell's text. A pipe gets tabs and no headings."""
-    lines = (
-        ["" if cell is None else printable(str(cell)).replace("\t", " ") for cell in row] for row in rows
-    )
+    lines = map(_cells, rows)
     if not is_terminal():
         return _print_lines(map("\t".join, lines), sys.stdout)
     first = list(islice(lines, _ROWS_THAT_SET_THE_WIDTHS))
@@ -67,7 +65,7 @@ def print_table(
 
 
 def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
-    return _print_lines((_RAW_IN_JSON.sub(_escaped, _to_json(row)) for row in rows), file)
+    return _print_lines(map(_json_line, rows), file)
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
@@ -87,6 +85,11 @@ def _print_lines(lines: Iterable[str], file: TextIO) -> int:
     return count
 
 
+def _cells(row: Sequence[object]) -> list[str]:
+    cells = ["" if cell is None else str(cell) for cell in row]
+    return cells if "".join(cells).isprintable() else [printable(cell).replace("\t", " ") for cell in cells]
+
+
 def _aligned(cells: Sequence[str], widths: list[int], colours: Mapping[str, Colour]) -> str:
     padded = (
         coloured(cell, colours.get(cell, Colour.PLAIN)) + " " * (width - len(cell))
@@ -95,8 +98,9 @@ def _aligned(cells: Sequence[str], widths: list[int], colours: Mapping[str, Colo
     return "  ".join(padded).rstrip()
 
 
-def _escaped(match: re.Match[str]) -> str:
-    return f"\\u{ord(match[0]):04x}"
+def _json_line(row: Mapping[str, object]) -> str:
+    line = orjson.dumps(row).decode()
+    return line if line.isprintable() else _RAW_IN_JSON.sub(lambda raw: f"\\u{ord(raw[0]):04x}", line)
 
 
 def _csv_cell(value: object) -> object:

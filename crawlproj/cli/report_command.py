@@ -61,7 +61,7 @@ class ReportCommand(ScrapyCommand):
     def _run(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None
         db = open_existing(store_path(self.settings), to_write=self.writes(opts))
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
         with closing(db.connection):
             if self.writes(opts):
                 self.report(Archive(db), opts)

@@ -140,6 +140,8 @@ def _print_with_diff(archive: Archive, change: Change) -> int:
 
 
 def _note(change: Change) -> str:
+    if change.version:
+        return ""
     if change.kind == Kind.MOVED and change.detail:
         return f"to {change.detail}"
     return change.detail or (str(change.status_code) if change.kind in (Kind.GONE, Kind.BROKEN) else "")

@@ -37,7 +37,6 @@ class Command(ReportCommand):
         headings = ("site", "known", "due", "failing", "last run", "next run", "workers")
         if not print_table(headings, (_as_row(*each, now) for each in found.items())):
             tell("No site is remembered yet.")
-        sys.stdout.flush()
         tell(f"Store: {db.name}, {rough_size(store_size(db))}")
         if names := cursor_names(db):
             tell(f"Cursors: {', '.join(names)}")

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from crawlproj.rules.durations import DAY, parse_duration
 
@@ -31,4 +32,10 @@ def parse_span(text: str, now: float) -> tuple[float, float]:
 
 def iso_time(moment: float) -> str:
     seconds, milliseconds = divmod(round(moment * 1000), 1000)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
+    return f"{_iso_second(seconds)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=8)
+def _iso_second(seconds: int) -> str:
+    """A long report spells the same second many times."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))

@@ -1,6 +1,5 @@
 """One SQLite connection: transactions, batches, and errors in the user's words."""
 
-import json
 import logging
 import sqlite3
 import time
@@ -9,6 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
+
+import orjson
 
 from crawlproj.errors import StoreError
 
@@ -79,7 +80,7 @@ class Database:
 
     def rows(self, row_type: type[Row], sql: str, /, **parameters: object) -> list[Row]:
         packed = self.value(_packed(sql, len(row_type._fields)), **parameters)
-        return list(map(row_type._make, json.loads(packed)))
+        return list(map(row_type._make, orjson.loads(packed)))
 
     def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
         """Row by row, for reports, which have no crawl beside them and no bound on their length."""
@@ -87,7 +88,7 @@ class Database:
             yield from map(row_type._make, cursor.execute(sql, _bound(parameters)))
 
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
-        return [cell for (cell,) in json.loads(self.value(_packed(sql, 1), **parameters))]
+        return [cell for (cell,) in orjson.loads(self.value(_packed(sql, 1), **parameters))]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -146,7 +147,8 @@ class Database:
 
 def _bound(parameters: dict[str, object]) -> dict[str, object]:
     return {
-        name: json.dumps(value) if isinstance(value, list) else value for name, value in parameters.items()
+        name: orjson.dumps(value).decode() if isinstance(value, list) else value
+        for name, value in parameters.items()
     }
 
 

@@ -12,6 +12,7 @@ from crawlproj.store.database import Database
 from crawlproj.store.schema import MIGRATIONS, migrate, version_of
 
 _BUSY_SECONDS = 5
+_CACHE_KIB = 8192
 
 
 def open_store(path: Path) -> Database:
@@ -24,6 +25,9 @@ def open_store(path: Path) -> Database:
         db = _connect(path, "rw")
         # A power cut may then cost the last commits, but cannot damage the file.
         db.run("PRAGMA synchronous = NORMAL")
+        # A statement that changes many rows keeps a journal, which would spill into a file.
+        db.run("PRAGMA temp_store = MEMORY")
+        db.run(f"PRAGMA cache_size = -{_CACHE_KIB}")
         # SQLite does not wait when two processes change the journal mode at once.
         with FileLock(lock_file(path, "opening")):
             if db.value("PRAGMA page_count") == 0:

@@ -17,7 +17,14 @@ class Cli:
     def __init__(self, folder):
         self.folder = folder
         self.store = folder / "data" / "crawl.db"
-        unwanted = ("crawl_db", "http_proxy", "https_proxy", "no_proxy", "no_color")
+        unwanted = (
+            "crawl_db",
+            "http_proxy",
+            "https_proxy",
+            "no_proxy",
+            "no_color",
+            "pythondontwritebytecode",
+        )
         self.env = {name: value for name, value in os.environ.items() if name.lower() not in unwanted}
         self.env |= {"PYTHONPATH": str(ROOT), "TZ": "America/Lima", "TERM": "xterm"}
         self._processes = []
