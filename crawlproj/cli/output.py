@@ -4,10 +4,10 @@ import csv
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain, islice
-from typing import TextIO
+from typing import AnyStr, TextIO
 
 import orjson
 
@@ -15,6 +15,7 @@ from crawlproj.rules.moments import iso_time
 from crawlproj.text import printable
 
 _ROWS_THAT_SET_THE_WIDTHS = 500
+_LINES_A_WRITE = 16
 _WIDEST_PADDED_CELL = 70
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -52,7 +53,7 @@ def print_table(
     """Returns the number of rows. `colours` go by a cell's text. A pipe gets tabs and no headings."""
     lines = map(_cells, rows)
     if not is_terminal():
-        return _print_lines(map("\t".join, lines), sys.stdout)
+        return _print_lines(map("\t".join, lines))
     first = list(islice(lines, _ROWS_THAT_SET_THE_WIDTHS))
     if not first:
         return 0
@@ -61,11 +62,18 @@ def print_table(
         min(_WIDEST_PADDED_CELL, max(map(len, column))) for column in zip(headings, *first, strict=True)
     ]
     print(_aligned(headings, widths, dict.fromkeys(headings, Colour.BOLD)))
-    return _print_lines((_aligned(cells, widths, colours or {}) for cells in chain(first, lines)), sys.stdout)
+    return _print_lines(_aligned(cells, widths, colours or {}) for cells in chain(first, lines))
 
 
 def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
-    return _print_lines(map(_json_line, rows), file)
+    count = 0
+    for lines in _in_chunks(map(orjson.dumps, rows)):
+        text = b"\n".join(lines).decode()
+        file.write(
+            (text if text.isascii() and "\x7f" not in text else _RAW_IN_JSON.sub(_escaped, text)) + "\n"
+        )
+        count += len(lines)
+    return count
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
@@ -77,12 +85,18 @@ def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file
     return count
 
 
-def _print_lines(lines: Iterable[str], file: TextIO) -> int:
+def _print_lines(lines: Iterable[str]) -> int:
     count = 0
-    for line in lines:
-        file.write(line + "\n")
-        count += 1
+    for chunk in _in_chunks(lines):
+        print("\n".join(chunk))
+        count += len(chunk)
     return count
+
+
+def _in_chunks(lines: Iterable[AnyStr]) -> Iterator[list[AnyStr]]:
+    remaining = iter(lines)
+    while chunk := list(islice(remaining, _LINES_A_WRITE)):
+        yield chunk
 
 
 def _cells(row: Sequence[object]) -> list[str]:
@@ -98,9 +112,8 @@ def _aligned(cells: Sequence[str], widths: list[int], colours: Mapping[str, Colo
     return "  ".join(padded).rstrip()
 
 
-def _json_line(row: Mapping[str, object]) -> str:
-    line = orjson.dumps(row).decode()
-    return line if line.isprintable() else _RAW_IN_JSON.sub(lambda raw: f"\\u{ord(raw[0]):04x}", line)
+def _escaped(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"
 
 
 def _csv_cell(value: object) -> object:

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -85,7 +85,7 @@ class Database:
     def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
         """Row by row, for reports, which have no crawl beside them and no bound on their length."""
         with self._cursor() as cursor:
-            yield from map(row_type._make, cursor.execute(sql, _bound(parameters)))
+            yield from map(partial(tuple.__new__, row_type), cursor.execute(sql, _bound(parameters)))
 
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
         return [cell for (cell,) in orjson.loads(self.value(_packed(sql, 1), **parameters))]
