@@ -28,5 +28,5 @@ install: .venv/has-extras
 	@touch $@
 
 .venv/has-extras: .venv/has-runtime
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[scrapyd,dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[postgresql,scrapyd,dev]'
 	@touch $@

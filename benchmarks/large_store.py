@@ -10,7 +10,7 @@ from crawlproj.rules.options import Job
 from crawlproj.rules.scope import LinkKind
 from crawlproj.rules.urls import Address
 from crawlproj.store.database import Database
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import Copy, PageLinks, Record, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
@@ -89,7 +89,7 @@ def main(size: int) -> None:
     db = open_store(Path("crawl.db"))
     record_run(db, first_crawl(size))
     record_run(db, refresh(size))
-    db.connection.close()
+    db.close()
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Upserts link and response items into the store."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
 from crawlproj.extensions.memory import Memory
+from crawlproj.rules.headers import header_text
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome
 from crawlproj.rules.scope import LinkKind
 from crawlproj.rules.urls import identity
@@ -53,10 +54,10 @@ class StorePipeline:
             identity(fields["url"]) or fields["url"],
             self._memory.now(),
             status_code,
-            _optional(str, fields.get("content_type")),
+            _optional(header_text, fields.get("content_type")),
             _optional(int, fields.get("size")),
             not_modified=bool(fields.get("not_modified")) or status_code == NOT_MODIFIED,
-            error=_optional(str, fields.get("error")),
+            error=_optional(header_text, fields.get("error")),
         )
 
 
@@ -68,5 +69,5 @@ def _identities(urls: Iterable[str] | None) -> list[str]:
     return list(filter(None, map(identity, urls or ())))
 
 
-def _optional(convert: type, value: object) -> Any:
+def _optional(convert: Callable[[Any], object], value: object) -> Any:
     return None if value is None else convert(value)

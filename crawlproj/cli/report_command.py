@@ -13,11 +13,11 @@ from scrapy.commands import ScrapyCommand
 
 from crawlproj.cli.conduct import exit_with
 from crawlproj.errors import IncompleteError, OutputError, UsageError
-from crawlproj.extensions.memory import store_path
+from crawlproj.extensions.memory import store_location
 from crawlproj.extensions.verdict import as_crawl_error
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import parse_span
-from crawlproj.store.files import open_existing
+from crawlproj.store.opening import open_existing
 from crawlproj.store.sites import Site
 from crawlproj.text import without_password
 
@@ -60,9 +60,9 @@ class ReportCommand(ScrapyCommand):
 
     def _run(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None
-        db = open_existing(store_path(self.settings), to_write=self.writes(opts))
+        db = open_existing(store_location(self.settings), to_write=self.writes(opts))
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
-        with closing(db.connection):
+        with closing(db):
             if self.writes(opts):
                 self.report(Archive(db), opts)
             else:

@@ -4,9 +4,6 @@ import argparse
 import sys
 from collections.abc import Iterator
 from hashlib import sha256
-from pathlib import Path
-
-from filelock import FileLock
 
 from crawlproj.cli.delivery import await_delivery
 from crawlproj.cli.diff_view import print_diff
@@ -19,7 +16,6 @@ from crawlproj.rules.changes import Kind
 from crawlproj.rules.moments import iso_time
 from crawlproj.store import changes, cursors
 from crawlproj.store.changes import Change
-from crawlproj.store.files import lock_file
 from crawlproj.store.sites import site_names
 from crawlproj.text import printable
 
@@ -66,7 +62,7 @@ class Command(ReportCommand):
     def _report_unread(self, archive: Archive, site: str | None, opts: argparse.Namespace) -> None:
         db, name = archive.db, opts.cursor
         # Two readers of one name take turns, or both would be given the same changes.
-        with FileLock(lock_file(Path(db.name), f"cursor-{sha256(name.encode()).hexdigest()[:16]}")):
+        with db.exclusively(f"cursor-{sha256(name.encode()).hexdigest()[:16]}"):
             # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
             cursors.advance(db, name, site, 0)
             with db.snapshot():

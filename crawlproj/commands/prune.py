@@ -6,7 +6,6 @@ import time
 from crawlproj.cli.report_command import ReportCommand, checked, moment
 from crawlproj.reports.archive import Archive
 from crawlproj.store import removal
-from crawlproj.store.status import store_size
 from crawlproj.text import counted, rough_size
 
 
@@ -31,7 +30,7 @@ class Command(ReportCommand):
 
     def report(self, archive: Archive, opts: argparse.Namespace) -> None:
         db = archive.db
-        size = store_size(db)
+        size = db.size()
         with db.transaction():
             removed = removal.prune(
                 db, opts.keep, time.time() if opts.older_than is None else opts.older_than
@@ -39,7 +38,7 @@ class Command(ReportCommand):
             removal.drop_unused_bodies(db)
         db.shrink()
         leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" * bool(removed.changes)
-        freed = rough_size(max(0, size - store_size(db)))
+        freed = rough_size(max(0, size - db.size()))
         print(f"Removed {counted(removed.versions, 'version')}{leftovers}, and freed {freed}.")
 
 

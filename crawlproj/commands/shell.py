@@ -9,10 +9,10 @@ from scrapy.commands import shell
 
 from crawlproj.cli.conduct import prepare_to_debug, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.extensions.memory import store_path
+from crawlproj.extensions.memory import store_location
 from crawlproj.scheduler.failures import describe
-from crawlproj.store.cache import Cache
-from crawlproj.store.files import read_store
+from crawlproj.store.cache import Cache, StoreView
+from crawlproj.store.opening import open_to_look
 from crawlproj.text import without_password
 
 _DOWNLOAD_ERRORS = (
@@ -26,7 +26,7 @@ _DOWNLOAD_ERRORS = (
 
 
 class Command(shell.Command):
-    _cache: Cache
+    _cache: StoreView
 
     def syntax(self) -> str:
         return "[url]"
@@ -53,11 +53,10 @@ class Command(shell.Command):
     def update_vars(self, vars: dict[str, Any]) -> None:
         vars["cache"] = self._cache
 
-    def _read_only_cache(self) -> Cache:
+    def _read_only_cache(self) -> StoreView:
         assert self.settings is not None
-        path = store_path(self.settings)
-        if path.exists():
-            return Cache(read_store(path).connection)
+        if existing := open_to_look(store_location(self.settings)):
+            return StoreView(existing)
         empty = Cache(sqlite3.connect(":memory:"))
         empty.initdb()
         return empty

@@ -10,7 +10,7 @@ from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import iso_time
 from crawlproj.store.cursors import cursor_names
-from crawlproj.store.status import SiteStatus, site_status, store_size
+from crawlproj.store.status import SiteStatus, site_status
 from crawlproj.text import rough_size
 
 
@@ -30,14 +30,12 @@ class Command(ReportCommand):
         sites = [chosen] if chosen else archive.sites.all()
         found = {site.name: site_status(db, site, now) for site in sites}
         if opts.json:
-            write_json(
-                (_as_json(*each) | {"store_size": store_size(db)} for each in found.items()), sys.stdout
-            )
+            write_json((_as_json(*each) | {"store_size": db.size()} for each in found.items()), sys.stdout)
             return
         headings = ("site", "known", "due", "failing", "last run", "next run", "workers")
         if not print_table(headings, (_as_row(*each, now) for each in found.items())):
             tell("No site is remembered yet.")
-        tell(f"Store: {db.name}, {rough_size(store_size(db))}")
+        tell(f"Store: {db.name}, {rough_size(db.size())}")
         if names := cursor_names(db):
             tell(f"Cursors: {', '.join(names)}")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +16,10 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from crawlproj.errors import CrawlError, UsageError
+from crawlproj.errors import CrawlError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import Record, Visit
 from crawlproj.store.writer import Writer
 from crawlproj.text import printable
@@ -38,29 +37,21 @@ _MAX_UNWRITTEN_RECORDS = 1000
 _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 
 
-def store_path(settings: BaseSettings) -> Path:
-    given = str(settings.get("CRAWL_DB") or "")
-    if "://" in given:
-        raise UsageError("CRAWL_DB must be the path of a file, not a URL")
-    return Path(os.path.abspath(Path(given).expanduser() if given else _default_path()))  # noqa: PTH100
-
-
-def _default_path() -> Path:
-    return Path(closest_scrapy_cfg()).parent / "data" / "crawl.db"
+def store_location(settings: BaseSettings) -> str:
+    return str(settings.get("CRAWL_DB") or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
 
 
 class Memory:
     """`db` and `writer` are for use in functions that are given to `call`, and nowhere else."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self.path = store_path(crawler.settings)
         self.claimed: Container[str] = ()
         """The URLs that this process has claimed and not yet settled."""
         self.listeners: list[Callable[[Record], None]] = []
         self._crawler = crawler
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
-        self.db = self._thread.submit(open_store, self.path).result()
+        self.db = self._thread.submit(open_store, store_location(crawler.settings)).result()
         self.db.is_patient = lambda: crawler.crawling
         self.writer = Writer(self.db)
         self._records: list[Record] = []
@@ -124,7 +115,7 @@ class Memory:
         return await done
 
     def _open(self) -> None:
-        logger.log(NOTICE, "Store: %s", printable(str(self.path)))
+        logger.log(NOTICE, "Store: %s", printable(self.db.name))
         self._writing = asyncio.create_task(self._write_until_failure())
 
     async def _write_until_failure(self) -> None:
@@ -154,12 +145,15 @@ class Memory:
                 done.set_result(result)
 
     def _transact(self, records: list[Record], functions: list[Callable[[], Any]]) -> list[Any]:
-        with self.writer.writing(records):
-            return [function() for function in functions]
+        def attempt() -> list[Any]:
+            with self.writer.writing(records):
+                return [function() for function in functions]
+
+        return self.db.retrying(attempt, on_retry=self.writer.planner.sites.forget_all)
 
     async def _close(self) -> None:
         if self._writing:
             await self.flush()
             self._writing.cancel()
-        await asyncio.wrap_future(self._thread.submit(self.db.connection.close))
+        await asyncio.wrap_future(self._thread.submit(self.db.close))
         self._thread.shutdown(wait=False)

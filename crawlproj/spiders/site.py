@@ -13,7 +13,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_path
+from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_location
 from crawlproj.items import LinkItem, ResponseItem
 from crawlproj.rules.options import Job
 from crawlproj.rules.outcomes import Outcome
@@ -25,6 +25,7 @@ from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
 from crawlproj.spiders.answers import links_of, visit_of
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.frontier import Claim
+from crawlproj.store.opening import name_of, open_to_look
 from crawlproj.store.records import Skip, Visit
 
 # A body this small is read even when nobody wants it, which keeps the connection open.
@@ -48,8 +49,8 @@ class SiteSpider(Spider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         uses_store = not crawler.settings.getbool(LEAVE_STORE_ALONE)
-        if uses_store and spider.target is None and not (path := store_path(crawler.settings)).exists():
-            raise UsageError(f"{NOTHING_TO_CRAWL} (there is no store at {path})")
+        if uses_store and spider.target is None:
+            _require_store(store_location(crawler.settings))
         return spider
 
     def request_for(self, claim: Claim) -> Request:
@@ -129,3 +130,11 @@ class SiteSpider(Spider):
     @cached_property
     def _memory(self) -> Memory | None:
         return self.crawler.get_extension(Memory)
+
+
+def _require_store(location: str) -> None:
+    """A command that names no site must not leave an empty store behind."""
+    existing = open_to_look(location)
+    if existing is None:
+        raise UsageError(f"{NOTHING_TO_CRAWL} (there is no store at {name_of(location)})")
+    existing.close()

@@ -10,21 +10,38 @@ from crawlproj.rules.outcomes import NOT_MODIFIED
 from crawlproj.rules.urls import identity
 from crawlproj.store import copies, urls
 from crawlproj.store.database import Database
+from crawlproj.store.dialects.sqlite import Sqlite
 from crawlproj.store.records import Visit
 from crawlproj.store.schema import migrate
 
 
-class Cache:
+class StoreView:
+    """Looks up what a store knows."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def lookup(self, url: str) -> urls.KnownUrl | None:
+        """The URL's row, under this spelling or the one that a crawl gives it."""
+        return urls.look_up(self._database, url) or urls.look_up(self._database, identity(url) or url)
+
+    def body(self, url: str) -> bytes | None:
+        """The body of the URL's last 2xx answer to a crawl."""
+        known = self.lookup(url)
+        return copies.stored_body(self._database, known.url) if known else None
+
+
+class Cache(StoreView):
     """Each call commits, and URLs are stored as given."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(Sqlite(connection, "on this connection", is_shared=True))
         self.db = connection
-        self._database = Database(connection, "on this connection")
         self._database.is_patient = lambda: False
 
     def initdb(self) -> None:
         """Create the tables, or bring them up to date."""
-        migrate(self._database, shared=True)
+        migrate(self._database)
 
     def store_links(self, links: Iterable[str]) -> None:
         """Add the unknown URLs, and leave the known ones alone."""
@@ -43,15 +60,6 @@ class Cache:
         visit = Visit(url, time.time(), status, found.get("content-type"), size, status == NOT_MODIFIED)
         with self._database.transaction():
             urls.record_visits(self._database, [visit])
-
-    def lookup(self, url: str) -> urls.KnownUrl | None:
-        """The URL's row, under this spelling or the one that a crawl gives it."""
-        return urls.look_up(self._database, url) or urls.look_up(self._database, identity(url) or url)
-
-    def body(self, url: str) -> bytes | None:
-        """The body of the URL's last 2xx answer to a crawl."""
-        known = self.lookup(url)
-        return copies.stored_body(self._database, known.url) if known else None
 
 
 def _last_value(value: object) -> str | None:

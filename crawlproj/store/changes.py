@@ -45,7 +45,7 @@ def record_changes(
 ) -> None:
     db.run(
         f"""UPDATE urls SET trouble = given.trouble FROM {batch("troubles", "url", "trouble")} AS given
-        WHERE urls.url = given.url AND urls.trouble IS NOT given.trouble""",
+        WHERE urls.url = given.url AND urls.trouble IS DISTINCT FROM given.trouble""",
         troubles=[(each.visit.url, each.trouble) for each in comparisons],
     )
     if versions := [(each.visit.url, version) for each in comparisons for version in each.new_versions]:
@@ -59,7 +59,8 @@ def record_changes(
     if rows:
         columns = ", ".join(_WRITTEN)
         db.run(
-            f"INSERT INTO changes (run_id, {columns}) SELECT :run, {columns} FROM {batch('rows', *_WRITTEN)}",
+            f"""INSERT INTO changes (run_id, {columns}) SELECT :run, {columns}
+            FROM {batch("rows", *_WRITTEN)} AS given""",
             run=run_id,
             rows=rows,
         )
@@ -87,7 +88,7 @@ def since(time: float) -> Selection:
 def of_last_run(db: Database, site: str | None) -> Selection:
     """With the runs just before it that did not finish, or finished only after it began."""
     runs = """(SELECT * FROM runs WHERE :site IS NULL OR run_id IN (
-        SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site))"""
+        SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site)) AS runs"""
     first_seq = db.value(
         f"""SELECT min(seq_before) FROM {runs} WHERE finished_at > (SELECT max(started_at) FROM {runs})
             OR run_id > (SELECT coalesce(max(run_id), 0) FROM {runs}

@@ -1,11 +1,11 @@
-"""One SQLite connection: transactions, batches, and errors in the user's words."""
+"""What the queries need of a database. They are written once, and each dialect spells them its way."""
 
 import logging
-import sqlite3
+import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, partial
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,20 +13,21 @@ import orjson
 
 from crawlproj.errors import StoreError
 
-Row = TypeVar("Row", bound=NamedTuple)
-
 logger = logging.getLogger(__name__)
 
+Row = TypeVar("Row", bound=NamedTuple)
+Result = TypeVar("Result")
+
+LOCK_TRY_SECONDS = 5
+"""No signal cuts a wait for a lock short, so a long wait is made of short ones."""
 # Planning a very large site anew is one transaction, which other processes wait for.
 _LONGEST_WAIT_SECONDS = 300
+_MACRO = re.compile(r"<<(\w+) ([^>]*)>>")
 
 
 def batch(parameter: str, *columns: str) -> str:
     """SQL for a table of the rows in a list parameter; a list of plain values has one column."""
-    if len(columns) == 1:
-        return f"(SELECT value AS {columns[0]} FROM json_each(:{parameter}))"
-    cells = ", ".join(f"json_extract(value, '$[{index}]') AS {name}" for index, name in enumerate(columns))
-    return f"(SELECT {cells} FROM json_each(:{parameter}))"
+    return f"<<batch {parameter} {' '.join(columns)}>>"
 
 
 def batch_by_url(parameter: str, *columns: str) -> str:
@@ -36,123 +37,146 @@ def batch_by_url(parameter: str, *columns: str) -> str:
     """
     cells = ", ".join(f"given.{name}" for name in columns)
     given = batch(parameter, "url", *columns)
-    return f"(SELECT url_id, {cells} FROM {given} AS given CROSS JOIN urls USING (url) LIMIT -1)"
+    return f"(SELECT url_id, {cells} FROM {given} AS given CROSS JOIN urls USING (url) LIMIT ALL)"
+
+
+def each(array: str) -> str:
+    """SQL for a table of the texts in a batch's cell, as `value`."""
+    return f"<<each {array}>>"
 
 
 def seconds(timestamp: str) -> str:
-    """SQL for the Unix time of a timestamp in any spelling that SQLite reads, or else NULL."""
-    return f"round((julianday({timestamp}) - 2440587.5) * 86400, 3)"
+    """SQL for the Unix time of a timestamp, to the millisecond. NULL if it is none."""
+    return f"<<seconds {timestamp}>>"
 
 
 def timestamp(unix_time: str) -> str:
-    """SQL for the stored spelling of a Unix time."""
-    return f"strftime('%Y-%m-%d %H:%M:%f', {unix_time}, 'unixepoch')"
+    return f"<<timestamp {unix_time}>>"
 
 
-class Database:
-    """Rows go in and come out as one JSON value per statement.
-
-    `sqlite3` lets go of the interpreter lock for each row, and a thread beside a busy crawl waits
-    milliseconds to get it back.
-    """
-
-    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
-        self.connection = connection
-        self.name = name
-        self.is_patient: Callable[[], bool] = lambda: True
-        """Whether to go on waiting while another process writes."""
-
-    def run(self, sql: str, /, **parameters: object) -> int:
-        """Returns the number of rows changed."""
-        with self._cursor() as cursor:
-            return cursor.execute(sql, _bound(parameters)).rowcount
-
-    def run_for_each(self, sql: str, rows: Sequence[dict[str, object]]) -> None:
-        """For rows that hold bytes, which JSON cannot carry."""
-        with self._cursor() as cursor:
-            cursor.executemany(sql, rows)
-
-    def value(self, sql: str, /, **parameters: object) -> Any:
-        """The first cell of the first row, or None."""
-        with self._cursor() as cursor:
-            rows = cursor.execute(sql, _bound(parameters)).fetchall()
-        return rows[0][0] if rows else None
-
-    def rows(self, row_type: type[Row], sql: str, /, **parameters: object) -> list[Row]:
-        packed = self.value(_packed(sql, len(row_type._fields)), **parameters)
-        return list(map(row_type._make, orjson.loads(packed)))
-
-    def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
-        """Row by row, for reports, which have no crawl beside them and no bound on their length."""
-        with self._cursor() as cursor:
-            yield from map(partial(tuple.__new__, row_type), cursor.execute(sql, _bound(parameters)))
-
-    def column(self, sql: str, /, **parameters: object) -> list[Any]:
-        return [cell for (cell,) in orjson.loads(self.value(_packed(sql, 1), **parameters))]
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Writers take turns, so what a transaction reads stays true until it ends."""
-        # A program's own connection may have begun one already, or may not manage them at all.
-        began_here = not self.connection.in_transaction
-        if began_here:
-            self._begin()
-        try:
-            yield
-            with self._cursor() as cursor:
-                cursor.execute("COMMIT") if began_here else self.connection.commit()
-        except BaseException:
-            if began_here and self.connection.in_transaction:
-                self.run("ROLLBACK")
-            raise
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """All reads inside see one state of the store, and hold up no writer."""
-        self.run("BEGIN")
-        try:
-            yield
-        finally:
-            self.connection.rollback()
-
-    def shrink(self) -> None:
-        """Give free pages back to the file system."""
-        with self._cursor() as cursor:
-            cursor.executescript("PRAGMA incremental_vacuum")
-
-    def _begin(self) -> None:
-        """Each try waits for the connection's own timeout, which no signal cuts short."""
-        give_up_at = time.monotonic() + _LONGEST_WAIT_SECONDS
-        for attempt in count():
-            with self._cursor() as cursor:
-                try:
-                    cursor.execute("BEGIN IMMEDIATE")
-                    return
-                except sqlite3.OperationalError as error:
-                    is_busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
-                    if not (is_busy and self.is_patient() and time.monotonic() < give_up_at):
-                        raise
-            if attempt == 0:
-                logger.warning("Waiting for another process that is writing to the store.")
-
-    @contextmanager
-    def _cursor(self) -> Iterator[sqlite3.Cursor]:
-        try:
-            cursor = self.connection.cursor()
-            cursor.row_factory = None
-            yield cursor
-        except sqlite3.Error as error:
-            raise StoreError(f"cannot use the store {self.name}: {error}") from error
+def expand(sql: str, **macros: Callable[..., str]) -> str:
+    return _MACRO.sub(lambda macro: macros[macro[1]](*macro[2].split()), sql)
 
 
-def _bound(parameters: dict[str, object]) -> dict[str, object]:
+def bound(parameters: dict[str, object]) -> dict[str, object]:
+    """A list travels as one JSON value."""
     return {
         name: orjson.dumps(value).decode() if isinstance(value, list) else value
         for name, value in parameters.items()
     }
 
 
-@cache
-def _packed(sql: str, width: int) -> str:
-    columns = ", ".join(f"c{index}" for index in range(width))
-    return f"WITH result({columns}) AS ({sql}) SELECT json_group_array(json_array({columns})) FROM result"
+class _Cell(NamedTuple):
+    value: Any
+
+
+class Database(ABC):
+    """Driver errors leave it as `StoreError`. `CROSS JOIN ... USING` is a join in the order written."""
+
+    is_shared: bool
+    """Whether a program's own tables may lie beside the store's."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        """For messages: it holds no password."""
+        self.is_patient: Callable[[], bool] = lambda: True
+        """Whether to go on waiting for another process, or for the server."""
+
+    @abstractmethod
+    def prepare_to_crawl(self) -> None:
+        """Set the connection up for many small writes."""
+
+    @abstractmethod
+    def run(self, sql: str, /, **parameters: object) -> int:
+        """Returns the number of rows changed."""
+
+    @abstractmethod
+    def run_for_each(self, sql: str, rows: Sequence[dict[str, object]]) -> None:
+        """For rows that hold bytes, which JSON cannot carry."""
+
+    @abstractmethod
+    def value(self, sql: str, /, **parameters: object) -> Any:
+        """The first cell of the first row, or None."""
+
+    @abstractmethod
+    def rows(self, row_type: type[Row], sql: str, /, **parameters: object) -> list[Row]: ...
+
+    @abstractmethod
+    def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
+        """For results without a bound on their length. Other queries may run meanwhile."""
+
+    def column(self, sql: str, /, **parameters: object) -> list[Any]:
+        return [cell for (cell,) in self.rows(_Cell, sql, **parameters)]
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """Writers take turns, so what one reads stays true until it ends, and ids appear in order."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """All reads inside see one state of the store, and hold up no writer."""
+
+    def retrying(self, work: Callable[[], Result], *, on_retry: Callable[[], None]) -> Result:
+        """Does a transaction again if a lost connection undid it."""
+        return work()
+
+    @abstractmethod
+    def acquire(self, lock: str) -> None:
+        """The lock is free again the moment that this process dies."""
+
+    @abstractmethod
+    def release(self, lock: str) -> None: ...
+
+    @abstractmethod
+    def is_locked(self, lock: str) -> bool:
+        """By another process."""
+
+    @contextmanager
+    def exclusively(self, lock: str) -> Iterator[None]:
+        self.acquire(lock)
+        try:
+            yield
+        finally:
+            self.release(lock)
+
+    @abstractmethod
+    def discard(self, lock: str) -> None:
+        """Clear up after a lock that will not be used again."""
+
+    @abstractmethod
+    def define(self, statement: str) -> None:
+        """Run a statement of a migration, which is written for SQLite."""
+
+    @abstractmethod
+    def tables(self) -> set[str]: ...
+
+    @abstractmethod
+    def column_types(self, table: str) -> dict[str, str]:
+        """In lower case."""
+
+    @abstractmethod
+    def last_id(self, table: str, column: str) -> int:
+        """The highest id ever given out."""
+
+    @abstractmethod
+    def set_last_id(self, table: str, column: str, last_id: int) -> None: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def shrink(self) -> None:
+        """Free the room that deleted rows took."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _wait_for_turn(self, try_to_begin: Callable[[], bool]) -> None:
+        give_up_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+        for attempt in count():
+            if try_to_begin():
+                return
+            if not self.is_patient() or time.monotonic() > give_up_at:
+                raise StoreError(f"cannot use the store {self.name}: another process keeps it locked")
+            if attempt == 0:
+                logger.warning("Waiting for another process that is writing to the store.")

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import NamedTuple
 
 from crawlproj.rules.due import AT_ONCE, trusts_validators
@@ -14,6 +13,8 @@ from crawlproj.store.records import Skip
 from crawlproj.store.sites import Site, Sites
 
 _OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
+_HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
+    AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL)"""
 
 
 class StoredAnswer(NamedTuple):
@@ -53,7 +54,7 @@ class _DueRow(NamedTuple):
     size: int | None
     etag: str | None
     last_modified: str | None
-    sites_with_logins: str | None
+    others_have_logins: bool
 
 
 class _DueOrigin(NamedTuple):
@@ -79,7 +80,7 @@ class Frontier:
         rows = self._db.rows(
             _DueOrigin,
             f"""WITH RECURSIVE step(site_id, origin_id) AS (
-                SELECT id, 0 FROM {batch("sites", "id")} AS given
+                SELECT id, CAST(0 AS BIGINT) FROM {batch("sites", "id")} AS given
                 UNION ALL
                 SELECT site_id, (
                     SELECT min(origin_id) FROM site_urls
@@ -113,7 +114,7 @@ class Frontier:
             if rows := self._unclaimed(origin, site, limit - len(claims)):
                 self._db.run(
                     f"""INSERT INTO claims (url_id, worker_id, host)
-                    SELECT id, :me, :host FROM {batch("ids", "id")}""",
+                    SELECT id, :me, :host FROM {batch("ids", "id")} AS given""",
                     ids=[row.url_id for row in rows],
                     me=self._worker_id,
                     host=host_of(origin),
@@ -157,10 +158,15 @@ class Frontier:
     def _login_for(self, row: _DueRow, site: Site) -> str | None:
         """Sites share the row, so one without the password must not fill it with a 401."""
         url = identity(row.url) or row.url
-        others = map(
-            self._sites.get, map(int, row.sites_with_logins.split(",") if row.sites_with_logins else [])
+        query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
+        others = (
+            self._db.column(query, url=row.url_id, site=site.site_id, crawl=Role.CRAWL)
+            if row.others_have_logins
+            else []
         )
-        return next(filter(None, (each.login_for(url) for each in chain([site], others))), None)
+        return next(
+            filter(None, (each.login_for(url) for each in [site, *map(self._sites.get, others)])), None
+        )
 
     def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
         return self._db.rows(
@@ -170,9 +176,7 @@ class Frontier:
                     OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
-                (SELECT group_concat(site_id) FROM site_urls AS other
-                    WHERE url_id = due.url_id AND site_id != :site AND role = :crawl
-                    AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL))
+                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS})
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_OF_ORIGIN} AND due_at <= :due_by
                 AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)

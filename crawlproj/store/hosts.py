@@ -33,9 +33,17 @@ def stored_robots(db: Database, origin: str) -> str | None:
 
 
 def store_robots(db: Database, origin: str, text: str) -> None:
+    add_origins(db, [origin])
     db.run(
-        """INSERT INTO origins (origin, robots) VALUES (:origin, :text)
-        ON CONFLICT (origin) DO UPDATE SET robots = :text WHERE origins.robots IS NOT :text""",
+        "UPDATE origins SET robots = :text WHERE origin = :origin AND robots IS DISTINCT FROM :text",
         origin=origin,
         text=text,
+    )
+
+
+def add_origins(db: Database, origins: list[str]) -> None:
+    db.run(
+        f"""INSERT INTO origins (origin) SELECT origin FROM {batch("origins", "origin")} AS given
+        WHERE NOT EXISTS (SELECT 1 FROM origins WHERE origins.origin = given.origin)""",
+        origins=origins,
     )

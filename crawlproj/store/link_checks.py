@@ -36,7 +36,7 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
         WHERE (blocked IS NOT NULL OR (mtime IS NOT NULL AND coalesce(status_code, 0) NOT BETWEEN 200
         AND 299))
             AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL)
-        ORDER BY url""",
+        ORDER BY urls.url""",
         site=site_id,
     )
 
@@ -65,7 +65,9 @@ def orphans(db: Database, site_id: int | None) -> Iterator[Orphan]:
             UNION
             SELECT target_id FROM reached JOIN links ON source_id = reached.url_id
         )
-        SELECT url, status_code FROM urls WHERE url_id NOT IN reached AND {IS_LIVE} AND {IS_CRAWLED}
-        ORDER BY url""",
+        SELECT url, status_code FROM urls
+        WHERE url_id IN (SELECT url_id FROM urls EXCEPT SELECT url_id FROM reached) AND {IS_LIVE}
+        AND {IS_CRAWLED}
+        ORDER BY urls.url""",
         site=site_id,
     )

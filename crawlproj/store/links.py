@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from crawlproj.rules.scope import LinkKind
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, each
 from crawlproj.store.records import PageLinks
 from crawlproj.store.urls import add_urls
 
@@ -22,9 +22,9 @@ def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
     db.run(f"DELETE FROM links WHERE source_id IN {batch('ids', 'id')}", ids=source_ids)
     db.run(
         f"""INSERT INTO links (source_id, target_id, kind)
-        SELECT source.url_id, target.url_id, page.kind
-        FROM {batch("groups", "url", "kind", "targets")} AS page
-        CROSS JOIN urls AS source CROSS JOIN json_each(page.targets) AS link CROSS JOIN urls AS target
+        SELECT source.url_id, target.url_id, page.link_kind
+        FROM {batch("groups", "url", "link_kind", "targets")} AS page
+        CROSS JOIN urls AS source CROSS JOIN {each("page.targets")} AS link CROSS JOIN urls AS target
         WHERE source.url = page.url AND target.url = link.value
         ON CONFLICT DO NOTHING""",
         groups=groups,

@@ -8,6 +8,7 @@ from crawlproj.rules.due import LastVisit
 from crawlproj.rules.scope import FETCHED, LinkKind, Place, Role
 from crawlproj.rules.urls import identity, origin_of
 from crawlproj.store.database import Database, batch
+from crawlproj.store.hosts import add_origins
 from crawlproj.store.sites import Site
 from crawlproj.store.urls import LAST_VISIT, last_visit
 
@@ -125,8 +126,8 @@ class Places:
                 WHERE source.url_id IN {batch("ids", "id")} AND source.site_id = :site
                     AND source.role IN {batch("roles", "role")}
                     AND (source.role != :check OR kind = :redirect)
-                    AND (target.role IS NOT :crawl OR target.hops > 0
-                        OR target.depth > source.depth + (kind != :redirect)
+                    AND (target.role IS DISTINCT FROM :crawl OR target.hops > 0
+                        OR target.depth > source.depth + CASE WHEN kind = :redirect THEN 0 ELSE 1 END
                         OR target.trusted < (source.trusted AND page.private))
             ) AS found JOIN urls ON urls.url_id = found.target_id""",
             ids=page_ids,
@@ -141,10 +142,9 @@ class Places:
         # A URL that only public pages link to is not the user's own, even on the user's host.
         return self._db.rows(
             _Unlinked,
-            f"""SELECT url_id, url, private OR coalesce((
-                SELECT max(page.private) FROM links JOIN urls AS page ON page.url_id = source_id
-                WHERE target_id = urls.url_id
-            ), true)
+            f"""SELECT url_id, url, private OR NOT EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
+                OR EXISTS (SELECT 1 FROM links JOIN urls AS page ON page.url_id = source_id
+                    WHERE target_id = urls.url_id AND page.private)
             FROM urls WHERE url_id IN {batch("ids", "id")} AND NOT embedded
                 AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site)""",
             ids=url_ids,
@@ -181,11 +181,7 @@ class Places:
             for row, place in improved
             if place.role in FETCHED
         }
-        self._db.run(
-            f"INSERT INTO origins (origin) SELECT origin FROM {batch('origins', 'origin')} WHERE true"
-            " ON CONFLICT DO NOTHING",
-            origins=list(set(origins.values())),
-        )
+        add_origins(self._db, list(set(origins.values())))
         # A mere change of depth must not make a URL due again that this run has passed over.
         self._db.run(
             f"""INSERT INTO site_urls (url_id, site_id, role, depth, hops, trusted, origin_id, due_at)

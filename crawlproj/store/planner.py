@@ -10,7 +10,7 @@ from crawlproj.rules.urls import identity
 from crawlproj.store.database import Database, batch
 from crawlproj.store.places import Places
 from crawlproj.store.sites import Site, Sites
-from crawlproj.store.urls import LAST_VISIT, last_visit, restore_replaced_ids
+from crawlproj.store.urls import IS_UNPLANNED, LAST_VISIT, last_visit, restore_replaced_ids
 
 _ROWS_AT_ONCE = 5000
 
@@ -63,13 +63,13 @@ class Planner:
     def follow_mtimes(self) -> None:
         """Derive due times from every `mtime` that moved, whether a crawl or a person moved it."""
         restore_replaced_ids(self._db)
-        unplanned = f"""SELECT url_id, url, planned_mtime IS '' FROM urls
-            WHERE mtime IS NOT planned_mtime LIMIT {_ROWS_AT_ONCE}"""
+        unplanned = f"SELECT url_id, url, NOT planned FROM urls WHERE {IS_UNPLANNED} LIMIT {_ROWS_AT_ONCE}"
         while rows := self._db.rows(_Unplanned, unplanned):
             url_ids = [row.url_id for row in rows]
             self._set_due_times(url_ids)
             self._db.run(
-                f"UPDATE urls SET planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}", ids=url_ids
+                f"UPDATE urls SET planned = true, planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}",
+                ids=url_ids,
             )
             if new_rows := [row for row in rows if row.is_new]:
                 self._offer_to_all_sites(new_rows)

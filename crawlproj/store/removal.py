@@ -42,7 +42,7 @@ def forget_site(db: Database, site: Site) -> Removed:
         """UPDATE changes SET version = NULL, base = NULL
         WHERE url IN (SELECT url FROM own JOIN urls USING (url_id))"""
     )
-    versions = db.run("DELETE FROM versions WHERE url_id IN own")
+    versions = db.run("DELETE FROM versions WHERE url_id IN (SELECT url_id FROM own)")
     _make_unvisited(db)
     urls = db.run(
         """DELETE FROM urls WHERE url_id IN (SELECT url_id FROM own UNION SELECT url_id FROM met)
@@ -75,9 +75,8 @@ def prune(db: Database, keep: int, before: float) -> Removed:
         keep=keep,
     )
     changes = db.run(
-        f"""DELETE FROM changes WHERE (url NOT IN (SELECT url FROM urls)
-        OR site NOT IN (SELECT name FROM sites))
-        AND NOT {AWAITS_A_CURSOR}"""
+        f"""DELETE FROM changes WHERE NOT (EXISTS (SELECT 1 FROM urls WHERE urls.url = changes.url)
+            AND EXISTS (SELECT 1 FROM sites WHERE name = changes.site)) AND NOT {AWAITS_A_CURSOR}"""
     )
     return Removed(versions=versions, changes=changes)
 
@@ -89,7 +88,7 @@ def drop_unused_bodies(db: Database) -> None:
 def _note_own_urls(db: Database, site: Site) -> None:
     """`own`: the URLs whose history is this site's alone. `met`: all that it has come across."""
     heard_of = "SELECT url_id FROM changes JOIN urls USING (url) WHERE site"
-    db.run("CREATE TEMP TABLE own (url_id INTEGER PRIMARY KEY)")
+    db.run("CREATE TEMP TABLE own (url_id BIGINT PRIMARY KEY)")
     db.run(
         f"""INSERT INTO own
         SELECT url_id FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL UNION {heard_of} = :name
@@ -101,20 +100,20 @@ def _note_own_urls(db: Database, site: Site) -> None:
     db.run(
         """CREATE TEMP TABLE met AS
         SELECT url_id FROM site_urls WHERE site_id = :site UNION SELECT target_id FROM links
-        WHERE source_id IN own""",
+        WHERE source_id IN (SELECT url_id FROM own)""",
         site=site.site_id,
     )
 
 
 def _make_unvisited(db: Database) -> None:
     """Other sites' pages may link to these URLs, so their rows may have to stay."""
-    db.run("DELETE FROM copies WHERE url_id IN own")
-    db.run("DELETE FROM links WHERE source_id IN own")
+    db.run("DELETE FROM copies WHERE url_id IN (SELECT url_id FROM own)")
+    db.run("DELETE FROM links WHERE source_id IN (SELECT url_id FROM own)")
     db.run(
         """UPDATE urls SET mtime = NULL, planned_mtime = NULL, status_code = NULL,
         content_type = NULL, size = NULL,
             error = NULL, failures = 0, definite_status = NULL, trouble = NULL, blocked = NULL
-        WHERE url_id IN own"""
+        WHERE url_id IN (SELECT url_id FROM own)"""
     )
 
 

@@ -1,5 +1,7 @@
 """The tables, as an append-only list of migrations whose length is the version."""
 
+import re
+
 from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
 
@@ -20,11 +22,12 @@ _FIRST = [
         definite_status INTEGER,              -- the last one before status_code that was no passing failure
         trouble TEXT,                         -- gone, moved or broken, as the change log last said
         blocked TEXT,                         -- why it was not asked for, the last time it was due
-        private INTEGER NOT NULL DEFAULT 0,   -- it answered from a private address
-        embedded INTEGER NOT NULL DEFAULT 0,  -- it was discovered as an image, script or style
-        planned_mtime DEFAULT ''              -- the mtime that its due times stem from; '': none yet
+        private BOOLEAN NOT NULL DEFAULT false, -- it answered from a private address
+        embedded BOOLEAN NOT NULL DEFAULT false, -- it was discovered as an image, script or style
+        planned BOOLEAN NOT NULL DEFAULT false, -- the sites have been offered it
+        planned_mtime TIMESTAMP               -- the mtime that its due times stem from
     )""",
-    "CREATE INDEX urls_unplanned ON urls (url_id) WHERE mtime IS NOT planned_mtime",
+    "CREATE INDEX urls_unplanned ON urls (url_id) WHERE NOT planned OR mtime IS DISTINCT FROM planned_mtime",
     """CREATE TABLE links (
         source_id INTEGER NOT NULL,
         target_id INTEGER NOT NULL,
@@ -41,8 +44,8 @@ _FIRST = [
         etag TEXT,
         last_modified TEXT,
         digest TEXT,                          -- of the body; of its headers if too large; NULL if not wanted
-        checked_only INTEGER NOT NULL,
-        with_cookies INTEGER NOT NULL,
+        checked_only BOOLEAN NOT NULL,
+        with_cookies BOOLEAN NOT NULL,
         downloaded_at REAL NOT NULL
     )""",
     "CREATE INDEX copies_by_digest ON copies (digest)",
@@ -80,10 +83,10 @@ _FIRST = [
     """CREATE TABLE sites (
         site_id INTEGER PRIMARY KEY AUTOINCREMENT,
         name TEXT NOT NULL UNIQUE,            -- the start URL, or the watch list's path
-        is_list INTEGER NOT NULL,
+        is_list BOOLEAN NOT NULL,
         options TEXT NOT NULL DEFAULT '{}',
         revision INTEGER NOT NULL DEFAULT 0,  -- tells other processes to read the site again
-        planned INTEGER NOT NULL DEFAULT 0,   -- site_urls agrees with the options and the starts
+        planned BOOLEAN NOT NULL DEFAULT false, -- site_urls agrees with the options and the starts
         adopted_to INTEGER NOT NULL DEFAULT 0,-- the last url_id searched for unlinked pages
         forced_at REAL                        -- max_age=0: pages last seen before this are due
     )""",
@@ -104,14 +107,14 @@ _FIRST = [
         role TEXT NOT NULL,
         depth INTEGER NOT NULL,
         hops INTEGER NOT NULL,
-        trusted INTEGER NOT NULL,
+        trusted BOOLEAN NOT NULL,
         origin_id INTEGER,                    -- NULL, like due_at, for a URL that is left out
         due_at REAL,
         PRIMARY KEY (url_id, site_id)
     ) WITHOUT ROWID""",
     "CREATE INDEX frontier ON site_urls (site_id, origin_id, due_at, depth) WHERE due_at IS NOT NULL",
     """CREATE TABLE origins (
-        origin_id INTEGER PRIMARY KEY,
+        origin_id INTEGER PRIMARY KEY AUTOINCREMENT,
         origin TEXT NOT NULL UNIQUE,
         robots TEXT                           -- the last good robots.txt; '' where there is none
     )""",
@@ -121,12 +124,13 @@ _FIRST = [
         started_at REAL NOT NULL,
         seq_before INTEGER NOT NULL,          -- its changes come after this one
         seen_at REAL NOT NULL,                -- its last sign of life
+        pages_left INTEGER,                   -- of max_pages, for all of its workers
         finished_at REAL                      -- NULL: still going, killed or interrupted
     )""",
     """CREATE TABLE run_sites (
         run_id INTEGER NOT NULL,
         site_id INTEGER NOT NULL,
-        forced INTEGER NOT NULL,
+        forced BOOLEAN NOT NULL,
         PRIMARY KEY (site_id, run_id)
     ) WITHOUT ROWID""",
     """CREATE TABLE workers (
@@ -151,31 +155,38 @@ _FIRST = [
     END""",
     # INSERT OR REPLACE gives a known URL a new id, and fires no delete trigger.
     "CREATE TABLE former_ids (url TEXT NOT NULL, url_id INTEGER NOT NULL)",
-    """CREATE TRIGGER urls_inserted BEFORE INSERT ON urls WHEN NEW.planned_mtime IS '' BEGIN
+    """CREATE TRIGGER urls_inserted BEFORE INSERT ON urls WHEN (NOT NEW.planned) BEGIN
         INSERT INTO former_ids (url, url_id) SELECT url, url_id FROM urls WHERE url = NEW.url;
     END""",
 ]
 
 MIGRATIONS = [_FIRST]
 
+_DEFINITIONS = "\n".join(statement for migration in MIGRATIONS for statement in migration)
+TABLES: list[str] = re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)
+ID_COLUMNS: dict[str, str] = dict(re.findall(r"CREATE TABLE (\w+) \(\s*(\w+) .*AUTOINCREMENT", _DEFINITIONS))
+"""The columns that number themselves, by table."""
 
-def version_of(db: Database, *, shared: bool = False) -> int:
-    """0 for an empty database or a plain `urls` table. A `shared` one may hold a program's own tables."""
-    tables = set(db.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"))
+
+def version_of(db: Database) -> int:
+    """0 for an empty database or a plain `urls` table."""
+    tables = db.tables()
     if "crawlproj_version" in tables:
         version: int = db.value("SELECT version FROM crawlproj_version")
         if version > len(MIGRATIONS):
             raise StoreError(f"the store {db.name} was written by a newer crawlproj: upgrade to open it")
         return version
-    others = {name for name in tables - {"urls"} if not name.startswith("sqlite_")}
-    if (others and not shared) or _columns_of_urls(db) not in (set(), set(PUBLIC_COLUMNS)):
+    if (tables - {"urls"} and not db.is_shared) or set(db.column_types("urls")) not in (
+        set(),
+        set(PUBLIC_COLUMNS),
+    ):
         raise StoreError(f"{db.name} is not a crawlproj store: it holds other tables or columns")
     return 0
 
 
-def migrate(db: Database, *, shared: bool = False) -> None:
+def migrate(db: Database) -> None:
     with db.transaction():
-        version = version_of(db, shared=shared)
+        version = version_of(db)
         if version == 0:
             _create(db)
         for number, statements in enumerate(MIGRATIONS[max(version, 1) :], start=max(version, 1) + 1):
@@ -185,7 +196,7 @@ def migrate(db: Database, *, shared: bool = False) -> None:
 def _create(db: Database) -> None:
     """A plain `urls` table is copied, not altered, so that every store has the very same schema."""
     columns = ", ".join(PUBLIC_COLUMNS)
-    has_plain_table = bool(_columns_of_urls(db))
+    has_plain_table = "urls" in db.tables()
     if has_plain_table:
         db.run(f"CREATE TEMP TABLE plain_urls AS SELECT {columns} FROM urls")
         db.run("DROP TABLE urls")
@@ -193,14 +204,11 @@ def _create(db: Database) -> None:
     _apply(db, MIGRATIONS[0], 1)
     if has_plain_table:
         db.run(f"INSERT INTO urls ({columns}) SELECT {columns} FROM plain_urls")
+        db.set_last_id("urls", "url_id", db.value("SELECT coalesce(max(url_id), 0) FROM urls"))
         db.run("DROP TABLE plain_urls")
 
 
 def _apply(db: Database, statements: list[str], version: int) -> None:
     for statement in statements:
-        db.run(statement)
+        db.define(statement)
     db.run("UPDATE crawlproj_version SET version = :version", version=version)
-
-
-def _columns_of_urls(db: Database) -> set[str]:
-    return set(db.column("SELECT lower(name) FROM pragma_table_info('urls')"))

@@ -100,7 +100,9 @@ class Sites:
         """Add a site, or bring it in line with a command. Returns its id, and whether a password changed."""
         site_id: int = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
         site_id = site_id or self._db.value(
-            "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id", **site._asdict()
+            "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id",
+            name=site.name,
+            is_list=bool(site.is_list),
         )
         if self._set_options(site_id, job) + self._set_starts(site_id, starts):
             self.revise(site_id, replan=True)
@@ -137,6 +139,10 @@ class Sites:
         site.views |= {url: site.views[start] for start, url in found if start in site.views}
         site.revision = self.revise(site.site_id, replan=True)
         return True
+
+    def forget_all(self) -> None:
+        """For when a transaction that revised some was undone."""
+        self._read.clear()
 
     def reread(self, site_id: int) -> Site:
         self._read.pop(site_id, None)
@@ -218,7 +224,8 @@ class Sites:
         add_urls(self._db, urls, planned=True)
         removed = self._db.run(
             f"""DELETE FROM starts WHERE site_id = :id
-            AND start_id NOT IN (SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",
+            AND start_id IN (SELECT start_id FROM starts WHERE site_id = :id
+                EXCEPT SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",
             id=site_id,
             urls=urls,
         )
@@ -242,7 +249,7 @@ class Sites:
         logins |= {start.url: start.authorization for start in starts if start.authorization}
         return self._db.run(
             f"""UPDATE starts SET login = given.login FROM {batch_by_url("logins", "login")} AS given
-            WHERE {_IS_THE_START} AND starts.login IS NOT given.login""",
+            WHERE {_IS_THE_START} AND starts.login IS DISTINCT FROM given.login""",
             id=site_id,
             logins=list(logins.items()),
         )
@@ -252,7 +259,8 @@ class Sites:
         return self._db.run(
             f"""UPDATE starts SET css_select = given.css_select, css_ignore = given.css_ignore
             FROM {batch_by_url("views", "css_select", "css_ignore")} AS given WHERE {_IS_THE_START}
-                AND (starts.css_select, starts.css_ignore) IS NOT (given.css_select, given.css_ignore)""",
+                AND (starts.css_select, starts.css_ignore) IS DISTINCT
+                FROM (given.css_select, given.css_ignore)""",
             id=site_id,
             views=[(url, *view) for url, view in views.items()],
         )

@@ -6,12 +6,10 @@ from crawlproj.rules.due import FORCED_LEAD, due_at
 from crawlproj.rules.scope import Role
 from crawlproj.store.database import Database, batch
 from crawlproj.store.sites import Site
-from crawlproj.store.urls import LAST_VISIT, last_visit
+from crawlproj.store.urls import IS_UNPLANNED, LAST_VISIT, last_visit
 from crawlproj.store.workers import live_worker_ids
 
-# The next run will derive these rows' due times anew.
-_IS_UNSETTLED = "mtime IS NOT planned_mtime"
-_DUE_AT = f"due_at + (due_at < 0) * {FORCED_LEAD}"
+_DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} ELSE due_at END"
 
 
 class SiteStatus(NamedTuple):
@@ -41,7 +39,7 @@ class _Unsettled(NamedTuple):
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     rows = "FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
-    is_settled = f"NOT ({_IS_UNSETTLED}) AND blocked IS NULL"
+    is_settled = f"NOT {IS_UNPLANNED} AND blocked IS NULL"
     (totals,) = db.rows(
         _Totals,
         f"""SELECT count(*), count(*) FILTER (WHERE failures > 0),
@@ -50,8 +48,9 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
         site=site.site_id,
         now=now,
     )
+    # The next run will derive these rows' due times anew.
     unsettled = db.stream(
-        _Unsettled, f"SELECT role, {LAST_VISIT} {rows} AND {_IS_UNSETTLED}", site=site.site_id
+        _Unsettled, f"SELECT role, {LAST_VISIT} {rows} AND {IS_UNPLANNED}", site=site.site_id
     )
     times = [
         due_at(last_visit(*row[1:]), site.options.max_age, wants_body=row.role == Role.CRAWL)
@@ -79,7 +78,3 @@ def count_workers(db: Database, site_id: int) -> int:
         live=live_worker_ids(db),
     )
     return count
-
-
-def store_size(db: Database) -> int:
-    return int(db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))

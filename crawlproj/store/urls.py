@@ -11,6 +11,7 @@ from crawlproj.store.records import Skip, Visit
 LAST_VISIT = f"""{seconds("urls.mtime")}, urls.status_code, urls.failures,
     (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
 """The columns that `last_visit` takes."""
+IS_UNPLANNED = "(NOT urls.planned OR urls.mtime IS DISTINCT FROM urls.planned_mtime)"
 DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
     THEN urls.status_code ELSE urls.definite_status END"""
 """The last answer that was no passing failure, also in a row that a person wrote."""
@@ -55,12 +56,12 @@ def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedd
     """Add the unknown ones. Unless the caller has `planned` for them, every site is offered them."""
     if distinct := list(dict.fromkeys(urls)):
         db.run(
-            f"""INSERT INTO urls (url, embedded, planned_mtime)
-            SELECT url, :embedded, :planned_mtime FROM {batch("urls", "url")} AS given
+            f"""INSERT INTO urls (url, embedded, planned)
+            SELECT url, :embedded, :planned FROM {batch("urls", "url")} AS given
             WHERE NOT EXISTS (SELECT 1 FROM urls WHERE urls.url = given.url)""",
             urls=distinct,
             embedded=embedded,
-            planned_mtime=None if planned else "",
+            planned=planned,
         )
 
 
@@ -68,9 +69,10 @@ def restore_replaced_ids(db: Database) -> None:
     """Gives a row that a person has replaced its links and its history back."""
     if db.value("SELECT 1 FROM former_ids LIMIT 1"):
         db.run(
-            """UPDATE OR IGNORE urls SET url_id = former.url_id
+            """UPDATE urls SET url_id = former.url_id
             FROM (SELECT url, min(url_id) AS url_id FROM former_ids GROUP BY url) AS former
-            WHERE urls.url = former.url AND urls.url_id != former.url_id"""
+            WHERE urls.url = former.url
+            AND NOT EXISTS (SELECT 1 FROM urls AS kept WHERE kept.url_id = former.url_id)"""
         )
         db.run("DELETE FROM former_ids")
 
@@ -86,7 +88,7 @@ def record_visits(db: Database, visits: Sequence[Visit]) -> None:
 def record_blocks(db: Database, skips: Sequence[Skip]) -> None:
     db.run(
         f"""UPDATE urls SET blocked = skip.block FROM {batch("skips", "url", "block")} AS skip
-        WHERE urls.url = skip.url AND urls.blocked IS NOT skip.block""",
+        WHERE urls.url = skip.url AND urls.blocked IS DISTINCT FROM skip.block""",
         skips=[(skip.url, skip.block) for skip in skips if skip.block],
     )
 
@@ -110,7 +112,7 @@ def _record_unchanged(db: Database, visits: list[Visit]) -> None:
         f"""UPDATE urls SET status_code = copies.status_code, content_type = copies.content_type,
             size = copies.size, error = NULL, failures = 0
         FROM copies WHERE copies.url_id = urls.url_id AND urls.url IN {batch("urls", "url")}
-            AND urls.status_code IS NOT copies.status_code
+            AND urls.status_code IS DISTINCT FROM copies.status_code
             AND coalesce(copies.etag, copies.last_modified) IS NOT NULL""",
         urls=[visit.url for visit in visits],
     )

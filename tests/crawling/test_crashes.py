@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from crawlproj.store.opening import open_store
 from tests.support.cli import site_command
 from tests.support.web import branching, page
 
@@ -90,7 +91,8 @@ def test_a_round_of_max_age_zero_carries_on_within_the_hour(cli, web):
         assert (set(paths), len(paths) > 80) == (set(web.replies), repeats)
 
 
-def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web, history):
+def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web):
+    open_store(cli.store).close()
     with cli.locked():
         process = cli.start(*site_command(web.home))
         assert process.stderr.readline().startswith("Store:")

@@ -2,8 +2,8 @@
 
 import json
 
-from crawlproj.store.cache import Cache
-from crawlproj.store.files import read_store
+from crawlproj.store.cache import StoreView
+from crawlproj.store.opening import open_existing
 from tests.support.cli import NO_RETRIES
 from tests.support.web import Reply, branching, page
 
@@ -107,7 +107,7 @@ def test_a_failure_keeps_the_copy_and_a_304_restores_the_row(cli, web):
     web.replies["/a"] = Reply("oops", 500, {"Content-Type": "text/plain"})
     cli.crawl(web.home, *NO_RETRIES, max_age=0)
     assert cli.cell(web / "a", "status_code") == 500
-    assert Cache(read_store(cli.store).connection).body(web / "a") == good.body.encode()
+    assert StoreView(open_existing(cli.store, to_write=False)).body(web / "a") == good.body.encode()
     web.replies["/a"] = good
     web.requests()
     cli.let_pass("61 seconds")

@@ -29,6 +29,7 @@ def json_lines(done):
         ("crawl site -a select=main[", 2, "bad option select=main[: not a CSS selector"),
     ],
 )
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_bad_input_gets_one_line(cli, history, command, exits, cause):
     history.run({"": "home"}, links=["unvisited"])
     done = cli.run(*command.split(), exits=exits)

@@ -1,5 +1,5 @@
 from crawlproj.reports import links
-from crawlproj.store.files import open_existing
+from crawlproj.store.opening import open_existing
 from tests.support.cli import NO_RETRIES
 from tests.support.web import Reply, moved, page, robots
 
@@ -8,7 +8,7 @@ def report(cli, which, origin):
     def short(url):
         return url and url.removeprefix(origin)
 
-    found = which(open_existing(cli.store, to_write=False), None)
+    found = which(open_existing(cli.env.get("CRAWL_DB", cli.store), to_write=False), None)
     return [
         (
             short(link.url),
@@ -21,7 +21,7 @@ def report(cli, which, origin):
     ]
 
 
-def test_broken_unverified_and_redirecting_links(cli, web):
+def test_broken_unverified_and_redirecting_links(cli, web, location):
     web.replies = {
         "/robots.txt": robots("Disallow: /closed"),
         "/": page("/a", "/closed", "/hop", "/loop", "/old", "/walled", "/down", text="<img src=/lost.png>"),
@@ -56,7 +56,7 @@ def test_a_dead_start_url_fails_the_check(cli, history):
     cli.run("links", "--exit-code", exits=4)
 
 
-def test_an_orphan_is_reached_neither_by_links_nor_by_redirects(cli, web):
+def test_an_orphan_is_reached_neither_by_links_nor_by_redirects(cli, web, location):
     web.replies = {
         "/": page("/old", "/x"),
         "/old": moved("/new"),

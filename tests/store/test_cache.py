@@ -5,7 +5,7 @@ from scrapy.http import Headers
 
 from crawlproj import Cache
 from crawlproj.errors import StoreError
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 
 PLAIN_TABLE = """CREATE TABLE urls (url_id INTEGER PRIMARY KEY, url TEXT UNIQUE, ctime TEXT, mtime TEXT,
     status_code INTEGER, content_type TEXT, size INTEGER)"""

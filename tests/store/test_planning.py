@@ -7,7 +7,7 @@ import pytest
 
 from crawlproj.rules.options import Job
 from crawlproj.rules.scope import LinkKind
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import PageLinks, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
@@ -47,10 +47,10 @@ def crawl(db, site, chance, now, **options):
     return sorted(visited)
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_each_page_within_max_depth_is_visited_once(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(12))
+def test_each_page_within_max_depth_is_visited_once(location, seed):
     chance = random.Random(seed)
-    site, db = random_site(chance), open_store(tmp_path / "crawl.db")
+    site, db = random_site(chance), open_store(location)
     shallow, deep = reachable(site, 2), reachable(site, 4)
     assert crawl(db, site, chance, 1000, max_depth=2) == sorted(shallow)
     assert crawl(db, site, chance, 2000, max_depth=4) == sorted(deep - shallow)

@@ -4,7 +4,7 @@ from crawlproj.rules.options import Job
 from crawlproj.rules.scope import LinkKind
 from crawlproj.rules.urls import Address
 from crawlproj.rules.views import View
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import Block, Copy, PageLinks, Skip, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName

@@ -62,6 +62,12 @@ class Cli:
         return self.run(*site_command(url, *more, **options), exits=exits).stderr
 
     def sql(self, statement, *values):
+        if "CRAWL_DB" in self.env:
+            import psycopg
+
+            with psycopg.connect(self.env["CRAWL_DB"]) as server:
+                cursor = server.execute(statement.replace("%", "%%").replace("?", "%s"), values)
+                return cursor.fetchall() if cursor.description else []
         with closing(sqlite3.connect(self.store, timeout=60)) as connection, connection:
             return connection.execute(statement, values).fetchall()
 

@@ -4,7 +4,7 @@ from crawlproj.reports.archive import Archive
 from crawlproj.rules.options import Job
 from crawlproj.rules.scope import LinkKind
 from crawlproj.store import changes
-from crawlproj.store.files import open_store
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import Copy, PageLinks, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
@@ -23,7 +23,8 @@ class History:
         """`answers` maps paths to a body, a status or None. Returns the run's changes as `kind path`."""
         self.now += 100
         job, writer = Job.read({"url": start, **options}), Writer(self.db)
-        run = Run(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
+        with self.db.transaction():
+            run = Run(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
         known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):

@@ -1,0 +1,40 @@
+"""`scrapy store copy`."""
+
+import argparse
+from contextlib import closing
+
+from crawlproj.cli.report_command import ReportCommand
+from crawlproj.errors import UsageError
+from crawlproj.reports.archive import Archive
+from crawlproj.store.copying import copy_store
+from crawlproj.store.opening import open_store, open_to_look
+from crawlproj.text import counted, printable
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "copy DEST"
+
+    def short_desc(self) -> str:
+        return "Copy the whole store to a new file or PostgreSQL database"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("action", choices=["copy"])
+        parser.add_argument("destination", metavar="DEST", help="a file's path, or a postgresql:// URL")
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        _refuse_if_in_use(opts.destination)
+        with closing(open_store(opts.destination)) as destination:
+            counts = copy_store(archive.db, destination)
+        copied = ", ".join(
+            counted(counts[f"{noun.lower()}s"], noun) for noun in ("site", "URL", "version", "change")
+        )
+        print(printable(f"Copied {copied} to {destination.name}"))
+
+
+def _refuse_if_in_use(location: str) -> None:
+    """Opening it to write would upgrade an older store, which is to be left as it was."""
+    if existing := open_to_look(location):
+        with closing(existing):
+            if existing.value("SELECT 1 FROM urls LIMIT 1"):
+                raise UsageError(f"{existing.name} already holds data, and is left as it was")

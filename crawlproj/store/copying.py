@@ -1,0 +1,62 @@
+"""Copies a whole store, between files and servers either way."""
+
+from collections import namedtuple
+from collections.abc import Iterator
+from typing import Any
+
+from crawlproj.errors import UsageError
+from crawlproj.store.database import Database, seconds, timestamp
+from crawlproj.store.schema import ID_COLUMNS, TABLES
+
+# They tell of running processes, which stay with the original.
+_LEFT_BEHIND = ("workers", "claims")
+_ROWS_AT_ONCE = 2000
+_BYTES_AT_ONCE = 16 * 1024 * 1024
+
+
+def copy_store(source: Database, destination: Database) -> dict[str, int]:
+    """All or nothing, within a snapshot of the source. Returns the number of rows in each table."""
+    with destination.transaction():
+        if any(destination.value(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES):
+            raise UsageError(f"{destination.name} already holds data, and is left as it was")
+        counts = {
+            table: _copy_table(source, destination, table) for table in TABLES if table not in _LEFT_BEHIND
+        }
+        # Cursors rely on no `seq` being given out twice.
+        for table, column in ID_COLUMNS.items():
+            destination.set_last_id(table, column, source.last_id(table, column))
+    return counts
+
+
+def _copy_table(source: Database, destination: Database, table: str) -> int:
+    types, count = destination.column_types(table), 0
+    values = (timestamp(f":{name}") if _is_time(kind) else f":{name}" for name, kind in types.items())
+    insert = f"INSERT INTO {table} ({', '.join(types)}) VALUES ({', '.join(values)})"
+    for rows in _in_chunks(_read(source, table, types)):
+        destination.run_for_each(insert, rows)
+        count += len(rows)
+    return count
+
+
+def _read(source: Database, table: str, types: dict[str, str]) -> Iterator[dict[str, object]]:
+    cells = ", ".join(seconds(name) if _is_time(kind) else name for name, kind in types.items())
+    switches = [name for name, kind in types.items() if kind == "boolean"]
+    row_type: Any = namedtuple("Row", list(types))  # type: ignore[misc]
+    for row in source.stream(row_type, f"SELECT {cells} FROM {table}"):
+        yield row._asdict() | {name: bool(getattr(row, name)) for name in switches}
+
+
+def _in_chunks(rows: Iterator[dict[str, object]]) -> Iterator[list[dict[str, object]]]:
+    chunk, size = [], 0
+    for row in rows:
+        chunk.append(row)
+        size += sum(len(cell) for cell in row.values() if isinstance(cell, bytes))
+        if len(chunk) == _ROWS_AT_ONCE or size > _BYTES_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _is_time(kind: str) -> bool:
+    return kind.startswith("timestamp")

@@ -1,0 +1,1 @@
+"""What differs between the databases: connecting, types, locks and errors."""

@@ -1,0 +1,203 @@
+"""SQLite: a file, and a folder of locks beside it."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+from filelock import FileLock, Timeout
+
+from crawlproj.errors import StoreError
+from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Row, bound, expand
+
+_CACHE_KIB = 8192
+_SPELLINGS = {"IS NOT DISTINCT FROM": "IS", "IS DISTINCT FROM": "IS NOT", "LIMIT ALL": "LIMIT -1"}
+
+
+class Sqlite(Database):
+    def __init__(self, connection: sqlite3.Connection, name: str, *, is_shared: bool = False) -> None:
+        super().__init__(name)
+        self.connection = connection
+        self.is_shared = is_shared
+        self._locks: dict[str, FileLock] = {}
+
+    @classmethod
+    def connect(cls, path: Path, *, create: bool, write: bool) -> Self:
+        with _errors("open", str(path)):
+            if create:
+                with suppress(FileExistsError):
+                    path.parent.mkdir(parents=True)
+                with suppress(FileExistsError):
+                    path.touch(mode=0o600, exist_ok=False)
+            address = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
+            return cls(
+                sqlite3.connect(address, uri=True, timeout=LOCK_TRY_SECONDS, isolation_level=None), str(path)
+            )
+
+    def prepare_to_crawl(self) -> None:
+        # A power cut may then cost the last commits, but cannot damage the file.
+        self.run("PRAGMA synchronous = NORMAL")
+        # A statement that changes many rows keeps a journal, which would spill into a file.
+        self.run("PRAGMA temp_store = MEMORY")
+        self.run(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        if self.value("PRAGMA page_count") == 0:
+            # It lets `prune` shrink the store while it is in use.
+            self.run("PRAGMA auto_vacuum = INCREMENTAL")
+        self.value("PRAGMA journal_mode = WAL")
+
+    def run(self, sql: str, /, **parameters: object) -> int:
+        with self._cursor() as cursor:
+            return cursor.execute(_spelled(sql), bound(parameters)).rowcount
+
+    def run_for_each(self, sql: str, rows: Sequence[dict[str, object]]) -> None:
+        with self._cursor() as cursor:
+            cursor.executemany(_spelled(sql), rows)
+
+    def value(self, sql: str, /, **parameters: object) -> Any:
+        with self._cursor() as cursor:
+            rows = cursor.execute(_spelled(sql), bound(parameters)).fetchall()
+        return rows[0][0] if rows else None
+
+    def rows(self, row_type: type[Row], sql: str, /, **parameters: object) -> list[Row]:
+        """As one JSON value: `sqlite3` lets go of the interpreter lock for each row that it reads."""
+        packed = self.value(_packed(sql, len(row_type._fields)), **parameters)
+        return list(map(partial(tuple.__new__, row_type), orjson.loads(packed)))
+
+    def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
+        with self._cursor() as cursor:
+            yield from map(partial(tuple.__new__, row_type), cursor.execute(_spelled(sql), bound(parameters)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # A program's own connection may have begun one already, or may not manage them at all.
+        began_here = not self.connection.in_transaction
+        if began_here:
+            self._wait_for_turn(self._try_to_begin)
+        try:
+            yield
+            with self._cursor() as cursor:
+                cursor.execute("COMMIT") if began_here else self.connection.commit()
+        except BaseException:
+            if began_here and self.connection.in_transaction:
+                self.run("ROLLBACK")
+            raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.rollback()
+
+    def acquire(self, lock: str) -> None:
+        with _errors("use", self.name):
+            self._lock_path(lock).parent.mkdir(exist_ok=True)
+            self._locks[lock] = FileLock(self._lock_path(lock))
+            self._locks[lock].acquire()
+
+    def release(self, lock: str) -> None:
+        self._locks.pop(lock).release()
+
+    def is_locked(self, lock: str) -> bool:
+        with _errors("use", self.name):
+            if not self._lock_path(lock).exists():
+                return False
+            try:
+                with FileLock(self._lock_path(lock)).acquire(blocking=False):
+                    return False
+            except Timeout:
+                return True
+
+    def discard(self, lock: str) -> None:
+        with suppress(OSError):
+            self._lock_path(lock).unlink()
+
+    def define(self, statement: str) -> None:
+        self.run(statement)
+
+    def tables(self) -> set[str]:
+        names = self.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        return {name for name in names if not name.startswith("sqlite_")}
+
+    def column_types(self, table: str) -> dict[str, str]:
+        pairs = self.column(
+            "SELECT json_array(lower(name), lower(type)) || '' FROM pragma_table_info(:table)", table=table
+        )
+        return dict(map(orjson.loads, pairs))
+
+    def last_id(self, table: str, column: str) -> int:
+        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = :table", table=table) or 0)
+
+    def set_last_id(self, table: str, column: str, last_id: int) -> None:
+        self.run("DELETE FROM sqlite_sequence WHERE name = :table", table=table)
+        self.run("INSERT INTO sqlite_sequence (name, seq) VALUES (:table, :id)", table=table, id=last_id)
+
+    def size(self) -> int:
+        return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+
+    def shrink(self) -> None:
+        with self._cursor() as cursor:
+            cursor.executescript("PRAGMA incremental_vacuum")
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _try_to_begin(self) -> bool:
+        with self._cursor() as cursor:
+            try:
+                cursor.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                    return False
+                raise
+        return True
+
+    def _lock_path(self, lock: str) -> Path:
+        return Path(f"{Path(self.name).resolve()}-locks", lock)
+
+    @contextmanager
+    def _cursor(self) -> Iterator[sqlite3.Cursor]:
+        try:
+            cursor = self.connection.cursor()
+            cursor.row_factory = None
+            yield cursor
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot use the store {self.name}: {error}") from error
+
+
+@contextmanager
+def _errors(verb: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(f"cannot {verb} the store {name}: {getattr(error, 'strerror', error)}") from error
+
+
+@cache
+def _spelled(sql: str) -> str:
+    for standard, own in _SPELLINGS.items():
+        sql = sql.replace(standard, own)
+    return expand(
+        sql,
+        batch=_batch,
+        each=lambda array: f"json_each({array})",
+        seconds=lambda timestamp: f"round((julianday({timestamp}) - 2440587.5) * 86400, 3)",
+        timestamp=lambda seconds: f"strftime('%Y-%m-%d %H:%M:%f', {seconds}, 'unixepoch')",
+    )
+
+
+def _batch(parameter: str, *columns: str) -> str:
+    if len(columns) == 1:
+        return f"(SELECT value AS {columns[0]} FROM json_each(:{parameter}))"
+    cells = ", ".join(f"json_extract(value, '$[{index}]') AS {name}" for index, name in enumerate(columns))
+    return f"(SELECT {cells} FROM json_each(:{parameter}))"
+
+
+@cache
+def _packed(sql: str, width: int) -> str:
+    columns = ", ".join(f"c{index}" for index in range(width))
+    return f"WITH result({columns}) AS ({sql}) SELECT json_group_array(json_array({columns})) FROM result"

@@ -1,0 +1,84 @@
+"""Opens the store at a location: a file's path, or a `postgresql://` URL."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from crawlproj.errors import CrawlError, StoreError, UsageError
+from crawlproj.store.database import Database
+from crawlproj.store.dialects.sqlite import Sqlite
+from crawlproj.store.schema import MIGRATIONS, migrate, version_of
+
+_SERVER_SCHEMES = ("postgresql://", "postgres://")
+
+
+def open_store(location: str | Path) -> Database:
+    """To crawl with. It is created or upgraded, and anything that is no store is left as it was."""
+    db = _connect(str(location), create=True, write=True)
+    # Two processes must not both set up a new store.
+    with db.exclusively("opening"):
+        db.prepare_to_crawl()
+        if version_of(db) < len(MIGRATIONS):
+            migrate(db)
+    return db
+
+
+def open_existing(location: str | Path, *, to_write: bool) -> Database:
+    """For the commands that report on a store. They never create one."""
+    db = open_to_look(str(location), to_write=to_write)
+    if db is None:
+        raise StoreError(f"there is no store at {name_of(str(location))}: run a crawl first, or set CRAWL_DB")
+    if version_of(db) < len(MIGRATIONS):
+        raise StoreError(f"the store {db.name} is in an older format: run a crawl first")
+    return db
+
+
+def open_to_look(location: str, *, to_write: bool = False) -> Database | None:
+    """A store of any age, or None if there is none."""
+    if not _is_url(location) and not os.path.lexists(_path(location)):
+        return None
+    db = _connect(location, create=False, write=to_write)
+    if "urls" in db.tables():
+        return db
+    db.close()
+    return None
+
+
+def name_of(location: str) -> str:
+    """The location without a password."""
+    if not _is_url(location):
+        return str(_path(location))
+    with closing(_connect(location, create=False, write=False)) as db:
+        return db.name
+
+
+def _connect(location: str, *, create: bool, write: bool) -> Database:
+    db = (
+        _connect_to_server(location)
+        if _is_url(location)
+        else Sqlite.connect(_path(location), create=create, write=write)
+    )
+    try:
+        version_of(db)
+    except CrawlError:
+        db.close()
+        raise
+    return db
+
+
+def _connect_to_server(url: str) -> Database:
+    if not url.startswith(_SERVER_SCHEMES):
+        raise UsageError("a store is a file's path or a postgresql:// URL, and no other kind of URL")
+    try:
+        from crawlproj.store.dialects.postgresql import Postgresql
+    except ImportError:
+        raise StoreError("a PostgreSQL store needs an extra: pip install 'psycopg[binary]'") from None
+    return Postgresql(url)
+
+
+def _is_url(location: str) -> bool:
+    return "://" in location
+
+
+def _path(location: str) -> Path:
+    return Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100
