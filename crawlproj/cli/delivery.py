@@ -17,22 +17,29 @@ def await_delivery() -> None:
     mode = os.fstat(descriptor).st_mode
     if stat.S_ISREG(mode):
         os.fsync(descriptor)
-    elif stat.S_ISFIFO(mode) and sys.platform != "win32":
-        _await_empty_pipe(descriptor)
+    elif (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and sys.platform == "linux":
+        _await_reading(descriptor, is_socket=stat.S_ISSOCK(mode))
 
 
-def _await_empty_pipe(descriptor: int) -> None:
+def _await_reading(descriptor: int, *, is_socket: bool) -> None:
     """A reader that lives but does not read may be waiting for us to exit, so patience has an end."""
-    reader_left = select.poll()
-    reader_left.register(descriptor, select.POLLERR)
+    errors = select.poll()
+    errors.register(descriptor, select.POLLERR)
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
-    while _unread_bytes(descriptor) and time.monotonic() < give_up_at:
-        if reader_left.poll(10) and _unread_bytes(descriptor):
+    while True:
+        was_read = not _unread_bytes(descriptor, is_socket)
+        has_error = any(events & select.POLLERR for _, events in errors.poll(0))
+        # A socket that is closed unread drops the data and reports an error. A pipe keeps the data.
+        if has_error and (is_socket or _unread_bytes(descriptor, is_socket)):
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+        if was_read or time.monotonic() > give_up_at:
+            return
+        time.sleep(0.005)
 
 
-def _unread_bytes(descriptor: int) -> int:
+def _unread_bytes(descriptor: int, is_socket: bool) -> int:
     import fcntl
     import termios
 
-    return int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
+    answer = fcntl.ioctl(descriptor, termios.TIOCOUTQ if is_socket else termios.FIONREAD, bytes(4))
+    return int.from_bytes(answer, sys.byteorder)

@@ -121,4 +121,4 @@ def _csv_cell(value: object) -> object:
     text = " ".join(value) if isinstance(value, list) else value
     if not isinstance(text, str):
         return text
-    return "'" * bool(_FORMULA.match(text)) + printable(text)
+    return printable(f"'{text}" if _FORMULA.match(text) else text)

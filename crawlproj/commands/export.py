@@ -64,7 +64,7 @@ def _format_by_extension(destination: str) -> str:
 
 
 def _check_destination(destination: str, form: str, store: Path) -> None:
-    if not destination or (destination == "-" and form == "markdown"):
+    if not destination or (destination == "-" if form == "markdown" else destination.endswith("/")):
         raise UsageError(f"name the {'folder' if form == 'markdown' else 'file'} to write to")
     if destination == "-" and form == "warc" and is_terminal():
         raise UsageError("a WARC holds raw bodies: name a file to write to")
@@ -91,7 +91,7 @@ def _write(archive: Archive, site: Site | None, form: str, file: BinaryIO, *, co
 
         return write_warc(archive, site, file, compressed=compressed)
     text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-    rows = page_rows(archive, site)
+    rows = page_rows(archive, site, with_text=form == "jsonl")
     count = write_csv(CSV_COLUMNS, rows, text) if form == "csv" else write_json(rows, text)
     text.detach()
     return count

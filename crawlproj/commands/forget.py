@@ -73,4 +73,4 @@ def _described(removed: Removed) -> str:
         counted(removed.changes, "change"),
     )
     awaited = f" Kept {counted(removed.awaited_changes, 'change')} that a cursor has yet to read."
-    return f"removed {', '.join(counts)}." + awaited * bool(removed.awaited_changes)
+    return f"removed {', '.join(counts)}." + (awaited if removed.awaited_changes else "")

@@ -37,7 +37,7 @@ class Command(ReportCommand):
             )
             removal.drop_unused_bodies(db)
         db.shrink()
-        leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" * bool(removed.changes)
+        leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" if removed.changes else ""
         freed = rough_size(max(0, size - db.size()))
         print(f"Removed {counted(removed.versions, 'version')}{leftovers}, and freed {freed}.")
 

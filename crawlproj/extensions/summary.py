@@ -31,6 +31,7 @@ _LEFT_OUT = {
     "filtered": "by allow or deny",
     "too_deep": "beyond max_depth",
     "robots": "by robots.txt",
+    "robots_failing": "on hosts whose robots.txt fails",
     "private": "on a private network",
     "trap": "as crawl traps",
     "too_many_redirects": "after too many redirects",
@@ -60,18 +61,19 @@ class Summary:
 
 def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> Iterator[str]:
     checked = stats.get("visits/checked", 0)
+    still_due = report.still_due + stats.get("visits/put_off", 0)
     left_out = _listed(stats, "left_out", _LEFT_OUT)
     if checked:
         yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
         yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
-    elif report.still_due or left_out:
+    elif still_due or left_out:
         yield "Checked 0 URLs."
     else:
         yield "Checked 0 URLs: nothing was due. -a max_age=0 checks every page now."
     if left_out:
         yield f"Left out: {left_out}."
-    if report.still_due:
-        yield f"{'Not reached' if report.was_forced else 'Still due'}: {counted(report.still_due, 'URL')}."
+    if still_due:
+        yield f"{'Not reached' if report.was_forced else 'Still due'}: {counted(still_due, 'URL')}."
     yield from report.notes[:_MOST_NOTES]
     if len(report.notes) > _MOST_NOTES:
         yield f"And {len(report.notes) - _MOST_NOTES} more; -L INFO lists them."

@@ -22,8 +22,8 @@ class RunReport:
 
 def count(crawler: Crawler, record: Record) -> None:
     """Counts live in Scrapy's stats, so they reach scrapyd's logs and other extensions too."""
-    if isinstance(record, Skip) and record.block:
-        crawler.stats.inc_value(f"left_out/{record.block}")
+    if isinstance(record, Skip):
+        crawler.stats.inc_value(f"left_out/{record.block}" if record.block else "visits/put_off")
     if isinstance(record, Visit):
         crawler.stats.inc_value("visits/checked")
         crawler.stats.inc_value(f"visits/{_kind_of(record)}")

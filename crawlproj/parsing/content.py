@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from crawlproj.parsing.decoding import decode
 from crawlproj.parsing.html import is_html, parse_html
 from crawlproj.parsing.pdf import is_pdf, pdf_text
-from crawlproj.parsing.visible import title_of, visible_lines
+from crawlproj.parsing.visible import title_of, visible_text
 from crawlproj.rules.headers import media_type
 from crawlproj.rules.views import View
 
@@ -16,31 +16,28 @@ _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "sql", "x-sh")
 class Content:
     lines: list[str] | None
     """None: it has no text."""
-    counts_by_words: bool = False
-    """Otherwise each byte counts."""
+    words: str | None = None
+    """What counts, with all spacing made alike. None: each byte counts."""
     title: str = ""
 
     def has_same_words(self, other: "Content") -> bool:
-        return self.counts_by_words and other.counts_by_words and self._words() == other._words()
-
-    def _words(self) -> str:
-        return " ".join(self.lines or []).replace("\t", " ")
+        return self.words is not None and self.words == other.words
 
 
 def read_content(
-    url: str, content_type: str | None, body: bytes | None, view: View, *, with_links: bool = True
+    url: str, content_type: str | None, body: bytes | None, view: View, *, to_compare: bool = True
 ) -> Content | None:
     """None: `select` matches nothing. The view applies to HTML only."""
     if body is None:
         return Content(None)
     if is_pdf(content_type, body):
         lines = [" ".join(words) for line in pdf_text(body).splitlines() if (words := line.split())]
-        return Content(lines or None, counts_by_words=bool(lines))
+        return Content(lines, " ".join(lines)) if lines else Content(None)
     if is_html(content_type, body):
         document = parse_html(url, content_type, body)
         title = title_of(document)
-        visible = visible_lines(document, view, with_links=with_links)
-        return None if visible is None else Content(visible, counts_by_words=True, title=title)
+        visible = visible_text(document, view, to_compare=to_compare)
+        return None if visible is None else Content(visible.lines, visible.words, title)
     return Content(decode(body, content_type)[1].splitlines() if is_text(content_type) else None)
 
 

@@ -5,7 +5,7 @@ import re
 from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
-from crawlproj.parsing.content import read_content
+from crawlproj.parsing.content import Content, read_content
 from crawlproj.parsing.html import Document, is_html, parse_html
 from crawlproj.parsing.links import base_url
 from crawlproj.parsing.pdf import is_pdf
@@ -13,6 +13,8 @@ from crawlproj.parsing.visible import chosen_nodes, title_of
 from crawlproj.rules.views import View
 
 _RUNS_CODE = re.compile(r"[\x00-\x20]*(?:javascript|vbscript|data):", re.I)
+_MARKUP = re.compile(r"[<`]|(?<=\])[(:]|\\$|~(?=~~)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def read_markdown(url: str, content_type: str | None, body: bytes, view: View) -> tuple[str, str] | None:
@@ -20,12 +22,13 @@ def read_markdown(url: str, content_type: str | None, body: bytes, view: View) -
     if is_html(content_type, body) and not is_pdf(content_type, body):
         document = parse_html(url, content_type, body)
         title = title_of(document)
-        if (text := _converted(document, view)) is not None:
-            return title, text
-    content = read_content(url, content_type, body, view, with_links=False)
-    if content is None or content.lines is None:
+        if text := _converted(document, view):
+            return title, _CONTROLS.sub("", text)
+    # What the converter cannot take, or would drop, is given as plain lines.
+    content = read_content(url, content_type, body, view, to_compare=False) or Content([])
+    if content.lines is None:
         return None
-    return content.title, _fenced("\n".join(content.lines))
+    return content.title, _fenced(_CONTROLS.sub("", "\n".join(content.lines))) if content.lines else ""
 
 
 def _converted(document: Document, view: View) -> str | None:
@@ -47,19 +50,27 @@ def _converted(document: Document, view: View) -> str | None:
 
 def _html_of(node: LexborNode) -> str:
     body = node.css_first("body") if node.tag == "html" else None
-    return (body.inner_html if body else node.html) or ""
+    html = (body.inner_html if body else node.html) or ""
+    return f"<table>{html}</table>" if node.tag in ("tr", "tbody", "thead", "tfoot") else html
 
 
 def _disarm(document: Document) -> None:
-    """Markdown passes HTML through, so text that looks like a tag must not come out as one."""
-    for link in document.tree.css("a[href]"):
-        if _RUNS_CODE.match(re.sub(r"[\t\r\n]", "", link.attrs.get("href") or "")):
-            del link.attrs["href"]
+    """Text that looks like a tag, a link or code must not come out as one."""
+    for element in document.tree.css("[href], [src], [cite], [alt], [title]"):
+        for name, value in element.attributes.items():
+            if name in ("alt", "title"):
+                element.attrs[name] = _as_text(value or "")
+            elif _RUNS_CODE.match(re.sub(r"[\t\r\n]", "", value or "")):
+                del element.attrs[name]
     for element in document.tree.css("body, body :not(pre, code, kbd, samp, script, style, pre *, code *)"):
         for child in list(element.iter(include_text=True)):
-            if child.tag == "-text" and "<" in (text := child.text_content or ""):
-                child.replace_with(text.replace("<", "&lt;"))
+            if child.tag == "-text" and _MARKUP.search(text := child.text_content or ""):
+                child.replace_with(_as_text(text))
     document.tree.unwrap_tags(["noscript"])
+
+
+def _as_text(text: str) -> str:
+    return _MARKUP.sub(lambda mark: "&lt;" if mark[0] == "<" else f"&#{ord(mark[0])};", text)
 
 
 def _fenced(text: str) -> str:

@@ -12,7 +12,7 @@ from crawlproj.errors import UsageError
 from crawlproj.parsing.decoding import decode
 from crawlproj.rules.traps import MAX_URL_LENGTH
 from crawlproj.rules.urls import Address, parse_address
-from crawlproj.rules.views import View, css_selector
+from crawlproj.rules.views import WHOLE_PAGE, View, css_selector
 from crawlproj.text import without_password
 
 MAX_LIST_SIZE = 64 * 1024 * 1024
@@ -82,7 +82,7 @@ def _parse(text: str) -> UrlList:
         view = View(*(_selector(name, row, line) for name in View._fields))
         try:
             address = _address(cell, layout)
-            found.addresses.append(replace(address, view=view) if any(view) else address)
+            found.addresses.append(replace(address, view=view) if view != WHOLE_PAGE else address)
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or "://" in cell.partition(" ")[0])
             if not is_title:

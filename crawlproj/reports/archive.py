@@ -1,11 +1,10 @@
 """The store as reports read it: the URL or site that a user means, and a page's content."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 
 from crawlproj.errors import UsageError
 from crawlproj.parsing.content import Content, read_content
+from crawlproj.rules.file_names import absolute_path
 from crawlproj.rules.scope import MAX_REDIRECTS
 from crawlproj.rules.urls import identity, parse_address
 from crawlproj.rules.views import WHOLE_PAGE, View
@@ -27,7 +26,7 @@ class Archive:
         self.sites = Sites(db)
 
     def site_meant_by(self, typed: str) -> Site:
-        spellings = [*_spellings(typed), os.path.abspath(Path(typed).expanduser())]  # noqa: PTH100
+        spellings = [*_spellings(typed), str(absolute_path(typed))]
         for name in [*spellings, *(_with_other_ending(spelling) for spelling in spellings)]:
             if site := self.sites.named(name):
                 return site
@@ -52,21 +51,22 @@ class Archive:
         raise UsageError(f"no copy of {without_password(first)} is stored: it has not been crawled as a page")
 
     def view_of(self, url: str, site: Site | None) -> View:
-        """The site's view of the page, or else that of the first site which narrows it down."""
-        sites = [site] if site else map(self.sites.get, crawling_site_ids(self.db, url))
-        return next(filter(any, (each.view_for(url) for each in sites)), WHOLE_PAGE)
+        """Unless a site is named, a crawled one goes before a watch list, which may want a single figure."""
+        sites = [site] if site else list(map(self.sites.get, crawling_site_ids(self.db, url)))
+        views = (each.view_for(url) for each in [each for each in sites if not each.is_list] or sites)
+        return next((view for view in views if view != WHOLE_PAGE), WHOLE_PAGE)
 
     def body(self, snapshot: Snapshot) -> bytes | None:
         return body_with_digest(self.db, snapshot.digest)
 
-    def content(self, url: str, snapshot: Snapshot, view: View, *, with_links: bool = True) -> Content | None:
+    def content(self, url: str, snapshot: Snapshot, view: View, *, to_compare: bool = True) -> Content | None:
         body = self.body(snapshot)
-        return read_content(identity(url) or url, snapshot.content_type, body, view, with_links=with_links)
+        return read_content(identity(url) or url, snapshot.content_type, body, view, to_compare=to_compare)
 
 
 def _spellings(typed: str) -> list[str]:
     spellings = [typed]
-    for text in (typed, f"http://{typed}")[: 1 if "://" in typed else 2]:
+    for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
         with suppress(ValueError):
             spellings.append(parse_address(text).url)
     return spellings

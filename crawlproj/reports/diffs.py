@@ -13,7 +13,6 @@ from crawlproj.store.sites import Site
 from crawlproj.store.versions import Version, versions_of
 
 _CONTEXT = 3
-_SAME_UNDER_OPTIONS = "The text is the same under today's select and ignore."
 
 
 class Passage(NamedTuple):
@@ -55,7 +54,9 @@ def diff_of_change(archive: Archive, change: Change) -> Diff | None:
     if change.version not in versions or (change.base is not None and change.base not in versions):
         return None
     view = archive.view_of(change.url, archive.sites.named(change.site))
-    return _diff(archive, change.url, versions.get(change.base or 0), versions[change.version], view)
+    old, new = versions.get(change.base or 0), versions[change.version]
+    same = Diff(*_names(change.url, old, new), [], "The text is the same under today's select and ignore.")
+    return _diff(archive, change.url, old, new, view) or same
 
 
 def last_diff(archive: Archive, url: str, site: Site | None) -> Diff | None:
@@ -87,21 +88,22 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
 def _if_any(archive: Archive, url: str, versions: list[Version], site: Site | None) -> Diff | None:
     if len(versions) < 2 or versions[0].digest == versions[-1].digest:
         return None
-    diff = _diff(archive, url, versions[0], versions[-1], archive.view_of(url, site))
-    return None if diff.remark == _SAME_UNDER_OPTIONS else diff
+    return _diff(archive, url, versions[0], versions[-1], archive.view_of(url, site))
 
 
-def _diff(archive: Archive, url: str, old: Version | None, new: Version, view: View) -> Diff:
-    names = f"{url}\t{iso_time(old.time)}" if old else url, f"{url}\t{iso_time(new.time)}"
+def _diff(archive: Archive, url: str, old: Version | None, new: Version, view: View) -> Diff | None:
+    """None: under this view they read the same."""
     before, after = (version and archive.content(url, version.snapshot, view) for version in (old, new))
-    if before and after and before.has_same_words(after):
-        return Diff(*names, [], _SAME_UNDER_OPTIONS)
+    if not (before or after) or (before and after and before.has_same_words(after)):
+        return None
     old_lines, new_lines = (content.lines if content else [] for content in (before, after))
     if old_lines is not None and new_lines is not None and old_lines != new_lines:
-        return Diff(*names, hunks(old_lines, new_lines))
-    if not (before or after):
-        return Diff(*names, [], _SAME_UNDER_OPTIONS)
-    return Diff(*names, [], f"The bytes differ: {_described(old)}, now {_described(new)}.")
+        return Diff(*_names(url, old, new), hunks(old_lines, new_lines))
+    return Diff(*_names(url, old, new), [], f"The bytes differ: {_described(old)}, now {_described(new)}.")
+
+
+def _names(url: str, old: Version | None, new: Version) -> tuple[str, str]:
+    return f"{url}\t{iso_time(old.time)}" if old else url, f"{url}\t{iso_time(new.time)}"
 
 
 def _described(version: Version | None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from crawlproj.parsing.content import Content
 from crawlproj.reports.archive import Archive
+from crawlproj.rules.headers import media_type
 from crawlproj.rules.moments import iso_time
 from crawlproj.rules.views import View
 from crawlproj.store.pages import Page, live_pages
@@ -13,9 +14,10 @@ from crawlproj.store.versions import Snapshot, versions_of
 CSV_COLUMNS = ("url", "status_code", "content_type", "size", "ctime", "mtime", "title")
 
 
-def page_rows(archive: Archive, site: Site | None) -> Iterator[dict[str, object]]:
+def page_rows(archive: Archive, site: Site | None, *, with_text: bool) -> Iterator[dict[str, object]]:
     for page in live_pages(archive.db, id_of(site)):
-        found = last_match(archive, page, archive.view_of(page.url, site))
+        needs_body = with_text or media_type(page.content_type) != "application/pdf"
+        found = last_match(archive, page, archive.view_of(page.url, site)) if needs_body else None
         content = found[1] if found else Content(None)
         yield {
             "url": page.url,
@@ -32,7 +34,7 @@ def page_rows(archive: Archive, site: Site | None) -> Iterator[dict[str, object]
 def last_match(archive: Archive, page: Page, view: View) -> tuple[Snapshot, Content] | None:
     """The stored copy, or while `select` matches nothing in that, the last version in which it did."""
     for snapshot in _newest_first(archive, page):
-        if content := archive.content(page.url, snapshot, view, with_links=False):
+        if content := archive.content(page.url, snapshot, view, to_compare=False):
             return snapshot, content
     return None
 

@@ -11,8 +11,7 @@ from crawlproj.store.link_checks import Answer
 from crawlproj.store.records import Block
 
 # These say that the server does not talk to crawlers, and nothing about the link.
-_TURNED_AWAY = (401, 403, 429)
-_BLOCKS = {Block.ROBOTS: "forbidden by robots.txt", Block.PRIVATE: "on a private network"}
+_TURNED_AWAY = (401, 403, 429, 999)
 
 
 class Link(NamedTuple):
@@ -25,20 +24,26 @@ class Link(NamedTuple):
     unverified: bool = False
 
 
+class _Chain(NamedTuple):
+    first: Answer
+    failure: Answer | None
+    """The answer that it ends in, unless that is a page or unknown."""
+    target: str | None
+
+
 def broken_links(db: Database, site_id: int | None) -> Iterator[Link]:
     """The status is the one that the link ends in. The unverified links come last."""
     unverified = []
-    for first, last, target in _chains(db, site_id):
-        if last and (link := _linked(db, first, site_id)):
-            is_unverified = bool(last.blocked) or last.status_code in _TURNED_AWAY
-            status_code = None if last.blocked else last.status_code
+    for first, failure, target in _chains(db, site_id):
+        if failure and (link := _linked(db, first, site_id)):
+            was_asked = failure.was_visited and not failure.blocked
             link = link._replace(
-                status_code=status_code, target=target, error=_error(last), unverified=is_unverified
+                status_code=failure.status_code if was_asked else None, target=target, error=_error(failure)
             )
-            if is_unverified:
-                unverified.append(link)
-            else:
+            if was_asked and failure.status_code not in _TURNED_AWAY:
                 yield link
+            else:
+                unverified.append(link._replace(unverified=True))
     yield from unverified
 
 
@@ -53,20 +58,20 @@ def orphans(db: Database, site_id: int | None) -> Iterator[Link]:
         yield Link(url, status_code, link_checks.referrers(db, url, site_id))
 
 
-def _chains(db: Database, site_id: int | None) -> Iterator[tuple[Answer, Answer | None, str | None]]:
-    """Each answer that is no page, the bad answer that it leads to if any, and where it redirects to."""
+def _chains(db: Database, site_id: int | None) -> Iterator[_Chain]:
     answers = {answer.url: answer for answer in link_checks.answers_other_than_pages(db, site_id)}
-    for first in answers.values():
-        last: Answer | None = first
-        target = None
-        for _ in range(MAX_REDIRECTS + 1):
-            if not (last and last.target and last.status_code in REDIRECT_STATUSES and not last.blocked):
-                break
-            target = last.target
-            last = answers.get(target)
-        else:
-            last = first._replace(error="its redirects never end")
-        yield first, last, target
+    return (_follow(first, answers) for first in answers.values())
+
+
+def _follow(first: Answer, answers: dict[str, Answer]) -> _Chain:
+    last: Answer | None = first
+    target = None
+    for _ in range(MAX_REDIRECTS + 1):
+        if not (last and last.target and last.status_code in REDIRECT_STATUSES and not last.blocked):
+            return _Chain(first, last, target)
+        target = last.target
+        last = answers.get(target)
+    return _Chain(first, first._replace(error="its redirects never end"), target)
 
 
 def _linked(db: Database, answer: Answer, site_id: int | None) -> Link | None:
@@ -77,7 +82,9 @@ def _linked(db: Database, answer: Answer, site_id: int | None) -> Link | None:
 
 def _error(answer: Answer) -> str | None:
     if answer.blocked:
-        return _BLOCKS[Block(answer.blocked)]
+        return Block(answer.blocked).words
+    if not answer.was_visited:
+        return "not checked yet"
     return answer.error or (
         "it redirects to no web address" if answer.status_code in REDIRECT_STATUSES else None
     )

@@ -19,7 +19,7 @@ from crawlproj.reports.exports import last_match
 from crawlproj.reports.files import replacing
 from crawlproj.rules.file_names import markdown_paths
 from crawlproj.rules.urls import identity
-from crawlproj.store.pages import Page, is_live, live_pages
+from crawlproj.store.pages import Page, crawling_site_ids, is_live, live_pages
 from crawlproj.store.sites import Site, id_of
 
 _OPENING = re.compile(rb'---\r?\nsource: (".*")\r?\ngenerator: crawlproj\r?\n')
@@ -45,6 +45,10 @@ class MarkdownFolder:
     def _update_page(self, page: Page, site: Site | None) -> Iterator[str]:
         paths = markdown_paths(page.url)
         own = [path for path in paths if self._is_plain(path) and self._source_of(path) == page.url]
+        if own and not crawling_site_ids(self._archive.db, page.url):
+            # No site fetches it any more, and the options that it was written under are gone.
+            yield "unchanged"
+            return
         text = self._text_of(page, site)
         if text is None:
             yield from map(self._remove, own)

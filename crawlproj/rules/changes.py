@@ -37,3 +37,8 @@ def news(before: Kind | None, after: Kind | None, outcome: Outcome) -> Kind | No
     if after is before:
         return None
     return after or (Kind.BACK if outcome is Outcome.PAGE else None)
+
+
+def leads_elsewhere(old_target: str | None, new_target: str) -> bool:
+    """As with links, the query does not count: a signed one differs on every visit."""
+    return old_target is not None and old_target.partition("?")[0] != new_target.partition("?")[0]

@@ -1,8 +1,9 @@
-"""Where a URL's Markdown file may go. No name leaves the folder, or needs a disk that tells case."""
+"""Names of files. None for a URL leaves its folder, or needs a disk that tells letter case."""
 
+import os
 import re
 from hashlib import sha256
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 from urllib.parse import unquote
 
@@ -15,6 +16,11 @@ _LONGEST_FOLDER_NAME = 24
 _UNSAFE = re.compile(r"[^\w.-]+")
 # Windows takes these for devices, with any extension.
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
+
+
+def absolute_path(typed: str | Path) -> Path:
+    """Links are not resolved: `current/urls.csv` is one file, wherever `current` points today."""
+    return Path(os.path.abspath(os.path.expanduser(typed)))  # noqa: PTH100, PTH111
 
 
 def markdown_paths(url: str) -> list[PurePosixPath]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from crawlproj.rules.durations import DAY, parse_duration
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE_OR_SECONDS = re.compile(r"\d{8,}")
 _LENGTH_BY_COLONS = {0: 3600, 1: 60, 2: 1}
 
 
@@ -18,6 +19,8 @@ def parse_span(text: str, now: float) -> tuple[float, float]:
     """
     text = text.strip()
     try:
+        if _DATE_OR_SECONDS.fullmatch(text):
+            raise ValueError
         if not _DATE.match(text):
             moment = now - parse_duration(text)
             return moment, moment

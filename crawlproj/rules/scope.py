@@ -71,6 +71,9 @@ class Scope:
             elif origin_of(start) == origin_of(prefix):
                 self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
 
+    def starts_at(self, url: str) -> bool:
+        return url in self._entries
+
     def names_host_of(self, url: str) -> bool:
         """Whether the user gave this host, and so knows where it is."""
         return host_of(url) in self._named_hosts

@@ -20,6 +20,9 @@ class View(NamedTuple):
         if self == other:
             return self
         select = self.select and other.select and f"{self.select}, {other.select}"
+        if select and self.ignore != other.ignore:
+            # Each ignores parts of its own selection.
+            return View(select, ", ".join(filter(None, [self.ignore, other.ignore])))
         return View(select, self.ignore if self.ignore == other.ignore else None)
 
 

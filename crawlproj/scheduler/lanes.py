@@ -127,7 +127,9 @@ class Lane:
         if permission.rules is None and not permission.had_answer:
             # The origin is only linked to, and a link to a host that is not there is broken.
             return Visit(claim.url, now, error=permission.failure)
-        return Skip(claim.url, now, Block.PRIVATE if permission.is_private else Block.ROBOTS)
+        if permission.rules is None:
+            return Skip(claim.url, now, Block.PRIVATE if permission.is_private else Block.ROBOTS_FAILING)
+        return Skip(claim.url, now, Block.ROBOTS)
 
     def _hand_out(self) -> None:
         room = self.host.window.largest + _SPARE_REQUESTS

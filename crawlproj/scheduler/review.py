@@ -17,8 +17,6 @@ from crawlproj.store.sites import Site
 from crawlproj.store.writer import Writer
 from crawlproj.text import counted
 
-_BLOCKS = {Block.ROBOTS: "is forbidden by robots.txt", Block.PRIVATE: "is on a private network"}
-
 
 @dataclass(frozen=True, slots=True)
 class Review:
@@ -38,7 +36,7 @@ def review(run: Run, writer: Writer, lanes: Mapping[str, Lane]) -> Review:
         origin: lane.problem for origin, lane in lanes.items() if lane.problem
     }
     shortfalls = [f"{origin} {problem}" for origin, problem in problems.items() if origin in own_origins]
-    shortfalls += [f"{start.url} {_BLOCKS[Block(start.blocked)]}" for start in starts if start.blocked]
+    shortfalls += [f"{start.url} is {Block(start.blocked).words}" for start in starts if start.blocked]
     notes = [note for site in sites for note in _advice(site, planner, starts)]
     notes += [f"{origin} {problem}." for origin, problem in problems.items() if origin not in own_origins]
     if idle := writer.idle_selects:

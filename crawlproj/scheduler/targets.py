@@ -1,11 +1,11 @@
 """Which sites a command means."""
 
 import logging
-import os
 from pathlib import Path
 
 from crawlproj.errors import UsageError
 from crawlproj.parsing.url_lists import read_url_list
+from crawlproj.rules.file_names import absolute_path
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address
 from crawlproj.store.runs import Target
@@ -20,8 +20,7 @@ _MOST_COMPLAINTS = 10
 
 def named_target(job: Job) -> Target | None:
     if job.watch_list:
-        # Links are not resolved: `current/urls.csv` is one list, wherever `current` points today.
-        return _watch_list(os.path.abspath(job.watch_list.expanduser()))  # noqa: PTH100
+        return _watch_list(str(absolute_path(job.watch_list)))
     return Target(SiteName(job.start.url, False), [job.start]) if job.start else None
 
 

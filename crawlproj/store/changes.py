@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlproj.rules.changes import Kind
-from crawlproj.rules.scope import LinkKind
 from crawlproj.store.comparison import Comparison
 from crawlproj.store.database import Database, batch
-from crawlproj.store.records import PageLinks
 from crawlproj.store.versions import add_versions
 
 _WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "base")
@@ -26,6 +24,13 @@ class Change(NamedTuple):
     base: int | None
 
 
+class _Run(NamedTuple):
+    started_at: float
+    finished_at: float | None
+    seq_before: int
+    seq_after: int
+
+
 class _Count(NamedTuple):
     kind: str
     pages: int
@@ -40,9 +45,7 @@ class Selection:
     parameters: dict[str, object] = field(default_factory=dict)
 
 
-def record_changes(
-    db: Database, comparisons: Sequence[Comparison], pages: Sequence[PageLinks], run_id: int | None
-) -> None:
+def record_changes(db: Database, comparisons: Sequence[Comparison], run_id: int | None) -> None:
     db.run(
         f"""UPDATE urls SET trouble = given.trouble FROM {batch("troubles", "url", "trouble")} AS given
         WHERE urls.url = given.url AND urls.trouble IS DISTINCT FROM given.trouble""",
@@ -50,11 +53,10 @@ def record_changes(
     )
     if versions := [(each.visit.url, version) for each in comparisons for version in each.new_versions]:
         add_versions(db, versions)
-    targets = {page.source: url for page in pages for url in page.targets.get(LinkKind.REDIRECT, [])}
     rows = [
-        (visit.time, visit.url, visit.status_code, visit.error or targets.get(visit.url), *finding)
-        for visit, findings in ((each.visit, each.findings) for each in comparisons)
-        for finding in findings
+        (each.visit.time, each.visit.url, each.visit.status_code, each.visit.error or each.target, *finding)
+        for each in comparisons
+        for finding in each.findings
     ]
     if rows:
         columns = ", ".join(_WRITTEN)
@@ -86,16 +88,24 @@ def since(time: float) -> Selection:
 
 
 def of_last_run(db: Database, site: str | None) -> Selection:
-    """With the runs just before it that did not finish, or finished only after it began."""
-    runs = """(SELECT * FROM runs WHERE :site IS NULL OR run_id IN (
-        SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site)) AS runs"""
-    first_seq = db.value(
-        f"""SELECT min(seq_before) FROM {runs} WHERE finished_at > (SELECT max(started_at) FROM {runs})
-            OR run_id > (SELECT coalesce(max(run_id), 0) FROM {runs}
-                WHERE finished_at <= (SELECT max(started_at) FROM {runs}))""",
+    """All since the last run that had finished before the newest began, with the runs that overlap that."""
+    newest_first = db.stream(
+        _Run,
+        """SELECT started_at, finished_at, seq_before, seq_after FROM runs WHERE :site IS NULL OR run_id IN (
+            SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site)
+            ORDER BY run_id DESC""",
         site=site,
     )
-    return Selection(last_seq(db) if first_seq is None else first_seq)
+    newest = next(newest_first, None)
+    if newest is None:
+        return Selection(last_seq(db))
+    seq = newest.seq_before
+    for run in newest_first:
+        if run.finished_at is not None and run.finished_at <= newest.started_at:
+            # A site also hears changes between its own runs, when it shares pages with another.
+            return Selection(min(seq, run.seq_after) if site else seq)
+        seq = run.seq_before
+    return Selection(seq)
 
 
 def read_changes(db: Database, selection: Selection, site: str | None) -> Iterator[Change]:

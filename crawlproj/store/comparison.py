@@ -1,18 +1,20 @@
 """Compares visits with what the store holds, for each site that covers the page. It only reads."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from crawlproj.parsing.content import Content, read_content
-from crawlproj.rules.changes import Kind, news, trouble_after
+from crawlproj.rules.changes import Kind, leads_elsewhere, news, trouble_after
 from crawlproj.rules.outcomes import BROKEN, Outcome
 from crawlproj.rules.scope import Role
 from crawlproj.rules.urls import identity
 from crawlproj.rules.views import View
 from crawlproj.store.copies import body_with_digest
 from crawlproj.store.database import Database, batch
+from crawlproj.store.link_checks import redirect_target
 from crawlproj.store.records import Visit
 from crawlproj.store.sites import Site, Sites
 from crawlproj.store.versions import Snapshot, Version, versions_of
@@ -29,11 +31,13 @@ class Finding(NamedTuple):
 @dataclass(slots=True)
 class Comparison:
     visit: Visit
+    target: str | None
+    """Where it redirects to."""
     trouble: Kind | None
     findings: list[Finding] = field(default_factory=list)
     new_versions: list[Version] = field(default_factory=list)
     select_is_idle: bool = False
-    """A site's `select` matches nothing here, and is not known to have matched before."""
+    """The page is new, and a site's `select` finds nothing in it."""
 
 
 class _Before(NamedTuple):
@@ -47,6 +51,12 @@ class _Before(NamedTuple):
     size: int | None
     downloaded_at: float
 
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return (
+            Snapshot(self.digest, self.content_type, self.size, self.downloaded_at) if self.digest else None
+        )
+
 
 class _Cover(NamedTuple):
     url: str
@@ -55,100 +65,116 @@ class _Cover(NamedTuple):
     role: str
 
 
-def compare(db: Database, sites: Sites, visits: Sequence[Visit]) -> list[Comparison]:
+class _Verdict(NamedTuple):
+    kind: Kind
+    body: Snapshot
+    base: Snapshot | None = None
+
+
+def compare(
+    db: Database, sites: Sites, visits: Sequence[Visit], targets: Mapping[str, str]
+) -> list[Comparison]:
     """Reading a PDF takes a while, so this runs before the transaction; claims keep the pages still."""
     urls = [visit.url for visit in visits]
     befores = {before.url: before for before in _befores(db, urls)}
     covering = defaultdict(list)
     for cover in _covers(db, urls):
         covering[cover.url].append((sites.get(cover.site_id, cover.revision), Role(cover.role)))
+    known = (visit for visit in visits if visit.url in befores)
     return [
-        _compare(db, visit, befores[visit.url], covering[visit.url])
-        for visit in visits
-        if visit.url in befores
+        _compare(db, each, targets.get(each.url), befores[each.url], covering[each.url]) for each in known
     ]
 
 
-def _compare(db: Database, visit: Visit, before: _Before, covering: list[tuple[Site, Role]]) -> Comparison:
+def _compare(
+    db: Database, visit: Visit, target: str | None, before: _Before, covering: list[tuple[Site, Role]]
+) -> Comparison:
     old_trouble = Kind(before.trouble) if before.trouble else None
     failures = before.failures + 1 if visit.outcome in BROKEN else 0
     trouble = trouble_after(old_trouble, visit.outcome, had_page=bool(before.had_page), failures=failures)
-    result = Comparison(visit, trouble)
-    if _has_other_body(visit, before):
-        _Bodies(db, visit, before, result).compare_for(
-            [site for site, role in covering if role is Role.CRAWL]
-        )
+    result = Comparison(visit, target, trouble)
+    if visit.outcome is Outcome.PAGE and visit.copy and visit.copy.digest not in (None, before.digest):
+        _Bodies(db, visit, before).report([site for site, role in covering if role is Role.CRAWL], result)
     if kind := news(old_trouble, trouble, visit.outcome):
         told_it_is_new = {finding.site for finding in result.findings if finding.kind is Kind.NEW}
         result.findings[:0] = [
             Finding(site.name, kind) for site, _ in covering if site.name not in told_it_is_new
         ]
+    elif target and leads_elsewhere(redirect_target(db, visit.url), target):
+        # Whoever watches `/latest` wants to hear when it points to another page.
+        result.findings += [
+            Finding(site.name, Kind.MOVED) for site, _ in covering if site.scope.starts_at(visit.url)
+        ]
     return result
-
-
-def _has_other_body(visit: Visit, before: _Before) -> bool:
-    digest = visit.copy and visit.copy.digest
-    return visit.outcome is Outcome.PAGE and digest is not None and digest != before.digest
 
 
 class _Bodies:
     """One page whose bytes are new. Both sides are read under today's options."""
 
-    def __init__(self, db: Database, visit: Visit, before: _Before, result: Comparison) -> None:
+    def __init__(self, db: Database, visit: Visit, before: _Before) -> None:
         assert visit.copy
         assert visit.copy.digest
         self._db = db
         self._url = visit.url
         self._body = visit.copy.body
-        self._result = result
         self._new = Snapshot(visit.copy.digest, visit.content_type, visit.size, visit.time)
-        self._old = None
-        if before.digest:
-            self._old = Snapshot(before.digest, before.content_type, before.size, before.downloaded_at)
+        self._old = before.snapshot
         self._last_number = before.last_number or 0
         self._contents: dict[tuple[Snapshot, View], Content | None] = {}
 
-    def compare_for(self, sites: list[Site]) -> None:
+    def report(self, sites: list[Site], result: Comparison) -> None:
         views = {site.name: site.view_for(self._url) for site in sites}
-        # These come first, as they may add the old copy to the history.
-        for name, view in views.items():
-            if self._old and not self._content(self._new, view) and self._content(self._old, view):
-                self._result.findings.append(Finding(name, Kind.UNMATCHED, self._keep_old(self._old)))
-        for name, view in views.items():
-            if finding := self._new_or_changed(name, view):
-                self._result.findings.append(finding)
+        verdicts = {name: verdict for name, view in views.items() if (verdict := self._verdict(view))}
+        if not verdicts:
+            return
+        needed = {snapshot for verdict in verdicts.values() for snapshot in (verdict.base, verdict.body)}
+        unkept = [
+            each for each in (self._old, self._new) if each and each in needed and each not in self._numbers
+        ]
+        result.new_versions = [
+            Version(number, *each) for number, each in enumerate(unkept, self._last_number + 1)
+        ]
+        numbers = self._numbers | {version.snapshot: version.number for version in result.new_versions}
+        for name, (kind, body, base) in verdicts.items():
+            result.findings.append(Finding(name, kind, numbers[body], numbers[base] if base else None))
+        result.select_is_idle = self._old is None and any(map(self._selects_nothing, views.values()))
 
-    def _new_or_changed(self, site: str, view: View) -> Finding | None:
+    def _verdict(self, view: View) -> _Verdict | None:
         if self._old is None:
-            self._result.select_is_idle |= bool(view.select) and not self._content(self._new, view)
-            return Finding(site, Kind.NEW, self._keep(self._new))
+            return _Verdict(Kind.NEW, self._new)
+        new, old = self._content(self._new, view), self._content(self._old, view)
+        if new is None:
+            # The last copy that matched is about to be replaced, and must stay as the baseline.
+            return _Verdict(Kind.UNMATCHED, self._as_kept(self._old, view, exactly=True)) if old else None
+        baseline = self._old if old else next(self._matching_versions(view), None)
+        if baseline and self._read_alike(baseline, self._new, view):
+            return None
+        return _Verdict(Kind.CHANGED, self._new, self._as_kept(self._old, view) if old else baseline)
+
+    def _as_kept(self, old: Snapshot, view: View, *, exactly: bool = False) -> Snapshot:
+        """The last version in place of the old copy, if they differ in no more than noise."""
+        last = next(reversed(self._numbers), None)
+        is_alike = last and (last.digest == old.digest or (not exactly and self._read_alike(last, old, view)))
+        return last if last and is_alike else old
+
+    def _matching_versions(self, view: View) -> Iterator[Snapshot]:
+        return (snapshot for snapshot in reversed(self._numbers) if self._content(snapshot, view))
+
+    def _read_alike(self, one: Snapshot, other: Snapshot, view: View) -> bool:
+        first, second = self._content(one, view), self._content(other, view)
+        return bool(first and second and first.has_same_words(second))
+
+    def _selects_nothing(self, view: View) -> bool:
+        if not view.select:
+            return False
         content = self._content(self._new, view)
-        if content is None:
-            return None
-        base, baseline = self._baseline(self._old, view)
-        if baseline and content.has_same_words(baseline):
-            return None
-        return Finding(site, Kind.CHANGED, self._keep(self._new), base)
+        return content is None or content.lines == []
 
-    def _baseline(self, old: Snapshot, view: View) -> tuple[int | None, Content | None]:
-        """The version to show a diff against, and the last content that `select` matched."""
-        if content := self._content(old, view):
-            return self._last_number or self._keep(old), content
-        for version in reversed(versions_of(self._db, self._url)):
-            if content := self._content(version.snapshot, view):
-                return version.number, content
-        return None, None
-
-    def _keep_old(self, old: Snapshot) -> int:
-        """The last copy that `select` matched is about to be replaced, and must stay as the baseline."""
-        latest = versions_of(self._db, self._url)[-1:]
-        return latest[0].number if latest and latest[0].digest == old.digest else self._keep(old)
-
-    def _keep(self, snapshot: Snapshot) -> int:
-        added = self._result.new_versions
-        if snapshot not in [version.snapshot for version in added]:
-            added.append(Version(self._last_number + len(added) + 1, *snapshot))
-        return next(version.number for version in added if version.snapshot == snapshot)
+    @cached_property
+    def _numbers(self) -> dict[Snapshot, int]:
+        """The stored versions, oldest first."""
+        versions = versions_of(self._db, self._url) if self._last_number else []
+        return {version.snapshot: version.number for version in versions}
 
     def _content(self, snapshot: Snapshot, view: View) -> Content | None:
         if (snapshot, view) not in self._contents:

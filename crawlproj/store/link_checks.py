@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawlproj.rules.scope import LinkKind
+from crawlproj.rules.scope import LinkKind, Role
 from crawlproj.store.database import Database
 from crawlproj.store.pages import IS_CRAWLED, IS_LIVE
 
@@ -18,6 +18,7 @@ class Answer(NamedTuple):
     blocked: str | None
     target: str | None
     is_start: bool
+    was_visited: bool
 
 
 class Orphan(NamedTuple):
@@ -31,11 +32,10 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
         Answer,
         f"""SELECT url, status_code, error, blocked, {_REDIRECT_TARGET}, EXISTS (
             SELECT 1 FROM starts WHERE url_id = urls.url_id AND start_id = urls.url_id
-                AND (:site IS NULL OR site_id = :site))
-        FROM urls
-        WHERE (blocked IS NOT NULL OR (mtime IS NOT NULL AND coalesce(status_code, 0) NOT BETWEEN 200
-        AND 299))
-            AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL)
+                AND (:site IS NULL OR site_id = :site)), mtime IS NOT NULL
+        FROM urls WHERE (blocked IS NOT NULL OR coalesce(status_code, 0) NOT BETWEEN 200 AND 299) AND EXISTS (
+            SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
+                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))
         ORDER BY urls.url""",
         site=site_id,
     )

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from crawlproj.errors import CrawlError, StoreError, UsageError
+from crawlproj.rules.file_names import absolute_path
 from crawlproj.store.database import Database
 from crawlproj.store.dialects.sqlite import Sqlite
 from crawlproj.store.schema import MIGRATIONS, migrate, version_of
@@ -35,7 +36,7 @@ def open_existing(location: str | Path, *, to_write: bool) -> Database:
 
 def open_to_look(location: str, *, to_write: bool = False) -> Database | None:
     """A store of any age, or None if there is none."""
-    if not _is_url(location) and not os.path.lexists(_path(location)):
+    if not _is_url(location) and not os.path.lexists(absolute_path(location)):
         return None
     db = _connect(location, create=False, write=to_write)
     if "urls" in db.tables():
@@ -47,7 +48,7 @@ def open_to_look(location: str, *, to_write: bool = False) -> Database | None:
 def name_of(location: str) -> str:
     """The location without a password."""
     if not _is_url(location):
-        return str(_path(location))
+        return str(absolute_path(location))
     with closing(_connect(location, create=False, write=False)) as db:
         return db.name
 
@@ -56,7 +57,7 @@ def _connect(location: str, *, create: bool, write: bool) -> Database:
     db = (
         _connect_to_server(location)
         if _is_url(location)
-        else Sqlite.connect(_path(location), create=create, write=write)
+        else Sqlite.connect(absolute_path(location), create=create, write=write)
     )
     try:
         version_of(db)
@@ -78,7 +79,3 @@ def _connect_to_server(url: str) -> Database:
 
 def _is_url(location: str) -> bool:
     return "://" in location
-
-
-def _path(location: str) -> Path:
-    return Path(os.path.abspath(Path(location).expanduser()))  # noqa: PTH100

@@ -62,7 +62,16 @@ class PageLinks:
 
 class Block(StrEnum):
     ROBOTS = "robots"
+    ROBOTS_FAILING = "robots_failing"
     PRIVATE = "private"
+
+    @property
+    def words(self) -> str:
+        return {
+            Block.ROBOTS: "forbidden by robots.txt",
+            Block.ROBOTS_FAILING: "on a host whose robots.txt fails",
+            Block.PRIVATE: "on a private network",
+        }[self]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from crawlproj.rules.scope import Role
 from crawlproj.store.changes import of_last_run
 from crawlproj.store.copies import BODY_IS_UNUSED
 from crawlproj.store.cursors import AWAITS_A_CURSOR
@@ -34,7 +35,7 @@ def forget_url(db: Database, url: str) -> Removed:
 
 
 def forget_site(db: Database, site: Site) -> Removed:
-    """Pages that another site covers, or once heard a change of, stay as they are."""
+    """Pages that another site crawls, or has versions of, stay as they are."""
     _note_own_urls(db, site)
     for table in ("site_urls", "starts", "run_sites", "sites"):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)
@@ -92,8 +93,8 @@ def _note_own_urls(db: Database, site: Site) -> None:
     db.run(
         f"""INSERT INTO own
         SELECT url_id FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL UNION {heard_of} = :name
-        EXCEPT SELECT url_id FROM site_urls WHERE site_id != :site AND due_at IS NOT NULL
-        EXCEPT {heard_of} IN (SELECT name FROM sites WHERE site_id != :site)""",
+        EXCEPT SELECT url_id FROM site_urls WHERE site_id != :site AND role = '{Role.CRAWL}'
+        EXCEPT {heard_of} IN (SELECT name FROM sites WHERE site_id != :site) AND version IS NOT NULL""",
         site=site.site_id,
         name=site.name,
     )
@@ -110,7 +111,7 @@ def _make_unvisited(db: Database) -> None:
     db.run("DELETE FROM copies WHERE url_id IN (SELECT url_id FROM own)")
     db.run("DELETE FROM links WHERE source_id IN (SELECT url_id FROM own)")
     db.run(
-        """UPDATE urls SET mtime = NULL, planned_mtime = NULL, status_code = NULL,
+        """UPDATE urls SET mtime = NULL, status_code = NULL,
         content_type = NULL, size = NULL,
             error = NULL, failures = 0, definite_status = NULL, trouble = NULL, blocked = NULL
         WHERE url_id IN (SELECT url_id FROM own)"""

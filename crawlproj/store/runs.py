@@ -83,7 +83,9 @@ class Run:
 
     def end(self, now: float, *, finished: bool = True) -> None:
         self._db.run(
-            "UPDATE runs SET seen_at = :now, finished_at = :finished_at WHERE run_id = :run",
+            """UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq
+            WHERE run_id = :run""",
+            seq=last_seq(self._db),
             run=self.run_id,
             now=now,
             finished_at=now if finished else None,

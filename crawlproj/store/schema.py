@@ -123,6 +123,7 @@ _FIRST = [
         run_id INTEGER PRIMARY KEY AUTOINCREMENT,
         started_at REAL NOT NULL,
         seq_before INTEGER NOT NULL,          -- its changes come after this one
+        seq_after INTEGER,                    -- and end with this one
         seen_at REAL NOT NULL,                -- its last sign of life
         pages_left INTEGER,                   -- of max_pages, for all of its workers
         finished_at REAL                      -- NULL: still going, killed or interrupted

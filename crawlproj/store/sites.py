@@ -280,7 +280,7 @@ def _views(entries: list[_Entry]) -> dict[str, View]:
         entry.start: View(entry.select, entry.ignore) for entry in entries if entry.url == entry.start
     }
     views = _joined((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
-    return {url: view for url, view in views.items() if any(view)}
+    return {url: view for url, view in views.items() if view != WHOLE_PAGE}
 
 
 def _joined(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:

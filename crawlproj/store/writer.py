@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from crawlproj.rules.scope import LinkKind
 from crawlproj.store import changes, copies, frontier, hosts, links, urls
 from crawlproj.store.comparison import Comparison, compare
 from crawlproj.store.database import Database
@@ -23,10 +24,11 @@ class Writer:
         """One transaction: a page's row, copy, links, changes and claim change together or not at all."""
         visits = list({each.url: each for each in records if isinstance(each, Visit)}.values())
         pages = list({each.source: each for each in records if isinstance(each, PageLinks)}.values())
-        comparisons = compare(self._db, self.planner.sites, visits) if visits else []
+        targets = {page.source: url for page in pages for url in page.targets.get(LinkKind.REDIRECT, [])}
+        comparisons = compare(self._db, self.planner.sites, visits, targets) if visits else []
         with self._db.transaction():
             if visits:
-                self._write_visits(visits, comparisons, pages)
+                self._write_visits(visits, comparisons)
             if pages:
                 self.planner.follow_links(links.replace_links(self._db, pages))
             if reopened := [visit.reopens for visit in visits if visit.reopens]:
@@ -37,12 +39,10 @@ class Writer:
                 hosts.record_pauses(self._db, pauses)
             yield
 
-    def _write_visits(
-        self, visits: list[Visit], comparisons: list[Comparison], pages: list[PageLinks]
-    ) -> None:
+    def _write_visits(self, visits: list[Visit], comparisons: list[Comparison]) -> None:
         urls.record_visits(self._db, visits)
         # Versions first: they keep the bodies that the new copies let go of.
-        changes.record_changes(self._db, comparisons, pages, self.run_id)
+        changes.record_changes(self._db, comparisons, self.run_id)
         copies.record_copies(self._db, visits)
         frontier.release_claims(self._db, [visit.url for visit in visits])
         self.planner.follow_mtimes()

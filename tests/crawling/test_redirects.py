@@ -87,3 +87,12 @@ def test_a_redirect_that_does_not_come_back_is_recorded_and_obeys_robots(cli, we
     cli.crawl(web.home, max_age=0)
     assert "/login" not in web.paths()
     assert [cli.cell(web / path, "status_code") for path in ("a", "b", "sale")] == [302, 302, 200]
+
+
+def test_a_watched_redirect_that_points_elsewhere_is_a_change(cli, web):
+    web.otherwise = page()
+    (cli.folder / "watch.txt").write_text(web / "latest")
+    for target in ("/v1", "/v2", "/v2?signature=1", "/v1"):
+        web.replies["/latest"] = moved(target, 302)
+        cli.crawl(urls="watch.txt", max_age=0)
+    assert cli.sql("SELECT detail FROM changes WHERE kind = 'moved'") == [(web / "v2",), (web / "v1",)]

@@ -1,6 +1,7 @@
 """The reporting commands as a person or a script meets them."""
 
 import json
+import socket
 import subprocess
 
 import pytest
@@ -70,6 +71,11 @@ def test_a_cursor_stays_when_its_reader_dies_and_gives_two_readers_each_change_o
         feeding = cli.start("changes", "--cursor", "index", stdout=never_reads.stdin)
     assert "Broken pipe" in cli.finish(feeding, exits=1).stderr
     never_reads.wait()
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        feeding = cli.start("changes", "--cursor", "index", stdout=theirs)
+        ours.recv(1)
+    cli.finish(feeding, exits=1)
 
     with (cli.folder / "given.jsonl").open("a") as spool:
         for reader in [cli.start("changes", "--cursor", "index", "--json", stdout=spool) for _ in range(2)]:

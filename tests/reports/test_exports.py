@@ -1,14 +1,18 @@
 import csv
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 from warcio import ArchiveIterator
 
+from crawlproj.parsing.markdown import read_markdown
 from crawlproj.reports.markdown_folder import MarkdownFolder
+from crawlproj.rules.views import View
 from tests.support.history import HOME, pdf
 from tests.support.web import Reply, page
 
@@ -126,3 +130,27 @@ def test_a_warc_is_valid_and_holds_the_plain_bodies(cli, web):
             if record.rec_type == "response"
         }
     assert bodies == {web.home: home.body.encode(), web / "file": b"\r\n\r\n\0"}
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "`<code>&lt;img src=x&gt;</code>",
+        "\\<code>&lt;img src=x&gt;</code>",
+        "![t](http://site.test/x) [t][1]<p>[1]: http://site.test/x",
+        "<iframe src='javascript:x'></iframe>\x1b[2J",
+    ],
+)
+def test_text_from_the_web_does_not_become_markup(html):
+    _, text = read_markdown(HOME, "text/html", f"<p>text {html}".encode(), View())
+    assert not re.search(r"<img|<a |javascript:|\x1b", MarkdownIt().render(text) + text.replace("<img", ""))
+
+
+def test_a_watch_list_does_not_narrow_a_crawled_sites_export(cli, web):
+    web.replies = {"/": Reply("<p>article<p id=price>3"), "/listed": Reply("<p>menu<p id=price>4")}
+    cli.crawl(web.home, max_depth=0)
+    for rows in ([web.home, web / "listed"], [web.home]):
+        (cli.folder / "watch.csv").write_text("url,select\n" + "".join(f"{url},#price\n" for url in rows))
+        cli.crawl(urls="watch.csv")
+        cli.run("export", "--format", "markdown", "pages")
+        assert sorted(texts(cli.folder / "pages").values()) == ["4", "article\n\n3"]

@@ -1,7 +1,9 @@
+from collections import Counter
+
 from crawlproj.reports import links
 from crawlproj.store.opening import open_existing
 from tests.support.cli import NO_RETRIES
-from tests.support.web import Reply, moved, page, robots
+from tests.support.web import Reply, Web, moved, page, robots
 
 
 def report(cli, which, origin):
@@ -71,3 +73,19 @@ def test_an_orphan_is_reached_neither_by_links_nor_by_redirects(cli, web, locati
         ("/x", 200, ["/y"], None, False),
         ("/y", 200, ["/x"], None, False),
     ]
+
+
+def test_links_that_could_not_be_asked_for_are_unverified(cli, web, elsewhere):
+    with Web("127.0.0.3") as down:
+        web.replies = {"/": page(down.home, *(elsewhere / str(number) for number in range(20)))}
+        down.otherwise, elsewhere.replies = Reply(status=503), {"/robots.txt": Reply(status=404)}
+        elsewhere.otherwise = Reply(status=429, headers={"Retry-After": 3600})
+        told = cli.crawl(web.home, *NO_RETRIES, external=1)
+    asked = len(elsewhere.paths())
+    assert f"Still due: {20 - asked} URLs" in told
+    notes = Counter(line.split("\t")[3] for line in cli.run("links", "--exit-code").stdout.splitlines())
+    assert notes == {
+        "answers 429": asked,
+        "not checked yet": 20 - asked,
+        "on a host whose robots.txt fails": 1,
+    }

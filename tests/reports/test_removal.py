@@ -8,7 +8,7 @@ from crawlproj.store import changes, cursors
 from crawlproj.store.versions import versions_of
 from tests.support.cli import site_command
 from tests.support.history import HOME
-from tests.support.web import branching
+from tests.support.web import branching, page
 
 DOCS = HOME + "docs/"
 
@@ -81,3 +81,12 @@ def test_a_site_is_not_forgotten_under_a_running_crawl(cli, web, location):
     crawl.kill()
     crawl.wait()
     cli.run("forget", "--site", web.home)
+
+
+def test_a_forgotten_sites_page_goes_though_another_checks_the_link(cli, web, elsewhere):
+    web.replies, elsewhere.replies = {"/": page(text="secret")}, {"/": page(web.home)}
+    cli.crawl(web.home)
+    cli.crawl(elsewhere.home, external=1)
+    cli.run("forget", "--site", web.home)
+    assert "1 working (checked only)" in cli.crawl()
+    assert cli.sql("SELECT count(*) FROM bodies") == [(1,)]

@@ -139,3 +139,18 @@ def test_a_cursor_gets_each_change_once_whichever_sites_it_asks_for(history, see
         given += changes.read_changes(history.db, cursors.unread(history.db, "reader", site), site)
         cursors.advance(history.db, "reader", site, changes.last_seq(history.db))
     assert sorted(given) == list(changes.read_changes(history.db, changes.since(0), None))
+
+
+def test_a_diff_shows_the_edit_alone_after_select_was_mended(history):
+    history.visit("<main>1</main>", select="main")
+    history.visit("<article><p>same<p>20</article>")
+    history.visit("<article><p>same<p>30</article>", select="article")
+    assert edits(last_diff(history.archive, HOME, None)) == ["-20", "+30"]
+
+
+def test_a_site_is_told_what_it_heard_between_its_own_runs(history):
+    history.run({"docs/": "old"}, links=["docs/"])
+    history.run({}, start=DOCS)
+    history.run({"docs/": "new"})
+    history.run({}, start=DOCS)
+    assert history.listed(changes.of_last_run(history.db, DOCS), DOCS) == ["changed /docs/"]

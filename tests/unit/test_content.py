@@ -15,6 +15,8 @@ def content(html, **view):
     ("old", "new"),
     [
         ("<p>a  b</p>", "<p>\n a\r\nb&nbsp;</p>"),
+        ("<span>a</span>\n<span>b</span>", "<span>a</span><span>b</span>"),
+        ("<p>hy&shy;phen", "<p>hyphen"),
         ("<p>a b</p>", "<div>a</div><div>b</div>"),
         ("<p>very nice, yes</p>", "<p>very <b class=x>ni</b>ce<i>,</i> yes</p>"),
         (
@@ -42,6 +44,9 @@ def test_noise_does_not_count(old, new):
     ("old", "new"),
     [
         ("<title>a</title>", "<title>b</title>"),
+        ("<table><td>A<td>yes<td></table>", "<table><td>A<td> <td>yes</table>"),
+        ("<input type=submit value=Buy>", "<input type=submit value='Sold out'>"),
+        ("<div hidden id=S:0>a</div>", "<div hidden id=S:0>b</div>"),
         ("<p>now here", "<p>nowhere"),
         ("<table><td>1<td>23</table>", "<table><td>12<td>3</table>"),
         ("<p>a<p>b", "<p>b<p>a"),
@@ -94,5 +99,6 @@ def test_a_pdf_counts_by_its_text_where_it_has_any():
         return read_content("http://site.test/f", "application/octet-stream", body, View(select="main"))
 
     assert read(pdf("Tea  3")).lines == ["Tea 3"]
-    assert not read(pdf("")).counts_by_words
-    assert not read(pdf("Tea")[:60]).counts_by_words
+    assert read(pdf("")).words is None
+    assert read(pdf("Tea")[:60]).words is None
+    assert read(pdf("inter-) Tj 0 -14 Td (national")).words == "international"

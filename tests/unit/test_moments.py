@@ -18,7 +18,7 @@ def test_a_time_stands_for_all_that_it_could_have_been_cut_from(text, first, len
     assert (iso_time(start), round(end - start, 3)) == (first, length)
 
 
-@pytest.mark.parametrize("text", ["", "yesterday", "01/03/2026", "2026-13-01", "-1d"])
+@pytest.mark.parametrize("text", ["", "yesterday", "01/03/2026", "2026-13-01", "-1d", "20260301"])
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError, match="expected a duration"):
         parse_span(text, now=0)
