@@ -75,7 +75,9 @@ def refresh(size: int) -> Iterator[list[Record]]:
 def record_run(db: Database, pages: Iterable[list[Record]]) -> None:
     writer, batch = Writer(db), list[Record]()
     with db.transaction():
-        run = Run(db, writer, [Target(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time())
+        run = Run.begin(
+            db, writer, [Target(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time()
+        )
     for records in pages:
         batch += records
         if len(batch) >= 1000:

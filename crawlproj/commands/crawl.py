@@ -2,42 +2,81 @@
 
 import argparse
 import asyncio
+import os
 from collections import Counter
 
 from scrapy import exceptions
 from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import Settings
+from scrapy.utils.conf import build_component_list
+from scrapy.utils.misc import load_object
 
 from crawlproj.cli.conduct import prepare_to_crawl, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
+from crawlproj.rules.options import Job
+from crawlproj.scheduler.crew import Hand, Leader, fork_crew
+from crawlproj.spiders.site import SiteSpider
 from crawlproj.text import without_password
+
+_LEADERS_ALONE = ("crawlproj.extensions.summary.Summary", "crawlproj.extensions.progress.Progress")
 
 
 class Command(crawl.Command):
+    _crew: Leader | Hand | None = None
+    _early_error: CrawlError | None = None
+
     def long_desc(self) -> str:
         return (
             "Run a spider. `scrapy crawl site -a url=URL` starts, resumes or refreshes a crawl of a site; "
             "`-a urls=FILE` does so for a watch list, and with neither, for every remembered site. "
             "More -a options: max_age=1d, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
-            "external=1, assets=1, select=CSS, ignore=CSS."
+            "external=1, assets=1, select=CSS, ignore=CSS, workers=N."
         )
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         # Scrapy keeps the last of a repeated option, and prints its usage for a malformed one.
-        opts.typed_options = opts.spargs
-        opts.spargs = [option for option in opts.spargs if "=" in option]
+        typed_options, opts.spargs = opts.spargs, [option for option in opts.spargs if "=" in option]
         super().process_options(args, opts)
         prepare_to_crawl(self)
+        try:
+            _check_options(typed_options)
+            if args == [SiteSpider.name]:
+                self._start_workers(
+                    Job.read({name: text for name, text in opts.spargs.items() if name != "_job"})
+                )
+        except CrawlError as error:
+            self._early_error = error
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if not args:
             raise exceptions.UsageError
         try:
-            _check_options(opts.typed_options)
+            if self._early_error:
+                raise self._early_error
             self._crawl(self._spider_named(args), opts.spargs)
         except CrawlError as error:
-            report_failure(self, error)
+            if not isinstance(self._crew, Hand):
+                report_failure(self, error)
+            elif not isinstance(error, IncompleteError):
+                self._crew.tell_leader(error)
+        finally:
+            if isinstance(self._crew, Leader):
+                self._crew.close()
+
+    def _start_workers(self, job: Job) -> None:
+        """This is the last moment to fork: Scrapy sets up its event loop next."""
+        assert self.settings is not None
+        if job.workers == 1 or not hasattr(os, "fork"):
+            return
+        if self.settings.getdict("FEEDS"):
+            raise UsageError("workers cannot share the file of -o or -O: use scrapy export after the crawl")
+        _import_components(self.settings)
+        self._crew = fork_crew(job.workers)
+        if isinstance(self._crew, Hand):
+            silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEADERS_ALONE)}
+            self.settings.setdict(silenced, priority="cmdline")
 
     def _spider_named(self, args: list[str]) -> str:
         assert self.crawler_process
@@ -48,16 +87,27 @@ class Command(crawl.Command):
             raise UsageError(f"cannot place {without_password(args[1])}: options are given as -a NAME=VALUE")
         return args[0]
 
-    def _crawl(self, spider: str, options: dict[str, str]) -> None:
+    def _crawl(self, spider: str, options: dict[str, object]) -> None:
         process = self.crawler_process
         if not isinstance(process, AsyncCrawlerProcess):
             raise UsageError("this project needs Scrapy's default asyncio reactor")
+        if isinstance(self._crew, Hand):
+            # It takes all else from the run that it joins.
+            options = {"workers": self._crew.size}
         crawler = self._create_crawler(spider)
-        crawling = process.crawl(crawler, **options)
-        process.start()
+        crawling = process.crawl(crawler, **options | ({"_crew": self._crew} if self._crew else {}))
+        process.start(install_signal_handlers=not isinstance(self._crew, Hand))
         _raise_what_ended(crawling)
         if error := Verdict.of(crawler).error:
             raise error
+
+
+def _import_components(settings: Settings) -> None:
+    """Once for all workers, which then share the memory too."""
+    for group in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES"):
+        for path in build_component_list(settings.get_component_priority_dict_with_base(group)):
+            if isinstance(path, str) and path.startswith(("scrapy.", "crawlproj.")):
+                load_object(path)
 
 
 def _check_options(options: list[str]) -> None:

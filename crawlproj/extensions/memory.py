@@ -1,7 +1,6 @@
 """A crawl's way to the store: one thread owns the connection, and work reaches it in batches."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
@@ -17,14 +16,11 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj.errors import CrawlError
-from crawlproj.extensions import NOTICE
+from crawlproj.extensions import tally
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Record, Visit
+from crawlproj.store.records import Pause, Record, Visit
 from crawlproj.store.writer import Writer
-from crawlproj.text import printable
-
-logger = logging.getLogger(__name__)
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -47,7 +43,7 @@ class Memory:
     def __init__(self, crawler: Crawler) -> None:
         self.claimed: Container[str] = ()
         """The URLs that this process has claimed and not yet settled."""
-        self.listeners: list[Callable[[Record], None]] = []
+        self.listeners: list[Callable[[Record], None]] = [partial(tally.count, crawler)]
         self._crawler = crawler
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
@@ -90,6 +86,9 @@ class Memory:
         self._records.append(record)
         if isinstance(record, Visit) and record.copy:
             self._unwritten_bytes += len(record.copy.body or b"")
+        if isinstance(record, Pause):
+            # Other processes must hear of it before they send more.
+            self._has_calls.set()
         for listener in self.listeners:
             listener(record)
 
@@ -115,7 +114,6 @@ class Memory:
         return await done
 
     def _open(self) -> None:
-        logger.log(NOTICE, "Store: %s", printable(self.db.name))
         self._writing = asyncio.create_task(self._write_until_failure())
 
     async def _write_until_failure(self) -> None:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
 from scrapy import signals
@@ -43,16 +42,16 @@ class Summary:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._started = time.monotonic()
-        crawler.signals.connect(self._start_counting, signals.spider_opened)
+        crawler.signals.connect(self._name_store, signals.spider_opened)
         crawler.signals.connect(self._log, tally.run_ended)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def _start_counting(self) -> None:
+    def _name_store(self) -> None:
         if memory := self._crawler.get_extension(Memory):
-            memory.listeners.append(partial(tally.count, self._crawler))
+            logger.log(NOTICE, "Store: %s", printable(memory.db.name))
 
     def _log(self, report: tally.RunReport) -> None:
         for line in _lines(self._crawler.stats.get_stats(), report, time.monotonic() - self._started):

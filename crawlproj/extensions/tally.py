@@ -29,6 +29,11 @@ def count(crawler: Crawler, record: Record) -> None:
         crawler.stats.inc_value(f"visits/{_kind_of(record)}")
 
 
+def counts(crawler: Crawler) -> dict[str, int]:
+    stats = crawler.stats.get_stats()
+    return {name: number for name, number in stats.items() if name.startswith(("visits/", "left_out/"))}
+
+
 def _kind_of(visit: Visit) -> str:
     if visit.not_modified:
         return "not_modified"

@@ -63,6 +63,9 @@ class Verdict:
 
     def stop(self, error: BaseException) -> None:
         self.fail(error)
+        self.interrupt()
+
+    def interrupt(self) -> None:
         self._must_stop = True
         self._close_if_due()
 
@@ -72,7 +75,9 @@ class Verdict:
 
     def _close_if_due(self) -> None:
         if self._must_stop and self._is_open and self._closing is None:
-            self._closing = asyncio.create_task(self._crawler.engine.close_spider_async(reason="failed"))
+            self._closing = asyncio.create_task(
+                self._crawler.engine.close_spider_async(reason="failed" if self._failure else "shutdown")
+            )
 
     def _closed(self, reason: str) -> None:
         self._is_open = False

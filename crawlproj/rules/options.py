@@ -15,11 +15,18 @@ from crawlproj.text import without_password
 
 DEFAULT_MAX_AGE = DAY
 DEFAULT_MAX_DEPTH = 500
+MOST_WORKERS = 64
 
 
 def _whole_number(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text.strip()):
         raise ValueError("expected a whole number, 0 or more")
+    return int(text)
+
+
+def _workers(text: str) -> int:
+    if not (text.strip().isascii() and text.strip().isdigit() and 1 <= int(text[:9]) <= MOST_WORKERS):
+        raise ValueError(f"expected a whole number from 1 to {MOST_WORKERS}")
     return int(text)
 
 
@@ -59,6 +66,7 @@ OPTIONS: dict[str, Callable[[str], Any]] = {
     "url": parse_address,
     "urls": Path,
     "max_pages": _whole_number,
+    "workers": _workers,
     **REMEMBERED,
 }
 
@@ -93,6 +101,7 @@ class Job:
     """Options to remember, as they were typed; an empty one is to be forgotten."""
     max_pages: int | None
     revisit_all: bool
+    workers: int
 
     @classmethod
     def read(cls, arguments: Mapping[str, object]) -> Self:
@@ -104,7 +113,14 @@ class Job:
         revisit_all = values.get("max_age") == 0
         if revisit_all:
             del edits["max_age"]
-        return cls(values.get("url"), values.get("urls"), edits, values.get("max_pages"), revisit_all)
+        return cls(
+            values.get("url"),
+            values.get("urls"),
+            edits,
+            values.get("max_pages"),
+            revisit_all,
+            values.get("workers") or 1,
+        )
 
     def applied_to(self, remembered: Mapping[str, str]) -> dict[str, str]:
         return {name: text for name, text in {**remembered, **self.edits}.items() if text}
@@ -115,7 +131,7 @@ def _read(name: str, text: str) -> Any:
         guesses = get_close_matches(name.lower(), OPTIONS, n=1)
         hint = f"did you mean {guesses[0]}?" if guesses else "the options are " + ", ".join(OPTIONS)
         raise UsageError(f"unknown option {without_password(name)}: {hint}")
-    if not text and name == "max_pages":
+    if not text and name in ("max_pages", "workers"):
         return None
     try:
         # An unset shell variable must not turn "crawl this site" into "crawl every site".

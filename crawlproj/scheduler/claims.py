@@ -1,6 +1,5 @@
-"""The URLs that this process has claimed, and its budget of pages."""
+"""The URLs that this process has claimed, within the run's `max_pages`."""
 
-import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,9 +25,9 @@ class Terms(NamedTuple):
 class Claims:
     """Every claim ends in a visit, a skip or a release."""
 
-    def __init__(self, memory: Memory, run: Run, max_pages: int | None) -> None:
-        self.pages_left = math.inf if max_pages is None else max_pages
-        self.share = _MOST_CLAIMS_AT_ONCE
+    def __init__(self, memory: Memory, run: Run) -> None:
+        self._refunds = 0
+        self._share = _MOST_CLAIMS_AT_ONCE
         """How many URLs to claim at a time."""
         self.site_ids: dict[str, list[int]] = {}
         """For each origin, the sites that have URLs due on it."""
@@ -39,20 +38,20 @@ class Claims:
         memory.listeners.append(self._recorded)
 
     def share_among(self, lanes: int) -> None:
-        self.share = min(_MOST_CLAIMS_AT_ONCE, _MOST_CLAIMS // max(1, lanes))
+        self._share = min(_MOST_CLAIMS_AT_ONCE, _MOST_CLAIMS // max(1, lanes))
+
+    def take_refunds(self) -> int:
+        """The claims that ended without a request, and so go back to `max_pages`."""
+        refunds, self._refunds = self._refunds, 0
+        return refunds
 
     async def take(self, origin: str, when_settled: Settle, *, in_turn: bool) -> list[Claim]:
-        limit = int(min(1 if in_turn else self.share, self.pages_left))
-        if not limit:
-            return []
-        self.pages_left -= limit
-        claims = await self._memory.call(self._claim, origin, limit, in_turn)
-        self.pages_left += limit - len(claims)
+        claims = await self._memory.call(self._claim, origin, self.take_refunds(), in_turn)
         self._held.update((claim.url, when_settled) for claim in claims)
         return claims
 
     async def release(self, claims: list[Claim]) -> None:
-        self.pages_left += len(claims)
+        self._refunds += len(claims)
         for claim in claims:
             del self._held[claim.url]
         await self._memory.call(release_claims, self._memory.db, [claim.url for claim in claims])
@@ -63,11 +62,17 @@ class Claims:
     async def good_page(self, origin: str) -> Claim | None:
         return await self._memory.call(self._run.frontier.good_page, origin, self.site_ids[origin])
 
-    def _claim(self, origin: str, limit: int, in_turn: bool) -> list[Claim]:
-        frontier, now = self._run.frontier, time.time()
+    def _claim(self, origin: str, refunds: int, in_turn: bool) -> list[Claim]:
+        frontier, now, left = self._run.frontier, time.time(), self._run.pages_left(refunds)
         if in_turn and not frontier.is_our_turn(origin, now):
             return []
-        return frontier.claim(origin, self.site_ids[origin], limit, now)
+        limit = 1 if in_turn else self._share
+        claims = frontier.claim(
+            origin, self.site_ids[origin], limit if left is None else min(limit, left), now
+        )
+        if left is not None:
+            self._run.pages_left(-len(claims))
+        return claims
 
     def _terms_of(self, origin: str) -> Terms:
         sites = self._run.sites(self.site_ids[origin])
@@ -79,5 +84,5 @@ class Claims:
 
     def _recorded(self, record: Record) -> None:
         if isinstance(record, Visit | Skip) and (settle := self._held.pop(record.url, None)):
-            self.pages_left += isinstance(record, Skip)
+            self._refunds += isinstance(record, Skip)
             settle(record)

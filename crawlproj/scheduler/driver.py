@@ -16,6 +16,7 @@ from crawlproj.extensions.memory import Memory
 from crawlproj.extensions.verdict import Verdict
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.claims import Claims
+from crawlproj.scheduler.crew import Account, Crew, Hand, Leader
 from crawlproj.scheduler.feeder import Feeder
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.lanes import Shared
@@ -26,6 +27,8 @@ from crawlproj.store.frontier import Claim
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import site_names
 
+_ACCOUNT_EVERY_SECONDS = 0.1
+
 
 @runtime_checkable
 class StoreDrivenSpider(Protocol):
@@ -34,11 +37,17 @@ class StoreDrivenSpider(Protocol):
     job: Job
     target: Target | None
     """None: every remembered site."""
+    crew: Crew
 
     def request_for(self, claim: Claim) -> Request: ...
 
 
-class Driver:
+class _Part:
+    """One process's part in a run."""
+
+    _run: Run
+    _feeder: Feeder
+
     def __init__(
         self, crawler: Crawler, spider: StoreDrivenSpider, hosts: Hosts, robots: RobotsReader
     ) -> None:
@@ -48,8 +57,7 @@ class Driver:
         self._spider = spider
         self._hosts = hosts
         self._robots = robots
-        self._list_error: UsageError | None = None
-        self._started: tuple[Run, Feeder] | None = None
+        self._has_begun = False
         self._task: asyncio.Task[None] | None = None
 
     @property
@@ -61,39 +69,81 @@ class Driver:
         self._task.add_done_callback(lambda _: when_done())
 
     def skip_lost_requests(self) -> None:
-        if self._started:
-            self._started[1].skip_lost_requests()
+        if self._has_begun:
+            self._feeder.skip_lost_requests()
 
     async def close(self, *, finished: bool) -> None:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
-        if self._started:
-            run, feeder = self._started
+        if self._has_begun:
             with suppress(CrawlError):
-                await self._memory.call(run.end, time.time(), finished=finished)
-                self._report(await self._memory.call(review, run, self._memory.writer, feeder.lanes))
-        if self._list_error:
-            self._verdict.fail(self._list_error)
+                await self._end(finished=finished)
+
+    async def _begin(self) -> Run:
+        raise NotImplementedError
+
+    def _announce(self) -> None:
+        """The feeder exists, and is about to start."""
+
+    async def _end(self, *, finished: bool) -> None:
+        raise NotImplementedError
 
     async def _drive(self) -> None:
         try:
-            run, feeder = self._started = await self._begin()
-            count_due = partial(self._memory.call, run.frontier.count_due)
-            self._crawler.signals.send_catch_log(tally.run_began, count_due=count_due)
-            await feeder.feed()
+            self._run = await self._begin()
+            claims = Claims(self._memory, self._run)
+            shared = Shared(
+                self._crawler, self._memory, self._hosts, self._robots, claims, self._spider.request_for
+            )
+            self._feeder, self._has_begun = Feeder(self._run, shared, self._spider.crew), True
+            self._announce()
+            await self._feeder.feed()
         except ExceptionGroup as errors:
             self._verdict.stop(errors.exceptions[0])
         except Exception as error:
             self._verdict.stop(error)
 
-    async def _begin(self) -> tuple[Run, Feeder]:
+    def _final_account(self) -> Account:
+        """Only once the store's thread has nothing left to write."""
+        lanes, writer = self._feeder.lanes, self._memory.writer
+        return Account(
+            tally.counts(self._crawler),
+            {origin: lane.problem for origin, lane in lanes.items() if lane.problem},
+            {origin for origin, lane in lanes.items() if lane.health.has_answered},
+            dict(writer.planner.places.tallies),
+            writer.idle_selects,
+        )
+
+
+class Driver(_Part):
+    """Begins the run, and speaks for all of its workers."""
+
+    _list_error: UsageError | None = None
+
+    async def close(self, *, finished: bool) -> None:
+        await super().close(finished=finished)
+        if self._list_error:
+            self._verdict.fail(self._list_error)
+
+    async def _begin(self) -> Run:
         memory, job, targets = self._memory, self._spider.job, await self._targets()
         # The run begins once it has the store to itself, so what others did before is in its past.
-        run = await memory.call(lambda: Run(memory.db, memory.writer, targets, job, memory.now()))
-        claims = Claims(memory, run, job.max_pages)
-        shared = Shared(self._crawler, memory, self._hosts, self._robots, claims, self._spider.request_for)
-        return run, Feeder(run, shared)
+        return await memory.call(lambda: Run.begin(memory.db, memory.writer, targets, job, memory.now()))
+
+    def _announce(self) -> None:
+        if isinstance(crew := self._spider.crew, Leader):
+            crew.launch(self._run.ticket, self._hear)
+        count_due = partial(self._memory.call, self._run.frontier.count_due)
+        self._crawler.signals.send_catch_log(tally.run_began, count_due=count_due)
+
+    async def _end(self, *, finished: bool) -> None:
+        crew, memory = self._spider.crew, self._memory
+        if isinstance(crew, Leader):
+            await crew.dismiss()
+        await memory.call(self._run.end, time.time(), finished=finished)
+        accounts = [self._final_account(), *(crew.accounts if isinstance(crew, Leader) else [])]
+        self._report(await memory.call(review, self._run, memory.writer.planner.sites, accounts))
 
     async def _targets(self) -> list[Target]:
         if self._spider.target:
@@ -101,6 +151,16 @@ class Driver:
         sites = await self._memory.call(site_names, self._memory.db)
         targets, self._list_error = remembered_targets(sites, self._spider.job)
         return targets
+
+    def _hear(self, before: Account, news: Account | CrawlError) -> None:
+        if isinstance(news, CrawlError):
+            self._verdict.stop(news)
+            return
+        for name, count in news.counts.items():
+            self._crawler.stats.inc_value(name, count - before.counts.get(name, 0))
+        self._feeder.give_up_on(news.problems)
+        if news is before:
+            self._hosts.deal_connections()
 
     def _report(self, found: Review) -> None:
         for role, count in found.left_out.items():
@@ -111,6 +171,44 @@ class Driver:
             self._verdict.fall_short(shortfall)
         # The verdict names the first shortfall.
         notes = [f"{shortfall}." for shortfall in found.shortfalls[1:]] + found.notes
-        self._crawler.signals.send_catch_log(
-            tally.run_ended, report=tally.RunReport(found.still_due, self._spider.job.revisit_all, notes)
-        )
+        report = tally.RunReport(found.still_due, self._spider.job.revisit_all, notes)
+        self._crawler.signals.send_catch_log(tally.run_ended, report=report)
+
+
+class Follower(_Part):
+    """Joins the leader's run, and accounts to the leader."""
+
+    _accounting: asyncio.Task[None]
+
+    @property
+    def _hand(self) -> Hand:
+        assert isinstance(self._spider.crew, Hand)
+        return self._spider.crew
+
+    def start(self, when_done: Callable[[], None]) -> None:
+        super().start(when_done)
+        self._accounting = asyncio.create_task(self._keep_in_touch())
+
+    async def _begin(self) -> Run:
+        memory = self._memory
+        return await memory.call(lambda: Run(memory.db, memory.writer, self._hand.ticket, memory.now()))
+
+    async def _end(self, *, finished: bool) -> None:
+        await self._memory.call(self._run.leave)
+        self._accounting.cancel()
+        self._hand.tell_leader(self._final_account())
+
+    async def _keep_in_touch(self) -> None:
+        while True:
+            self._hand.tell_leader(
+                Account(tally.counts(self._crawler), self._feeder.given_up if self._has_begun else {})
+            )
+            if self._hand.must_stop:
+                self._verdict.interrupt()
+            await asyncio.sleep(_ACCOUNT_EVERY_SECONDS)
+
+
+def driver_for(
+    crawler: Crawler, spider: StoreDrivenSpider, hosts: Hosts, robots: RobotsReader
+) -> Driver | Follower:
+    return (Follower if isinstance(spider.crew, Hand) else Driver)(crawler, spider, hosts, robots)

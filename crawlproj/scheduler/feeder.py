@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.lanes import Lane, Shared
 from crawlproj.store.hosts import current_pauses
 from crawlproj.store.records import Pause
@@ -13,8 +14,11 @@ _LOOK_AGAIN_SECONDS = 0.1
 
 
 class Feeder:
-    def __init__(self, run: Run, shared: Shared) -> None:
+    def __init__(self, run: Run, shared: Shared, crew: Crew) -> None:
         self.lanes: dict[str, Lane] = {}
+        self.given_up: dict[str, str] = {}
+        """The origins that this process has stopped asking, and why."""
+        self._crew = crew
         self._run = run
         self._shared = shared
         self._running: set[Lane] = set()
@@ -23,36 +27,46 @@ class Feeder:
         """Returns when nothing is due any more, in this process's hands or another's."""
         async with asyncio.TaskGroup() as tasks:
             while True:
-                was_busy = bool(self._running)
-                due, pauses, cost = await self._shared.memory.call(self._look_around)
+                was_busy = self._crew.others_are_working or bool(self._running)
+                refunds = self._shared.claims.take_refunds()
+                due, pauses, cost = await self._shared.memory.call(self._look_around, refunds)
                 self._shared.hosts.obey(pauses)
                 self._shared.claims.site_ids.update(due)
-                lanes = self._idle_lanes(list(due)) if self._shared.claims.pages_left else []
+                lanes = self._idle_lanes(list(due))
                 if was_busy or lanes:
                     self._start(lanes, tasks)
                     await asyncio.sleep(max(_LOOK_AGAIN_SECONDS, 10 * cost))
                 elif not await self._shared.memory.call(self._run.replan_revised_sites):
                     return
 
+    def give_up_on(self, problems: dict[str, str]) -> None:
+        """As another worker has."""
+        for origin, problem in problems.items():
+            self._lane(origin).stop(problem)
+
     def skip_lost_requests(self) -> None:
         for lane in self._running:
             lane.skip_lost_requests()
 
-    def _look_around(self) -> tuple[dict[str, list[int]], list[Pause], float]:
+    def _look_around(self, refunds: int) -> tuple[dict[str, list[int]], list[Pause], float]:
         """The due origins, the pauses, and the seconds of work that it took to find them."""
         began, now = time.thread_time(), time.time()
         self._run.catch_up(now)
-        due = self._run.frontier.due_origins()
+        due = {} if self._run.pages_left(refunds) == 0 else self._run.frontier.due_origins()
         return due, current_pauses(self._shared.memory.db, now), time.thread_time() - began
 
     def _idle_lanes(self, origins: list[str]) -> list[Lane]:
-        for origin in origins:
-            if origin not in self.lanes:
-                self.lanes[origin] = Lane(origin, self._shared)
-        idle = [self.lanes[origin] for origin in origins if self.lanes[origin] not in self._running]
+        idle = [
+            lane for lane in map(self._lane, origins) if lane.host.connections and lane not in self._running
+        ]
         for lane in idle:
             lane.stop_for_a_long_pause()
         return [lane for lane in idle if not lane.stopped_by]
+
+    def _lane(self, origin: str) -> Lane:
+        if origin not in self.lanes:
+            self.lanes[origin] = Lane(origin, self._shared)
+        return self.lanes[origin]
 
     def _start(self, lanes: list[Lane], tasks: asyncio.TaskGroup) -> None:
         ready = [lane for lane in lanes if not lane.host.pause_left]
@@ -64,3 +78,5 @@ class Feeder:
     async def _drive(self, lane: Lane) -> None:
         await lane.run()
         self._running.remove(lane)
+        if lane.stopped_by:
+            self.given_up[lane.origin] = lane.stopped_by

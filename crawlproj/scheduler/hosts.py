@@ -14,8 +14,9 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.backoff import LONGEST_WAIT
-from crawlproj.rules.pace import Window
+from crawlproj.rules.pace import Window, seats_of_connections
 from crawlproj.scheduler import meta
+from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.failures import Refusal
 from crawlproj.store.records import Pause
 from crawlproj.text import rough_duration
@@ -25,6 +26,8 @@ from crawlproj.text import rough_duration
 class Host:
     name: str
     window: Window
+    connections: int = 0
+    """This process's share. Without one, only a stray redirect is sent there."""
     crawl_delay: float = 0.0
     paused_until: float = 0.0
     """By the host's own wish."""
@@ -77,9 +80,10 @@ class Turn:
 
 
 class Hosts:
-    def __init__(self, crawler: Crawler, memory: Memory, wake_engine: Callable[[], None]) -> None:
+    def __init__(self, crawler: Crawler, memory: Memory, crew: Crew, wake_engine: Callable[[], None]) -> None:
         self._crawler = crawler
         self._memory = memory
+        self._crew = crew
         self._wake_engine = wake_engine
         self._hosts: dict[str, Host] = {}
         self._line: deque[Host] = deque()
@@ -91,11 +95,14 @@ class Hosts:
 
     def __getitem__(self, name: str) -> Host:
         if name not in self._hosts:
-            settings = self._crawler.settings
-            slot = settings.getdict("DOWNLOAD_SLOTS").get(name, {})
-            connections = slot.get("concurrency", settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"))
-            self._hosts[name] = Host(name, Window(max(1, connections)))
+            self._hosts[name] = Host(name, Window(1))
+            self._deal(self._hosts[name])
         return self._hosts[name]
+
+    def deal_connections(self) -> None:
+        """For when this process has taken over another worker's seat."""
+        for host in self._hosts.values():
+            self._deal(host)
 
     def push(self, request: Request) -> None:
         host = self[urlparse_cached(request).hostname or ""]
@@ -131,6 +138,17 @@ class Hosts:
         for pause in pauses:
             host = self[pause.host]
             host.paused_until = max(host.paused_until, pause.ends_at)
+
+    def _deal(self, host: Host) -> None:
+        settings = self._crawler.settings
+        slot = settings.getdict("DOWNLOAD_SLOTS").get(host.name, {})
+        total = max(1, slot.get("concurrency", settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")))
+        is_paced = slot.get("delay", settings.getfloat("DOWNLOAD_DELAY")) or settings.getbool(
+            "AUTOTHROTTLE_ENABLED"
+        )
+        seats = seats_of_connections(host.name, total, self._crew.size, is_paced=bool(is_paced))
+        host.connections = sum(seat in self._crew.seats for seat in seats)
+        host.window.largest = max(1, host.connections)
 
     def _send_next(self, host: Host) -> Request:
         *_, request = heapq.heappop(host.queue)

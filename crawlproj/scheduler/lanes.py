@@ -51,6 +51,7 @@ class Lane:
         self._shared = shared
         self._permission: Permission | None = None
         self._waiting: deque[Claim] = deque()
+        self._last_claim_size = 0
         self._out: set[str] = set()
         self._changed = asyncio.Event()
 
@@ -88,6 +89,10 @@ class Lane:
             self.health.failed(url, failure, sent_at=sent_at, now=time.time())
             self._changed.set()
 
+    def stop(self, cause: str) -> None:
+        self.stopped_by = self.stopped_by or cause
+        self._changed.set()
+
     def stop_for_a_long_pause(self) -> None:
         self.stopped_by = self.stopped_by or self.host.long_pause
 
@@ -107,13 +112,12 @@ class Lane:
 
     async def _claim_more(self, permission: Permission) -> bool:
         has_delay = bool(self.host.crawl_delay)
-        if len(self._waiting) > self._shared.claims.share // 2 or (
-            has_delay and (self._waiting or self._out)
-        ):
+        if len(self._waiting) > self._last_claim_size // 2 or (has_delay and (self._waiting or self._out)):
             return False
         if has_delay and self.host.pause_left < _SHORT_PAUSE:
             await asyncio.sleep(self.host.pause_left + 0.005)
         claims = await self._shared.claims.take(self.origin, self._settled, in_turn=has_delay)
+        self._last_claim_size = len(claims)
         for claim in claims:
             if permission.allows(claim.request_url):
                 self._waiting.append(claim)

@@ -19,7 +19,8 @@ from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.urls import host_of, identity, origin_of
 from crawlproj.scheduler import meta
-from crawlproj.scheduler.driver import Driver, StoreDrivenSpider
+from crawlproj.scheduler.crew import Crew
+from crawlproj.scheduler.driver import Driver, Follower, StoreDrivenSpider, driver_for
 from crawlproj.scheduler.failures import Refusal
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.robots import Permission, RobotsReader
@@ -36,12 +37,13 @@ class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._memory = Memory.of(crawler)
-        self._hosts = Hosts(crawler, self._memory, self._wake_engine)
+        crew = crawler.spider.crew if isinstance(crawler.spider, StoreDrivenSpider) else Crew()
+        self._hosts = Hosts(crawler, self._memory, crew, self._wake_engine)
         self._robots = RobotsReader(crawler, self._memory, self._hosts)
         self._seen: BaseDupeFilter = build_from_crawler(
             load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler
         )
-        self._driver: Driver | None = None
+        self._driver: Driver | Follower | None = None
         self._held_back = 0
         self._is_open = False
         crawler.signals.connect(self._start, signals.engine_started)
@@ -56,7 +58,7 @@ class Scheduler(BaseScheduler):
     def open(self, spider: Spider) -> None:
         self._is_open = True
         if isinstance(spider, StoreDrivenSpider):
-            self._driver = Driver(self._crawler, spider, self._hosts, self._robots)
+            self._driver = driver_for(self._crawler, spider, self._hosts, self._robots)
 
     def close(self, reason: str) -> Deferred[None]:
         self._is_open = False

@@ -20,6 +20,7 @@ from crawlproj.rules.outcomes import Outcome
 from crawlproj.rules.redirects import CookieGates
 from crawlproj.rules.traps import is_trap, links_below, possible_originals
 from crawlproj.scheduler import meta
+from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.failures import Refusal, describe
 from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
 from crawlproj.spiders.answers import links_of, visit_of
@@ -38,9 +39,12 @@ class SiteSpider(Spider):
     name = "site"
     custom_settings: ClassVar[dict[str, Any]] = {"METAREFRESH_ENABLED": False}  # type: ignore[misc]
 
-    def __init__(self, _job: str | None = None, **options: object) -> None:
+    def __init__(self, _job: str | None = None, _crew: Crew | None = None, **options: object) -> None:
         super().__init__(_job=_job)
         self.job = Job.read(options)
+        self.crew = _crew or Crew()
+        if self.job.workers != self.crew.size:
+            raise UsageError("workers=N needs the crawl command, on a system that can fork")
         self.target = named_target(self.job)
         self._gates = CookieGates()
         self._trap_hashes: set[int] = set()
@@ -113,8 +117,9 @@ class SiteSpider(Spider):
     def _leave_out(self, urls: list[str], traps: set[str]) -> list[str]:
         if not traps:
             return urls
-        self._trap_hashes.update(map(hash, traps))
-        self.crawler.stats.set_value("left_out/trap", len(self._trap_hashes))
+        unseen = set(map(hash, traps)) - self._trap_hashes
+        self._trap_hashes |= unseen
+        self.crawler.stats.inc_value("left_out/trap", len(unseen))
         return [url for url in urls if url not in traps]
 
     def _opens_gate(self, response: Response, claim: Claim, target: str) -> bool:

@@ -1,5 +1,6 @@
 """The due URLs of one run, and the claims that keep two processes from fetching the same one."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from crawlproj.store.records import Skip
 from crawlproj.store.sites import Site, Sites
 
 _OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
+_IS_UNCLAIMED = f"""{_OF_ORIGIN} AND due_at <= :due_by
+    AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)"""
 _HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
     AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL)"""
 
@@ -111,7 +114,7 @@ class Frontier:
     def claim(self, origin: str, site_ids: list[int], limit: int, now: float) -> list[Claim]:
         claims: list[Claim] = []
         for site in map(self._sites.get, site_ids):
-            if rows := self._unclaimed(origin, site, limit - len(claims)):
+            if rows := self._unclaimed(origin, site, self._fair_share(origin, site, limit - len(claims))):
                 self._db.run(
                     f"""INSERT INTO claims (url_id, worker_id, host)
                     SELECT id, :me, :host FROM {batch("ids", "id")} AS given""",
@@ -168,6 +171,25 @@ class Frontier:
             filter(None, (each.login_for(url) for each in [site, *map(self._sites.get, others)])), None
         )
 
+    def _fair_share(self, origin: str, site: Site, limit: int) -> int:
+        """Where few URLs are due, a worker that took them all would leave the others idle."""
+        workers = self._db.value(
+            "SELECT count(*) FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site",
+            site=site.site_id,
+        )
+        if workers <= 1:
+            return limit
+        unclaimed = self._db.value(
+            f"""SELECT count(*) FROM (SELECT 1
+            FROM site_urls AS due WHERE {_IS_UNCLAIMED} LIMIT :most) AS some_due""",
+            site=site.site_id,
+            origin=origin,
+            due_by=self._due_by,
+            most=limit * workers,
+        )
+        share: int = math.ceil(unclaimed / workers)
+        return share
+
     def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
         return self._db.rows(
             _DueRow,
@@ -178,8 +200,7 @@ class Frontier:
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
                 EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS})
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
-            WHERE {_OF_ORIGIN} AND due_at <= :due_by
-                AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)
+            WHERE {_IS_UNCLAIMED}
             ORDER BY due_at, depth LIMIT :limit""",
             site=site.site_id,
             origin=origin,

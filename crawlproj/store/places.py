@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlproj.rules.due import LastVisit
@@ -54,10 +55,12 @@ class _Unlinked(NamedTuple):
     trusted: bool
 
 
-class Tally(Counter[Role]):
-    """The URLs that this process has placed in one site, by role."""
+@dataclass(slots=True)
+class Tally:
+    """The URLs that this process has placed in one site."""
 
-    outside_on_own_hosts = 0
+    roles: Counter[Role] = field(default_factory=Counter)
+    outside_on_own_hosts: int = 0
 
 
 class Places:
@@ -206,9 +209,9 @@ class Places:
         tally = self.tallies[site.site_id]
         if old and old.role is new.role:
             return
-        if old and tally[old.role]:
-            tally[old.role] -= 1
-        tally[new.role] += 1
+        if old and tally.roles[old.role]:
+            tally.roles[old.role] -= 1
+        tally.roles[new.role] += 1
         if new.role is Role.OUTSIDE and origin_of(url) in site.scope.origins:
             tally.outside_on_own_hosts += 1
 

@@ -1,7 +1,7 @@
 """One `scrapy crawl site`, from its first write to its last."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from crawlproj.rules.changes import Kind
 from crawlproj.rules.durations import HOUR
@@ -36,26 +36,53 @@ class StartState(NamedTuple):
     blocked: str | None
 
 
+class Ticket(NamedTuple):
+    """What a worker needs to join a run."""
+
+    run_id: int
+    started_at: float
+    site_ids: list[int]
+
+
 class Run:
-    def __init__(self, db: Database, writer: Writer, targets: list[Target], job: Job, now: float) -> None:
+    def __init__(self, db: Database, writer: Writer, ticket: Ticket, now: float) -> None:
         self._db = db
-        self._planner = planner = writer.planner
-        self.started_at = now
-        self.run_id: int = db.value(
-            "INSERT INTO runs (started_at, seen_at, seq_before) VALUES (:now, :now, :seq) RETURNING run_id",
-            now=now,
-            seq=last_seq(db),
-        )
-        writer.run_id = self.run_id
+        self._planner = writer.planner
+        self.ticket = ticket
+        self.run_id = writer.run_id = ticket.run_id
+        self._site_ids = ticket.site_ids
         self._worker = Worker(db, self.run_id, now)
         self._worker.look_around(now)
+        self.frontier = Frontier(
+            db, writer.planner.sites, self._site_ids, self._worker.worker_id, ticket.started_at
+        )
+
+    @classmethod
+    def begin(cls, db: Database, writer: Writer, targets: list[Target], job: Job, now: float) -> Self:
+        run_id = db.value(
+            """INSERT INTO runs (started_at, seen_at, seq_before, pages_left)
+            VALUES (:now, :now, :seq, :pages) RETURNING run_id""",
+            now=now,
+            seq=last_seq(db),
+            pages=job.max_pages,
+        )
+        run = cls(db, writer, Ticket(run_id, now, []), now)
         restore_replaced_ids(db)
-        self._site_ids = [self._take_on(target, job) for target in targets]
-        planner.follow_mtimes()
-        for site in self.sites():
+        run._site_ids += [run._take_on(target, job) for target in targets]
+        writer.planner.follow_mtimes()
+        for site in run.sites():
             if site.options.external or site.options.assets:
-                planner.places.drop_unlinked_checks(site, now)
-        self.frontier = Frontier(db, planner.sites, self._site_ids, self._worker.worker_id, now)
+                writer.planner.places.drop_unlinked_checks(site, now)
+        return run
+
+    def pages_left(self, change: int = 0) -> int | None:
+        """Of `max_pages`, which all workers share, once `change` is added. None: there is no limit."""
+        if change:
+            update = """UPDATE runs SET pages_left = pages_left + :change
+                WHERE run_id = :run AND pages_left IS NOT NULL"""
+            self._db.run(update, run=self.run_id, change=change)
+        left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self.run_id)
+        return left
 
     def catch_up(self, now: float) -> None:
         """With what other processes, and people, have done meanwhile."""
@@ -90,6 +117,9 @@ class Run:
             now=now,
             finished_at=now if finished else None,
         )
+        self.leave()
+
+    def leave(self) -> None:
         self._worker.leave()
 
     def _take_on(self, target: Target, job: Job) -> int:
@@ -97,7 +127,7 @@ class Run:
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
             if job.revisit_all:
-                self._planner.force(site_id, self.started_at)
+                self._planner.force(site_id, self.ticket.started_at)
         self._db.run(
             "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
             run=self.run_id,
@@ -120,6 +150,6 @@ class Run:
                     AND run_id = (SELECT max(run_id) FROM run_sites WHERE site_id = :site)""",
                 site=site_id,
                 forced=forced,
-                lately=self.started_at - _RESUME_A_ROUND_WITHIN,
+                lately=self.ticket.started_at - _RESUME_A_ROUND_WITHIN,
             )
         )

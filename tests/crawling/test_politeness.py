@@ -5,15 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.cli import NO_RETRIES, setting, site_command
-from tests.support.web import Reply, Web, branching, moved, page, robots, then
-
-
-def most_at_once(requests):
-    return max(sum(other.arrived <= seen.arrived < other.left for other in requests) for seen in requests)
-
-
-def shortest_gap(requests):
-    return min(later.arrived - earlier.arrived for earlier, later in pairwise(requests))
+from tests.support.web import Reply, Web, branching, most_at_once, moved, page, robots, shortest_gap, then
 
 
 def hub(size, **reply):

@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
 import sysconfig
 import venv
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlencode
@@ -17,8 +18,9 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from benchmarks.manuals import free_port, wait_for_port
+from crawlproj.store.opening import open_existing
 from tests.support import ROOT, require
-from tests.support.web import branching, wait_until
+from tests.support.web import branching, robots, shortest_gap, wait_until
 
 SOURCES = (
     "crawlproj",
@@ -29,7 +31,11 @@ SOURCES = (
     "README.md",
     "LICENSE",
 )
-CLEAN = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "CRAWL_DB")}
+CLEAN = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("PYTHONPATH", "CRAWL_DB", "PYTHONDONTWRITEBYTECODE")
+}
 
 
 def run(*command, cwd):
@@ -93,7 +99,8 @@ def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path
 
 
 class Scrapyd:
-    def __init__(self, folder, port):
+    def __init__(self, folder, port, process):
+        self._process = process
         self.folder, self.url = folder, f"http://127.0.0.1:{port}/"
 
     def call(self, action, query="", **form):
@@ -105,12 +112,17 @@ class Scrapyd:
 
     def deploy(self, source, version):
         settings = source / "scrapy.cfg"
-        settings.write_text(settings.read_text().replace("http://127.0.0.1:6800/", self.url))
+        settings.write_text((ROOT / "scrapy.cfg").read_text().replace("http://127.0.0.1:6800/", self.url))
         run(Path(sys.executable).with_name("scrapyd-deploy"), "--version", version, cwd=source)
         assert self.call("listversions", "project=crawlproj")["versions"][-1] == version
 
     def schedule(self, **options):
         return self.call("schedule", spider="site", **options)["jobid"]
+
+    def kill_with_its_job(self):
+        (job,) = self.call("listjobs", "project=crawlproj")["running"]
+        self._process.kill()
+        os.kill(job["pid"], signal.SIGKILL)
 
     def log_of(self, job):
         wait_until(
@@ -119,20 +131,25 @@ class Scrapyd:
         return (self.folder / "logs" / "crawlproj" / "site" / f"{job}.log").read_text()
 
 
-@pytest.fixture
-def scrapyd(python, tmp_path):
+@contextmanager
+def scrapyd_in(folder, python, **environment):
     require(find_spec("scrapyd") and find_spec("scrapyd_client"), "the scrapyd extra")
-    folder, port = tmp_path / "server", free_port()
+    port = free_port()
     folder.mkdir()
     (folder / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.1\n")
-    with subprocess.Popen(
-        [python, "-m", "scrapyd"], cwd=folder, env=CLEAN, stdout=subprocess.DEVNULL
-    ) as server:
+    command = [python, "-m", "scrapyd"]
+    with subprocess.Popen(command, cwd=folder, env=CLEAN | environment, stdout=subprocess.DEVNULL) as server:
         try:
             wait_for_port(port, server)
-            yield Scrapyd(folder, port)
+            yield Scrapyd(folder, port, server)
         finally:
             server.terminate()
+
+
+@pytest.fixture
+def scrapyd(python, tmp_path):
+    with scrapyd_in(tmp_path / "server", python) as server:
+        yield server
 
 
 def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
@@ -152,3 +169,46 @@ def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
     assert web.log == []
     with closing(sqlite3.connect(scrapyd.folder / "data" / "crawl.db")) as store:
         assert store.execute("SELECT count(*) FROM urls WHERE status_code = 200").fetchall() == [(150,)]
+
+
+def test_two_scrapyd_nodes_share_a_postgresql_store(source, python, tmp_path, postgresql, web, elsewhere):
+    store = postgresql.new_store()
+    web.replies = branching(500, seconds=0.08)
+    elsewhere.replies = branching(25) | {"/robots.txt": robots("Crawl-delay: 0.3")}
+    (tmp_path / "sites.txt").write_text(f"{web.home}\n{elsewhere.home}\n")
+    with (
+        scrapyd_in(tmp_path / "first", python, CRAWL_DB=store) as first,
+        scrapyd_in(tmp_path / "second", python, CRAWL_DB=store) as second,
+    ):
+        for node in (first, second):
+            node.deploy(source, "1")
+        _, job = (node.schedule(urls=tmp_path / "sites.txt", max_depth=9) for node in (first, second))
+        # Each node reads robots.txt once, which shows that both are at work.
+        wait_until(lambda: sum(seen.path == "/robots.txt" for seen in elsewhere.log) == 2)
+        web.await_requests(len(web.log) + 150)
+        before_the_kill = [seen.path for seen in web.requests()]
+        first.kill_with_its_job()
+        assert "Traceback" not in second.log_of(job)
+
+    assert len(before_the_kill) == len(set(before_the_kill))
+    slow = elsewhere.requests()
+    assert {seen.path for seen in slow} == set(branching(25))
+    assert shortest_gap(slow) >= 0.29
+    with closing(open_existing(store, to_write=False)) as db:
+        assert sorted(db.column("SELECT url FROM changes")) == sorted(
+            [
+                *(web.origin + path for path in web.replies),
+                *(elsewhere.origin + path for path in branching(25)),
+            ]
+        )
+
+
+def test_a_missing_extra_is_named(source, python, tmp_path):
+    for library in (tmp_path / "libraries").glob("psycopg*"):
+        library.unlink()
+    command = [python, "-m", "crawlproj", "status", "-s", "CRAWL_DB=postgresql://ann:hunter2@127.0.0.1:1/db"]
+    done = subprocess.run(command, cwd=source, env=CLEAN, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Error: a PostgreSQL store needs an extra: pip install 'psycopg[binary]'\n",
+    )

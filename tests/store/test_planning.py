@@ -35,7 +35,7 @@ def reachable(site, max_depth):
 def crawl(db, site, chance, now, **options):
     """Visits the claims in a random order and in random batches, and returns the URLs visited."""
     job, writer, visited, in_hand = Job.read({"url": HOME, **options}), Writer(db), [], []
-    run = Run(db, writer, [Target(SiteName(HOME, False), [job.start])], job, now)
+    run = Run.begin(db, writer, [Target(SiteName(HOME, False), [job.start])], job, now)
     while in_hand := in_hand + run.frontier.claim("http://site.test", [1], 6, now):
         chance.shuffle(in_hand)
         done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]

@@ -20,7 +20,9 @@ class Workload:
 
     def begin(self, now):
         target = Target(SiteName("/watch.csv", True), self.starts)
-        self.run = Run(self.db, self.writer, [target], Job.read({"max_depth": "3", "max_age": "0"}), now)
+        self.run = Run.begin(
+            self.db, self.writer, [target], Job.read({"max_depth": "3", "max_age": "0"}), now
+        )
 
     def one_batch(self, now):
         """Every kind of record, for 16 URLs."""

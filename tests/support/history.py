@@ -24,7 +24,7 @@ class History:
         self.now += 100
         job, writer = Job.read({"url": start, **options}), Writer(self.db)
         with self.db.transaction():
-            run = Run(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
+            run = Run.begin(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
         known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):

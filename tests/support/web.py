@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 from socketserver import TCPServer
 from zlib import crc32
 
@@ -143,6 +144,14 @@ class Web(ThreadingHTTPServer):
 
     def await_requests(self, count):
         wait_until(lambda: len(self.log) >= count)
+
+
+def most_at_once(requests):
+    return max(sum(other.arrived <= seen.arrived < other.left for other in requests) for seen in requests)
+
+
+def shortest_gap(requests):
+    return min(later.arrived - earlier.arrived for earlier, later in pairwise(requests))
 
 
 def wait_until(condition, seconds=90):

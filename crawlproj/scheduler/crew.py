@@ -1,0 +1,149 @@
+"""`workers=N`: the processes of one run. The first leads, and crawls like the rest."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+from crawlproj.errors import CrawlError
+from crawlproj.store.places import Tally
+from crawlproj.store.runs import Ticket
+
+_HUNG_AFTER_SECONDS = 60
+
+
+@dataclass(slots=True)
+class Account:
+    """What one worker has done so far. The fields after `counts` are filled when it ends."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    """By origin. While the worker runs, those that it has given up on."""
+    answered: set[str] = field(default_factory=set)
+    tallies: dict[int, Tally] = field(default_factory=dict)
+    idle_selects: list[str] = field(default_factory=list)
+
+
+class Crew:
+    """A run's only process."""
+
+    def __init__(self, size: int = 1, seat: int = 0) -> None:
+        self.size = size
+        self.seats = {seat}
+        """Each host's connections are dealt out among the seats. These are this process's."""
+
+    @property
+    def others_are_working(self) -> bool:
+        return False
+
+
+class Hand(Crew):
+    """A worker that the leader started."""
+
+    def __init__(self, size: int, seat: int, pipe: Connection, leader_id: int) -> None:
+        super().__init__(size, seat)
+        self.must_stop = False
+        self._pipe = pipe
+        self._leader_id = leader_id
+        # Ctrl-C reaches it twice, from the terminal and from the leader, and must not count as two.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._note_signal)
+        try:
+            self.ticket: Ticket = pipe.recv()
+        except (EOFError, OSError):
+            os._exit(0)
+
+    def tell_leader(self, news: Account | CrawlError) -> None:
+        """A worker does not outlive its leader. The store is as safe from that as from any kill."""
+        with suppress(OSError):
+            self._pipe.send(news)
+        if os.getppid() != self._leader_id:
+            os._exit(0)
+
+    def _note_signal(self, *_: object) -> None:
+        self.must_stop = True
+
+
+@dataclass(slots=True)
+class _Child:
+    seat: int
+    process_id: int
+    pipe: Connection
+    heard_at: float = 0.0
+    account: Account = field(default_factory=Account)
+
+
+class Leader(Crew):
+    """Takes over the seat of each worker that ends, however it ends."""
+
+    def __init__(self, size: int, children: list[_Child]) -> None:
+        super().__init__(size)
+        self._children = children
+
+    @property
+    def accounts(self) -> list[Account]:
+        return [child.account for child in self._children]
+
+    @property
+    def others_are_working(self) -> bool:
+        for child in self._working():
+            if time.monotonic() - child.heard_at > _HUNG_AFTER_SECONDS:
+                os.kill(child.process_id, signal.SIGKILL)
+        return bool(self._working())
+
+    def launch(self, ticket: Ticket, hear: Callable[[Account, Account | CrawlError], None]) -> None:
+        """`hear` gets a worker's last account and its news. It is also called when a seat falls free."""
+        for child in self._children:
+            child.heard_at = time.monotonic()
+            with suppress(OSError):
+                child.pipe.send(ticket)
+            asyncio.get_running_loop().add_reader(child.pipe.fileno(), self._listen, child, hear)
+
+    async def dismiss(self) -> None:
+        for child in self._working():
+            os.kill(child.process_id, signal.SIGTERM)
+        while self.others_are_working:
+            await asyncio.sleep(0.01)
+
+    def close(self) -> None:
+        """Leaves no process behind, whatever state the run is in."""
+        for child in self._children:
+            os.kill(child.process_id, signal.SIGKILL)
+            os.waitpid(child.process_id, 0)
+
+    def _working(self) -> list[_Child]:
+        return [child for child in self._children if child.heard_at and child.seat not in self.seats]
+
+    def _listen(self, child: _Child, hear: Callable[[Account, Account | CrawlError], None]) -> None:
+        before = child.account
+        try:
+            news = child.pipe.recv()
+        except (EOFError, OSError):
+            asyncio.get_running_loop().remove_reader(child.pipe.fileno())
+            self.seats.add(child.seat)
+            news = before
+        child.heard_at = time.monotonic()
+        if isinstance(news, Account):
+            child.account = news
+        hear(before, news)
+
+
+def fork_crew(size: int) -> Leader | Hand:
+    """To be called before there is a thread or an event loop. A hand returns once the run has begun."""
+    children: list[_Child] = []
+    leader_id = os.getpid()
+    for seat in range(1, size):
+        leaders_end, hands_end = Pipe()
+        if process_id := os.fork():
+            hands_end.close()
+            children.append(_Child(seat, process_id, leaders_end))
+            continue
+        for pipe in (leaders_end, *(child.pipe for child in children)):
+            pipe.close()
+        return Hand(size, seat, hands_end, leader_id)
+    return Leader(size, children)
