@@ -18,6 +18,7 @@ lint: install
 
 benchmark: install
 	$(BIN)/python -m benchmarks.first_crawl
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.reports
 
 install: .venv/has-extras

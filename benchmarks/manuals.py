@@ -23,10 +23,10 @@ daemon off; master_process off; pid nginx.pid;
 events {{}}
 http {{
     include /etc/nginx/mime.types;
-    log_format short '$status $request_uri';
+    log_format short '$msec $status $request_uri';
     access_log access.log short;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; root {root}; }}
+    server {{ listen 127.0.0.1:{port}; root {root}; {locations} }}
 }}
 """
 
@@ -42,9 +42,13 @@ class ServedManual:
         with closing(HTTPConnection(urlsplit(self.url).netloc)) as connection:
             connection.request("HEAD", "/robots.txt")
             connection.getresponse()
-        lines = [line.split(" ", 1) for line in self.log.read_text().splitlines()]
+        lines = [line.split(" ", 2) for line in self.log.read_text().splitlines()]
         self.log.write_text("")
-        return [(int(status), path) for status, path in lines if path != "/robots.txt"]
+        return [(int(status), path) for _, status, path in lines if path != "/robots.txt"]
+
+    def first_request_at(self) -> float:
+        """The Unix time of the first request since the last `take_requests`."""
+        return float(self.log.read_text().partition(" ")[0])
 
 
 def nginx_program() -> str | None:
@@ -56,9 +60,9 @@ def are_installed() -> bool:
 
 
 @contextmanager
-def serve(root: Path, folder: Path) -> Iterator[ServedManual]:
+def serve(root: Path, folder: Path, locations: str = "") -> Iterator[ServedManual]:
     port = free_port()
-    (folder / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root))
+    (folder / "nginx.conf").write_text(_CONFIGURATION.format(port=port, root=root, locations=locations))
     command = [str(nginx_program()), "-p", str(folder), "-c", "nginx.conf", "-e", "error.log"]
     with subprocess.Popen(command) as nginx:
         try:

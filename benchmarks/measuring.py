@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
+PYTHON = [sys.executable, "-m"]
 
 
 class Cost(NamedTuple):
@@ -15,16 +16,15 @@ class Cost(NamedTuple):
     peak_megabytes: float
 
 
-def cost_of(module_and_arguments: list[str], folder: Path) -> Cost:
+def cost_of(command: list[str], folder: Path, also_fine: int = 0) -> Cost:
     """It runs in a folder where no project's settings apply, on that folder's `crawl.db`."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "CRAWL_DB": str(folder / "crawl.db")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with (folder / "output").open("wb") as output, (folder / "errors").open("wb") as errors:
         started = time.perf_counter()
-        command = [sys.executable, "-m", *module_and_arguments]
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit(f"{' '.join(module_and_arguments)} failed:\n{(folder / 'errors').read_text()}")
+    if os.waitstatus_to_exitcode(status) not in (0, also_fine):
+        raise SystemExit(f"{' '.join(command)} failed:\n{(folder / 'errors').read_text()}")
     return Cost(seconds, usage.ru_maxrss / 1024)

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.large_store import LINKS_A_PAGE, LONG_PAGES, url_of
-from benchmarks.measuring import cost_of
+from benchmarks.measuring import PYTHON, cost_of
 
 _COMMANDS = {
     "changes": "changes",
@@ -24,17 +24,17 @@ _COMMANDS = {
 def main(pages: int) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        filling = cost_of(["benchmarks.large_store", str(pages)], folder)
+        filling = cost_of([*PYTHON, "benchmarks.large_store", str(pages)], folder)
         megabytes = (folder / "crawl.db").stat().st_size / 1e6
         print(
             f"{pages:,} pages of {LINKS_A_PAGE} links: {megabytes:.0f} MB, written in {filling.seconds:.0f} s"
         )
-        start_up = min(cost_of(["crawlproj", "status", "--help"], folder) for _ in range(3))
+        start_up = min(cost_of([*PYTHON, "crawlproj", "status", "--help"], folder) for _ in range(3))
         print(
             f"Start-up takes {start_up.seconds:.2f} s and {start_up.peak_megabytes:.0f} MB. Beyond that time:"
         )
         for label, command in _COMMANDS.items():
-            cost = cost_of(["crawlproj", *command.split()], folder)
+            cost = cost_of([*PYTHON, "crawlproj", *command.split()], folder)
             print(
                 f"{label:<28}{cost.seconds - start_up.seconds:>7.2f} s{cost.peak_megabytes:>6.0f} MB",
                 flush=True,
