@@ -2,10 +2,11 @@
 
 import argparse
 import asyncio
+import gc
 import os
 from collections import Counter
 
-from scrapy import exceptions
+from scrapy import exceptions, signals
 from scrapy.commands import crawl
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
@@ -18,6 +19,7 @@ from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.crew import Hand, Leader, fork_crew
 from crawlproj.spiders.site import SiteSpider
+from crawlproj.spiders.trimming import drop_idle_components
 from crawlproj.text import without_password
 
 _LEADERS_ALONE = ("crawlproj.extensions.summary.Summary", "crawlproj.extensions.progress.Progress")
@@ -96,14 +98,24 @@ class Command(crawl.Command):
             options = {"workers": self._crew.size}
         crawler = self._create_crawler(spider)
         crawling = process.crawl(crawler, **options | ({"_crew": self._crew} if self._crew else {}))
+        crawler.signals.connect(_spare_the_collector, signals.engine_started)
         process.start(install_signal_handlers=not isinstance(self._crew, Hand))
         _raise_what_ended(crawling)
         if error := Verdict.of(crawler).error:
             raise error
 
 
+def _spare_the_collector() -> None:
+    """What exists by now lives until the end, and most of what a page makes dies with it."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 def _import_components(settings: Settings) -> None:
     """Once for all workers, which then share the memory too."""
+    settings = settings.copy()
+    drop_idle_components(settings)
+    load_object(settings.getdict("DOWNLOAD_HANDLERS")["http"])
     for group in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES"):
         for path in build_component_list(settings.get_component_priority_dict_with_base(group)):
             if isinstance(path, str) and path.startswith(("scrapy.", "crawlproj.")):

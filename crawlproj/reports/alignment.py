@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel, Levenshtein
-
 # The exact method keeps a bit for each pair of items; the other takes a step for 64 pairs in its band.
 _MOST_PAIRS_EXACTLY = 400_000_000
 _MOST_PAIRS_IN_BAND = 20_000_000_000
@@ -43,6 +41,8 @@ def _shared(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]
 
 
 def _matching_blocks(old: list[int], new: list[int]) -> list[tuple[int, int, int]]:
+    from rapidfuzz.distance import Indel, Levenshtein  # Every command imports this module.
+
     if len(old) * len(new) <= _MOST_PAIRS_EXACTLY:
         edits = Indel.editops(old, new)
     else:

@@ -19,9 +19,16 @@ _ESCAPED_AGAIN_AND_AGAIN = re.compile(r"%(?:25){5}|(?:amp(?:;|%3B)){4}", re.I)
 
 def is_trap(url: str) -> bool:
     """Whether the URL alone shows that it grew by repeating a part of itself."""
-    if len(url) > MAX_URL_LENGTH or _ESCAPED_AGAIN_AND_AGAIN.search(url):
+    if len(url) > MAX_URL_LENGTH:
         return True
-    parts = _SEPARATOR.split(_ESCAPE.sub("%", url))[3:]
+    if not ("%" in url or "?" in url or "&" in url or ";" in url):
+        return _repeats_too_much(url.split("/")[3:])
+    if _ESCAPED_AGAIN_AND_AGAIN.search(url):
+        return True
+    return _repeats_too_much(_SEPARATOR.split(_ESCAPE.sub("%", url))[3:])
+
+
+def _repeats_too_much(parts: list[str]) -> bool:
     repeats = len(parts) - len(set(parts))
     if repeats < _MAX_REPEATS_OF_A_NAME:
         return False

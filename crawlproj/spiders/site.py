@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from scrapy import Item, Request, Spider
 from scrapy.crawler import Crawler
@@ -24,6 +24,7 @@ from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.failures import Refusal, describe
 from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
 from crawlproj.spiders.answers import links_of, visit_of
+from crawlproj.spiders.trimming import drop_idle_components
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.frontier import Claim
 from crawlproj.store.opening import name_of, open_to_look
@@ -37,7 +38,6 @@ class SiteSpider(Spider):
     """It makes no request of its own: its items fill the store, and the scheduler hands it what is due."""
 
     name = "site"
-    custom_settings: ClassVar[dict[str, Any]] = {"METAREFRESH_ENABLED": False}  # type: ignore[misc]
 
     def __init__(self, _job: str | None = None, _crew: Crew | None = None, **options: object) -> None:
         super().__init__(_job=_job)
@@ -52,9 +52,10 @@ class SiteSpider(Spider):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
-        uses_store = not crawler.settings.getbool(LEAVE_STORE_ALONE)
-        if uses_store and spider.target is None:
-            _require_store(store_location(crawler.settings))
+        if not crawler.settings.getbool(LEAVE_STORE_ALONE):
+            drop_idle_components(crawler.settings)
+            if spider.target is None:
+                _require_store(store_location(crawler.settings))
         return spider
 
     def request_for(self, claim: Claim) -> Request:
