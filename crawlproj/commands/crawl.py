@@ -66,6 +66,8 @@ class Command(crawl.Command):
         finally:
             if isinstance(self._crew, Leader):
                 self._crew.close()
+        if isinstance(self._crew, Hand):
+            self._crew.leave()
 
     def _start_workers(self, job: Job) -> None:
         """This is the last moment to fork: Scrapy sets up its event loop next."""

@@ -1,6 +1,7 @@
 """`workers=N`: the processes of one run. The first leads, and crawls like the rest."""
 
 import asyncio
+import logging
 import os
 import signal
 import time
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from crawlproj.errors import CrawlError
 from crawlproj.store.places import Tally
@@ -56,14 +58,19 @@ class Hand(Crew):
         try:
             self.ticket: Ticket = pipe.recv()
         except (EOFError, OSError):
-            os._exit(0)
+            self.leave()
 
     def tell_leader(self, news: Account | CrawlError) -> None:
         """A worker does not outlive its leader. The store is as safe from that as from any kill."""
         with suppress(OSError):
             self._pipe.send(news)
         if os.getppid() != self._leader_id:
-            os._exit(0)
+            self.leave()
+
+    def leave(self) -> NoReturn:
+        """The leader is waiting, and what a normal exit would tidy up is the leader's."""
+        logging.shutdown()
+        os._exit(0)
 
     def _note_signal(self, *_: object) -> None:
         self.must_stop = True

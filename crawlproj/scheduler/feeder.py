@@ -11,6 +11,8 @@ from crawlproj.store.runs import Run
 
 _MOST_LANES = 256
 _LOOK_AGAIN_SECONDS = 0.1
+_SHORTEST_REST_SECONDS = 0.015
+_EAGER_SECONDS = 0.5
 
 
 class Feeder:
@@ -20,6 +22,7 @@ class Feeder:
         """The origins that this process has stopped asking, and why."""
         self._crew = crew
         self._run = run
+        self._last_worked_at = time.monotonic()
         self._shared = shared
         self._running: set[Lane] = set()
 
@@ -35,7 +38,7 @@ class Feeder:
                 lanes = self._idle_lanes(list(due))
                 if was_busy or lanes:
                     self._start(lanes, tasks)
-                    await asyncio.sleep(max(_LOOK_AGAIN_SECONDS, 10 * cost))
+                    await self._rest(at_least=10 * cost)
                 elif not await self._shared.memory.call(self._run.replan_revised_sites):
                     return
 
@@ -47,6 +50,17 @@ class Feeder:
     def skip_lost_requests(self) -> None:
         for lane in self._running:
             lane.skip_lost_requests()
+
+    async def _rest(self, at_least: float) -> None:
+        """Less long when this process has nothing to do, as at the start and the end of a run."""
+        await asyncio.sleep(max(at_least, _SHORTEST_REST_SECONDS))
+        rest_until = time.monotonic() + _LOOK_AGAIN_SECONDS
+        while time.monotonic() < rest_until and (self._running or self._is_only_waiting()):
+            await asyncio.sleep(_SHORTEST_REST_SECONDS)
+
+    def _is_only_waiting(self) -> bool:
+        """For a pause to end, or for another process's slow page."""
+        return time.monotonic() - self._last_worked_at > _EAGER_SECONDS
 
     def _look_around(self, refunds: int) -> tuple[dict[str, list[int]], list[Pause], float]:
         """The due origins, the pauses, and the seconds of work that it took to find them."""
@@ -76,7 +90,8 @@ class Feeder:
         self._shared.claims.share_among(len(self._running))
 
     async def _drive(self, lane: Lane) -> None:
-        await lane.run()
+        if await lane.run():
+            self._last_worked_at = time.monotonic()
         self._running.remove(lane)
         if lane.stopped_by:
             self.given_up[lane.origin] = lane.stopped_by

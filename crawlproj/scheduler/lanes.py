@@ -67,20 +67,22 @@ class Lane:
         is_down = not self.health.has_answered and (robots_failed or self.health.is_in_doubt)
         return f"cannot be reached: {failure}" if is_down else None
 
-    async def run(self) -> None:
-        """Returns when there is nothing to claim for now. The feeder runs it again as more falls due."""
+    async def run(self) -> bool:
+        """Until there is nothing to claim for now. Returns whether there was anything."""
         permission = self._permission = self._permission or await self._read_robots()
+        has_claimed = False
         while not self.stopped_by:
             self._changed.clear()
             if self.health.is_in_doubt and (self._waiting or (self.health.is_stalled and self._out)):
                 await self._settle_doubt(permission)
-            elif await self._claim_more(permission) or self._changed.is_set():
-                continue
-            elif self._waiting or self._out:
-                await self._changed.wait()
+            elif await self._claim_more(permission):
+                has_claimed = True
+            elif not (self._waiting or self._out or self._changed.is_set()):
+                return has_claimed
             else:
-                return
+                await self._changed.wait()
         await self._give_back()
+        return True
 
     def attempted(self, url: str, failure: str | None, sent_at: float) -> None:
         if failure is None:
