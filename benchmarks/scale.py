@@ -68,6 +68,7 @@ def million() -> None:
             urls = ((f"{site.url}b{number // 1000}/{number % 1000:03}",) for number in range(1_000_000))
             db.execute("BEGIN")
             db.executemany("INSERT INTO urls (url) VALUES (?)", urls)
+            db.executemany("INSERT INTO urls (url) VALUES (?)", [(f"{site.url}b0/{n}",) for n in range(10)])
             db.execute("UPDATE urls SET mtime = datetime('now'), status_code = 200")
             db.execute("COMMIT")
             print(f"Taking in a million inserted rows: {cost_of(_CRAWL, folder).seconds:.0f} s")

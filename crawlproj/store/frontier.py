@@ -14,6 +14,15 @@ from crawlproj.store.records import Skip
 from crawlproj.store.sites import Site, Sites
 
 _OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
+# The recursion steps from origin to origin in the index, without reading the rows between.
+_ORIGINS_OF_SITES = f"""WITH RECURSIVE step(site_id, origin_id) AS (
+    SELECT id, CAST(0 AS BIGINT) FROM {batch("sites", "id")} AS given
+    UNION ALL
+    SELECT site_id, (
+        SELECT min(origin_id) FROM site_urls
+        WHERE site_id = step.site_id AND origin_id > step.origin_id AND due_at IS NOT NULL
+    ) FROM step WHERE origin_id IS NOT NULL
+)"""
 _IS_UNCLAIMED = f"""{_OF_ORIGIN} AND due_at <= :due_by
     AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)"""
 _HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
@@ -79,17 +88,9 @@ class Frontier:
 
     def due_origins(self) -> dict[str, list[int]]:
         """Origins with due URLs, claimed or not, and the sites that they are due for."""
-        # The recursion steps from origin to origin in the index, without reading the rows between.
         rows = self._db.rows(
             _DueOrigin,
-            f"""WITH RECURSIVE step(site_id, origin_id) AS (
-                SELECT id, CAST(0 AS BIGINT) FROM {batch("sites", "id")} AS given
-                UNION ALL
-                SELECT site_id, (
-                    SELECT min(origin_id) FROM site_urls
-                    WHERE site_id = step.site_id AND origin_id > step.origin_id AND due_at IS NOT NULL
-                ) FROM step WHERE origin_id IS NOT NULL
-            )
+            f"""{_ORIGINS_OF_SITES}
             SELECT origin, site_id FROM step CROSS JOIN origins USING (origin_id) WHERE EXISTS (
                 SELECT 1 FROM site_urls CROSS JOIN urls USING (url_id)
                 WHERE site_id = step.site_id AND origin_id = step.origin_id AND due_at <= :due_by
@@ -104,8 +105,8 @@ class Frontier:
 
     def count_due(self) -> int:
         count: int = self._db.value(
-            f"""SELECT count(DISTINCT url_id) FROM site_urls
-            WHERE site_id IN {batch("sites", "id")} AND due_at <= :due_by""",
+            f"""{_ORIGINS_OF_SITES} SELECT count(DISTINCT url_id)
+            FROM step CROSS JOIN site_urls USING (site_id, origin_id) WHERE due_at <= :due_by""",
             sites=self._site_ids,
             due_by=self._due_by,
         )
