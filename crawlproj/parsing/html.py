@@ -19,7 +19,7 @@ MAX_TAGS = 2_000_000
 MAX_NESTING = 2000
 """The parser looks through all open elements at most tags, so its time grows with depth squared."""
 
-_REFERRING = "[src], [srcset], link, area, base, meta, video, object"
+_REFERRING = "[src], [srcset], link, base, meta, video, object"
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 # Parsing this many is quick however they nest, which spares ordinary pages the search for depth.
 _FEW_TAGS = 10_000
@@ -40,7 +40,7 @@ class Document:
 
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
-        """All but `a` that may name a URL, with their tags. One search, as each walks the whole tree."""
+        """All but `a` and `area` that may name a URL, with their tags. One search, as each walks the whole tree."""
         return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
 
 

@@ -32,7 +32,7 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 def page_links(document: Document) -> list[str]:
     """Where the page leads, each URL once."""
     others = (_reference_of(node, tag) for tag, node in document.referring_elements)
-    anchors = (node.attrs.get("href") or "" for node in document.tree.css("a[href]"))
+    anchors = (node.attrs.get("href") or "" for node in document.tree.css("a[href], area[href]"))
     return _resolve_all(document, chain(anchors, filter(None, others)))
 
 

@@ -101,7 +101,9 @@ class Web(ThreadingHTTPServer):
         self.replies = {}
         self.otherwise = Reply("no such page", 404)
         self.log = []
-        threading.Thread(target=self._accept, daemon=True).start()
+        self._is_open = True
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
 
     def __truediv__(self, path):
         return f"{self.origin}/{path}"
@@ -114,8 +116,10 @@ class Web(ThreadingHTTPServer):
         return self / ""
 
     def stop(self):
+        self._is_open = False
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
+        self._acceptor.join()
         self.server_close()
 
     def server_bind(self):
@@ -125,7 +129,7 @@ class Web(ThreadingHTTPServer):
 
     def _accept(self):
         """It blocks, where `serve_forever` would poll: a test may run hundreds of servers."""
-        while self.socket.fileno() >= 0:
+        while self._is_open:
             with suppress(OSError):
                 self.process_request(*self.get_request())
 
