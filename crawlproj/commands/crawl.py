@@ -33,7 +33,7 @@ class Command(crawl.Command):
         return (
             "Run a spider. `scrapy crawl site -a url=URL` starts, resumes or refreshes a crawl of a site; "
             "`-a urls=FILE` does so for a watch list, and with neither, for every remembered site. "
-            "More -a options: max_age=1d, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
+            "More -a options: max_age=1d or auto, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
             "external=1, assets=1, select=CSS, ignore=CSS, workers=N."
         )
 

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from typing import Any
 
 from crawlproj.cli.conduct import tell
 from crawlproj.cli.output import print_table, shown_time, write_json
@@ -10,8 +11,11 @@ from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import iso_time
 from crawlproj.store.cursors import cursor_names
+from crawlproj.store.database import Database
+from crawlproj.store.sitemaps import count_listed
+from crawlproj.store.sites import Site
 from crawlproj.store.status import SiteStatus, site_status
-from crawlproj.text import rough_size
+from crawlproj.text import printable, rough_size
 
 
 class Command(ReportCommand):
@@ -30,11 +34,18 @@ class Command(ReportCommand):
         sites = [chosen] if chosen else archive.sites.all()
         found = {site.name: site_status(db, site, now) for site in sites}
         if opts.json:
-            write_json((_as_json(*each) | {"store_size": db.size()} for each in found.items()), sys.stdout)
+            rows = (
+                _as_json(site.name, found[site.name]) | _learning(db, site, found[site.name])
+                for site in sites
+            )
+            write_json((row | {"store_size": db.size()} for row in rows), sys.stdout)
             return
         headings = ("site", "known", "due", "failing", "last run", "next run", "workers")
         if not print_table(headings, (_as_row(*each, now) for each in found.items())):
             tell("No site is remembered yet.")
+        for site in sites:
+            if words := _in_words(_learning(db, site, found[site.name])):
+                print(printable(f"{site.name}: {words}"))
         tell(f"Store: {db.name}, {rough_size(db.size())}")
         if names := cursor_names(db):
             tell(f"Cursors: {', '.join(names)}")
@@ -56,3 +67,29 @@ def _as_row(site: str, status: SiteStatus, now: float) -> tuple[object, ...]:
         next_run,
         status.workers,
     )
+
+
+def _learning(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:
+    listed, trust = count_listed(db, site.site_id), site.learned.trust
+    outlook = site.learned.outlook if site.options.is_auto else None
+    return {
+        "changes_a_day": outlook and round(outlook.changes * status.known, 1),
+        "requests_a_day": outlook and round(outlook.requests * status.known, 1),
+        "sitemap_urls": listed,
+        "sitemap_trust": round(trust.level, 3) if listed else None,
+        "sitemap_heeded": (trust.is_heeded or not site.options.is_auto) if listed else None,
+    }
+
+
+def _in_words(learning: dict[str, Any]) -> str:
+    sentences = []
+    if learning["requests_a_day"] is not None:
+        sentences.append("auto expects {changes_a_day:,} changes and {requests_a_day:,} requests a day.")
+    if learning["sitemap_urls"]:
+        verdict = (
+            "are trusted to announce {sitemap_trust:.0%} of changes"
+            if learning["sitemap_heeded"]
+            else "move without changes, and are ignored"
+        )
+        sentences.append(f"Its sitemaps list {{sitemap_urls:,}} URLs; their dates {verdict}.")
+    return " ".join(sentences).format(**learning)

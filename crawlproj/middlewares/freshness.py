@@ -9,7 +9,7 @@ from scrapy.exceptions import IgnoreRequest
 
 from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
-from crawlproj.rules.due import due_at
+from crawlproj.rules.due import due_at, validator_headers
 from crawlproj.rules.durations import parse_duration
 from crawlproj.rules.urls import identity
 from crawlproj.scheduler import meta
@@ -45,13 +45,7 @@ class FreshnessMiddleware:
 
 def _make_conditional(request: Request, claim: Claim) -> None:
     """A claim is due by the same rule, under its site's `max_age`."""
-    stored = claim.stored if request.url == claim.request_url else None
-    validators = {
-        "If-None-Match": stored and stored.etag,
-        "If-Modified-Since": stored and stored.last_modified,
-    }
-    for name, value in validators.items():
-        if value:
-            request.headers[name] = value.encode("latin-1")
-        else:
-            request.headers.pop(name, None)
+    for name in ("If-None-Match", "If-Modified-Since"):
+        request.headers.pop(name, None)
+    if claim.stored and request.url == claim.request_url:
+        request.headers.update(validator_headers(claim.stored.etag, claim.stored.last_modified))

@@ -19,6 +19,7 @@ _RECORD = re.compile(
     r"(?:\s*:|\s)(?P<value>[^#]*)",
     re.I,
 )
+_SITEMAP = re.compile(r"\s*site-?map\s*:\s*([^\s#]+)", re.I)
 _PRODUCT_TOKEN = re.compile(r"(?:mozilla/[^(]*\(.*?compatible; *)?([\w.-]+|\*(?!\S))")
 
 
@@ -38,6 +39,7 @@ class Robots:
         # Protego only matches paths here. Its own choice of group takes "crawl" for "crawlproj", lets
         # any record end a list of agents, and copies each rule for each agent.
         groups = list(_groups(text))
+        self.sitemaps: list[str] = [found[1] for line in text.splitlines() if (found := _SITEMAP.match(line))]
         product = _product_token(user_agent)
         agent = product if product and any(product in group.agents for group in groups) else _EVERYONE
         lines = [line for group in groups for line in group.lines_for(agent)]

@@ -30,6 +30,13 @@ def _workers(text: str) -> int:
     return int(text)
 
 
+def _max_age(text: str) -> float | None:
+    try:
+        return None if text.strip().lower() == "auto" else parse_duration(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or auto") from None
+
+
 def _switch(text: str) -> bool:
     word = text.strip().lower()
     if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
@@ -52,7 +59,7 @@ def _prefix(text: str) -> str:
 
 
 REMEMBERED: dict[str, Callable[[str], Any]] = {
-    "max_age": parse_duration,
+    "max_age": _max_age,
     "scope": _prefix,
     "allow": _pattern,
     "deny": _pattern,
@@ -75,7 +82,8 @@ OPTIONS: dict[str, Callable[[str], Any]] = {
 class SiteOptions:
     """A site's remembered options, with the defaults filled in."""
 
-    max_age: float = DEFAULT_MAX_AGE
+    max_age: float | None = DEFAULT_MAX_AGE
+    """None: auto."""
     scope: str | None = None
     allow: re.Pattern[str] | None = None
     deny: re.Pattern[str] | None = None
@@ -84,6 +92,10 @@ class SiteOptions:
     assets: bool = False
     select: str | None = None
     ignore: str | None = None
+
+    @property
+    def is_auto(self) -> bool:
+        return self.max_age is None
 
     @classmethod
     def read(cls, remembered: Mapping[str, str], *, is_list: bool) -> Self:

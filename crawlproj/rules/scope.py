@@ -71,6 +71,9 @@ class Scope:
             elif origin_of(start) == origin_of(prefix):
                 self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
 
+    def would_crawl(self, url: str) -> bool:
+        return self.place_unlinked(url, trusted=False).role is Role.CRAWL
+
     def starts_at(self, url: str) -> bool:
         return url in self._entries
 

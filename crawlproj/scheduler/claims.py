@@ -1,10 +1,14 @@
 """The URLs that this process has claimed, within the run's `max_pages`."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from crawlproj.extensions.memory import Memory
+from crawlproj.rules.urls import host_of
+from crawlproj.scheduler.hosts import Host
 from crawlproj.store.frontier import Claim, release_claims
 from crawlproj.store.records import Record, Skip, Visit
 from crawlproj.store.runs import Run
@@ -56,6 +60,17 @@ class Claims:
             del self._held[claim.url]
         await self._memory.call(release_claims, self._memory.db, [claim.url for claim in claims])
 
+    @asynccontextmanager
+    async def turn_for_errand(self, host: Host) -> AsyncIterator[None]:
+        """Under a `Crawl-delay`, a request that is no page waits its turn among all processes too."""
+        frontier, hold = self._run.frontier, None
+        while host.crawl_delay and not host.long_pause and hold is None:
+            await asyncio.sleep(min(host.pause_left + 0.002, 1) if host.pause_left else 0.05)
+            hold = await self._memory.call(lambda: frontier.hold_host(host.name, time.time()))
+        yield
+        if hold is not None:
+            await self._memory.call(frontier.end_hold, hold)
+
     async def terms_of(self, origin: str) -> Terms:
         return await self._memory.call(self._terms_of, origin)
 
@@ -64,7 +79,7 @@ class Claims:
 
     def _claim(self, origin: str, refunds: int, in_turn: bool) -> list[Claim]:
         frontier, now, left = self._run.frontier, time.time(), self._run.pages_left(refunds)
-        if in_turn and not frontier.is_our_turn(origin, now):
+        if in_turn and not frontier.is_our_turn(host_of(origin), now):
             return []
         limit = 1 if in_turn else self._share
         claims = frontier.claim(

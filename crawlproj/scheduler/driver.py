@@ -170,7 +170,11 @@ class Driver(_Part):
         for shortfall in found.shortfalls:
             self._verdict.fall_short(shortfall)
         # The verdict names the first shortfall.
-        notes = [f"{shortfall}." for shortfall in found.shortfalls[1:]] + found.notes
+        notes = (
+            [f"{shortfall}." for shortfall in found.shortfalls[1:]]
+            + found.notes
+            + list(dict.fromkeys(self._feeder.notes))
+        )
         report = tally.RunReport(found.still_due, self._spider.job.revisit_all, notes)
         self._crawler.signals.send_catch_log(tally.run_ended, report=report)
 

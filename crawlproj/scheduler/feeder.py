@@ -3,11 +3,14 @@
 import asyncio
 import time
 
-from crawlproj.scheduler.crew import Crew
+from crawlproj.rules.urls import origin_of
+from crawlproj.scheduler.crew import Crew, Hand
 from crawlproj.scheduler.lanes import Lane, Shared
+from crawlproj.scheduler.sitemaps import SitemapReader
 from crawlproj.store.hosts import current_pauses
 from crawlproj.store.records import Pause
 from crawlproj.store.runs import Run
+from crawlproj.store.sites import Site
 
 _MOST_LANES = 256
 _LOOK_AGAIN_SECONDS = 0.1
@@ -20,6 +23,9 @@ class Feeder:
         self.lanes: dict[str, Lane] = {}
         self.given_up: dict[str, str] = {}
         """The origins that this process has stopped asking, and why."""
+        self.notes: list[str] = []
+        self._sitemap_origins: dict[int, list[str]] = {}
+        self._readings: set[asyncio.Task[None]] = set()
         self._crew = crew
         self._run = run
         self._last_worked_at = time.monotonic()
@@ -29,8 +35,9 @@ class Feeder:
     async def feed(self) -> None:
         """Returns when nothing is due any more, in this process's hands or another's."""
         async with asyncio.TaskGroup() as tasks:
+            await self._start_on_sitemaps(tasks)
             while True:
-                was_busy = self._crew.others_are_working or bool(self._running)
+                was_busy = self._crew.others_are_working or bool(self._running or self._readings)
                 refunds = self._shared.claims.take_refunds()
                 due, pauses, cost = await self._shared.memory.call(self._look_around, refunds)
                 self._shared.hosts.obey(pauses)
@@ -40,7 +47,9 @@ class Feeder:
                     self._start(lanes, tasks)
                     await self._rest(at_least=10 * cost)
                 elif not await self._shared.memory.call(self._run.replan_revised_sites):
-                    return
+                    # A start URL may have led to another origin meanwhile.
+                    if not await self._start_on_sitemaps(tasks):
+                        return
 
     def give_up_on(self, problems: dict[str, str]) -> None:
         """As another worker has."""
@@ -50,6 +59,28 @@ class Feeder:
     def skip_lost_requests(self) -> None:
         for lane in self._running:
             lane.skip_lost_requests()
+
+    async def _start_on_sitemaps(self, tasks: asyncio.TaskGroup) -> bool:
+        """Returns whether there are any that this run has not read. The leader reads them for all."""
+        if isinstance(self._crew, Hand):
+            return False
+        unread = await self._shared.memory.call(self._unread_sitemaps)
+        for site, origins in unread:
+            self._sitemap_origins[site.site_id] = origins
+            reader = SitemapReader(site, self._run.sitemap_round(site), self._shared, self.notes)
+            reading = tasks.create_task(reader.read(origins))
+            self._readings.add(reading)
+            reading.add_done_callback(self._readings.discard)
+        return bool(unread)
+
+    def _unread_sitemaps(self) -> list[tuple[Site, list[str]]]:
+        sites = (
+            [site for site in self._run.sites() if site.has_sitemaps] if self._run.pages_left() != 0 else []
+        )
+        found = ((site, sorted(set(map(origin_of, site.scope.prefixes)))) for site in sites)
+        return [
+            (site, origins) for site, origins in found if origins != self._sitemap_origins.get(site.site_id)
+        ]
 
     async def _rest(self, at_least: float) -> None:
         """Less long when this process has nothing to do, as at the start and the end of a run."""

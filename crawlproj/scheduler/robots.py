@@ -32,6 +32,8 @@ class Permission:
     """Why robots.txt could not be read in this run."""
     had_answer: bool = True
     is_private: bool = False
+    """The origin is on a private network, and was refused for that."""
+    came_from_private: bool = False
 
     def allows(self, url: str) -> bool:
         return self.rules is not None and self.rules.allows(url)
@@ -66,7 +68,8 @@ class RobotsReader:
         if failure is None:
             text = robots_text(answer.body) if isinstance(answer, Response) and answer.status < 300 else ""
             await self._memory.call(store_robots, self._memory.db, origin, text)
-            return Permission(self._rules(origin, text))
+            is_private = isinstance(answer, Response) and bool(answer.meta.get(meta.TRUSTED))
+            return Permission(self._rules(origin, text), came_from_private=is_private)
         last_good = await self._memory.call(stored_robots, self._memory.db, origin)
         rules = None if last_good is None else self._rules(origin, last_good)
         return Permission(rules, failure, had_answer=isinstance(answer, Response | Refusal))

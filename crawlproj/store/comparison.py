@@ -13,7 +13,8 @@ from crawlproj.rules.scope import Role
 from crawlproj.rules.urls import identity
 from crawlproj.rules.views import View
 from crawlproj.store.copies import body_with_digest
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, seconds
+from crawlproj.store.hints import Observation
 from crawlproj.store.link_checks import redirect_target
 from crawlproj.store.records import Visit
 from crawlproj.store.sites import Site, Sites
@@ -36,6 +37,7 @@ class Comparison:
     trouble: Kind | None
     findings: list[Finding] = field(default_factory=list)
     new_versions: list[Version] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     select_is_idle: bool = False
     """The page is new, and a site's `select` finds nothing in it."""
 
@@ -50,6 +52,8 @@ class _Before(NamedTuple):
     content_type: str | None
     size: int | None
     downloaded_at: float
+    url_id: int
+    visited_at: float | None
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -105,7 +109,18 @@ def _compare(
         result.findings += [
             Finding(site.name, Kind.MOVED) for site, _ in covering if site.scope.starts_at(visit.url)
         ]
+    result.observations = _observations(
+        result, before, [site for site, role in covering if role is Role.CRAWL]
+    )
     return result
+
+
+def _observations(result: Comparison, before: _Before, sites: list[Site]) -> list[Observation]:
+    if before.visited_at is None or not before.had_page or result.visit.outcome is Outcome.FAILED:
+        return []
+    waited = max(0.0, result.visit.time - before.visited_at)
+    changed = {finding.site for finding in result.findings if finding.kind not in (Kind.NEW, Kind.BROKEN)}
+    return [Observation(before.url_id, site.site_id, waited, site.name in changed) for site in sites]
 
 
 class _Bodies:
@@ -190,7 +205,7 @@ def _befores(db: Database, urls: list[str]) -> list[_Before]:
         f"""SELECT url, trouble, failures,
             copies.url_id IS NOT NULL OR trouble IN ('gone', 'moved') OR urls.status_code BETWEEN 200 AND 299,
             (SELECT max(number) FROM versions WHERE url_id = urls.url_id),
-            digest, copies.content_type, copies.size, downloaded_at
+            digest, copies.content_type, copies.size, downloaded_at, urls.url_id, {seconds("mtime")}
         FROM urls LEFT JOIN copies USING (url_id) WHERE url IN {batch("urls", "url")}""",
         urls=urls,
     )

@@ -43,7 +43,9 @@ def _read(source: Database, table: str, types: dict[str, str]) -> Iterator[dict[
     switches = [name for name, kind in types.items() if kind == "boolean"]
     row_type: Any = namedtuple("Row", list(types))  # type: ignore[misc]
     for row in source.stream(row_type, f"SELECT {cells} FROM {table}"):
-        yield row._asdict() | {name: bool(getattr(row, name)) for name in switches}
+        yield row._asdict() | {
+            name: bool(cell) for name in switches if (cell := getattr(row, name)) is not None
+        }
 
 
 def _in_chunks(rows: Iterator[dict[str, object]]) -> Iterator[list[dict[str, object]]]:

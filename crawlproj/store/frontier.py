@@ -128,12 +128,26 @@ class Frontier:
                 break
         return claims
 
-    def is_our_turn(self, origin: str, now: float) -> bool:
+    def hold_host(self, host: str, now: float) -> int | None:
+        """A claim on no URL, for a sitemap under a `Crawl-delay`. None: it is not our turn."""
+        if not self.is_our_turn(host, now):
+            return None
+        hold: int = self._db.value("SELECT coalesce(min(url_id), 0) - 1 FROM claims WHERE url_id < 0")
+        add = "INSERT INTO claims (url_id, worker_id, host) VALUES (:hold, :me, :host)"
+        self._db.run(add, hold=hold, me=self._worker_id, host=host)
+        return hold
+
+    def end_hold(self, hold: int) -> None:
+        self._db.run(
+            "DELETE FROM claims WHERE url_id = :hold AND worker_id = :me", hold=hold, me=self._worker_id
+        )
+
+    def is_our_turn(self, host: str, now: float) -> bool:
         """Under a `Crawl-delay`, all processes together hold one claim on a host, and none in a pause."""
         return not self._db.value(
             """SELECT EXISTS (SELECT 1 FROM claims WHERE host = :host)
             OR EXISTS (SELECT 1 FROM pauses WHERE host = :host AND ends_at > :now)""",
-            host=host_of(origin),
+            host=host,
             now=now,
         )
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlproj.rules.due import LastVisit
 from crawlproj.rules.scope import FETCHED, LinkKind, Place, Role
 from crawlproj.rules.urls import identity, origin_of
 from crawlproj.store.database import Database, batch
+from crawlproj.store.hints import due_facts
 from crawlproj.store.hosts import add_origins
 from crawlproj.store.sites import Site
-from crawlproj.store.urls import LAST_VISIT, last_visit
 
 _PAGES_AT_ONCE = 500
 _PASS_LINKS_ON = (Role.CRAWL, Role.CHECK, Role.TOO_DEEP)
@@ -35,18 +34,10 @@ class _Placed(NamedTuple):
     depth: int
     hops: int
     trusted: bool
-    time: float | None
-    status_code: int | None
-    failures: int
-    checked_only: bool | None
 
     @property
     def place(self) -> Place | None:
         return Place(Role(self.role), self.depth, self.hops, bool(self.trusted)) if self.role else None
-
-    @property
-    def last_visit(self) -> LastVisit:
-        return last_visit(self.time, self.status_code, self.failures, self.checked_only)
 
 
 class _Unlinked(NamedTuple):
@@ -171,7 +162,7 @@ class Places:
         return self._db.rows(
             _Placed,
             f"""SELECT urls.url_id, url, EXISTS (SELECT 1 FROM links WHERE source_id = urls.url_id),
-                role, depth, hops, trusted, {LAST_VISIT}
+                role, depth, hops, trusted
             FROM urls LEFT JOIN site_urls ON site_urls.url_id = urls.url_id AND site_id = :site
             WHERE urls.url_id IN {batch("ids", "id")}""",
             ids=url_ids,
@@ -184,6 +175,7 @@ class Places:
             for row, place in improved
             if place.role in FETCHED
         }
+        facts = due_facts(self._db, site.site_id, list(origins))
         add_origins(self._db, list(set(origins.values())))
         # A mere change of depth must not make a URL due again that this run has passed over.
         self._db.run(
@@ -199,7 +191,10 @@ class Places:
             places=[
                 (
                     *(row.url_id, place.role, place.depth, place.hops, place.trusted),
-                    *(origins.get(row.url_id), site.due_at(place.role, row.last_visit)),
+                    *(
+                        origins.get(row.url_id),
+                        site.due_at(place.role, *facts[row.url_id]) if row.url_id in facts else None,
+                    ),
                 )
                 for row, place in improved
             ],

@@ -2,15 +2,18 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawlproj.rules.due import FORCED_LEAD
 from crawlproj.rules.scope import Role
 from crawlproj.rules.urls import identity
 from crawlproj.store.database import Database, batch
+from crawlproj.store.hints import due_facts
+from crawlproj.store.learning import learn
 from crawlproj.store.places import Places
 from crawlproj.store.sites import Site, Sites
-from crawlproj.store.urls import IS_UNPLANNED, LAST_VISIT, last_visit, restore_replaced_ids
+from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
 
 _ROWS_AT_ONCE = 5000
 
@@ -21,15 +24,11 @@ class _Unplanned(NamedTuple):
     is_new: bool
 
 
-class _Timed(NamedTuple):
+class _Placed(NamedTuple):
     url_id: int
     site_id: int
     revision: int
     role: str
-    time: float | None
-    status_code: int | None
-    failures: int
-    checked_only: bool | None
 
 
 class _Member(NamedTuple):
@@ -56,6 +55,7 @@ class Planner:
         self.sites.follow_starts(self.sites.get(site_id), start_ids)
         site = self.sites.reread(site_id)
         self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
+        self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
         self.places.rebuild(site, start_ids)
         self._adopt_new_urls(site)
         return True
@@ -66,7 +66,7 @@ class Planner:
         unplanned = f"SELECT url_id, url, NOT planned FROM urls WHERE {IS_UNPLANNED} LIMIT {_ROWS_AT_ONCE}"
         while rows := self._db.rows(_Unplanned, unplanned):
             url_ids = [row.url_id for row in rows]
-            self._set_due_times(url_ids)
+            self.set_due_times(url_ids)
             self._db.run(
                 f"UPDATE urls SET planned = true, planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}",
                 ids=url_ids,
@@ -75,6 +75,23 @@ class Planner:
                 self._offer_to_all_sites(new_rows)
             if len(rows) < _ROWS_AT_ONCE:
                 break
+
+    def set_due_times(self, url_ids: list[int]) -> None:
+        for start in range(0, len(url_ids), _ROWS_AT_ONCE):
+            self._db.run(
+                f"""UPDATE site_urls SET due_at = given.due_at
+                FROM {batch("times", "url_id", "site_id", "due_at")} AS given
+                WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
+                times=list(self._due_times(url_ids[start : start + _ROWS_AT_ONCE])),
+            )
+
+    def learn(self, site: Site, now: float) -> None:
+        before, learned = site.learned, learn(self._db, site, now)
+        if learned != before:
+            self.sites.set_learned(site, learned)
+        if learned.schedule != before.schedule:
+            fetched = "SELECT url_id FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
+            self.set_due_times(self._db.column(fetched, site=site.site_id))
 
     def follow_links(self, page_ids: list[int]) -> None:
         """Pass the pages' new links on, in every site that holds them."""
@@ -119,24 +136,20 @@ class Planner:
         self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
         self.sites.revise(site_id)
 
-    def _set_due_times(self, url_ids: list[int]) -> None:
+    def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None]]:
         rows = self._db.rows(
-            _Timed,
-            f"""SELECT urls.url_id, site_id, revision, role, {LAST_VISIT}
-            FROM urls CROSS JOIN site_urls USING (url_id) CROSS JOIN sites USING (site_id)
-            WHERE urls.url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
+            _Placed,
+            f"""SELECT url_id, site_id, revision, role FROM site_urls CROSS JOIN sites USING (site_id)
+            WHERE url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
             ids=url_ids,
         )
-        self._db.run(
-            f"""UPDATE site_urls SET due_at = given.due_at
-            FROM {batch("times", "url_id", "site_id", "due_at")} AS given
-            WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
-            times=[(row.url_id, row.site_id, self._due_time(row)) for row in rows],
-        )
-
-    def _due_time(self, row: _Timed) -> float | None:
-        last = last_visit(row.time, row.status_code, row.failures, row.checked_only)
-        return self.sites.get(row.site_id, row.revision).due_at(Role(row.role), last)
+        roles: dict[tuple[int, int], dict[int, Role]] = defaultdict(dict)
+        for row in rows:
+            roles[row.site_id, row.revision][row.url_id] = Role(row.role)
+        for (site_id, revision), role_of in roles.items():
+            site = self.sites.get(site_id, revision)
+            for url_id, facts in due_facts(self._db, site_id, list(role_of)).items():
+                yield url_id, site_id, site.due_at(role_of[url_id], *facts)
 
     def _by_site(self, column: str, table: str, url_ids: list[int]) -> list[tuple[Site, list[int]]]:
         rows = self._db.rows(

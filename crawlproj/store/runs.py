@@ -10,6 +10,7 @@ from crawlproj.rules.urls import Address
 from crawlproj.store.changes import count_changes, last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.frontier import Frontier
+from crawlproj.store.sitemaps import SitemapRound
 from crawlproj.store.sites import Site, SiteName
 from crawlproj.store.urls import restore_replaced_ids
 from crawlproj.store.workers import Worker
@@ -96,6 +97,9 @@ class Run:
         replanned = [self._planner.replan_if_revised(site_id) for site_id in self._site_ids]
         return any(replanned)
 
+    def sitemap_round(self, site: Site) -> SitemapRound:
+        return SitemapRound(self._db, self._planner, site.site_id, self.ticket.started_at)
+
     def start_states(self) -> list[StartState]:
         return self._db.rows(
             StartState,
@@ -109,6 +113,8 @@ class Run:
         return count_changes(self._db, self.run_id)
 
     def end(self, now: float, *, finished: bool = True) -> None:
+        for site in self.sites() if finished else []:
+            self._planner.learn(site, now)
         self._db.run(
             """UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq
             WHERE run_id = :run""",

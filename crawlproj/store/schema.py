@@ -88,6 +88,7 @@ _FIRST = [
         revision INTEGER NOT NULL DEFAULT 0,  -- tells other processes to read the site again
         planned BOOLEAN NOT NULL DEFAULT false, -- site_urls agrees with the options and the starts
         adopted_to INTEGER NOT NULL DEFAULT 0,-- the last url_id searched for unlinked pages
+        learned TEXT,                         -- JSON: its schedule, and its trust in the sitemap
         forced_at REAL                        -- max_age=0: pages last seen before this are due
     )""",
     """CREATE TABLE starts (                  -- start URLs, and the URLs that they redirect to
@@ -113,6 +114,32 @@ _FIRST = [
         PRIMARY KEY (url_id, site_id)
     ) WITHOUT ROWID""",
     "CREATE INDEX frontier ON site_urls (site_id, origin_id, due_at, depth) WHERE due_at IS NOT NULL",
+    """CREATE TABLE sitemaps (
+        sitemap_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        site_id INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        etag TEXT,
+        last_modified TEXT,
+        downloaded_at REAL NOT NULL DEFAULT 0,
+        digest TEXT,                          -- NULL: read it again, as the site's scope has changed
+        children TEXT NOT NULL DEFAULT '[]'   -- JSON: the sitemaps that an index names
+    )""",
+    "CREATE INDEX sitemaps_by_url ON sitemaps (url)",
+    "CREATE INDEX sitemaps_by_site ON sitemaps (site_id)",
+    """CREATE TABLE hints (                   -- unlike site_urls, these outlive a change of options
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        changes REAL NOT NULL DEFAULT 0,      -- its rhythm
+        days REAL NOT NULL DEFAULT 0,
+        sitemap_id INTEGER,                   -- minus site_id: its file has just dropped it
+        lastmod REAL,
+        moves INTEGER NOT NULL DEFAULT 0,     -- of lastmod, since the last visit that was judged
+        moved_at REAL,
+        found_changed BOOLEAN,                -- by a visit that has yet to be held against the sitemap
+        PRIMARY KEY (url_id, site_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX hints_by_sitemap ON hints (sitemap_id) WHERE sitemap_id IS NOT NULL",
+    "CREATE INDEX hints_to_judge ON hints (site_id) WHERE found_changed IS NOT NULL",
     """CREATE TABLE origins (
         origin_id INTEGER PRIMARY KEY AUTOINCREMENT,
         origin TEXT NOT NULL UNIQUE,
@@ -152,6 +179,7 @@ _FIRST = [
         UPDATE changes SET version = NULL, base = NULL WHERE url = OLD.url AND kind = 'changed';
         DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;
         DELETE FROM site_urls WHERE url_id = OLD.url_id;
+        DELETE FROM hints WHERE url_id = OLD.url_id;
         DELETE FROM claims WHERE url_id = OLD.url_id;
     END""",
     # INSERT OR REPLACE gives a known URL a new id, and fires no delete trigger.

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlproj.rules.due import FORCED_LEAD, LastVisit, due_at
+from crawlproj.rules.due import FORCED_LEAD, Hints, LastVisit, site_due_at
 from crawlproj.rules.options import Job, SiteOptions
+from crawlproj.rules.revisits import Learned
 from crawlproj.rules.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
 from crawlproj.rules.urls import Address, is_same_site, origin_of
 from crawlproj.rules.views import WHOLE_PAGE, View
@@ -32,6 +33,7 @@ class _SiteRow(NamedTuple):
     options: str
     revision: int
     forced_at: float | None
+    learned: str | None
 
 
 class _Entry(NamedTuple):
@@ -61,12 +63,19 @@ class Site:
     """`Authorization` values, by start URL and by origin."""
     views: dict[str, View]
     """A watch list's own, by start URL and by the URLs that one redirects to."""
+    learned: Learned
 
-    def due_at(self, role: Role, last: LastVisit) -> float | None:
+    @property
+    def has_sitemaps(self) -> bool:
+        return not self.is_list and self.options.max_depth > 0
+
+    def due_at(self, role: Role, last: LastVisit, hints: Hints, *, as_forced: bool = True) -> float | None:
         if role not in FETCHED:
             return None
-        due = due_at(last, self.options.max_age, wants_body=role is Role.CRAWL)
-        return due - FORCED_LEAD if self.forced_at and last.time and last.time < self.forced_at else due
+        max_age = self.learned.schedule if self.options.max_age is None else self.options.max_age
+        due = site_due_at(last, hints, max_age, wants_body=role is Role.CRAWL)
+        is_forced = as_forced and self.forced_at and last.time and last.time < self.forced_at
+        return due - FORCED_LEAD if is_forced else due
 
     def view_for(self, url: str) -> View:
         return self.views.get(url, WHOLE_PAGE).over(View(self.options.select, self.options.ignore))
@@ -140,6 +149,12 @@ class Sites:
         site.revision = self.revise(site.site_id, replan=True)
         return True
 
+    def set_learned(self, site: Site, learned: Learned) -> None:
+        self._db.run(
+            "UPDATE sites SET learned = :json WHERE site_id = :id", id=site.site_id, json=learned.to_json()
+        )
+        site.learned, site.revision = learned, self.revise(site.site_id)
+
     def forget_all(self) -> None:
         """For when a transaction that revised some was undone."""
         self._read.clear()
@@ -181,6 +196,7 @@ class Sites:
             row.forced_at,
             logins,
             _views(entries),
+            Learned.from_json(row.learned),
         )
 
     def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:

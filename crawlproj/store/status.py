@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from crawlproj.rules.due import FORCED_LEAD, due_at
+from crawlproj.rules.due import FORCED_LEAD
 from crawlproj.rules.scope import Role
 from crawlproj.store.database import Database, batch
+from crawlproj.store.hints import due_facts
 from crawlproj.store.sites import Site
-from crawlproj.store.urls import IS_UNPLANNED, LAST_VISIT, last_visit
+from crawlproj.store.urls import IS_UNPLANNED
 from crawlproj.store.workers import live_worker_ids
 
 _DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} ELSE due_at END"
@@ -29,11 +30,8 @@ class _Totals(NamedTuple):
 
 
 class _Unsettled(NamedTuple):
+    url_id: int
     role: str
-    time: float | None
-    status_code: int | None
-    failures: int
-    checked_only: bool | None
 
 
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
@@ -49,13 +47,9 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
         now=now,
     )
     # The next run will derive these rows' due times anew.
-    unsettled = db.stream(
-        _Unsettled, f"SELECT role, {LAST_VISIT} {rows} AND {IS_UNPLANNED}", site=site.site_id
-    )
-    times = [
-        due_at(last_visit(*row[1:]), site.options.max_age, wants_body=row.role == Role.CRAWL)
-        for row in unsettled
-    ]
+    roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
+    facts = due_facts(db, site.site_id, list(roles))
+    times = [site.due_at(Role(role), *facts[url_id], as_forced=False) or 0 for url_id, role in roles.items()]
     earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
     return SiteStatus(
         totals.known,

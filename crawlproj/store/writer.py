@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from crawlproj.rules.scope import LinkKind
-from crawlproj.store import changes, copies, frontier, hosts, links, urls
+from crawlproj.store import changes, copies, frontier, hints, hosts, links, urls
 from crawlproj.store.comparison import Comparison, compare
 from crawlproj.store.database import Database
 from crawlproj.store.planner import Planner
@@ -44,6 +44,8 @@ class Writer:
         # Versions first: they keep the bodies that the new copies let go of.
         changes.record_changes(self._db, comparisons, self.run_id)
         copies.record_copies(self._db, visits)
+        if observations := [each for comparison in comparisons for each in comparison.observations]:
+            hints.record_observations(self._db, observations)
         frontier.release_claims(self._db, [visit.url for visit in visits])
         self.planner.follow_mtimes()
         self.idle_selects += [each.visit.url for each in comparisons if each.select_is_idle]

@@ -9,8 +9,9 @@ from crawlproj.store.database import expand
 _BATCH_TYPES = {
     **dict.fromkeys(("id", "url_id", "site_id", "status_code", "size", "depth", "hops"), "bigint"),
     **dict.fromkeys(("number", "version", "base", "link_kind"), "bigint"),
-    **dict.fromkeys(("time", "due_at", "ends_at", "downloaded_at"), "float8"),
+    **dict.fromkeys(("time", "due_at", "ends_at", "downloaded_at", "lastmod", "changes", "days"), "float8"),
     **dict.fromkeys(("trusted", "private", "broken", "checked_only", "with_cookies"), "boolean"),
+    **dict.fromkeys(("moved", "found_changed"), "boolean"),
     "targets": "jsonb",
 }
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")

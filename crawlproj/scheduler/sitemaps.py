@@ -1,0 +1,154 @@
+"""Reads a site's sitemaps once a run, beside the crawl."""
+
+import asyncio
+import json
+from hashlib import sha256
+
+from scrapy import Request
+from scrapy.http import Response
+
+from crawlproj.parsing.sitemaps import MAX_SITEMAP_SIZE, BadSitemapError, NoSitemapError, read_sitemap
+from crawlproj.rules.backoff import LONGEST_WAIT
+from crawlproj.rules.due import trusts_validators, usable_last_modified, validator_headers
+from crawlproj.rules.headers import header_text
+from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
+from crawlproj.rules.urls import host_of, origin_of, resolve
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.errands import run_errand
+from crawlproj.scheduler.failures import CUT_OFF, describe
+from crawlproj.scheduler.lanes import Shared
+from crawlproj.store.sitemaps import KnownSitemap, SitemapRound
+from crawlproj.store.sites import Site
+
+MAX_INDEX_DEPTH = 4
+MAX_SITEMAPS = 10_000
+_FAILURES_IN_A_ROW = 5
+
+
+class _GiveUpError(Exception):
+    """The rest of the site's sitemaps are not asked for in this run."""
+
+
+class SitemapReader:
+    def __init__(self, site: Site, store: SitemapRound, shared: Shared, notes: list[str]) -> None:
+        self._site = site
+        self._store = store
+        self._shared = shared
+        self._notes = notes
+        self._asked: set[str] = set()
+        self._read_well: list[str] = []
+        self._is_whole = True
+        self._failures_in_a_row = 0
+
+    async def read(self, origins: list[str]) -> None:
+        try:
+            for origin in origins:
+                await self._read_origin(origin)
+        except _GiveUpError as cause:
+            self._notes.append(f"Stopped reading the sitemaps of {self._site.name}: {cause}.")
+            return
+        if self._is_whole and self._read_well:
+            await self._shared.memory.call(self._store.complete, self._read_well)
+
+    async def _read_origin(self, origin: str) -> None:
+        trusted, host = self._site.scope.names_host_of(origin), self._shared.hosts[host_of(origin)]
+        if host.long_pause:
+            self._is_whole = False
+            return
+        permission = await self._shared.robots.permission(
+            origin, trusted=trusted, login=self._site.logins.get(origin)
+        )
+        # Under a long delay a run has one request, which a page needs more.
+        if permission.failure or permission.rules is None or host.crawl_delay >= LONGEST_WAIT:
+            self._is_whole = False
+            return
+        named = [url for text in permission.rules.sitemaps if (url := resolve(f"{origin}/", text))]
+        for url in named:
+            await self._read(
+                url, [], trusted=trusted if origin_of(url) == origin else permission.came_from_private
+            )
+        if not named and permission.allows(guess := f"{origin}/sitemap.xml"):
+            await self._read(guess, [], trusted=trusted, is_guess=True)
+
+    async def _read(self, url: str, indexes: list[str], *, trusted: bool, is_guess: bool = False) -> None:
+        if url in indexes:
+            self._notes.append(f"Refused the sitemap {url}: its index leads back to it.")
+        if url in self._asked:
+            return
+        if len(indexes) > MAX_INDEX_DEPTH or len(self._asked) >= MAX_SITEMAPS:
+            raise _GiveUpError(
+                f"its indexes nest more than {MAX_INDEX_DEPTH} deep, or name over {MAX_SITEMAPS:,} files"
+            )
+        self._asked.add(url)
+        known = await self._shared.memory.call(self._store.known, url)
+        try:
+            children, is_private = await self._revalidate(url, known or KnownSitemap(), trusted)
+        except BadSitemapError as error:
+            # That a site has nothing at the usual place is no news.
+            if known or not (is_guess and isinstance(error, NoSitemapError)):
+                self._failed(url, error)
+            return
+        self._read_well.append(url)
+        self._failures_in_a_row = 0
+        for child in children:
+            is_at_home = trusted and origin_of(child) == origin_of(url)
+            await self._read(child, [*indexes, url], trusted=is_private or is_at_home)
+
+    def _failed(self, url: str, error: BadSitemapError) -> None:
+        self._is_whole = False
+        self._notes.append(f"Refused the sitemap {url}: {error}.")
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row == _FAILURES_IN_A_ROW:
+            raise _GiveUpError(f"{_FAILURES_IN_A_ROW} in a row failed")
+
+    async def _revalidate(self, url: str, known: KnownSitemap, trusted: bool) -> tuple[list[str], bool]:
+        """The sitemaps that it names, and whether it came from a private address."""
+        memory = self._shared.memory
+        response = await self._download(url, known, trusted)
+        is_private = bool(response.meta.get(meta.TRUSTED))
+        if response.status == NOT_MODIFIED and known.digest:
+            return known.child_urls, is_private
+        version, dates = _version_of(response, known, memory.now()), None
+        if version.digest != known.digest:
+            sitemap = await asyncio.to_thread(read_sitemap, response.url, response.body)
+            version = version._replace(children=json.dumps(list(sitemap.dates) if sitemap.is_index else []))
+            dates = {} if sitemap.is_index else sitemap.dates
+        await memory.call(self._store.remember, url, version, dates)
+        return version.child_urls, is_private
+
+    async def _download(self, url: str, known: KnownSitemap, trusted: bool) -> Response:
+        shared, origin = self._shared, origin_of(url)
+        is_conditional = known.digest and trusts_validators(url, known.downloaded_at, shared.memory.now())
+        headers = validator_headers(known.etag, known.last_modified) if is_conditional else {}
+        if login := self._site.logins.get(origin):
+            headers["Authorization"] = login.encode()
+        flags = {
+            meta.TRUSTED: trusted,
+            meta.BODY_LIMIT: MAX_SITEMAP_SIZE,
+            "verbatim_url": True,
+            # The site's own robots.txt has named it or allowed it.
+            "dont_obey_robotstxt": origin in self._site.scope.origins,
+        }
+        async with shared.claims.turn_for_errand(shared.hosts[host_of(url)]):
+            answer = await run_errand(shared.crawler, Request(url, headers=headers, meta=flags))
+        if not isinstance(answer, Response):
+            raise BadSitemapError(describe(answer))
+        return answer
+
+
+def _version_of(response: Response, known: KnownSitemap, now: float) -> KnownSitemap:
+    outcome = outcome_of(response.status)
+    if outcome is not Outcome.PAGE:
+        raise (BadSitemapError if outcome is Outcome.FAILED else NoSitemapError)(
+            f"it answers {response.status}"
+        )
+    if "download_stopped" in response.flags:
+        raise BadSitemapError(f"it is larger than {MAX_SITEMAP_SIZE >> 20} MiB")
+    if "dataloss" in response.flags:
+        raise BadSitemapError(CUT_OFF)
+    etag, modified = (
+        header_text(response.headers.get(name) or b"") or None for name in ("ETag", "Last-Modified")
+    )
+    return KnownSitemap(
+        etag, usable_last_modified(modified, now), now, sha256(response.body).hexdigest(), known.children
+    )
