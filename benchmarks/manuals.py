@@ -37,14 +37,16 @@ class ServedManual:
     log: Path
 
     def take_requests(self) -> list[tuple[int, str]]:
-        """The status and path of each request since the last call, robots.txt aside."""
+        """The status and path of each request since the last call, robots.txt and the sitemap aside."""
         # nginx logs a request after it has answered it, but before it takes the next.
         with closing(HTTPConnection(urlsplit(self.url).netloc)) as connection:
             connection.request("HEAD", "/robots.txt")
             connection.getresponse()
         lines = [line.split(" ", 2) for line in self.log.read_text().splitlines()]
         self.log.write_text("")
-        return [(int(status), path) for _, status, path in lines if path != "/robots.txt"]
+        return [
+            (int(status), path) for _, status, path in lines if path not in ("/robots.txt", "/sitemap.xml")
+        ]
 
     def first_request_at(self) -> float:
         """The Unix time of the first request since the last `take_requests`."""

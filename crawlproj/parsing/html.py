@@ -40,7 +40,7 @@ class Document:
 
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
-        """All but `a` and `area` that may name a URL, with their tags. One search, as each walks the whole tree."""
+        """All but `a` and `area` that may name a URL, with their tags: each search walks the tree."""
         return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
 
 

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -192,7 +193,7 @@ def _outlook(schedule: Schedule, groups: Counter[tuple[float, bool]]) -> Outlook
 
 def _run_gap(run_starts: Sequence[float]) -> float:
     """Runs that follow each other within minutes are a restart, or several machines."""
-    gaps = [later - earlier for earlier, later in zip(run_starts, run_starts[1:], strict=False)]
+    gaps = [later - earlier for earlier, later in pairwise(run_starts)]
     return min(max(median([gap for gap in gaps if gap > 1 / 300] or [1.0]), SHORTEST), 1.0)
 
 

@@ -24,7 +24,7 @@ class Feeder:
         self.given_up: dict[str, str] = {}
         """The origins that this process has stopped asking, and why."""
         self.notes: list[str] = []
-        self._sitemap_origins: dict[int, list[str]] = {}
+        self._scopes_read_for: dict[int, list[str]] = {}
         self._readings: set[asyncio.Task[None]] = set()
         self._crew = crew
         self._run = run
@@ -46,10 +46,8 @@ class Feeder:
                 if was_busy or lanes:
                     self._start(lanes, tasks)
                     await self._rest(at_least=10 * cost)
-                elif not await self._shared.memory.call(self._run.replan_revised_sites):
-                    # A start URL may have led to another origin meanwhile.
-                    if not await self._start_on_sitemaps(tasks):
-                        return
+                elif not await self._find_more_work(tasks):
+                    return
 
     def give_up_on(self, problems: dict[str, str]) -> None:
         """As another worker has."""
@@ -60,15 +58,20 @@ class Feeder:
         for lane in self._running:
             lane.skip_lost_requests()
 
+    async def _find_more_work(self, tasks: asyncio.TaskGroup) -> bool:
+        """A start URL may have led to another folder or origin meanwhile."""
+        replanned = await self._shared.memory.call(self._run.replan_revised_sites)
+        return replanned or await self._start_on_sitemaps(tasks)
+
     async def _start_on_sitemaps(self, tasks: asyncio.TaskGroup) -> bool:
         """Returns whether there are any that this run has not read. The leader reads them for all."""
         if isinstance(self._crew, Hand):
             return False
         unread = await self._shared.memory.call(self._unread_sitemaps)
-        for site, origins in unread:
-            self._sitemap_origins[site.site_id] = origins
+        for site, prefixes in unread:
+            self._scopes_read_for[site.site_id] = prefixes
             reader = SitemapReader(site, self._run.sitemap_round(site), self._shared, self.notes)
-            reading = tasks.create_task(reader.read(origins))
+            reading = tasks.create_task(reader.read(sorted(set(map(origin_of, prefixes)))))
             self._readings.add(reading)
             reading.add_done_callback(self._readings.discard)
         return bool(unread)
@@ -77,9 +80,11 @@ class Feeder:
         sites = (
             [site for site in self._run.sites() if site.has_sitemaps] if self._run.pages_left() != 0 else []
         )
-        found = ((site, sorted(set(map(origin_of, site.scope.prefixes)))) for site in sites)
+        found = ((site, sorted(site.scope.prefixes)) for site in sites)
         return [
-            (site, origins) for site, origins in found if origins != self._sitemap_origins.get(site.site_id)
+            (site, prefixes)
+            for site, prefixes in found
+            if prefixes != self._scopes_read_for.get(site.site_id)
         ]
 
     async def _rest(self, at_least: float) -> None:

@@ -65,7 +65,7 @@ class SitemapRound:
         # Another file of the index may list them now, so they have not left until all are read.
         self.db.run(
             f"""UPDATE hints SET sitemap_id = :nowhere WHERE site_id = :site
-            AND url_id IN {batch('ids', 'id')}""",
+            AND url_id IN {batch("ids", "id")}""",
             nowhere=-self.site_id,
             site=self.site_id,
             ids=list(missing),
@@ -116,10 +116,13 @@ class SitemapRound:
         ]
         self.db.run(
             f"""INSERT INTO hints (url_id, site_id, sitemap_id, lastmod, moves, moved_at)
-            SELECT url_id, :site, :sitemap, lastmod, CASE WHEN moved THEN 1 ELSE 0 END, CASE WHEN moved THEN :now END
+            SELECT url_id, :site, :sitemap, lastmod, CASE WHEN moved THEN 1 ELSE 0 END,
+                CASE WHEN moved THEN :now END
             FROM {batch("news", "url_id", "lastmod", "moved")} AS given WHERE true
-            ON CONFLICT (url_id, site_id) DO UPDATE SET sitemap_id = excluded.sitemap_id, lastmod = excluded.lastmod,
-                moves = hints.moves + excluded.moves, moved_at = coalesce(excluded.moved_at, hints.moved_at)""",
+            ON CONFLICT (url_id, site_id) DO UPDATE
+            SET sitemap_id = excluded.sitemap_id, lastmod = excluded.lastmod,
+                moves = hints.moves + excluded.moves,
+                moved_at = coalesce(excluded.moved_at, hints.moved_at)""",
             site=self.site_id,
             sitemap=sitemap_id,
             now=self.started_at,

@@ -22,7 +22,7 @@ def test_a_crawl_starts_rests_and_refreshes(cli, web):
 
     cli.let_pass("21 hours")
     assert "nothing was due" in cli.crawl(web.home)
-    assert web.log == []
+    assert web.paths() == []
 
     cli.let_pass("1 hour")
     before = cli.sql("SELECT url_id, url, ctime, status_code, content_type, size FROM urls")

@@ -166,7 +166,7 @@ def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
 
     scrapyd.deploy(source, "2")
     assert "nothing was due" in scrapyd.log_of(scrapyd.schedule(url=web.home))
-    assert web.log == []
+    assert web.paths() == []
     with closing(sqlite3.connect(scrapyd.folder / "data" / "crawl.db")) as store:
         assert store.execute("SELECT count(*) FROM urls WHERE status_code = 200").fetchall() == [(150,)]
 

@@ -139,9 +139,9 @@ class Web(ThreadingHTTPServer):
         return reply(seen) if callable(reply) else reply
 
     def requests(self):
-        """The requests since the last call, robots.txt aside."""
+        """The requests since the last call, robots.txt and the usual sitemap aside."""
         log, self.log = self.log, []
-        return [seen for seen in log if not seen.path.endswith("/robots.txt")]
+        return [seen for seen in log if not seen.path.endswith(("/robots.txt", "/sitemap.xml"))]
 
     def paths(self):
         return sorted(seen.path for seen in self.requests())
