@@ -6,6 +6,8 @@
 
 A trace has the columns `page` and `unix_time`, and a page's first row is its creation. The last line
 of output is JSON: `requests` and `staleness`, each as a ratio to the daily crawl's.
+`requests_with_overhead` also counts robots.txt and the search for a sitemap, on both sides. Both crawls
+learn of a new page at their next run.
 """
 
 import argparse
@@ -26,7 +28,7 @@ History = list[float]
 
 _MIXES = {"static": (0.5, 30.0), "busy": (0.3, 4.0)}
 """The share of pages that never change, and the median days between changes of the rest."""
-_MIX_PAGES, _MIX_DAYS, _MIX_SIGMA = 1000, 365.0, 2.0
+_MIX_PAGES, _MIX_DAYS, _MIX_SIGMA = 1000, 730.0, 2.0
 _DAILY_PHASES = 24
 
 
@@ -167,6 +169,9 @@ def simulate(histories: list[History], gap: float, sitemap: str | None) -> dict[
     return {
         "requests": round(crawl.requests / requests, 3),
         "staleness": round(crawl.staleness / staleness, 3),
+        "requests_with_overhead": round(
+            (crawl.requests + days / gap * (1 if sitemap else 2)) / (requests + 2 * days), 3
+        ),
         "sitemap_trust": round(crawl.learned.trust.level, 3),
     }
 

@@ -1,4 +1,4 @@
-"""Size, workers and many hosts: python -m benchmarks.scale [size|workers|million|hosts|postgresql]..."""
+"""Size, workers and many hosts: python -m benchmarks.scale [PART]..."""
 
 import sqlite3
 import sys
@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import generated, manuals
+from benchmarks import generated, large_store, manuals
 from benchmarks.measuring import PYTHON, Cost, cost_of
 from benchmarks.postgresql import Postgresql
 from crawlproj.store.opening import open_existing, open_store
@@ -60,6 +60,20 @@ def postgresql() -> None:
         print(f"On PostgreSQL: {written / pages:,.0f} bytes of WAL and {commits / pages:.2f} commits a page.")
 
 
+def writer() -> None:
+    """Writers take turns, so what one can write without a pause is the most that a fleet can."""
+    pages = list(large_store.first_crawl(10_000))
+    with closing(Postgresql(durable=True)) as server, closing(open_store(server.url)) as db:
+        started = time.perf_counter()
+        large_store.record_run(db, pages)
+        rate = len(pages) / (time.perf_counter() - started)
+        size = db.size() / len(pages)
+    print(
+        f"Pages of {large_store.LINKS_A_PAGE} links: "
+        f"PostgreSQL takes {rate:.0f} a second, in {size:,.0f} bytes each."
+    )
+
+
 def million() -> None:
     """The rows are inserted by hand, as visited just now, and a first run takes them in."""
     with tree_site(generated.PAGES_A_BRANCH) as (folder, site):
@@ -93,6 +107,6 @@ def hosts() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (size, workers, million, hosts, postgresql)}
+    parts = {part.__name__: part for part in (size, workers, million, hosts, postgresql, writer)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -21,6 +21,7 @@ MAX_SITEMAP_URLS = 100_000
 
 _CHUNK = 256 * 1024
 _MAX_DEPTH = 50
+_MAX_ELEMENTS = 2_500_000
 _ENTRIES = {"urlset": "url", "sitemapindex": "sitemap", "rss": "item", "rdf": "item", "feed": "entry"}
 _ADDRESSES = ("loc", "link")
 _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published")
@@ -31,12 +32,13 @@ class BadSitemapError(Exception):
 
 
 class NoSitemapError(BadSitemapError):
-    """It is something else, such as the page that a site gives for any URL."""
+    """There is nothing there, or something else, such as the page that a site gives for any URL."""
 
 
 @dataclass(slots=True)
 class Sitemap:
     is_index: bool = False
+    is_plain_text: bool = False
     dates: dict[str, float | None] = field(default_factory=dict)
     """By URL."""
     _entries_read: int = 0
@@ -55,7 +57,7 @@ def read_sitemap(url: str, body: bytes) -> Sitemap:
     is_xml = decode(first[:64])[1].lstrip().startswith("<")
     sitemap = _XmlReader(url).read(chain([first], chunks)) if is_xml else _read_lines(chain([first], chunks))
     if not sitemap.dates:
-        raise BadSitemapError("it lists no URL") if is_xml else NoSitemapError("it is no sitemap")
+        raise NoSitemapError("it lists no URL" if is_xml else "it is no sitemap")
     return sitemap
 
 
@@ -71,13 +73,17 @@ def _plain_chunks(body: bytes) -> Iterator[bytes]:
 
 
 def _read_lines(chunks: Iterator[bytes]) -> Sitemap:
-    sitemap, rest = Sitemap(), b""
+    sitemap, rest, other_lines = Sitemap(is_plain_text=True), b"", 0
     for chunk in chain(chunks, [b"\n"]):
         *lines, rest = (rest + chunk).replace(b"\r", b"\n").split(b"\n")
         if len(rest) > _CHUNK:
             raise NoSitemapError("it is no sitemap")
         for line in filter(bytes.strip, filter(None, lines)):
-            sitemap.add(identity(line.decode(errors="replace")), None)
+            url = identity(line.decode(errors="replace"))
+            sitemap.add(url, None)
+            other_lines += url is None
+    if other_lines >= len(sitemap.dates):
+        raise NoSitemapError("it is no sitemap")
     return sitemap
 
 
@@ -88,7 +94,7 @@ class _XmlReader:
         self._url = url
         self._sitemap = Sitemap()
         self._entry_name = ""
-        self._depth = self._entry_depth = 0
+        self._depth = self._entry_depth = self._elements = 0
         self._fields: dict[str, str] = {}
         self._text: str | None = None
 
@@ -115,6 +121,9 @@ class _XmlReader:
         name, self._depth = _local(tag), self._depth + 1
         if self._depth > _MAX_DEPTH:
             raise BadSitemapError(f"its elements nest more than {_MAX_DEPTH} deep")
+        self._elements += 1
+        if self._elements > _MAX_ELEMENTS:
+            raise BadSitemapError(f"it holds more than {_MAX_ELEMENTS:,} elements")
         if self._depth == 1:
             if name not in _ENTRIES:
                 raise NoSitemapError("it is no sitemap")

@@ -51,7 +51,8 @@ def site_due_at(last: LastVisit, hints: Hints, max_age: float | Schedule, *, wan
     """With a fixed `max_age`, a sitemap can only bring a visit forward."""
     heeds_sitemap = not isinstance(max_age, Schedule) or max_age.heeds_sitemap or not hints.is_dated
     if last.time is not None and heeds_sitemap and (hints.moved_at or 0) > last.time + _ROUNDING:
-        return AT_ONCE
+        # At once, but after the pages that have waited longer.
+        return max(AT_ONCE, last.time)
     if not isinstance(max_age, Schedule):
         return due_at(last, max_age, wants_body=wants_body)
     if last.time is None or not wants_body or last.outcome not in (Outcome.PAGE, Outcome.REDIRECT):

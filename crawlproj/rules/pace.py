@@ -1,7 +1,6 @@
 """How many requests a host gets at once."""
 
 from dataclasses import dataclass
-from zlib import crc32
 
 # Answers quicker than this burden nobody, however they compare with the host's best.
 _NOTICEABLE_SECONDS = 0.5
@@ -34,7 +33,6 @@ class Window:
         self._size = max(1.0, 0.7 * min(self._size, self.largest))
 
 
-def seats_of_connections(host: str, connections: int, workers: int, *, is_paced: bool) -> list[int]:
+def seats_of_connections(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:
     """Which worker has each of a host's connections. A delay is kept by one worker, which has them all."""
-    first = crc32(host.encode())
     return [(first + (0 if is_paced else number)) % workers for number in range(connections)]

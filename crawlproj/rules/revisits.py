@@ -9,7 +9,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -19,9 +19,9 @@ LONGEST = 30.0
 RUNS_TO_RECALL = 20
 """How many runs tell how often the user crawls."""
 
-# Until it shows otherwise, a page counts as one that was seen to change half a time in five days.
-_PRIOR_CHANGES, _PRIOR_DAYS = 0.5, 5.0
-_HALF_LIFE = 60.0
+# Until it shows otherwise, a page counts as one that was seen to change once in five days.
+_PRIOR_CHANGES, _PRIOR_DAYS = 1.0, 5.0
+_HALF_LIFE = 365.0
 _STALENESS_ALLOWED = 1.05
 _JITTER = 0.1
 _TUNE_EVERY = 0.5
@@ -93,16 +93,18 @@ class Schedule:
     run_gap: float = 1.0
     reliance: float = 0.0
     heeds_sitemap: bool = True
+    longest: float = LONGEST - 1
+    """It leaves room for the wait until the next run."""
 
     def interval(self, rate: float, *, is_dated: bool) -> float:
         """`is_dated`: the sitemap gives the page a date, and so may announce its changes."""
         unannounced = rate * (1 - self.reliance) if is_dated else rate
-        return min(max(self.scale / math.sqrt(unannounced), SHORTEST), LONGEST - self.run_gap)
+        return min(max(self.scale / math.sqrt(unannounced), SHORTEST), self.longest)
 
     def wait(self, rhythm: Rhythm, chance: float, *, is_dated: bool) -> float:
         """Days until the page is due. `chance`, from 0 to 1, keeps pages from falling due together."""
         interval = self.interval(rhythm.rate, is_dated=is_dated)
-        longest = (LONGEST - self.run_gap) * (1 - _JITTER * chance)
+        longest = self.longest * (1 - _JITTER * chance)
         # Due half a gap early, the page gets the run that is nearest to its time.
         return max(
             min(interval * (1 + _JITTER * (1 - 2 * chance)), longest) - self.run_gap / 2, 0.9 * SHORTEST
@@ -112,6 +114,7 @@ class Schedule:
         pairs = [
             (self.scale, other.scale),
             (self.run_gap, other.run_gap),
+            (self.longest, other.longest),
             (1 - self.reliance, 1 - other.reliance),
         ]
         is_far = any(max(pair) / min(pair) > _WORTH_A_NEW_SCHEDULE for pair in pairs)
@@ -134,14 +137,17 @@ class Learned:
     outlook: Outlook | None = None
 
     def to_json(self) -> str:
-        return json.dumps(astuple(self))
+        outlook = self.outlook and self.outlook._asdict()
+        parts = {"schedule": asdict(self.schedule), "trust": self.trust._asdict(), "outlook": outlook}
+        return json.dumps(parts | {"tuned_at": self.tuned_at})
 
     @classmethod
     def from_json(cls, text: str | None) -> "Learned":
         if text is None:
             return cls()
-        schedule, trust, tuned_at, outlook = json.loads(text)
-        return cls(Schedule(*schedule), Trust(*trust), tuned_at, outlook and Outlook(*outlook))
+        stored = json.loads(text)
+        outlook = Outlook(**stored["outlook"]) if stored["outlook"] else None
+        return cls(Schedule(**stored["schedule"]), Trust(**stored["trust"]), stored["tuned_at"], outlook)
 
     def needs_tuning(self, now: float) -> bool:
         by_trust = replace(self.schedule, reliance=self.trust.level, heeds_sitemap=self.trust.is_heeded)
@@ -154,7 +160,10 @@ class Learned:
         groups = Counter((_rounded(rhythm.rate), is_dated) for rhythm, is_dated in pages)
         if not groups:
             return self
-        frame = Schedule(1.0, _run_gap(run_starts), self.trust.level, self.trust.is_heeded)
+        gap = _run_gap(run_starts)
+        frame = Schedule(
+            1.0, min(gap, 1.0), self.trust.level, self.trust.is_heeded, max(1.0, LONGEST - max(gap, 1))
+        )
         best = _thriftiest(frame, groups)
         schedule = best if best.differs_much_from(self.schedule) else self.schedule
         return Learned(schedule, self.trust, now, _outlook(schedule, groups))
@@ -194,7 +203,7 @@ def _outlook(schedule: Schedule, groups: Counter[tuple[float, bool]]) -> Outlook
 def _run_gap(run_starts: Sequence[float]) -> float:
     """Runs that follow each other within minutes are a restart, or several machines."""
     gaps = [later - earlier for earlier, later in pairwise(run_starts)]
-    return min(max(median([gap for gap in gaps if gap > 1 / 300] or [1.0]), SHORTEST), 1.0)
+    return max(median([gap for gap in gaps if gap > 1 / 300] or [1.0]), SHORTEST)
 
 
 def _rounded(rate: float) -> float:

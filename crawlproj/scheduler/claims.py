@@ -78,7 +78,8 @@ class Claims:
         return await self._memory.call(self._run.frontier.good_page, origin, self.site_ids[origin])
 
     def _claim(self, origin: str, refunds: int, in_turn: bool) -> list[Claim]:
-        frontier, now, left = self._run.frontier, time.time(), self._run.pages_left(refunds)
+        self._run.add_to_pages_left(refunds)
+        frontier, now, left = self._run.frontier, time.time(), self._run.pages_left()
         if in_turn and not frontier.is_our_turn(host_of(origin), now):
             return []
         limit = 1 if in_turn else self._share
@@ -86,7 +87,7 @@ class Claims:
             origin, self.site_ids[origin], limit if left is None else min(limit, left), now
         )
         if left is not None:
-            self._run.pages_left(-len(claims))
+            self._run.add_to_pages_left(-len(claims))
         return claims
 
     def _terms_of(self, origin: str) -> Terms:

@@ -31,6 +31,10 @@ class Account:
     idle_selects: list[str] = field(default_factory=list)
 
 
+Hear = Callable[[Account, Account | CrawlError], None]
+"""Gets a worker's last account, and its news."""
+
+
 class Crew:
     """A run's only process."""
 
@@ -38,6 +42,11 @@ class Crew:
         self.size = size
         self.seats = {seat}
         """Each host's connections are dealt out among the seats. These are this process's."""
+        self.leaders_hosts: set[str] = set()
+        """The leader reads their sitemaps, and so gets their first connection."""
+
+    def sitemaps_are_read(self) -> None:
+        """Until then, workers stay though they find nothing due."""
 
     @property
     def others_are_working(self) -> bool:
@@ -59,6 +68,11 @@ class Hand(Crew):
             self.ticket: Ticket = pipe.recv()
         except (EOFError, OSError):
             self.leave()
+
+    @property
+    def others_are_working(self) -> bool:
+        """The leader's second message says that it has read the sitemaps."""
+        return not self._pipe.poll()
 
     def tell_leader(self, news: Account | CrawlError) -> None:
         """A worker does not outlive its leader. The store is as safe from that as from any kill."""
@@ -91,6 +105,7 @@ class Leader(Crew):
     def __init__(self, size: int, children: list[_Child]) -> None:
         super().__init__(size)
         self._children = children
+        self._has_told_of_sitemaps = False
 
     @property
     def accounts(self) -> list[Account]:
@@ -98,18 +113,21 @@ class Leader(Crew):
 
     @property
     def others_are_working(self) -> bool:
-        for child in self._working():
-            if time.monotonic() - child.heard_at > _HUNG_AFTER_SECONDS:
-                os.kill(child.process_id, signal.SIGKILL)
         return bool(self._working())
 
-    def launch(self, ticket: Ticket, hear: Callable[[Account, Account | CrawlError], None]) -> None:
-        """`hear` gets a worker's last account and its news. It is also called when a seat falls free."""
+    def launch(self, ticket: Ticket, hear: Hear, when_seat_is_free: Callable[[], None]) -> None:
+        self._send_to_all(ticket)
         for child in self._children:
             child.heard_at = time.monotonic()
-            with suppress(OSError):
-                child.pipe.send(ticket)
-            asyncio.get_running_loop().add_reader(child.pipe.fileno(), self._listen, child, hear)
+            asyncio.get_running_loop().add_reader(
+                child.pipe.fileno(), self._listen, child, hear, when_seat_is_free
+            )
+        self._kill_the_hung()
+
+    def sitemaps_are_read(self) -> None:
+        if not self._has_told_of_sitemaps:
+            self._has_told_of_sitemaps = True
+            self._send_to_all(None)
 
     async def dismiss(self) -> None:
         for child in self._working():
@@ -126,18 +144,30 @@ class Leader(Crew):
     def _working(self) -> list[_Child]:
         return [child for child in self._children if child.heard_at and child.seat not in self.seats]
 
-    def _listen(self, child: _Child, hear: Callable[[Account, Account | CrawlError], None]) -> None:
-        before = child.account
+    def _send_to_all(self, message: object) -> None:
+        for child in self._children:
+            with suppress(OSError):
+                child.pipe.send(message)
+
+    def _kill_the_hung(self) -> None:
+        """On a timer of its own, as a hung worker may hold the lock that all else waits for."""
+        for child in self._working():
+            if time.monotonic() - child.heard_at > _HUNG_AFTER_SECONDS and not child.pipe.poll():
+                os.kill(child.process_id, signal.SIGKILL)
+        asyncio.get_running_loop().call_later(1, self._kill_the_hung)
+
+    def _listen(self, child: _Child, hear: Hear, when_seat_is_free: Callable[[], None]) -> None:
         try:
             news = child.pipe.recv()
         except (EOFError, OSError):
             asyncio.get_running_loop().remove_reader(child.pipe.fileno())
             self.seats.add(child.seat)
-            news = before
+            when_seat_is_free()
+            return
+        hear(child.account, news)
         child.heard_at = time.monotonic()
         if isinstance(news, Account):
             child.account = news
-        hear(before, news)
 
 
 def fork_crew(size: int) -> Leader | Hand:

@@ -92,6 +92,8 @@ class _Part:
     async def _drive(self) -> None:
         try:
             self._run = await self._begin()
+            self._spider.crew.leaders_hosts = self._run.ticket.sitemap_hosts
+            self._hosts.deal_connections()
             claims = Claims(self._memory, self._run)
             shared = Shared(
                 self._crawler, self._memory, self._hosts, self._robots, claims, self._spider.request_for
@@ -107,10 +109,13 @@ class _Part:
     def _final_account(self) -> Account:
         """Only once the store's thread has nothing left to write."""
         lanes, writer = self._feeder.lanes, self._memory.writer
+        answered = {origin for origin, lane in lanes.items() if lane.health.has_answered}
+        unreached = self._feeder.sitemap_report.unreached
+        problems = {origin: problem for origin, problem in unreached.items() if origin not in lanes}
         return Account(
             tally.counts(self._crawler),
-            {origin: lane.problem for origin, lane in lanes.items() if lane.problem},
-            {origin for origin, lane in lanes.items() if lane.health.has_answered},
+            problems | {origin: lane.problem for origin, lane in lanes.items() if lane.problem},
+            answered,
             dict(writer.planner.places.tallies),
             writer.idle_selects,
         )
@@ -133,7 +138,7 @@ class Driver(_Part):
 
     def _announce(self) -> None:
         if isinstance(crew := self._spider.crew, Leader):
-            crew.launch(self._run.ticket, self._hear)
+            crew.launch(self._run.ticket, self._hear, self._hosts.deal_connections)
         count_due = partial(self._memory.call, self._run.frontier.count_due)
         self._crawler.signals.send_catch_log(tally.run_began, count_due=count_due)
 
@@ -159,8 +164,6 @@ class Driver(_Part):
         for name, count in news.counts.items():
             self._crawler.stats.inc_value(name, count - before.counts.get(name, 0))
         self._feeder.give_up_on(news.problems)
-        if news is before:
-            self._hosts.deal_connections()
 
     def _report(self, found: Review) -> None:
         for role, count in found.left_out.items():
@@ -173,7 +176,7 @@ class Driver(_Part):
         notes = (
             [f"{shortfall}." for shortfall in found.shortfalls[1:]]
             + found.notes
-            + list(dict.fromkeys(self._feeder.notes))
+            + list(dict.fromkeys(self._feeder.sitemap_report.notes))
         )
         report = tally.RunReport(found.still_due, self._spider.job.revisit_all, notes)
         self._crawler.signals.send_catch_log(tally.run_ended, report=report)

@@ -6,7 +6,7 @@ import time
 from crawlproj.rules.urls import origin_of
 from crawlproj.scheduler.crew import Crew, Hand
 from crawlproj.scheduler.lanes import Lane, Shared
-from crawlproj.scheduler.sitemaps import SitemapReader
+from crawlproj.scheduler.sitemaps import SitemapReader, SitemapReport
 from crawlproj.store.hosts import current_pauses
 from crawlproj.store.records import Pause
 from crawlproj.store.runs import Run
@@ -23,7 +23,7 @@ class Feeder:
         self.lanes: dict[str, Lane] = {}
         self.given_up: dict[str, str] = {}
         """The origins that this process has stopped asking, and why."""
-        self.notes: list[str] = []
+        self.sitemap_report = SitemapReport(run.sites_without_sitemaps)
         self._scopes_read_for: dict[int, list[str]] = {}
         self._readings: set[asyncio.Task[None]] = set()
         self._crew = crew
@@ -38,6 +38,8 @@ class Feeder:
             await self._start_on_sitemaps(tasks)
             while True:
                 was_busy = self._crew.others_are_working or bool(self._running or self._readings)
+                if not self._readings:
+                    self._crew.sitemaps_are_read()
                 refunds = self._shared.claims.take_refunds()
                 due, pauses, cost = await self._shared.memory.call(self._look_around, refunds)
                 self._shared.hosts.obey(pauses)
@@ -70,7 +72,7 @@ class Feeder:
         unread = await self._shared.memory.call(self._unread_sitemaps)
         for site, prefixes in unread:
             self._scopes_read_for[site.site_id] = prefixes
-            reader = SitemapReader(site, self._run.sitemap_round(site), self._shared, self.notes)
+            reader = SitemapReader(site, self._run.sitemap_round(site), self._shared, self.sitemap_report)
             reading = tasks.create_task(reader.read(sorted(set(map(origin_of, prefixes)))))
             self._readings.add(reading)
             reading.add_done_callback(self._readings.discard)
@@ -102,7 +104,8 @@ class Feeder:
         """The due origins, the pauses, and the seconds of work that it took to find them."""
         began, now = time.thread_time(), time.time()
         self._run.catch_up(now)
-        due = {} if self._run.pages_left(refunds) == 0 else self._run.frontier.due_origins()
+        self._run.add_to_pages_left(refunds)
+        due = {} if self._run.pages_left() == 0 else self._run.frontier.due_origins()
         return due, current_pauses(self._shared.memory.db, now), time.thread_time() - began
 
     def _idle_lanes(self, origins: list[str]) -> list[Lane]:

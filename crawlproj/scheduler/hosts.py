@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -146,7 +147,8 @@ class Hosts:
         is_paced = slot.get("delay", settings.getfloat("DOWNLOAD_DELAY")) or settings.getbool(
             "AUTOTHROTTLE_ENABLED"
         )
-        seats = seats_of_connections(host.name, total, self._crew.size, is_paced=bool(is_paced))
+        first = 0 if host.name in self._crew.leaders_hosts else crc32(host.name.encode())
+        seats = seats_of_connections(first, total, self._crew.size, is_paced=bool(is_paced))
         host.connections = sum(seat in self._crew.seats for seat in seats)
         host.window.largest = max(1, host.connections)
 

@@ -75,6 +75,8 @@ class Database(ABC):
 
     is_shared: bool
     """Whether a program's own tables may lie beside the store's."""
+    seconds_to_reconnect = 0.0
+    """How long a living process may be without its locks."""
 
     def __init__(self, name: str) -> None:
         self.name = name

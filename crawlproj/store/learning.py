@@ -25,8 +25,12 @@ class _Sampled(NamedTuple):
     is_dated: bool
 
 
-def learn(db: Database, site: Site, now: float) -> Learned:
-    learned = replace(site.learned, trust=_trust(db, site))
+def learn(db: Database, site: Site, now: float, *, sitemap_failed: bool) -> Learned:
+    trust = _trust(db, site)
+    if sitemap_failed:
+        # A sitemap that cannot be read announces nothing.
+        trust = trust._replace(told=trust.told / 2)
+    learned = replace(site.learned, trust=trust)
     if not (site.options.is_auto and learned.needs_tuning(now / DAY)):
         return learned
     starts = db.column(

@@ -1,6 +1,7 @@
 """Opens the store at a location: a file's path, or a `postgresql://` URL."""
 
 import os
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -78,4 +79,5 @@ def _connect_to_server(url: str) -> Database:
 
 
 def _is_url(location: str) -> bool:
-    return "://" in location
+    """Also what was meant as one, which must not become a file that has a password in its name."""
+    return "://" in location or bool(re.match(r"postgres(ql)?:|(.*\s)?(password|dbname|host)=", location))

@@ -74,10 +74,12 @@ class Places:
             levels = (self._offer(site, self._offers_from(site, ids)) for ids in _chunks(page_ids))
             page_ids = [url_id for level in levels for url_id in level]
 
-    def adopt(self, site: Site, url_ids: list[int]) -> None:
-        """Take in those of the URLs that are in scope, though no link of the site reaches them."""
+    def adopt(self, site: Site, url_ids: list[int], *, are_listed: bool = False) -> None:
+        """Take in the URLs in scope that no link of the site reaches, or else all that a sitemap lists."""
         for ids in _chunks(url_ids):
-            found = [(row, url) for row in self._unlinked(site, ids) if (url := identity(row.url))]
+            found = [
+                (row, url) for row in self._unlinked(site, ids, are_listed) if (url := identity(row.url))
+            ]
             places = {
                 row.url_id: site.scope.place_unlinked(url, trusted=bool(row.trusted)) for row, url in found
             }
@@ -132,15 +134,16 @@ class Places:
             redirect=LinkKind.REDIRECT,
         )
 
-    def _unlinked(self, site: Site, url_ids: list[int]) -> list[_Unlinked]:
+    def _unlinked(self, site: Site, url_ids: list[int], are_listed: bool) -> list[_Unlinked]:
         # A URL that only public pages link to is not the user's own, even on the user's host.
         return self._db.rows(
             _Unlinked,
             f"""SELECT url_id, url, private OR NOT EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
                 OR EXISTS (SELECT 1 FROM links JOIN urls AS page ON page.url_id = source_id
                     WHERE target_id = urls.url_id AND page.private)
-            FROM urls WHERE url_id IN {batch("ids", "id")} AND NOT embedded
-                AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site)""",
+            FROM urls WHERE url_id IN {batch("ids", "id")} AND (:listed OR NOT embedded
+                AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site))""",
+            listed=are_listed,
             ids=url_ids,
             site=site.site_id,
         )

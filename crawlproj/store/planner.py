@@ -85,12 +85,13 @@ class Planner:
                 times=list(self._due_times(url_ids[start : start + _ROWS_AT_ONCE])),
             )
 
-    def learn(self, site: Site, now: float) -> None:
-        before, learned = site.learned, learn(self._db, site, now)
+    def learn(self, site: Site, now: float, *, sitemap_failed: bool) -> None:
+        before, learned = site.learned, learn(self._db, site, now, sitemap_failed=sitemap_failed)
         if learned != before:
             self.sites.set_learned(site, learned)
         if learned.schedule != before.schedule:
-            fetched = "SELECT url_id FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
+            fetched = """SELECT url_id FROM site_urls CROSS JOIN urls USING (url_id)
+                WHERE site_id = :site AND due_at IS NOT NULL AND blocked IS NULL"""
             self.set_due_times(self._db.column(fetched, site=site.site_id))
 
     def follow_links(self, page_ids: list[int]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from crawlproj.rules.changes import Kind
 from crawlproj.rules.durations import HOUR
 from crawlproj.rules.options import Job
-from crawlproj.rules.urls import Address
+from crawlproj.rules.urls import Address, host_of
 from crawlproj.store.changes import count_changes, last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.frontier import Frontier
@@ -43,6 +43,7 @@ class Ticket(NamedTuple):
     run_id: int
     started_at: float
     site_ids: list[int]
+    sitemap_hosts: set[str]
 
 
 class Run:
@@ -50,6 +51,8 @@ class Run:
         self._db = db
         self._planner = writer.planner
         self.ticket = ticket
+        self.sites_without_sitemaps: set[int] = set()
+        """Those of which no sitemap could be read in this run."""
         self.run_id = writer.run_id = ticket.run_id
         self._site_ids = ticket.site_ids
         self._worker = Worker(db, self.run_id, now)
@@ -67,23 +70,27 @@ class Run:
             seq=last_seq(db),
             pages=job.max_pages,
         )
-        run = cls(db, writer, Ticket(run_id, now, []), now)
+        run = cls(db, writer, Ticket(run_id, now, [], set()), now)
         restore_replaced_ids(db)
         run._site_ids += [run._take_on(target, job) for target in targets]
         writer.planner.follow_mtimes()
         for site in run.sites():
+            if site.has_sitemaps:
+                run.ticket.sitemap_hosts.update(map(host_of, site.scope.prefixes))
             if site.options.external or site.options.assets:
                 writer.planner.places.drop_unlinked_checks(site, now)
         return run
 
-    def pages_left(self, change: int = 0) -> int | None:
-        """Of `max_pages`, which all workers share, once `change` is added. None: there is no limit."""
-        if change:
-            update = """UPDATE runs SET pages_left = pages_left + :change
-                WHERE run_id = :run AND pages_left IS NOT NULL"""
-            self._db.run(update, run=self.run_id, change=change)
+    def pages_left(self) -> int | None:
+        """Of `max_pages`, which all workers share. None: there is no limit."""
         left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self.run_id)
         return left
+
+    def add_to_pages_left(self, pages: int) -> None:
+        if pages:
+            update = """UPDATE runs SET pages_left = pages_left + :pages
+                WHERE run_id = :run AND pages_left IS NOT NULL"""
+            self._db.run(update, run=self.run_id, pages=pages)
 
     def catch_up(self, now: float) -> None:
         """With what other processes, and people, have done meanwhile."""
@@ -114,7 +121,7 @@ class Run:
 
     def end(self, now: float, *, finished: bool = True) -> None:
         for site in self.sites() if finished else []:
-            self._planner.learn(site, now)
+            self._planner.learn(site, now, sitemap_failed=site.site_id in self.sites_without_sitemaps)
         self._db.run(
             """UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq
             WHERE run_id = :run""",

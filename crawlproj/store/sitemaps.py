@@ -1,6 +1,7 @@
 """What each site's sitemaps said when they were last read whole."""
 
 import json
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,12 +36,17 @@ class _Entry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SitemapRound:
-    """One site's reading of its sitemaps in one run. A moved date counts from the start of the run."""
+    """One site's reading of its sitemaps in one run."""
 
     db: Database
     planner: Planner
     site_id: int
     started_at: float
+
+    @property
+    def _nowhere(self) -> int:
+        """The `sitemap_id` of the site's entries that their file has dropped."""
+        return -self.site_id
 
     def known(self, url: str) -> KnownSitemap | None:
         query = f"SELECT {', '.join(KnownSitemap._fields)} FROM sitemaps WHERE site_id = :site AND url = :url"
@@ -66,7 +72,7 @@ class SitemapRound:
         self.db.run(
             f"""UPDATE hints SET sitemap_id = :nowhere WHERE site_id = :site
             AND url_id IN {batch("ids", "id")}""",
-            nowhere=-self.site_id,
+            nowhere=self._nowhere,
             site=self.site_id,
             ids=list(missing),
         )
@@ -81,7 +87,7 @@ class SitemapRound:
         self.db.run(f"DELETE FROM sitemaps WHERE sitemap_id IN {batch('ids', 'id')}", ids=dropped)
         left = self.db.column(
             f"SELECT url_id FROM hints WHERE sitemap_id IN {batch('ids', 'id')}",
-            ids=[-self.site_id, *dropped],
+            ids=[self._nowhere, *dropped],
         )
         self.db.run(
             f"""UPDATE hints SET sitemap_id = NULL, lastmod = NULL, moves = 0, moved_at = :now
@@ -110,27 +116,33 @@ class SitemapRound:
             urls=list(dates),
         )
         news = [
-            (entry.url_id, date, is_announcement(entry.lastmod, date, entry.visited_at, self.started_at))
+            (entry.url_id, date, self._moved_at(entry, date))
             for entry in entries
             if _takes_over(entry, sitemap_id, date := _to_the_millisecond(dates[entry.url]))
         ]
         self.db.run(
             f"""INSERT INTO hints (url_id, site_id, sitemap_id, lastmod, moves, moved_at)
-            SELECT url_id, :site, :sitemap, lastmod, CASE WHEN moved THEN 1 ELSE 0 END,
-                CASE WHEN moved THEN :now END
-            FROM {batch("news", "url_id", "lastmod", "moved")} AS given WHERE true
-            ON CONFLICT (url_id, site_id) DO UPDATE
-            SET sitemap_id = excluded.sitemap_id, lastmod = excluded.lastmod,
-                moves = hints.moves + excluded.moves,
+            SELECT url_id, :site, :sitemap, lastmod, CASE WHEN moved_at IS NULL THEN 0 ELSE 1 END, moved_at
+            FROM {batch("news", "url_id", "lastmod", "moved_at")} AS given WHERE true
+            ON CONFLICT (url_id, site_id) DO UPDATE SET sitemap_id = excluded.sitemap_id,
+                lastmod = excluded.lastmod, moves = hints.moves + excluded.moves,
                 moved_at = coalesce(excluded.moved_at, hints.moved_at)""",
             site=self.site_id,
             sitemap=sitemap_id,
-            now=self.started_at,
             news=news,
         )
         self.planner.set_due_times([url_id for url_id, _, moved in news if moved])
-        self.planner.places.adopt(self.planner.sites.get(self.site_id), [entry.url_id for entry in entries])
+        self.planner.places.adopt(
+            self.planner.sites.get(self.site_id), [entry.url_id for entry in entries], are_listed=True
+        )
         return {entry.url_id for entry in entries}
+
+    def _moved_at(self, entry: _Entry, date: float | None) -> float | None:
+        """A visit earlier in this run has seen the change, unless the date itself is later."""
+        now = time.time()
+        if date is None or not is_announcement(entry.lastmod, date, entry.visited_at, now):
+            return None
+        return date if self.started_at < date <= now else self.started_at
 
 
 def _takes_over(entry: _Entry, sitemap_id: int, date: float | None) -> bool:

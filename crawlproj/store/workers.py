@@ -19,6 +19,8 @@ class Worker:
     def __init__(self, db: Database, run_id: int, now: float) -> None:
         self._db = db
         self._run_id = run_id
+        self._judges_from = now
+        self._unlocked_since: dict[int, float] = {}
         self.worker_id: int = db.value(
             "INSERT INTO workers (run_id, seen_at) VALUES (:run, :now) RETURNING worker_id",
             run=run_id,
@@ -30,6 +32,9 @@ class Worker:
         """Give a sign of life, and free the claims of workers that are dead or hung."""
         seen = dict(self._db.rows(_Seen, "SELECT worker_id, seen_at FROM workers"))
         own = seen.pop(self.worker_id, None)
+        if own is None or now - own > _HUNG_AFTER_SECONDS / 2:
+            # What held this worker up has probably held up the others' signs of life too.
+            self._judges_from = now + 2 * _HEARTBEAT_SECONDS
         if own is None:
             self._come_back(now)
         elif now - own > _HEARTBEAT_SECONDS:
@@ -38,12 +43,20 @@ class Worker:
             )
             self._db.run("UPDATE runs SET seen_at = :now WHERE run_id = :run", run=self._run_id, now=now)
         for other, seen_at in seen.items():
-            if now - seen_at > _HUNG_AFTER_SECONDS or not self._db.is_locked(_lock_of(other)):
+            if (now >= self._judges_from and now - seen_at > _HUNG_AFTER_SECONDS) or self._is_dead(
+                other, now
+            ):
                 self._remove(other)
 
     def leave(self) -> None:
         self._remove(self.worker_id)
         self._db.release(_lock_of(self.worker_id))
+
+    def _is_dead(self, other: int, now: float) -> bool:
+        if self._db.is_locked(_lock_of(other)):
+            self._unlocked_since.pop(other, None)
+            return False
+        return now - self._unlocked_since.setdefault(other, now) >= self._db.seconds_to_reconnect
 
     def _come_back(self, now: float) -> None:
         """The others gave this worker up while it was suspended or cut off."""

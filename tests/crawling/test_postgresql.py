@@ -25,6 +25,19 @@ def test_the_crawl_carries_on_through_a_restart_of_the_server(cli, web, location
         assert cli.sql("SELECT count(*), count(DISTINCT url) FROM changes") == [(300, 300)]
 
 
+def test_a_worker_whose_connection_drops_keeps_its_claims(cli, web, location):
+    web.replies = branching(300, seconds=0.04)
+    cli.env["PGAPPNAME"] = f"crawl-{web.server_port}"
+    crawl = cli.start(*site_command(web.home, workers=2))
+    web.await_requests(100)
+    cli.sql(
+        "SELECT pg_terminate_backend(min(pid)) FROM pg_stat_activity WHERE application_name = ?",
+        cli.env["PGAPPNAME"],
+    )
+    assert "Lost the connection" in cli.finish(crawl).stderr
+    assert web.paths() == sorted(web.replies)
+
+
 def test_a_cursor_misses_nothing_while_several_writers_commit(cli, web, location):
     web.replies = branching(400, seconds=0.04)
     crawls = [cli.start(*site_command(web.home)) for _ in range(3)]
@@ -106,6 +119,7 @@ def test_a_store_that_cannot_be_opened_gets_one_line_without_the_password(cli, w
         (f"postgresql://crawler@127.0.0.1:1/db?password={PASSWORD}", 1, "Connection refused"),
         (location.replace(PASSWORD, "a@s3cret/b"), 2, "write @ as %40"),
         (location.replace(PASSWORD, "s3cret%zz"), 2, "malformed"),
+        (f"host=127.0.0.1 password={PASSWORD}", 2, "postgresql:// URL"),
         (location.replace("postgresql:", "mysql:"), 2, "postgresql:// URL"),
     ]:
         (line,) = cli.crawl(web.home, *setting(CRAWL_DB=url), exits=exits).splitlines()

@@ -60,6 +60,7 @@ def test_a_bad_sitemap_is_reported_and_changes_nothing(cli, web):
     for bad, cause in [
         (Reply(status=500), "it answers 500"),
         (Reply(status=404), "it answers 404"),
+        (Reply("Down for maintenance. See\nhttp://status.test/"), "it is no sitemap"),
         (urlset(web, {}), "it lists no URL"),
         (Reply(urlset(web, {"a": "2021"}).body[:-5]), "its XML is malformed"),
     ]:
@@ -168,8 +169,38 @@ def test_quiet_pages_come_to_wait_longer_than_busy_ones(cli, web):
     for _ in range(8):
         site.edit([0], announced=False)
         cli.let_pass("2 days")
-        cli.sql("UPDATE sites SET learned = json_set(learned, '$[2]', 0)")
+        cli.sql("UPDATE sites SET learned = json_set(learned, '$.tuned_at', 0)")
         visits += site.crawl()
     assert visits.count("/0") == 8
     assert len(visits) < 0.9 * 8 * 20
     assert 0 < site.status()["requests_a_day"] < 21
+
+
+def test_empty_files_hide_no_others_and_listed_pages_count_as_one_link_deep(cli, web):
+    files = {f"/{number}.xml": urlset(web, {}) for number in range(6)} | {
+        "/last.xml": urlset(web, {"deep": 2020})
+    }
+    web.replies, web.otherwise = (
+        {"/": page("/a"), "/a": page("/deep"), "/robots.txt": robots("Disallow: /no")},
+        page(),
+    )
+    cli.crawl(web.home, max_depth=1)
+    web.replies |= files | {"/sitemap.xml": index(web / "no.xml", *(web.origin + path for path in files))}
+    cli.crawl(web.home)
+    assert "/no.xml" not in [seen.path for seen in web.log]
+    assert pages_fetched(web) == ["/", "/a", "/deep"]
+
+
+def test_a_site_that_is_down_is_incomplete_though_no_page_is_due(cli, web):
+    web.replies = {"/": page()}
+    cli.crawl(web.home)
+    web.stop()
+    assert "cannot be reached" in cli.crawl(web.home, *NO_RETRIES, exits=3)
+
+
+def test_dates_that_always_move_starve_no_page(cli, web):
+    web.otherwise = page()
+    for year in range(2020, 2024):
+        web.replies["/sitemap.xml"] = urlset(web, dict.fromkeys(map(str, range(11)), year))
+        cli.crawl(web.home, max_pages=4)
+    assert len(cli.working(web)) == 12

@@ -6,7 +6,8 @@ from crawlproj.parsing.sitemaps import BadSitemapError, NoSitemapError, read_sit
 
 A, B = "http://site.test/a", "http://site.test/b?x=1&y=2"
 DAY_TWO = 86400.0
-ENTRIES = f"""<url><lastmod> 1970-01-02 </lastmod><loc> {A} </loc><image:image><image:loc>{A}.png</image:loc></image:image></url>
+ENTRIES = f"""<url><lastmod> 1970-01-02 </lastmod><loc> {A} </loc>
+    <image:image><image:loc>{A}.png</image:loc></image:image></url>
     <url><loc><![CDATA[{B}]]></loc><lastmod>soon</lastmod></url><url><loc>mailto:x</loc></url>"""
 URLSET = f"<urlset>{ENTRIES}</urlset>"
 
@@ -23,10 +24,13 @@ def read(body):
         + URLSET.replace("<url", "<s:url").replace("</url", "</s:url"),
         gzip.compress(URLSET.encode()),
         ("<?xml version='1.0' encoding='UTF-16'?>" + URLSET).encode("utf-16"),
-        f"""<rss><channel><link>/</link><item><link>/a</link><pubDate>Fri, 02 Jan 1970 01:00:00 +0100</pubDate></item>
+        f"""<rss><channel><link>/</link><item><link>/a</link>
+            <pubDate>Fri, 02 Jan 1970 01:00:00 +0100</pubDate></item>
             <item><link>{B.replace("&", "&amp;")}</link></item></channel></rss>""",
-        f"""<feed><link href="/"/><entry><link rel="edit" href="/edit"/><link href="a"/><published>1970</published>
-            <updated>1970-01-02T00:00:00Z</updated></entry><entry><link href="{B.replace("&", "&amp;")}"/></entry></feed>""",
+        f"""<feed><link href="/"/><entry><link rel="edit" href="/edit"/><link href="a"/>
+            <published>1970</published>
+            <updated>1970-01-02T00:00:00Z</updated></entry>
+            <entry><link href="{B.replace("&", "&amp;")}"/></entry></feed>""",
     ],
     ids=["xml", "untidy", "gzip", "utf-16", "rss", "atom"],
 )

@@ -49,6 +49,7 @@ class _ColumnType(NamedTuple):
 
 class Postgresql(Database):
     is_shared = True
+    seconds_to_reconnect = 2.0
 
     def __init__(self, url: str) -> None:
         self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}

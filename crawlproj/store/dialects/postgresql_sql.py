@@ -11,7 +11,8 @@ _BATCH_TYPES = {
     **dict.fromkeys(("number", "version", "base", "link_kind"), "bigint"),
     **dict.fromkeys(("time", "due_at", "ends_at", "downloaded_at", "lastmod", "changes", "days"), "float8"),
     **dict.fromkeys(("trusted", "private", "broken", "checked_only", "with_cookies"), "boolean"),
-    **dict.fromkeys(("moved", "found_changed"), "boolean"),
+    "found_changed": "boolean",
+    "moved_at": "float8",
     "targets": "jsonb",
 }
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
