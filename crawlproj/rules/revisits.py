@@ -106,9 +106,8 @@ class Schedule:
         interval = self.interval(rhythm.rate, is_dated=is_dated)
         longest = self.longest * (1 - _JITTER * chance)
         # Due half a gap early, the page gets the run that is nearest to its time.
-        return max(
-            min(interval * (1 + _JITTER * (1 - 2 * chance)), longest) - self.run_gap / 2, 0.9 * SHORTEST
-        )
+        wait = min(interval * (1 + _JITTER * (1 - 2 * chance)), longest) - self.run_gap / 2
+        return max(wait, self.run_gap / 2, 0.9 * SHORTEST)
 
     def differs_much_from(self, other: "Schedule") -> bool:
         pairs = [

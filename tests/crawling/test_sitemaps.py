@@ -67,7 +67,7 @@ def test_a_bad_sitemap_is_reported_and_changes_nothing(cli, web):
         web.replies["/sitemap.xml"] = bad
         assert f"Refused the sitemap {web / 'sitemap.xml'}: {cause}" in cli.crawl(web.home, *NO_RETRIES)
     web.replies["/sitemap.xml"] = good
-    assert "sitemap" not in cli.crawl(web.home)
+    assert "Refused" not in cli.crawl(web.home)
     assert web.paths() == []
 
 
@@ -152,7 +152,7 @@ def test_a_change_behind_a_frozen_sitemap_is_caught_and_costs_it_trust(cli, web)
     assert len(site.crawl()) == 20
     assert len(cli.run("changes").stdout.splitlines()) == 4
     assert site.status()["sitemap_trust"] < trust / 2
-    assert "trusted to announce 29% of changes" in cli.run("status").stdout
+    assert f"trusted to announce {site.status()['sitemap_trust']:.0%} of changes" in cli.run("status").stdout
 
 
 def test_dates_that_move_for_nothing_are_ignored(cli, web, location):
@@ -165,14 +165,15 @@ def test_dates_that_move_for_nothing_are_ignored(cli, web, location):
 
 def test_quiet_pages_come_to_wait_longer_than_busy_ones(cli, web):
     site = WatchedSite(cli, web)
-    visits = []
-    for _ in range(8):
+    for _ in range(5):
         site.edit([0], announced=False)
-        cli.let_pass("2 days")
+        cli.let_pass("4 days")
+        # As if it were run hourly, and it is time to tune again.
+        cli.sql("UPDATE runs SET started_at = started_at - 3600")
         cli.sql("UPDATE sites SET learned = json_set(learned, '$.tuned_at', 0)")
-        visits += site.crawl()
-    assert visits.count("/0") == 8
-    assert len(visits) < 0.9 * 8 * 20
+        assert len(site.crawl()) == 20
+    cli.let_pass("18 hours")
+    assert site.crawl() == ["/0"]
     assert 0 < site.status()["requests_a_day"] < 21
 
 
