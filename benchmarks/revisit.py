@@ -121,16 +121,16 @@ class AutoCrawl:
         self._due[run].append(page)
 
 
-def daily_crawl(histories: list[History], days: float) -> tuple[float, float]:
+def daily_crawl(histories: list[History], days: float, phases: int = _DAILY_PHASES) -> tuple[float, float]:
     """Its requests and staleness, averaged over the hour of the day at which it runs."""
     requests = staleness = 0.0
-    for phase in (hour / _DAILY_PHASES for hour in range(_DAILY_PHASES)):
+    for phase in (number / phases for number in range(phases)):
         for created, *changes in histories:
             first = math.ceil(created - phase)
             requests += max(0, math.floor(days - phase) - first + 1)
             earliest = {math.ceil(time - phase): time for time in reversed(changes)}
             staleness += sum(min(day + phase, days) - time for day, time in earliest.items() if day > first)
-    return requests / _DAILY_PHASES, staleness / _DAILY_PHASES
+    return requests / phases, staleness / phases
 
 
 def read_trace(path: Path) -> list[History]:
@@ -163,7 +163,8 @@ def simulate(histories: list[History], gap: float, sitemap: str | None) -> dict[
     days = max(history[-1] for history in histories)
     crawl = AutoCrawl(histories, gap, sitemap)
     crawl.play(days)
-    requests, staleness = daily_crawl(histories, days)
+    # A crawl that runs once a day is held against one at the same hour.
+    requests, staleness = daily_crawl(histories, days, _DAILY_PHASES if gap < 1 else 1)
     if not staleness:
         raise ValueError("no page in it ever changes")
     return {

@@ -23,7 +23,7 @@ _CHUNK = 256 * 1024
 _MAX_DEPTH = 50
 _MAX_ELEMENTS = 2_500_000
 _ENTRIES = {"urlset": "url", "sitemapindex": "sitemap", "rss": "item", "rdf": "item", "feed": "entry"}
-_ADDRESSES = ("loc", "link")
+_ADDRESSES = ("loc", "link", "sitemap", "url")
 _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published")
 
 
@@ -129,7 +129,8 @@ class _XmlReader:
                 raise NoSitemapError("it is no sitemap")
             self._entry_name, self._sitemap.is_index = _ENTRIES[name], name == "sitemapindex"
         elif not self._entry_depth and name == self._entry_name:
-            self._entry_depth, self._fields = self._depth, {}
+            # Some indexes put the address here, without a `loc`.
+            self._entry_depth, self._fields, self._text = self._depth, {}, ""
         elif self._entry_depth and self._depth == self._entry_depth + 1:
             is_atom_link = self._entry_name == "entry" and name == "link"
             if is_atom_link and attributes.get("rel", "alternate") == "alternate":

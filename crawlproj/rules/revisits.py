@@ -22,7 +22,7 @@ RUNS_TO_RECALL = 20
 # Until it shows otherwise, a page counts as one that was seen to change once in five days.
 _PRIOR_CHANGES, _PRIOR_DAYS = 1.0, 5.0
 _HALF_LIFE = 365.0
-_STALENESS_ALLOWED = 1.05
+_STALENESS_ALLOWED = 1.02
 _JITTER = 0.1
 _TUNE_EVERY = 0.5
 # A new schedule means rewriting every due time, so small corrections wait.
@@ -188,15 +188,21 @@ def _thriftiest(frame: Schedule, groups: Counter[tuple[float, bool]]) -> Schedul
 
 def _outlook(schedule: Schedule, groups: Counter[tuple[float, bool]]) -> Outlook:
     changes = requests = staleness = 0.0
-    gap = schedule.run_gap
     for (rate, is_dated), count in groups.items():
         announced = rate * schedule.reliance if is_dated else 0.0
-        interval = gap * max(1, round(schedule.interval(rate, is_dated=is_dated) / gap))
+        intervals = _between_visits(schedule.interval(rate, is_dated=is_dated), schedule.run_gap)
         changes += count * rate
-        requests += count * min(1 / gap, 1 / interval + announced)
-        unannounced = stale_share(rate - announced, interval)
-        staleness += count * min(unannounced + stale_share(announced, gap), stale_share(rate, interval))
+        for interval in intervals:
+            with_sitemap = stale_share(rate - announced, interval) + stale_share(announced, schedule.run_gap)
+            staleness += count / len(intervals) * min(with_sitemap, stale_share(rate, interval))
+            requests += count / len(intervals) * min(1 / schedule.run_gap, 1 / interval + announced)
     return Outlook(*(total / groups.total() for total in (changes, requests, staleness)))
+
+
+def _between_visits(interval: float, gap: float) -> list[float]:
+    """Visits happen at runs. Where those are far apart, jitter decides between one run and the next."""
+    stretches = (1 - _JITTER, 1, 1 + 1.5 * _JITTER) if interval < 5 * gap else (1,)
+    return [gap * max(1, round(interval * stretch / gap)) for stretch in stretches]
 
 
 def _run_gap(run_starts: Sequence[float]) -> float:

@@ -41,6 +41,7 @@ def test_every_form_gives_the_same_urls_and_dates(body):
 def test_plain_text_and_an_index():
     assert read(f"\ufeff{A}\r\n\r\nnot a URL\r{B}").dates == {A: None, B: None}
     assert read(f"<sitemapindex><sitemap><loc>{A}</loc></sitemap></sitemapindex>").is_index
+    assert read(f"<sitemapindex><sitemap> {A} </sitemap></sitemapindex>").dates == {A: None}
 
 
 @pytest.mark.parametrize(
