@@ -84,7 +84,9 @@ def _learning(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:
 def _in_words(learning: dict[str, Any]) -> str:
     sentences = []
     if learning["requests_a_day"] is not None:
-        sentences.append("auto expects {changes_a_day:,} changes and {requests_a_day:,} requests a day.")
+        sentences.append(
+            "auto plans {requests_a_day:,.0f} requests a day, for about {changes_a_day:,} changes."
+        )
     if learning["sitemap_urls"]:
         verdict = (
             "are trusted to announce {sitemap_trust:.0%} of changes"

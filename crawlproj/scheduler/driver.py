@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -42,7 +43,7 @@ class StoreDrivenSpider(Protocol):
     def request_for(self, claim: Claim) -> Request: ...
 
 
-class _Part:
+class _Part(ABC):
     """One process's part in a run."""
 
     _run: Run
@@ -80,14 +81,15 @@ class _Part:
             with suppress(CrawlError):
                 await self._end(finished=finished)
 
-    async def _begin(self) -> Run:
-        raise NotImplementedError
+    @abstractmethod
+    async def _begin(self) -> Run: ...
 
+    @abstractmethod
     def _announce(self) -> None:
         """The feeder exists, and is about to start."""
 
-    async def _end(self, *, finished: bool) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    async def _end(self, *, finished: bool) -> None: ...
 
     async def _drive(self) -> None:
         try:
@@ -199,6 +201,9 @@ class Follower(_Part):
     async def _begin(self) -> Run:
         memory = self._memory
         return await memory.call(lambda: Run(memory.db, memory.writer, self._hand.ticket, memory.now()))
+
+    def _announce(self) -> None:
+        """The leader hears of it with the next account."""
 
     async def _end(self, *, finished: bool) -> None:
         await self._memory.call(self._run.leave)

@@ -10,6 +10,7 @@ from crawlproj.rules.urls import Address, host_of
 from crawlproj.store.changes import count_changes, last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.frontier import Frontier
+from crawlproj.store.remembering import remember
 from crawlproj.store.sitemaps import SitemapRound
 from crawlproj.store.sites import Site, SiteName
 from crawlproj.store.urls import restore_replaced_ids
@@ -136,7 +137,7 @@ class Run:
         self._worker.leave()
 
     def _take_on(self, target: Target, job: Job) -> int:
-        site_id, has_new_login = self._planner.sites.remember(target.site, target.starts, job)
+        site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
             if job.revisit_all:

@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlproj.rules.due import FORCED_LEAD, Hints, LastVisit, site_due_at
-from crawlproj.rules.options import Job, SiteOptions
+from crawlproj.rules.options import SiteOptions
 from crawlproj.rules.revisits import Learned
 from crawlproj.rules.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
-from crawlproj.rules.urls import Address, is_same_site, origin_of
+from crawlproj.rules.urls import is_same_site, origin_of
 from crawlproj.rules.views import WHOLE_PAGE, View
-from crawlproj.store.database import Database, batch, batch_by_url
-from crawlproj.store.urls import add_urls
-
-_IS_THE_START = "site_id = :id AND start_id = given.url_id AND starts.url_id = given.url_id"
+from crawlproj.store.database import Database, batch
 
 
 class SiteName(NamedTuple):
@@ -105,21 +102,6 @@ class Sites:
     def all(self) -> list[Site]:
         return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
 
-    def remember(self, site: SiteName, starts: list[Address], job: Job) -> tuple[int, bool]:
-        """Add a site, or bring it in line with a command. Returns its id, and whether a password changed."""
-        site_id: int = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
-        site_id = site_id or self._db.value(
-            "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id",
-            name=site.name,
-            is_list=bool(site.is_list),
-        )
-        if self._set_options(site_id, job) + self._set_starts(site_id, starts):
-            self.revise(site_id, replan=True)
-        new_logins = self._set_logins(site_id, starts, forget_others=site.is_list)
-        if new_logins + self._set_views(site_id, starts):
-            self.revise(site_id)
-        return site_id, bool(new_logins)
-
     def revise(self, site_id: int, *, replan: bool = False) -> int:
         """Returns the new revision."""
         revision: int = self._db.value(
@@ -142,7 +124,7 @@ class Sites:
             id=site.site_id,
             ids=start_ids,
         )
-        self._add_entries(site.site_id, found)
+        add_entries(self._db, site.site_id, found)
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
         site.views |= {url: site.views[start] for start, url in found if start in site.views}
@@ -227,59 +209,16 @@ class Sites:
             most=MAX_REDIRECTS,
         )
 
-    def _set_options(self, site_id: int, job: Job) -> int:
-        remembered = json.loads(self._db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id))
-        return self._db.run(
-            "UPDATE sites SET options = :options WHERE site_id = :id AND options != :options",
-            id=site_id,
-            options=json.dumps(job.applied_to(remembered), sort_keys=True),
-        )
 
-    def _set_starts(self, site_id: int, starts: list[Address]) -> int:
-        urls = [start.url for start in starts]
-        add_urls(self._db, urls, planned=True)
-        removed = self._db.run(
-            f"""DELETE FROM starts WHERE site_id = :id
-            AND start_id IN (SELECT start_id FROM starts WHERE site_id = :id
-                EXCEPT SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",
-            id=site_id,
-            urls=urls,
-        )
-        return removed + self._add_entries(site_id, [(url, url) for url in urls])
-
-    def _add_entries(self, site_id: int, entries: Iterable[tuple[str, str]]) -> int:
-        return self._db.run(
-            f"""INSERT INTO starts (site_id, start_id, url_id)
-            SELECT :id, start.url_id, entry.url_id FROM {batch("entries", "start", "url")} AS given
-            JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
-            WHERE true ON CONFLICT DO NOTHING""",
-            id=site_id,
-            entries=list(entries),
-        )
-
-    def _set_logins(self, site_id: int, starts: list[Address], *, forget_others: bool) -> int:
-        """A list is read anew each time, so it is the whole truth; a start URL keeps its last password."""
-        logins: dict[str, str | None] = dict.fromkeys(
-            [start.url for start in starts] if forget_others else []
-        )
-        logins |= {start.url: start.authorization for start in starts if start.authorization}
-        return self._db.run(
-            f"""UPDATE starts SET login = given.login FROM {batch_by_url("logins", "login")} AS given
-            WHERE {_IS_THE_START} AND starts.login IS DISTINCT FROM given.login""",
-            id=site_id,
-            logins=list(logins.items()),
-        )
-
-    def _set_views(self, site_id: int, starts: list[Address]) -> int:
-        views = _joined((start.url, start.view) for start in starts)
-        return self._db.run(
-            f"""UPDATE starts SET css_select = given.css_select, css_ignore = given.css_ignore
-            FROM {batch_by_url("views", "css_select", "css_ignore")} AS given WHERE {_IS_THE_START}
-                AND (starts.css_select, starts.css_ignore) IS DISTINCT
-                FROM (given.css_select, given.css_ignore)""",
-            id=site_id,
-            views=[(url, *view) for url, view in views.items()],
-        )
+def add_entries(db: Database, site_id: int, entries: Iterable[tuple[str, str]]) -> int:
+    return db.run(
+        f"""INSERT INTO starts (site_id, start_id, url_id)
+        SELECT :id, start.url_id, entry.url_id FROM {batch("entries", "start", "url")} AS given
+        JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
+        WHERE true ON CONFLICT DO NOTHING""",
+        id=site_id,
+        entries=list(entries),
+    )
 
 
 def id_of(site: Site | None) -> int | None:
@@ -295,11 +234,11 @@ def _views(entries: list[_Entry]) -> dict[str, View]:
     of_starts = {
         entry.start: View(entry.select, entry.ignore) for entry in entries if entry.url == entry.start
     }
-    views = _joined((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
+    views = joined_views((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
     return {url: view for url, view in views.items() if view != WHOLE_PAGE}
 
 
-def _joined(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:
+def joined_views(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:
     views: dict[str, View] = {}
     for url, view in dict.fromkeys(pairs):
         views[url] = views.get(url, view).joined(view)

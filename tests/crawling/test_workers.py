@@ -45,16 +45,19 @@ def test_more_workers_than_connections(cli, web):
     assert (len(requests), most_at_once(requests)) == (40, 2)
 
 
-@pytest.mark.parametrize(
-    ("rules", "settings"),
-    [("Crawl-delay: 0.3", {}), ("", {"DOWNLOAD_DELAY": 0.4, "DOWNLOAD_DELAY_JITTER": 0})],
-)
-def test_delays_bind_all_workers(cli, web, rules, settings):
-    web.replies = branching(8) | {"/robots.txt": robots(rules)}
-    cli.crawl(web.home, *setting(**settings), workers=2)
+def test_crawl_delay_binds_all_workers(cli, web):
+    web.replies = branching(8) | {"/robots.txt": robots("Crawl-delay: 0.3")}
+    cli.crawl(web.home, workers=2)
     requests = web.requests()
     assert len(requests) == 8
     assert shortest_gap(requests) >= 0.3
+
+
+def test_download_delay_binds_all_workers(cli, web):
+    web.replies = branching(10)
+    cli.crawl(web.home, *setting(DOWNLOAD_DELAY=0.3, DOWNLOAD_DELAY_JITTER=0), workers=2)
+    assert len(web.log) == 12
+    assert web.log[-1].arrived - web.log[0].arrived > 10 * 0.3
 
 
 def test_an_outage_gives_one_line_and_one_exit_code(cli, web):

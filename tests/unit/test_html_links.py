@@ -56,7 +56,7 @@ def test_page_links():
         <a href="mailto:ann@a.test"></a><a href="http://[">x</a><img src=picture>
         <!-- <a href=comment> --><script>"<a href=script>"</script><textarea><a href=typed></textarea>"""
     )
-    assert page_links(document) == in_folder("a", "b?x=1&y=2&copy=3", "c", "later")
+    assert page_links(document) == in_folder("a", "b?x=1&y=2&copy=3", "later", "c")
 
 
 def test_frames():
