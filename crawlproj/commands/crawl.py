@@ -15,7 +15,7 @@ from scrapy.utils.misc import load_object
 
 from crawlproj.cli.conduct import prepare_to_crawl, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.extensions.verdict import Verdict, as_crawl_error
+from crawlproj.extensions.verdict import Verdict, as_crawl_error, interruption
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.crew import Hand, Leader, fork_crew
 from crawlproj.spiders.site import SiteSpider
@@ -135,6 +135,6 @@ def _check_options(options: list[str]) -> None:
 
 def _raise_what_ended(crawling: asyncio.Task[None]) -> None:
     if crawling.cancelled():
-        raise IncompleteError("interrupted (shutdown); the same command carries on")
+        raise interruption("shutdown")
     if crawling.done() and (error := crawling.exception()):
         raise as_crawl_error(error)

@@ -4,9 +4,8 @@ import argparse
 from contextlib import closing
 
 from crawlproj.cli.report_command import ReportCommand
-from crawlproj.errors import UsageError
 from crawlproj.reports.archive import Archive
-from crawlproj.store.copying import copy_store
+from crawlproj.store.copying import copy_store, refuse_if_filled
 from crawlproj.store.opening import open_store, open_to_look
 from crawlproj.text import counted, printable
 
@@ -36,5 +35,4 @@ def _refuse_if_in_use(location: str) -> None:
     """Opening it to write would upgrade an older store, which is to be left as it was."""
     if existing := open_to_look(location):
         with closing(existing):
-            if existing.value("SELECT 1 FROM urls LIMIT 1"):
-                raise UsageError(f"{existing.name} already holds data, and is left as it was")
+            refuse_if_filled(existing, ["urls"])

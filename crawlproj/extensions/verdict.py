@@ -48,7 +48,7 @@ class Verdict:
         if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
             return OutputError("the items could not be exported")
         if self._close_reason.startswith(_INTERRUPTIONS):
-            return IncompleteError(f"interrupted ({self._close_reason}); the same command carries on")
+            return interruption(self._close_reason)
         if self._shortfalls:
             first, *others = self._shortfalls
             return IncompleteError(f"incomplete: {first}" + (f" (and {len(others)} more)" if others else ""))
@@ -86,6 +86,10 @@ class Verdict:
     def _code_failed(self, failure: Failure) -> None:
         assert failure.value
         self.fail(failure.value)
+
+
+def interruption(reason: str) -> IncompleteError:
+    return IncompleteError(f"interrupted ({reason}); the same command carries on")
 
 
 def as_crawl_error(error: BaseException) -> CrawlError:

@@ -7,7 +7,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawlproj.rules.backoff import retry_after
-from crawlproj.rules.headers import header_text
+from crawlproj.rules.headers import header_value
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.scheduler import meta
 from crawlproj.scheduler.failures import describe
@@ -38,7 +38,7 @@ class PaceMiddleware:
 def asked_wait(response: Response) -> float | None:
     if outcome_of(response.status) is not Outcome.FAILED:
         return None
-    asked, date = (header_text(response.headers.get(name) or b"") for name in ("Retry-After", "Date"))
+    asked, date = (header_value(response.headers, name) for name in ("Retry-After", "Date"))
     return retry_after(asked, date, time.time())
 
 

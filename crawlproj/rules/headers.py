@@ -1,8 +1,10 @@
 """Values of HTTP headers, which may be missing or malformed."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 
 def parse_date(header: str | None) -> float | None:
@@ -21,6 +23,11 @@ def parse_length(header: str | None) -> int | None:
 
 def media_type(content_type: str | None) -> str:
     return (content_type or "").partition(";")[0].strip().lower()
+
+
+def header_value(headers: Mapping[Any, Any], name: str) -> str | None:
+    value = headers.get(name)
+    return None if value is None else header_text(value)
 
 
 def header_text(value: object) -> str:

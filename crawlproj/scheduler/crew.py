@@ -15,13 +15,12 @@ from typing import NoReturn
 from crawlproj.errors import CrawlError
 from crawlproj.store.places import Tally
 from crawlproj.store.runs import Ticket
-
-_HUNG_AFTER_SECONDS = 60
+from crawlproj.store.workers import HUNG_AFTER_SECONDS
 
 
 @dataclass(slots=True)
 class Account:
-    """What one worker has done so far. The fields after `counts` are filled when it ends."""
+    """What one worker has done so far. The fields after `problems` are filled when it ends."""
 
     counts: dict[str, int] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
@@ -152,7 +151,7 @@ class Leader(Crew):
     def _kill_the_hung(self) -> None:
         """On a timer of its own, as a hung worker may hold the lock that all else waits for."""
         for child in self._working():
-            if time.monotonic() - child.heard_at > _HUNG_AFTER_SECONDS and not child.pipe.poll():
+            if time.monotonic() - child.heard_at > HUNG_AFTER_SECONDS and not child.pipe.poll():
                 os.kill(child.process_id, signal.SIGKILL)
         asyncio.get_running_loop().call_later(1, self._kill_the_hung)
 

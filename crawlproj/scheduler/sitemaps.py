@@ -13,7 +13,7 @@ from crawlproj.parsing.robots import Robots
 from crawlproj.parsing.sitemaps import MAX_SITEMAP_SIZE, BadSitemapError, NoSitemapError, read_sitemap
 from crawlproj.rules.backoff import LONGEST_WAIT
 from crawlproj.rules.due import trusts_validators, usable_last_modified, validator_headers
-from crawlproj.rules.headers import header_text
+from crawlproj.rules.headers import header_value
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import host_of, origin_of, resolve
 from crawlproj.scheduler import meta
@@ -169,9 +169,7 @@ def _version_of(response: Response, known: KnownSitemap, now: float) -> KnownSit
         raise BadSitemapError(f"it is larger than {MAX_SITEMAP_SIZE >> 20} MiB")
     if "dataloss" in response.flags:
         raise BadSitemapError(CUT_OFF)
-    etag, modified = (
-        header_text(response.headers.get(name) or b"") or None for name in ("ETag", "Last-Modified")
-    )
+    etag, modified = (header_value(response.headers, name) or None for name in ("ETag", "Last-Modified"))
     return KnownSitemap(
         etag, usable_last_modified(modified, now), now, sha256(response.body).hexdigest(), known.children
     )

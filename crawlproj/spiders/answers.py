@@ -5,7 +5,7 @@ from scrapy.http import Response
 from crawlproj.parsing.html import is_html, parse_html
 from crawlproj.parsing.links import asset_links, location_target, page_links, refresh_target
 from crawlproj.rules.due import usable_last_modified
-from crawlproj.rules.headers import header_text, parse_length
+from crawlproj.rules.headers import header_text, header_value, parse_length
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import resolve
 from crawlproj.scheduler import meta
@@ -25,8 +25,8 @@ def visit_of(response: Response, claim: Claim, now: float) -> Visit:
         claim.url,
         now,
         response.status,
-        _header(response, "Content-Type"),
-        len(response.body) if has_body else parse_length(_header(response, "Content-Length")),
+        header_value(response.headers, "Content-Type"),
+        len(response.body) if has_body else parse_length(header_value(response.headers, "Content-Length")),
         copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
         private=response.meta.get(meta.TRUSTED),
     )
@@ -48,7 +48,7 @@ def _links_in(response: Response, url: str, content_type: str | None) -> tuple[l
     if is_html(content_type, response.body):
         document = parse_html(url, content_type, response.body)
         links, assets = page_links(document), asset_links(document)
-    refresh = refresh_target(_header(response, "Refresh") or "")
+    refresh = refresh_target(header_value(response.headers, "Refresh") or "")
     if refresh and (target := resolve(url, refresh)) and target not in links:
         links.append(target)
     return links, assets
@@ -64,14 +64,9 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     ]
     return Copy(
         headers,
-        etag=_header(response, "ETag") or None,
-        last_modified=usable_last_modified(_header(response, "Last-Modified"), now),
+        etag=header_value(response.headers, "ETag") or None,
+        last_modified=usable_last_modified(header_value(response.headers, "Last-Modified"), now),
         body=response.body if has_body and claim.wants_body else None,
         checked_only=not claim.wants_body,
         with_cookies="Cookie" in response.request.headers,
     )
-
-
-def _header(response: Response, name: str) -> str | None:
-    value = response.headers.get(name)
-    return None if value is None else header_text(value)

@@ -17,8 +17,7 @@ _BYTES_AT_ONCE = 16 * 1024 * 1024
 def copy_store(source: Database, destination: Database) -> dict[str, int]:
     """All or nothing, within a snapshot of the source. Returns the number of rows in each table."""
     with destination.transaction():
-        if any(destination.value(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES):
-            raise UsageError(f"{destination.name} already holds data, and is left as it was")
+        refuse_if_filled(destination, TABLES)
         counts = {
             table: _copy_table(source, destination, table) for table in TABLES if table not in _LEFT_BEHIND
         }
@@ -26,6 +25,11 @@ def copy_store(source: Database, destination: Database) -> dict[str, int]:
         for table, column in ID_COLUMNS.items():
             destination.set_last_id(table, column, source.last_id(table, column))
     return counts
+
+
+def refuse_if_filled(destination: Database, tables: list[str]) -> None:
+    if any(destination.value(f"SELECT 1 FROM {table} LIMIT 1") for table in tables):
+        raise UsageError(f"{destination.name} already holds data, and is left as it was")
 
 
 def _copy_table(source: Database, destination: Database, table: str) -> int:

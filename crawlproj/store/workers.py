@@ -5,7 +5,7 @@ from typing import NamedTuple
 from crawlproj.store.database import Database
 
 _HEARTBEAT_SECONDS = 10
-_HUNG_AFTER_SECONDS = 60
+HUNG_AFTER_SECONDS = 60
 
 
 class _Seen(NamedTuple):
@@ -32,7 +32,7 @@ class Worker:
         """Give a sign of life, and free the claims of workers that are dead or hung."""
         seen = dict(self._db.rows(_Seen, "SELECT worker_id, seen_at FROM workers"))
         own = seen.pop(self.worker_id, None)
-        if own is None or now - own > _HUNG_AFTER_SECONDS / 2:
+        if own is None or now - own > HUNG_AFTER_SECONDS / 2:
             # What held this worker up has probably held up the others' signs of life too.
             self._judges_from = now + 2 * _HEARTBEAT_SECONDS
         if own is None:
@@ -43,9 +43,7 @@ class Worker:
             )
             self._db.run("UPDATE runs SET seen_at = :now WHERE run_id = :run", run=self._run_id, now=now)
         for other, seen_at in seen.items():
-            if (now >= self._judges_from and now - seen_at > _HUNG_AFTER_SECONDS) or self._is_dead(
-                other, now
-            ):
+            if (now >= self._judges_from and now - seen_at > HUNG_AFTER_SECONDS) or self._is_dead(other, now):
                 self._remove(other)
 
     def leave(self) -> None:
