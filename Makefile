@@ -20,6 +20,8 @@ benchmark: install
 	$(BIN)/python -m benchmarks.first_crawl
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.addon
+	$(BIN)/python -m benchmarks.chains
 	$(BIN)/python benchmarks/revisit.py --mix static
 	$(BIN)/python benchmarks/revisit.py --mix busy
 

@@ -11,10 +11,10 @@ from crawlproj.rules.scope import LinkKind
 from crawlproj.rules.urls import Address
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Copy, PageLinks, Record, Visit
+from crawlproj.store.records import Copy, PageLinks, Visit
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
-from crawlproj.store.writer import Writer
+from crawlproj.store.writer import Record, Writer
 
 HOME = "http://127.0.0.1/"
 LONG_PAGES = {"few edits": HOME + "page/1", "rewritten": HOME + "page/2", "shuffled": HOME + "page/3"}

@@ -15,9 +15,6 @@ SPIDER_MODULES = ["crawlproj.spiders"]
 NEWSPIDER_MODULE = "crawlproj.spiders"
 COMMANDS_MODULE = "crawlproj.commands"
 
-CRAWL_DB = os.environ.get("CRAWL_DB")
-CRAWL_MAX_AGE = "1d"
-
 SCHEDULER = "crawlproj.scheduler.Scheduler"
 EXTENSIONS = {
     "crawlproj.extensions.verdict.Verdict": 10,

@@ -11,6 +11,7 @@ from typing import AnyStr, TextIO
 
 import orjson
 
+from crawlproj.rules.changes import Kind
 from crawlproj.rules.moments import iso_time
 from crawlproj.text import printable
 
@@ -31,6 +32,13 @@ class Colour(StrEnum):
     CYAN = "36"
     MARKED_RED = "7;31"
     MARKED_GREEN = "7;32"
+
+
+KIND_COLOURS: dict[str, Colour] = {
+    **dict.fromkeys([Kind.NEW, Kind.BACK], Colour.GREEN),
+    **dict.fromkeys([Kind.CHANGED, Kind.MOVED], Colour.YELLOW),
+    **dict.fromkeys([Kind.GONE, Kind.BROKEN, Kind.UNMATCHED], Colour.RED),
+}
 
 
 def is_terminal() -> bool:
@@ -78,7 +86,7 @@ def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
 
 def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
     writer, count = csv.writer(file), 0
-    writer.writerow(columns)
+    writer.writerow(map(_csv_cell, columns))
     for row in rows:
         writer.writerow([_csv_cell(row[column]) for column in columns])
         count += 1

@@ -71,7 +71,7 @@ class ReportCommand(ScrapyCommand):
         sys.stdout.flush()
 
 
-def add_site_option(parser: argparse.ArgumentParser, meaning: str = "only this site") -> None:
+def add_site_option(parser: argparse._ActionsContainer, meaning: str = "only this site") -> None:
     parser.add_argument("--site", metavar="URL", help=f"{meaning}: its start URL, or its watch list's path")
 
 

@@ -7,8 +7,9 @@ from hashlib import sha256
 
 from crawlproj.cli.delivery import await_delivery
 from crawlproj.cli.diff_view import print_diff
-from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.output import KIND_COLOURS, coloured, is_terminal, print_table, shown_time, write_json
 from crawlproj.cli.report_command import ReportCommand, add_site_option, checked, moment
+from crawlproj.cli.result_view import print_result_changes
 from crawlproj.errors import ExitCode, UsageError
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.diffs import diff_of_change
@@ -19,16 +20,10 @@ from crawlproj.store.changes import Change
 from crawlproj.store.sites import site_names
 from crawlproj.text import printable
 
-_COLOURS: dict[str, Colour] = {
-    **dict.fromkeys([Kind.NEW, Kind.BACK], Colour.GREEN),
-    **dict.fromkeys([Kind.CHANGED, Kind.MOVED], Colour.YELLOW),
-    **dict.fromkeys([Kind.GONE, Kind.BROKEN, Kind.UNMATCHED], Colour.RED),
-}
-
 
 class Command(ReportCommand):
     def syntax(self) -> str:
-        return "[--since WHEN | --cursor NAME] [--site URL] [--diff] [--json] [--exit-code]"
+        return "[--since WHEN | --cursor NAME] [--site URL | --spider NAME] [--diff] [--json] [--exit-code]"
 
     def short_desc(self) -> str:
         return "List what the last crawl found changed"
@@ -41,7 +36,9 @@ class Command(ReportCommand):
         which.add_argument(
             "--cursor", type=_cursor_name, metavar="NAME", help="all that is new to this reader"
         )
-        add_site_option(parser)
+        whose = parser.add_mutually_exclusive_group()
+        add_site_option(whose)
+        whose.add_argument("--spider", metavar="NAME", help="the results of this spider, in place of pages")
         parser.add_argument("--diff", action="store_true", help="show how each changed page differs")
         parser.add_argument("--json", action="store_true", help="print JSON Lines")
         parser.add_argument("--exit-code", action="store_true", help="exit 4 if there are changes")
@@ -50,7 +47,7 @@ class Command(ReportCommand):
         return opts.cursor is not None
 
     def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        site = None if opts.site is None else _site_name(archive, opts.site)
+        site = _owner(archive, opts)
         if opts.cursor is not None:
             self._report_unread(archive, site, opts)
         else:
@@ -72,7 +69,9 @@ class Command(ReportCommand):
             cursors.advance(db, name, site, newest)
 
     def _print(self, archive: Archive, found: Iterator[Change], opts: argparse.Namespace) -> None:
-        if opts.json:
+        if opts.spider is not None:
+            count = print_result_changes(found, as_json=opts.json)
+        elif opts.json:
             count = write_json(
                 (_as_json(archive, change, with_diff=opts.diff) for change in found), sys.stdout
             )
@@ -91,14 +90,20 @@ def _cursor_name(text: str) -> str:
     return text
 
 
-def _site_name(archive: Archive, typed: str) -> str:
+def _owner(archive: Archive, opts: argparse.Namespace) -> str | None:
+    """The name that the wanted changes are logged under."""
+    if opts.site is None and opts.spider is None:
+        return None
+    typed: str = opts.site if opts.spider is None else changes.SPIDER_PREFIX + opts.spider
     try:
-        return archive.site_meant_by(typed).name
+        if opts.spider is None:
+            return archive.site_meant_by(typed).name
+        archive.project_meant_by(opts.spider)
     except UsageError:
-        # A forgotten site's last changes wait for their cursors.
-        if any(changes.read_changes(archive.db, changes.Selection(0), typed)):
-            return typed
-        raise
+        # Once it is forgotten, its last changes still wait for their cursors.
+        if not any(changes.read_changes(archive.db, changes.Selection(0), typed)):
+            raise
+    return typed
 
 
 def _as_json(archive: Archive, change: Change, *, with_diff: bool) -> dict[str, object]:
@@ -121,11 +126,11 @@ def _print_table(archive: Archive, found: Iterator[Change], *, has_one_site: boo
     """A pipe always gets the same columns."""
     width = 4 if is_terminal() and (has_one_site or len(site_names(archive.db)) == 1) else 5
     rows = ((shown_time(each.time), each.kind, each.url, _note(each), each.site)[:width] for each in found)
-    return print_table(("time", "kind", "url", "note", "site")[:width], rows, _COLOURS)
+    return print_table(("time", "kind", "url", "note", "site")[:width], rows, KIND_COLOURS)
 
 
 def _print_with_diff(archive: Archive, change: Change) -> int:
-    kind = coloured(change.kind, _COLOURS[change.kind]) if is_terminal() else change.kind
+    kind = coloured(change.kind, KIND_COLOURS[change.kind]) if is_terminal() else change.kind
     print(kind, printable(f"{change.url} {_note(change)}".rstrip()))
     if diff := diff_of_change(archive, change):
         print_diff(diff)

@@ -14,15 +14,16 @@ from crawlproj.text import counted, printable, without_password
 
 class Command(ReportCommand):
     def syntax(self) -> str:
-        return "URL | --site URL | --cursor NAME"
+        return "URL | --site URL | --spider NAME | --cursor NAME"
 
     def short_desc(self) -> str:
-        return "Drop a URL, a site or a cursor, with its history"
+        return "Drop a URL, a site, a spider or a cursor, with its history"
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         what = parser.add_mutually_exclusive_group(required=True)
         what.add_argument("url", nargs="?", metavar="URL", help="a page")
         what.add_argument("--site", metavar="URL", help="a site: its start URL, or its watch list's path")
+        what.add_argument("--spider", metavar="NAME", help="a spider's results and stored pages")
         what.add_argument("--cursor", metavar="NAME", help="a reader of `changes`")
 
     def writes(self, opts: argparse.Namespace) -> bool:
@@ -33,9 +34,7 @@ class Command(ReportCommand):
             if opts.cursor is not None:
                 done = _forget_cursor(archive, opts.cursor)
             else:
-                done = (
-                    _forget_url(archive, opts.url) if opts.site is None else _forget_site(archive, opts.site)
-                )
+                done = _forget_pages(archive, opts)
                 removal.drop_unused_bodies(archive.db)
         archive.db.shrink()
         print(printable(done))
@@ -47,6 +46,13 @@ def _forget_cursor(archive: Archive, name: str) -> str:
             f"no cursor is named {name}; there is {', '.join(cursor_names(archive.db)) or 'none'}"
         )
     return f"Forgot the cursor {name}."
+
+
+def _forget_pages(archive: Archive, opts: argparse.Namespace) -> str:
+    if opts.spider is not None:
+        removed = removal.forget_spider(archive.db, archive.project_meant_by(opts.spider))
+        return f"Forgot the spider {opts.spider}: {_described(removed, 'result')}"
+    return _forget_url(archive, opts.url) if opts.site is None else _forget_site(archive, opts.site)
 
 
 def _forget_url(archive: Archive, typed: str) -> str:
@@ -66,10 +72,10 @@ def _forget_site(archive: Archive, typed: str) -> str:
     return f"Forgot the site {site.name}: {_described(removal.forget_site(archive.db, site))}"
 
 
-def _described(removed: Removed) -> str:
+def _described(removed: Removed, kept_as: str = "version") -> str:
     counts = (
         counted(removed.urls, "URL"),
-        counted(removed.versions, "version"),
+        counted(removed.versions, kept_as),
         counted(removed.changes, "change"),
     )
     awaited = f" Kept {counted(removed.awaited_changes, 'change')} that a cursor has yet to read."

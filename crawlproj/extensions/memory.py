@@ -1,6 +1,8 @@
 """A crawl's way to the store: one thread owns the connection, and work reaches it in batches."""
 
 import asyncio
+import logging
+import os
 import time
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +17,16 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from crawlproj.errors import CrawlError
+from crawlproj.errors import CrawlError, StoreError
 from crawlproj.extensions import tally
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Pause, Record, Visit
-from crawlproj.store.writer import Writer
+from crawlproj.store.records import Pause, Visit
+from crawlproj.store.replies import Fetch
+from crawlproj.store.writer import Record, Writer
+from crawlproj.text import printable
+
+logger = logging.getLogger(__name__)
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -34,7 +40,8 @@ _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 
 
 def store_location(settings: BaseSettings) -> str:
-    return str(settings.get("CRAWL_DB") or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
+    named = settings.get("CRAWL_DB") or os.environ.get("CRAWL_DB")
+    return str(named or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
 
 
 class Memory:
@@ -57,8 +64,10 @@ class Memory:
         self._writing: asyncio.Task[None] | None = None
         self._error: CrawlError | None = None
         self._latest = 0.0
+        self._has_finished = False
+        crawler.signals.connect(self._note_end, signals.spider_closed)
         crawler.signals.connect(self._open, signals.spider_opened)
-        crawler.signals.connect(self._close, signals.spider_closed)
+        crawler.signals.connect(self.close, signals.spider_closed)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -74,6 +83,11 @@ class Memory:
             raise NotConfigured
         return memory
 
+    def outlive_the_spider(self) -> None:
+        """The caller has more to write once the spider has closed, and will call `close`."""
+        self._crawler.signals.disconnect(self.close, signals.spider_closed)
+        self.db.is_patient = lambda: self._crawler.crawling or self._has_finished
+
     def now(self) -> float:
         """The time, which never runs backward: a visit must come after the start of its run."""
         self._latest = max(time.time(), self._latest + 1e-6)
@@ -86,6 +100,8 @@ class Memory:
         self._records.append(record)
         if isinstance(record, Visit) and record.copy:
             self._unwritten_bytes += len(record.copy.body or b"")
+        if isinstance(record, Fetch) and record.download:
+            self._unwritten_bytes += len(record.download.reply.body)
         if isinstance(record, Pause):
             # Other processes must hear of it before they send more.
             self._has_calls.set()
@@ -113,6 +129,29 @@ class Memory:
         self._has_calls.set()
         return await done
 
+    async def read(
+        self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> Result:
+        """Like `call`, for a function that only reads and can do without the latest records."""
+        if self._error:
+            raise self._error
+        work = partial(function, *args, **kwargs)
+        try:
+            return await asyncio.wrap_future(self._thread.submit(self._retrying, work))
+        except Exception as error:
+            raise self._give_up(error) from None
+
+    async def close(self) -> None:
+        if self._writing:
+            await self.flush()
+            self._writing.cancel()
+        self._error = self._error or StoreError("the store is closed")
+        await asyncio.wrap_future(self._thread.submit(self.db.close))
+        self._thread.shutdown(wait=False)
+
+    def _note_end(self, reason: str) -> None:
+        self._has_finished = reason != "shutdown"
+
     def _open(self) -> None:
         self._writing = asyncio.create_task(self._write_until_failure())
 
@@ -132,26 +171,32 @@ class Memory:
             work = self._thread.submit(self._transact, records, [function for function, _ in calls])
             results = await asyncio.wrap_future(work)
         except Exception as error:
-            self._error = as_crawl_error(error)
-            Verdict.of(self._crawler).stop(self._error)
-            for _, done in calls + self._calls:
-                if not done.cancelled():
-                    done.set_exception(self._error)
+            self._calls += calls
+            self._give_up(error)
             return
         for (_, done), result in zip(calls, results, strict=True):
             if not done.cancelled():
                 done.set_result(result)
+
+    def _give_up(self, cause: Exception) -> CrawlError:
+        is_first, self._error = self._error is None, self._error or as_crawl_error(cause)
+        if verdict := self._crawler.get_extension(Verdict):
+            verdict.stop(self._error)
+        elif is_first:
+            # Another project's exit code cannot tell of a crawl that was cut short.
+            logger.error("%s", printable(f"Going on without the memory: {self._error}"))
+        for _, done in self._calls:
+            if not done.done():
+                done.set_exception(self._error)
+        self._records = []
+        return self._error
 
     def _transact(self, records: list[Record], functions: list[Callable[[], Any]]) -> list[Any]:
         def attempt() -> list[Any]:
             with self.writer.writing(records):
                 return [function() for function in functions]
 
-        return self.db.retrying(attempt, on_retry=self.writer.planner.sites.forget_all)
+        return self._retrying(attempt)
 
-    async def _close(self) -> None:
-        if self._writing:
-            await self.flush()
-            self._writing.cancel()
-        await asyncio.wrap_future(self._thread.submit(self.db.close))
-        self._thread.shutdown(wait=False)
+    def _retrying(self, work: Callable[[], Result]) -> Result:
+        return self.db.retrying(work, on_retry=self.writer.planner.sites.forget_all)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from scrapy.crawler import Crawler
 
 from crawlproj.rules.outcomes import BROKEN, Outcome
-from crawlproj.store.records import Record, Skip, Visit
+from crawlproj.store.records import Skip, Visit
+from crawlproj.store.writer import Record
 
 run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""

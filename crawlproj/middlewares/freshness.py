@@ -1,16 +1,19 @@
-"""The one gate for "seen recently" and for validators, whichever spider made the request."""
+"""The gate for "seen recently" and for validators. Under the add-on, its replay takes this place."""
 
 import time
+from datetime import timedelta
 from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
+from scrapy.settings import BaseSettings
 
 from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.due import due_at, validator_headers
 from crawlproj.rules.durations import parse_duration
+from crawlproj.rules.options import DEFAULT_MAX_AGE
 from crawlproj.rules.urls import identity
 from crawlproj.scheduler import meta
 from crawlproj.store.frontier import Claim
@@ -21,10 +24,7 @@ class FreshnessMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._memory = Memory.of(crawler)
-        try:
-            self._max_age = parse_duration(str(crawler.settings["CRAWL_MAX_AGE"]))
-        except ValueError as error:
-            raise UsageError(f"bad setting CRAWL_MAX_AGE: {error}") from None
+        self._max_age = default_max_age(crawler.settings)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -38,9 +38,26 @@ class FreshnessMiddleware:
             raise IgnoreRequest(f"{request.url} was seen recently")
 
     async def _is_fresh(self, request: Request) -> bool:
-        max_age = parse_duration(str(request.meta["max_age"])) if "max_age" in request.meta else self._max_age
         last = await self._memory.call(last_visit_of, self._memory.db, identity(request.url) or request.url)
-        return due_at(last, max_age) > time.time()
+        return due_at(last, max_age_of(request, self._max_age)) > time.time()
+
+
+def default_max_age(settings: BaseSettings) -> float:
+    try:
+        return _seconds(settings.get("CRAWL_MAX_AGE"), DEFAULT_MAX_AGE)
+    except ValueError as error:
+        raise UsageError(f"bad setting CRAWL_MAX_AGE: {error}") from None
+
+
+def max_age_of(request: Request, default: float) -> float:
+    """Raises ValueError."""
+    return _seconds(request.meta.get("max_age"), default)
+
+
+def _seconds(age: object, default: float) -> float:
+    if age is None:
+        return default
+    return parse_duration(str(age.total_seconds() if isinstance(age, timedelta) else age))
 
 
 def _make_conditional(request: Request, claim: Claim) -> None:

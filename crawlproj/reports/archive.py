@@ -13,11 +13,12 @@ from crawlproj.store.database import Database
 from crawlproj.store.link_checks import redirect_target
 from crawlproj.store.pages import crawling_site_ids, stored_snapshot
 from crawlproj.store.sites import Site, Sites, site_names
+from crawlproj.store.spider_runs import project_names
 from crawlproj.store.urls import look_up
 from crawlproj.store.versions import Snapshot
 from crawlproj.text import without_password
 
-_SITES_TO_SUGGEST = 3
+_NAMES_TO_SUGGEST = 3
 
 
 class Archive:
@@ -30,9 +31,13 @@ class Archive:
         for name in [*spellings, *(_with_other_ending(spelling) for spelling in spellings)]:
             if site := self.sites.named(name):
                 return site
-        known = [site.name for site in site_names(self.db)]
-        hint = ", ".join(known[:_SITES_TO_SUGGEST] + ["..."] * (len(known) > _SITES_TO_SUGGEST)) or "none"
+        hint = _some_of([site.name for site in site_names(self.db)])
         raise UsageError(f"no site is remembered as {without_password(typed)}; there is {hint}")
+
+    def project_meant_by(self, typed: str) -> str:
+        if typed not in (known := project_names(self.db)):
+            raise UsageError(f"no spider named {typed} has run with the add-on; there is {_some_of(known)}")
+        return typed
 
     def url_meant_by(self, typed: str) -> str:
         for url in _spellings(typed):
@@ -62,6 +67,10 @@ class Archive:
     def content(self, url: str, snapshot: Snapshot, view: View, *, to_compare: bool = True) -> Content | None:
         body = self.body(snapshot)
         return read_content(identity(url) or url, snapshot.content_type, body, view, to_compare=to_compare)
+
+
+def _some_of(names: list[str]) -> str:
+    return ", ".join(names[:_NAMES_TO_SUGGEST] + ["..."] * (len(names) > _NAMES_TO_SUGGEST)) or "none"
 
 
 def _spellings(typed: str) -> list[str]:

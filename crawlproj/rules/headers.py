@@ -1,7 +1,7 @@
 """Values of HTTP headers, which may be missing or malformed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -28,6 +28,16 @@ def media_type(content_type: str | None) -> str:
 def header_value(headers: Mapping[Any, Any], name: str) -> str | None:
     value = headers.get(name)
     return None if value is None else header_text(value)
+
+
+def kept_headers(headers: Mapping[bytes, Iterable[bytes]]) -> list[tuple[str, str]]:
+    """Cookies are never stored."""
+    return [
+        (header_text(name), header_text(value))
+        for name, values in headers.items()
+        if name != b"Set-Cookie"
+        for value in values
+    ]
 
 
 def header_text(value: object) -> str:

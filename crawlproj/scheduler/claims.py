@@ -10,8 +10,9 @@ from crawlproj.extensions.memory import Memory
 from crawlproj.rules.urls import host_of
 from crawlproj.scheduler.hosts import Host
 from crawlproj.store.frontier import Claim, release_claims
-from crawlproj.store.records import Record, Skip, Visit
+from crawlproj.store.records import Skip, Visit
 from crawlproj.store.runs import Run
+from crawlproj.store.writer import Record
 
 Settle = Callable[[Visit | Skip], None]
 

@@ -5,7 +5,7 @@ from scrapy.http import Response
 from crawlproj.parsing.html import is_html, parse_html
 from crawlproj.parsing.links import asset_links, location_target, page_links, refresh_target
 from crawlproj.rules.due import usable_last_modified
-from crawlproj.rules.headers import header_text, header_value, parse_length
+from crawlproj.rules.headers import header_value, kept_headers, parse_length
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import resolve
 from crawlproj.scheduler import meta
@@ -56,14 +56,8 @@ def _links_in(response: Response, url: str, content_type: str | None) -> tuple[l
 
 def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) -> Copy:
     assert response.request
-    headers = [
-        (header_text(name), header_text(value))
-        for name, values in response.headers.items()
-        if name != b"Set-Cookie"
-        for value in values
-    ]
     return Copy(
-        headers,
+        kept_headers(dict(response.headers.items())),
         etag=header_value(response.headers, "ETag") or None,
         last_modified=usable_last_modified(header_value(response.headers, "Last-Modified"), now),
         body=response.body if has_body and claim.wants_body else None,

@@ -9,6 +9,9 @@ from crawlproj.store.comparison import Comparison
 from crawlproj.store.database import Database, batch
 from crawlproj.store.versions import add_versions
 
+SPIDER_PREFIX = "spider:"
+"""With its name, what a spider's results are logged under in place of a site."""
+_IS_OF_SITE = "(:site IS NULL AND taskid IS NULL OR site = :site)"
 _WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "base")
 
 
@@ -22,6 +25,9 @@ class Change(NamedTuple):
     detail: str | None
     version: int | None
     base: int | None
+    taskid: str | None
+    result: str | None
+    fields: str | None
 
 
 class _Run(NamedTuple):
@@ -91,7 +97,8 @@ def of_last_run(db: Database, site: str | None) -> Selection:
     """All since the last run that had finished before the newest began, with the runs that overlap that."""
     newest_first = db.stream(
         _Run,
-        """SELECT started_at, finished_at, seq_before, seq_after FROM runs WHERE :site IS NULL OR run_id IN (
+        """SELECT started_at, finished_at, seq_before, seq_after FROM runs
+            WHERE site IS NOT DISTINCT FROM :site OR run_id IN (
             SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site)
             ORDER BY run_id DESC""",
         site=site,
@@ -112,7 +119,7 @@ def read_changes(db: Database, selection: Selection, site: str | None) -> Iterat
     return db.stream(
         Change,
         f"""SELECT {", ".join(Change._fields)} FROM changes
-        WHERE seq > :seq AND (:site IS NULL OR site = :site) AND {selection.condition} ORDER BY seq""",
+        WHERE seq > :seq AND {_IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
         seq=selection.seq,
         site=site,
         **selection.parameters,
@@ -123,7 +130,7 @@ def last_edit(db: Database, url: str, site: str | None) -> Change | None:
     rows = db.rows(
         Change,
         f"""SELECT {", ".join(Change._fields)} FROM changes
-        WHERE url = :url AND kind = 'changed' AND (:site IS NULL OR site = :site)
+        WHERE url = :url AND kind = 'changed' AND {_IS_OF_SITE}
         ORDER BY seq DESC LIMIT 1""",
         url=url,
         site=site,

@@ -203,7 +203,8 @@ def _befores(db: Database, urls: list[str]) -> list[_Before]:
     return db.rows(
         _Before,
         f"""SELECT url, trouble, failures,
-            copies.url_id IS NOT NULL OR trouble IN ('gone', 'moved') OR urls.status_code BETWEEN 200 AND 299,
+            copies.url_id IS NOT NULL OR trouble IN ('gone', 'moved')
+                OR (urls.status_code BETWEEN 200 AND 299 AND NOT by_spider),
             (SELECT max(number) FROM versions WHERE url_id = urls.url_id),
             digest, copies.content_type, copies.size, downloaded_at, urls.url_id, {seconds("mtime")}
         FROM urls LEFT JOIN copies USING (url_id) WHERE url IN {batch("urls", "url")}""",

@@ -14,15 +14,16 @@ _COLUMNS = (
 )
 _IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
 BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)
-    AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)"""
+    AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)
+    AND NOT EXISTS (SELECT 1 FROM replies WHERE replies.digest = bodies.digest)"""
 
 
 def record_copies(db: Database, visits: Sequence[Visit]) -> None:
     if pages := [(visit, visit.copy) for visit in visits if visit.copy]:
         replaced = _digests_at(db, [visit.url for visit, _ in pages])
-        _add_bodies(db, [copy for _, copy in pages])
+        add_bodies(db, {copy.digest: copy.body for _, copy in pages if copy.digest and copy.body is not None})
         _replace_copies(db, pages)
-        _drop_unused_bodies(db, replaced)
+        drop_if_unused(db, replaced)
     # The page's links are gone too, so it must be read in full if it comes back.
     if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
         db.run(
@@ -49,8 +50,7 @@ def _digests_at(db: Database, urls: list[str]) -> list[str]:
     )
 
 
-def _add_bodies(db: Database, copies: list[Copy]) -> None:
-    bodies = {copy.digest: copy.body for copy in copies if copy.body is not None}
+def add_bodies(db: Database, bodies: dict[str, bytes]) -> None:
     new = db.column(
         f"""SELECT digest FROM {batch("digests", "digest")} AS given
         WHERE NOT EXISTS (SELECT 1 FROM bodies WHERE bodies.digest = given.digest)""",
@@ -79,7 +79,7 @@ def _replace_copies(db: Database, pages: list[tuple[Visit, Copy]]) -> None:
     )
 
 
-def _drop_unused_bodies(db: Database, digests: list[str]) -> None:
+def drop_if_unused(db: Database, digests: list[str]) -> None:
     if digests:
         db.run(
             f"""DELETE FROM bodies WHERE digest IN {batch("digests", "digest")}

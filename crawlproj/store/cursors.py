@@ -1,21 +1,21 @@
 """Named readers of the change log. One that reads a single site keeps its place in the others."""
 
-from crawlproj.store.changes import Selection
+from crawlproj.store.changes import SPIDER_PREFIX, Selection
 from crawlproj.store.database import Database
 
 _ALL_SITES = ""
 
 AWAITS_A_CURSOR = """EXISTS (
-    SELECT 1 FROM cursors WHERE cursors.site IN ('', changes.site)
+    SELECT 1 FROM cursors WHERE cursors.site = changes.site OR cursors.site = '' AND changes.taskid IS NULL
     GROUP BY name HAVING max(cursors.seq) < changes.seq
 )"""
 """SQL: a cursor has yet to be given this row of `changes`."""
 
 
 def unread(db: Database, name: str, site: str | None) -> Selection:
-    seq = db.value(
-        "SELECT max(seq) FROM cursors WHERE name = :name AND site IN ('', :site)", name=name, site=site
-    )
+    wider = None if site and site.startswith(SPIDER_PREFIX) else _ALL_SITES
+    place = "SELECT max(seq) FROM cursors WHERE name = :name AND site IN (:wider, :site)"
+    seq = db.value(place, name=name, site=site, wider=wider)
     not_given_by_site = """NOT EXISTS (
         SELECT 1 FROM cursors WHERE name = :name AND cursors.site = changes.site
         AND cursors.seq >= changes.seq)"""

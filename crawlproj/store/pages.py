@@ -8,7 +8,7 @@ from crawlproj.store.database import Database, seconds
 from crawlproj.store.urls import DEFINITE_STATUS
 from crawlproj.store.versions import Snapshot
 
-IS_LIVE = f"""{DEFINITE_STATUS} BETWEEN 200 AND 299
+IS_LIVE = f"""{DEFINITE_STATUS} BETWEEN 200 AND 299 AND NOT urls.by_spider
     AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.url_id = urls.url_id AND checked_only)"""
 IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id
     AND role = '{Role.CRAWL}' AND (:site IS NULL OR site_id = :site))"""

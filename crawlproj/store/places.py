@@ -141,7 +141,7 @@ class Places:
             f"""SELECT url_id, url, private OR NOT EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
                 OR EXISTS (SELECT 1 FROM links JOIN urls AS page ON page.url_id = source_id
                     WHERE target_id = urls.url_id AND page.private)
-            FROM urls WHERE url_id IN {batch("ids", "id")} AND (:listed OR NOT embedded
+            FROM urls WHERE url_id IN {batch("ids", "id")} AND (:listed OR NOT embedded AND NOT by_spider
                 AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site))""",
             listed=are_listed,
             ids=url_ids,

@@ -87,6 +87,3 @@ class Skip:
 class Pause:
     host: str
     ends_at: float
-
-
-Record = Visit | PageLinks | Skip | Pause

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crawlproj.rules.scope import Role
-from crawlproj.store.changes import of_last_run
+from crawlproj.store.changes import SPIDER_PREFIX, of_last_run
 from crawlproj.store.copies import BODY_IS_UNUSED
 from crawlproj.store.cursors import AWAITS_A_CURSOR
 from crawlproj.store.database import Database
@@ -13,6 +13,7 @@ from crawlproj.store.sites import Site
 class Removed(NamedTuple):
     urls: int = 0
     versions: int = 0
+    """Of a spider: its results."""
     changes: int = 0
     awaited_changes: int = 0
     """Changes that stay until the cursors have been given them."""
@@ -31,7 +32,7 @@ def forget_url(db: Database, url: str) -> Removed:
     urls = db.run("DELETE FROM urls WHERE url = :url", url=url)
     # If the URL comes back, its versions count from 1 again.
     db.run("UPDATE changes SET version = NULL, base = NULL WHERE url = :url", url=url)
-    return Removed(urls, versions, *_forget_changes(db, "url", url))
+    return Removed(urls, versions, *_forget_changes(db, "url = :value AND taskid IS NULL", url))
 
 
 def forget_site(db: Database, site: Site) -> Removed:
@@ -53,7 +54,23 @@ def forget_site(db: Database, site: Site) -> Removed:
     )
     db.run("DROP TABLE own")
     db.run("DROP TABLE met")
-    return Removed(urls, versions, *_forget_changes(db, "site", site.name))
+    return Removed(urls, versions, *_forget_changes(db, "site = :value", site.name))
+
+
+def forget_spider(db: Database, name: str) -> Removed:
+    results = db.run("DELETE FROM results WHERE project = :name", name=name)
+    db.run("DELETE FROM deliveries WHERE project = :name", name=name)
+    db.run("DELETE FROM runs WHERE site = :site", site=SPIDER_PREFIX + name)
+    urls = db.run(
+        """DELETE FROM urls WHERE by_spider AND url_id IN (SELECT url_id FROM replies WHERE spider = :name)
+        AND NOT EXISTS (SELECT 1 FROM replies WHERE url_id = urls.url_id AND spider != :name)
+        AND NOT EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
+        AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id)
+        AND NOT EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id)""",
+        name=name,
+    )
+    db.run("DELETE FROM replies WHERE spider = :name", name=name)
+    return Removed(urls, results, *_forget_changes(db, "site = :value", SPIDER_PREFIX + name))
 
 
 def prune(db: Database, keep: int, before: float) -> Removed:
@@ -76,7 +93,8 @@ def prune(db: Database, keep: int, before: float) -> Removed:
         keep=keep,
     )
     changes = db.run(
-        f"""DELETE FROM changes WHERE NOT (EXISTS (SELECT 1 FROM urls WHERE urls.url = changes.url)
+        f"""DELETE FROM changes WHERE site NOT IN (SELECT site FROM runs WHERE site IS NOT NULL)
+            AND NOT (EXISTS (SELECT 1 FROM urls WHERE urls.url = changes.url)
             AND EXISTS (SELECT 1 FROM sites WHERE name = changes.site)) AND NOT {AWAITS_A_CURSOR}"""
     )
     return Removed(versions=versions, changes=changes)
@@ -118,6 +136,6 @@ def _make_unvisited(db: Database) -> None:
     )
 
 
-def _forget_changes(db: Database, column: str, value: str) -> tuple[int, int]:
-    removed = db.run(f"DELETE FROM changes WHERE {column} = :value AND NOT {AWAITS_A_CURSOR}", value=value)
-    return removed, db.value(f"SELECT count(*) FROM changes WHERE {column} = :value", value=value)
+def _forget_changes(db: Database, condition: str, value: str) -> tuple[int, int]:
+    removed = db.run(f"DELETE FROM changes WHERE {condition} AND NOT {AWAITS_A_CURSOR}", value=value)
+    return removed, db.value(f"SELECT count(*) FROM changes WHERE {condition}", value=value)

@@ -24,6 +24,7 @@ _FIRST = [
         blocked TEXT,                         -- why it was not asked for, the last time it was due
         private BOOLEAN NOT NULL DEFAULT false, -- it answered from a private address
         embedded BOOLEAN NOT NULL DEFAULT false, -- it was discovered as an image, script or style
+        by_spider BOOLEAN NOT NULL DEFAULT false, -- visited by a user's spider, which no site counts
         planned BOOLEAN NOT NULL DEFAULT false, -- the sites have been offered it
         planned_mtime TIMESTAMP               -- the mtime that its due times stem from
     )""",
@@ -65,13 +66,16 @@ _FIRST = [
         seq INTEGER PRIMARY KEY AUTOINCREMENT,
         time REAL NOT NULL,
         run_id INTEGER,
-        site TEXT NOT NULL,
+        site TEXT NOT NULL,                   -- or spider:NAME
         url TEXT NOT NULL,
         kind TEXT NOT NULL,
         status_code INTEGER,
         detail TEXT,                          -- where it moved to, or why there was no answer
         version INTEGER,                      -- new, changed: its own; unmatched: the last that matched
-        base INTEGER                          -- changed: the version that it differs from
+        base INTEGER,                         -- changed: the version that it differs from
+        taskid TEXT,                          -- for a spider's result, as are the next two
+        result TEXT,
+        fields TEXT                           -- changed: JSON, the old and new values that differ
     )""",
     "CREATE INDEX edits_by_url ON changes (url) WHERE kind = 'changed'",
     """CREATE TABLE cursors (
@@ -148,6 +152,7 @@ _FIRST = [
     "CREATE TABLE pauses (host TEXT PRIMARY KEY, ends_at REAL NOT NULL) WITHOUT ROWID",
     """CREATE TABLE runs (
         run_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        site TEXT,                            -- spider:NAME; NULL where run_sites names them
         started_at REAL NOT NULL,
         seq_before INTEGER NOT NULL,          -- its changes come after this one
         seq_after INTEGER,                    -- and end with this one
@@ -167,6 +172,49 @@ _FIRST = [
         seen_at REAL NOT NULL
     )""",
     "CREATE TABLE claims (url_id INTEGER PRIMARY KEY, worker_id INTEGER NOT NULL, host TEXT NOT NULL)",
+    """CREATE TABLE replies (                 -- what a user's own spider was last answered
+        url_id INTEGER NOT NULL,
+        spider TEXT NOT NULL,
+        variant TEXT NOT NULL,                -- a hash of the credentials, and of what Vary names
+        status_code INTEGER NOT NULL,
+        headers TEXT NOT NULL,
+        digest TEXT NOT NULL,                 -- of the body as it was sent
+        sets_cookie BOOLEAN NOT NULL,
+        has_credentials BOOLEAN NOT NULL,
+        itag TEXT,
+        use TEXT NOT NULL,                    -- what the callback made of it
+        downloaded_at REAL NOT NULL,
+        seen_at REAL NOT NULL,
+        noted_mtime REAL,                     -- the URL's mtime then, to notice an edit
+        PRIMARY KEY (url_id, spider, variant)
+    )""",
+    "CREATE INDEX replies_by_digest ON replies (digest)",
+    """CREATE TABLE results (
+        result_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        project TEXT NOT NULL,
+        taskid TEXT NOT NULL,
+        url TEXT NOT NULL,
+        result TEXT NOT NULL,                 -- JSON
+        updatetime REAL NOT NULL,             -- when its content last changed
+        digest TEXT NOT NULL,
+        page TEXT NOT NULL,                   -- the fingerprint of the request that last gave it
+        item_key TEXT NOT NULL,               -- its identity before the pipelines
+        seen_at REAL NOT NULL,
+        logged_digest TEXT,                   -- as the change log knows it
+        logged TEXT,                          -- that result, while this one differs
+        UNIQUE (project, taskid)
+    )""",
+    "CREATE INDEX results_by_item ON results (project, item_key)",
+    "CREATE INDEX results_unlogged ON results (project) WHERE digest IS DISTINCT FROM logged_digest",
+    """CREATE TABLE deliveries (              -- items that went through all of a spider's pipelines
+        project TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        item_key TEXT NOT NULL,
+        run_id INTEGER NOT NULL,
+        seen_at REAL NOT NULL,
+        PRIMARY KEY (project, digest)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX deliveries_by_item ON deliveries (project, item_key)",
     # A trigger, because foreign keys are off in the programs that people delete rows with.
     # Pages that lose a link this way are read in full at their next visit.
     """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN
@@ -175,6 +223,7 @@ _FIRST = [
         DELETE FROM links WHERE source_id = OLD.url_id;
         DELETE FROM links WHERE target_id = OLD.url_id;
         DELETE FROM copies WHERE url_id = OLD.url_id;
+        DELETE FROM replies WHERE url_id = OLD.url_id;
         DELETE FROM versions WHERE url_id = OLD.url_id;
         UPDATE changes SET version = NULL, base = NULL WHERE url = OLD.url AND kind = 'changed';
         DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;

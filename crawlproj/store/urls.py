@@ -8,8 +8,8 @@ from crawlproj.rules.outcomes import BROKEN, Outcome, outcome_of
 from crawlproj.store.database import Database, batch, seconds, timestamp
 from crawlproj.store.records import Skip, Visit
 
-LAST_VISIT = f"""{seconds("urls.mtime")}, urls.status_code, urls.failures,
-    (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
+LAST_VISIT = f"""CASE WHEN NOT urls.by_spider THEN {seconds("urls.mtime")} END,
+    urls.status_code, urls.failures, (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
 """The columns that `last_visit` takes."""
 IS_UNPLANNED = "(NOT urls.planned OR urls.mtime IS DISTINCT FROM urls.planned_mtime)"
 DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
@@ -80,7 +80,7 @@ def restore_replaced_ids(db: Database) -> None:
 def record_visits(db: Database, visits: Sequence[Visit]) -> None:
     add_urls(db, (visit.url for visit in visits))
     if answers := [visit for visit in visits if not visit.not_modified]:
-        _record_answers(db, answers)
+        record_answers(db, answers)
     if unchanged := [visit for visit in visits if visit.not_modified]:
         _record_unchanged(db, unchanged)
 
@@ -93,16 +93,17 @@ def record_blocks(db: Database, skips: Sequence[Skip]) -> None:
     )
 
 
-def _record_answers(db: Database, visits: list[Visit]) -> None:
+def record_answers(db: Database, visits: list[Visit], *, by_spider: bool = False) -> None:
     columns = ("url", "time", "status_code", "content_type", "size", "error", "private")
     db.run(
         f"""UPDATE urls SET mtime = {timestamp("visit.time")}, status_code = visit.status_code,
             content_type = visit.content_type, size = visit.size, error = visit.error, blocked = NULL,
-            private = coalesce(visit.private, urls.private),
+            private = coalesce(visit.private, urls.private), by_spider = :by_spider,
             definite_status = {DEFINITE_STATUS},
             failures = CASE WHEN visit.broken THEN failures + 1 ELSE 0 END
         FROM {batch("visits", *columns, "broken")} AS visit WHERE urls.url = visit.url""",
         visits=[(*(getattr(visit, name) for name in columns), visit.outcome in BROKEN) for visit in visits],
+        by_spider=by_spider,
     )
 
 
@@ -117,7 +118,7 @@ def _record_unchanged(db: Database, visits: list[Visit]) -> None:
         urls=[visit.url for visit in visits],
     )
     db.run(
-        f"""UPDATE urls SET mtime = {timestamp("visit.time")}, blocked = NULL
+        f"""UPDATE urls SET mtime = {timestamp("visit.time")}, blocked = NULL, by_spider = false
         FROM {batch("visits", "url", "time")} AS visit WHERE urls.url = visit.url""",
         visits=[(visit.url, visit.time) for visit in visits],
     )

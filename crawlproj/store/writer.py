@@ -1,14 +1,36 @@
 """Writes what a crawl found, with all that follows from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from crawlproj.rules.scope import LinkKind
-from crawlproj.store import changes, copies, frontier, hints, hosts, links, urls
+from crawlproj.store import changes, copies, frontier, hints, hosts, links, replies, results, urls
 from crawlproj.store.comparison import Comparison, compare
 from crawlproj.store.database import Database
 from crawlproj.store.planner import Planner
-from crawlproj.store.records import PageLinks, Pause, Record, Skip, Visit
+from crawlproj.store.records import PageLinks, Pause, Skip, Visit
+
+Record = (
+    Visit
+    | PageLinks
+    | Skip
+    | Pause
+    | replies.Fetch
+    | replies.Reading
+    | results.Result
+    | results.Sighting
+    | results.Delivery
+)
+# In this order, a batch of each.
+_PLAIN_WRITES: dict[type, Callable[[Database, Any], None]] = {
+    Pause: hosts.record_pauses,
+    replies.Fetch: replies.record_fetches,
+    replies.Reading: replies.record_readings,
+    results.Sighting: results.record_sightings,
+    results.Result: results.record_results,
+    results.Delivery: results.record_deliveries,
+}
 
 
 class Writer:
@@ -35,8 +57,9 @@ class Writer:
                 frontier.make_due(self._db, reopened)
             if skips := [each for each in records if isinstance(each, Skip)]:
                 self._write_skips(skips)
-            if pauses := [each for each in records if isinstance(each, Pause)]:
-                hosts.record_pauses(self._db, pauses)
+            for kind, write in _PLAIN_WRITES.items():
+                if found := [each for each in records if type(each) is kind]:
+                    write(self._db, found)
             yield
 
     def _write_visits(self, visits: list[Visit], comparisons: list[Comparison]) -> None:

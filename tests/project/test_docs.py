@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from crawlproj import commands, settings
+from crawlproj import commands
 from crawlproj.commands import crawl
 from crawlproj.items import LinkItem, ResponseItem
 from crawlproj.rules.options import OPTIONS
@@ -16,6 +16,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "architecture.md")
+SOURCE = "\n".join(file.read_text() for file in (ROOT / "crawlproj").rglob("*.py"))
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -36,7 +37,7 @@ def test_each_flag_of_a_report_is_in_the_manual(name):
 
 
 def test_each_setting_column_and_field_is_in_the_manual():
-    own_settings = [name for name in vars(settings) if name.startswith("CRAWL_")]
+    own_settings = set(re.findall(r'get\("(CRAWL_\w+)"', SOURCE))
     names = [*own_settings, *PUBLIC_COLUMNS, *LinkItem.fields, *ResponseItem.fields]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 

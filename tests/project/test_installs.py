@@ -1,25 +1,18 @@
 """The project as others get it: a wheel, a Git URL, and an egg under scrapyd."""
 
-import json
-import os
 import shutil
-import signal
 import sqlite3
 import subprocess
-import sys
 import sysconfig
 import venv
-from contextlib import closing, contextmanager
-from importlib.util import find_spec
+from contextlib import closing
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from benchmarks.manuals import free_port, wait_for_port
 from crawlproj.store.opening import open_existing
-from tests.support import ROOT, require
+from tests.support import ROOT
+from tests.support.scrapyd import CLEAN, run, scrapyd_in
 from tests.support.web import branching, robots, shortest_gap, wait_until
 
 SOURCES = (
@@ -31,19 +24,6 @@ SOURCES = (
     "README.md",
     "LICENSE",
 )
-CLEAN = {
-    name: value
-    for name, value in os.environ.items()
-    if name not in ("PYTHONPATH", "CRAWL_DB", "PYTHONDONTWRITEBYTECODE")
-}
-
-
-def run(*command, cwd):
-    done = subprocess.run(
-        list(map(str, command)), cwd=cwd, env=CLEAN, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture
@@ -98,54 +78,6 @@ def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path
     assert (tmp_path / "data" / "crawl.db").exists()
 
 
-class Scrapyd:
-    def __init__(self, folder, port, process):
-        self._process = process
-        self.folder, self.url = folder, f"http://127.0.0.1:{port}/"
-
-    def call(self, action, query="", **form):
-        data = urlencode({"project": "crawlproj", **form}).encode() if form else None
-        with build_opener(ProxyHandler({})).open(f"{self.url}{action}.json?{query}", data) as response:
-            answer = json.load(response)
-        assert answer["status"] == "ok", answer
-        return answer
-
-    def deploy(self, source, version):
-        settings = source / "scrapy.cfg"
-        settings.write_text((ROOT / "scrapy.cfg").read_text().replace("http://127.0.0.1:6800/", self.url))
-        run(Path(sys.executable).with_name("scrapyd-deploy"), "--version", version, cwd=source)
-        assert self.call("listversions", "project=crawlproj")["versions"][-1] == version
-
-    def schedule(self, **options):
-        return self.call("schedule", spider="site", **options)["jobid"]
-
-    def kill_with_its_job(self):
-        (job,) = self.call("listjobs", "project=crawlproj")["running"]
-        self._process.kill()
-        os.kill(job["pid"], signal.SIGKILL)
-
-    def log_of(self, job):
-        wait_until(
-            lambda: job in [each["id"] for each in self.call("listjobs", "project=crawlproj")["finished"]]
-        )
-        return (self.folder / "logs" / "crawlproj" / "site" / f"{job}.log").read_text()
-
-
-@contextmanager
-def scrapyd_in(folder, python, **environment):
-    require(find_spec("scrapyd") and find_spec("scrapyd_client"), "the scrapyd extra")
-    port = free_port()
-    folder.mkdir()
-    (folder / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.1\n")
-    command = [python, "-m", "scrapyd"]
-    with subprocess.Popen(command, cwd=folder, env=CLEAN | environment, stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_for_port(port, server)
-            yield Scrapyd(folder, port, server)
-        finally:
-            server.terminate()
-
-
 @pytest.fixture
 def scrapyd(python, tmp_path):
     with scrapyd_in(tmp_path / "server", python) as server:
@@ -181,6 +113,7 @@ def test_two_scrapyd_nodes_share_a_postgresql_store(source, python, tmp_path, po
         scrapyd_in(tmp_path / "second", python, CRAWL_DB=store) as second,
     ):
         for node in (first, second):
+            shutil.copy(ROOT / "scrapy.cfg", source)
             node.deploy(source, "1")
         _, job = (node.schedule(urls=tmp_path / "sites.txt", max_depth=9) for node in (first, second))
         # Each node reads robots.txt once, which shows that both are at work.

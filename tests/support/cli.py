@@ -1,4 +1,4 @@
-"""The installed command, run in a folder of its own."""
+"""The installed command, run in a folder of its own; or plain `scrapy`, if that holds another project."""
 
 import os
 import pty
@@ -31,7 +31,8 @@ class Cli:
 
     def start(self, *arguments, **popen):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [sys.executable, "-m", "crawlproj", *map(str, arguments)]
+        program = "scrapy" if (self.folder / "scrapy.cfg").exists() else "crawlproj"
+        command = [sys.executable, "-m", program, *map(str, arguments)]
         process = subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **streams | popen)
         self._processes.append(process)
         return process

@@ -43,6 +43,9 @@ def _main(arguments, folder, environment, files):
     sys.path.insert(0, str(folder))
     sys.argv = ["crawlproj", *arguments]
 
+    from scrapy.cmdline import execute
+
     from crawlproj.__main__ import main
 
-    main()
+    is_another_project = Path("scrapy.cfg").exists()
+    execute() if is_another_project else main()

@@ -29,6 +29,7 @@ class Seen:
     arrived: float
     status: int | None = None
     left: float | None = None
+    body: bytes = b""
 
 
 def page(*links, text="", **reply):
@@ -69,6 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         seen = Seen(self.path, self.headers, time.monotonic())
+        seen.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         reply = self.server.reply_to(seen)
         time.sleep(reply.seconds)
         body = reply.body if isinstance(reply.body, bytes) else reply.body.encode()
@@ -83,6 +85,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
         self.close_connection = headers.get("Content-Length") != len(body)
+
+    do_POST = do_GET
 
     def log_message(self, *_):
         pass

@@ -8,10 +8,10 @@ from crawlproj.store.database import expand
 # A batch's columns are text but for these.
 _BATCH_TYPES = {
     **dict.fromkeys(("id", "url_id", "site_id", "status_code", "size", "depth", "hops"), "bigint"),
-    **dict.fromkeys(("number", "version", "base", "link_kind"), "bigint"),
+    **dict.fromkeys(("number", "version", "base", "link_kind", "run_id", "result_id"), "bigint"),
     **dict.fromkeys(("time", "due_at", "ends_at", "downloaded_at", "lastmod", "changes", "days"), "float8"),
     **dict.fromkeys(("trusted", "private", "broken", "checked_only", "with_cookies"), "boolean"),
-    "found_changed": "boolean",
+    **dict.fromkeys(("found_changed", "sets_cookie", "has_credentials"), "boolean"),
     "moved_at": "float8",
     "targets": "jsonb",
 }

@@ -1,0 +1,24 @@
+"""Failures that Scrapy only logs: of an export, a signal handler, or a pipeline as it closes."""
+
+import logging
+
+_LOGGERS = ("scrapy.core.engine", "scrapy.extensions.feedexport", "scrapy.utils.signal")
+
+
+class Mishaps(logging.Handler):
+    """After one, nobody knows which items have arrived."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.happened = False
+
+    def watch(self) -> None:
+        for name in _LOGGERS:
+            logging.getLogger(name).addHandler(self)
+
+    def stop_watching(self) -> None:
+        for name in _LOGGERS:
+            logging.getLogger(name).removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.happened = True

@@ -1,0 +1,42 @@
+"""The settings and spider attributes that concern results."""
+
+from typing import Any
+
+from scrapy import Spider
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import arg_to_iter, load_object
+
+from crawlproj.errors import UsageError
+from crawlproj.rules.results import Shape
+from crawlproj.text import cause_of
+
+
+def emits_only_changes(settings: BaseSettings) -> bool:
+    choice = str(settings.get("CRAWL_EMIT") or "all").strip().lower()
+    if choice not in ("all", "changed"):
+        raise UsageError(f"bad setting CRAWL_EMIT={settings['CRAWL_EMIT']}: expected all or changed")
+    return choice == "changed"
+
+
+def worker_class(settings: BaseSettings) -> Any:
+    named = settings.get("CRAWL_RESULT_WORKER") or "crawlproj.addon.ResultWorker"
+    try:
+        found = load_object(named)
+    except Exception as error:
+        raise UsageError(f"bad setting CRAWL_RESULT_WORKER={named}: {cause_of(error)}") from None
+    if not callable(getattr(found, "on_result", None)):
+        raise UsageError(f"bad setting CRAWL_RESULT_WORKER={named}: it has no on_result(task, result)")
+    return found
+
+
+def shape_of(spider: Spider | None) -> Shape:
+    return Shape(_field_names(spider, "result_key"), _field_names(spider, "result_ignore"))
+
+
+def _field_names(spider: Spider | None, attribute: str) -> tuple[str, ...]:
+    """As an `-a` option, several are one text with commas."""
+    given = getattr(spider, attribute, None)
+    names = given.split(",") if isinstance(given, str) else list(arg_to_iter(given))
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"bad {attribute} on the spider: expected a field's name, or a list of names")
+    return tuple(filter(None, map(str.strip, sorted(names) if isinstance(given, set | frozenset) else names)))

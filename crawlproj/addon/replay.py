@@ -1,0 +1,200 @@
+"""Gives a callback the stored answer while that is fresh, or after a 304."""
+
+import logging
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+from scrapy.responsetypes import responsetypes
+
+from crawlproj.addon import trail
+from crawlproj.errors import CrawlError
+from crawlproj.extensions.memory import Memory
+from crawlproj.middlewares.freshness import default_max_age, max_age_of
+from crawlproj.rules import replay
+from crawlproj.rules.due import usable_last_modified, validator_headers
+from crawlproj.rules.headers import header_value, kept_headers
+from crawlproj.rules.outcomes import NOT_MODIFIED
+from crawlproj.rules.replay import Headers, Use, Way, Wish
+from crawlproj.rules.urls import identity
+from crawlproj.scheduler.failures import describe
+from crawlproj.store.records import Visit
+from crawlproj.store.replies import Download, Fetch, Reading, Reply, Stored, has_replies, stored_reply
+
+logger = logging.getLogger(__name__)
+
+_VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
+_SPIDERS_OWN_TERMS = frozenset({*_VALIDATORS, b"Range"})
+_FLAWS = frozenset({"dataloss", "download_stopped"})
+
+
+@dataclass(slots=True)
+class _Attempt:
+    url: str
+    key: bytes
+    sent: Headers
+    itag: str | None
+    stored: Stored | None = None
+    way: Way = Way.DOWNLOAD
+
+    def variant_under(self, answered: list[tuple[str, str]]) -> str:
+        return replay.variant_of(self.key, self.sent, _as_bytes(answered))
+
+
+class ReplayMiddleware:
+    def __init__(self, crawler: Crawler) -> None:
+        assert crawler.spider
+        self._crawler = crawler
+        self._spider = crawler.spider.name
+        self._memory = Memory.of(crawler)
+        self._max_age = default_max_age(crawler.settings)
+        self._started_at = self._memory.now()
+        self._has_replies = False
+        self._has_warned = False
+        self._attempts: WeakKeyDictionary[Request, _Attempt] = WeakKeyDictionary()
+        crawler.signals.connect(self._look_for_replies, signals.spider_opened)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_request(self, request: Request) -> Response | None:
+        if not (_may_be_replayed(request) and (url := identity(request.url))):
+            return None
+        attempt = self._attempts[request] = await self._plan(request, url)
+        if attempt.stored is None or attempt.way is Way.DOWNLOAD:
+            return None
+        response = _response(request, attempt.stored.reply)
+        if attempt.way is Way.REPLAY:
+            return response
+        etag, modified = (header_value(response.headers, name) for name in ("ETag", "Last-Modified"))
+        request.headers.update(
+            validator_headers(etag, usable_last_modified(modified, attempt.stored.past.downloaded_at))
+        )
+        return None
+
+    async def process_response(self, request: Request, response: Response) -> Response:
+        attempt = self._end_attempt(request)
+        if attempt is None:
+            return response
+        if attempt.stored and attempt.way is Way.REPLAY:
+            self._reuse(request, attempt, attempt.stored, "replayed")
+        elif attempt.stored and attempt.way is Way.REVALIDATE and response.status == NOT_MODIFIED:
+            response = _confirmed(request, attempt.stored.reply, response)
+            self._memory.record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
+            self._reuse(request, attempt, attempt.stored, "not_modified")
+        else:
+            self._keep(request, attempt, response)
+        await self._memory.room_to_write()
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        if (attempt := self._end_attempt(request)) and not isinstance(exception, IgnoreRequest):
+            visit = Visit(attempt.url, self._memory.now(), error=describe(exception))
+            self._memory.record(Fetch(self._spider, visit))
+            trail.mark(self._memory, trail.take(request), Use.UNREAD)
+
+    async def _look_for_replies(self) -> None:
+        """A first run has nothing to look up."""
+        with suppress(CrawlError):
+            self._has_replies = await self._memory.read(has_replies, self._memory.db, self._spider)
+
+    async def _plan(self, request: Request, url: str) -> _Attempt:
+        memory, itag = self._memory, request.meta.get("itag")
+        # Browser and proxy plugins put what else shapes the answer into the fingerprint.
+        key = (
+            self._crawler.request_fingerprinter.fingerprint(request) + request.url.partition("#")[0].encode()
+        )
+        attempt = _Attempt(url, key, dict(request.headers.items()), None if itag is None else ascii(itag))
+        # A retry comes because the last answer would not do.
+        if self._has_replies and not request.meta.get("retry_times"):
+            with suppress(CrawlError):
+                attempt.stored = await memory.read(
+                    stored_reply, memory.db, self._spider, url, attempt.variant_under
+                )
+        if attempt.stored:
+            wish = Wish(
+                url, self._max_age_of(request), bool(request.meta.get("is_start_request")), attempt.itag
+            )
+            attempt.way = replay.way_to_ask(attempt.stored.past, wish, self._started_at, memory.now())
+        return attempt
+
+    def _max_age_of(self, request: Request) -> float:
+        try:
+            return max_age_of(request, self._max_age)
+        except ValueError as error:
+            if not self._has_warned:
+                logger.warning('Pages with a bad meta["max_age"] are revalidated: %s', error)
+            self._has_warned = True
+            return 0
+
+    def _end_attempt(self, request: Request) -> _Attempt | None:
+        attempt = self._attempts.pop(request, None)
+        # A redirect or a retry would carry the validators on.
+        for name in _VALIDATORS if attempt and attempt.way is Way.REVALIDATE else ():
+            request.headers.pop(name, None)
+        return attempt
+
+    def _reuse(self, request: Request, attempt: _Attempt, stored: Stored, how: str) -> None:
+        self._crawler.stats.inc_value(f"memory/{how}")
+        trail.extend(request, Reading(attempt.url, self._spider, stored.variant, stored.past.use))
+
+    def _keep(self, request: Request, attempt: _Attempt, response: Response) -> None:
+        self._crawler.stats.inc_value("memory/downloaded")
+        visit, answered = self._visit(attempt, response), dict(response.headers.items())
+        outdates = attempt.stored.variant if attempt.stored else None
+        if not (
+            replay.may_be_kept(response.status, answered, len(response.body))
+            and _FLAWS.isdisjoint(response.flags)
+        ):
+            self._memory.record(Fetch(self._spider, visit, outdates=outdates))
+            # A redirect to a signed URL, say, is good only together with the stored page.
+            trail.mark(self._memory, trail.take(request), Use.UNREAD)
+            return
+        variant = replay.variant_of(attempt.key, attempt.sent, answered)
+        reply = Reply(response.status, kept_headers(answered), response.body)
+        download = Download(
+            reply, b"Set-Cookie" in answered, replay.has_credentials(attempt.sent), attempt.itag
+        )
+        self._memory.record(Fetch(self._spider, visit, variant, download, outdates))
+        trail.extend(request, Reading(attempt.url, self._spider, variant, Use.UNREAD))
+
+    def _visit(self, attempt: _Attempt, response: Response) -> Visit:
+        content_type = header_value(response.headers, "Content-Type")
+        return Visit(attempt.url, self._memory.now(), response.status, content_type, len(response.body))
+
+
+def _may_be_replayed(request: Request) -> bool:
+    """Scrapy's own requests, for robots.txt and media, have `NO_CALLBACK`."""
+    return (
+        request.method == "GET"
+        and request.callback is not NO_CALLBACK
+        and not request.meta.get("dont_cache")
+        and _SPIDERS_OWN_TERMS.isdisjoint(request.headers)
+    )
+
+
+def _as_bytes(headers: list[tuple[str, str]]) -> dict[bytes, list[bytes]]:
+    found = defaultdict(list)
+    for name, value in headers:
+        found[name.encode("latin-1")].append(value.encode("latin-1"))
+    return found
+
+
+def _response(request: Request, reply: Reply) -> Response:
+    plain = Response(request.url, reply.status_code, _as_bytes(reply.headers), reply.body, flags=["cached"])
+    return plain.replace(cls=responsetypes.from_args(headers=plain.headers, url=plain.url, body=plain.body))
+
+
+def _confirmed(request: Request, reply: Reply, not_modified: Response) -> Response:
+    response = _response(request, reply)
+    if cookies := not_modified.headers.getlist("Set-Cookie"):
+        response.headers.setlist("Set-Cookie", cookies)
+    return response

@@ -1,0 +1,78 @@
+"""Adds the add-on's parts to a project's settings."""
+
+import logging
+import traceback
+from typing import Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.settings import BaseSettings
+from scrapy.utils.asyncio import is_asyncio_available
+
+from crawlproj.addon.answers import AnswerMiddleware
+from crawlproj.addon.callbacks import CallbackMiddleware
+from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
+from crawlproj.addon.pipeline import DeliveryPipeline
+from crawlproj.addon.replay import ReplayMiddleware
+from crawlproj.addon.results import Results
+from crawlproj.errors import CrawlError
+from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_location
+from crawlproj.middlewares.freshness import FreshnessMiddleware, default_max_age
+from crawlproj.scheduler.driver import StoreDrivenSpider
+from crawlproj.store.opening import open_store
+from crawlproj.text import printable
+
+logger = logging.getLogger(__name__)
+
+_DEBUGGING_COMMANDS = {f"scrapy.commands.{name}" for name in ("shell", "fetch", "parse", "check")}
+_CRAWLING_COMMANDS = {"scrapy.commands.crawl", "scrapy.commands.runspider"}
+_PARTS = (
+    ("EXTENSIONS", Memory, 20),
+    ("EXTENSIONS", Results, 25),
+    ("DOWNLOADER_MIDDLEWARES", AnswerMiddleware, 905),
+    # Past cookies and logins, so that it sees who asks; and before redirects, so that it sees each.
+    ("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, 910),
+    ("SPIDER_MIDDLEWARES", CallbackMiddleware, 10_000),
+    ("ITEM_PIPELINES", DeliveryPipeline, -10_000),
+)
+
+
+class Addon:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        callers = _calling_modules()
+        is_debugging = settings.getbool(LEAVE_STORE_ALONE) or callers & _DEBUGGING_COMMANDS
+        if is_debugging or isinstance(self._crawler.spider, StoreDrivenSpider):
+            raise NotConfigured
+        if not is_asyncio_available():
+            raise NotConfigured("it needs Scrapy's default asyncio reactor: remove TWISTED_REACTOR")
+        try:
+            self._check(settings)
+        except CrawlError as error:
+            if not callers & _CRAWLING_COMMANDS:
+                raise
+            # These commands would bury the cause in a traceback.
+            logger.critical("%s", printable(str(error)))
+            raise SystemExit(error.exit_code) from None
+        for group, part, priority in _PARTS:
+            settings.setdefault_in_component_priority_dict(group, part, priority)
+        # It skips the fresh pages that the add-on replays.
+        settings.set_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", FreshnessMiddleware, None)
+
+    def _check(self, settings: BaseSettings) -> None:
+        default_max_age(settings)
+        emits_only_changes(settings)
+        worker_class(settings)
+        shape_of(self._crawler.spider)
+        open_store(store_location(settings)).close()
+
+
+def _calling_modules() -> set[str]:
+    """Nothing else tells an add-on which of Scrapy's commands is running."""
+    return {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None)}

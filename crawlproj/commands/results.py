@@ -1,0 +1,30 @@
+"""`scrapy results`."""
+
+import argparse
+import sys
+
+from crawlproj.cli.output import write_csv, write_json
+from crawlproj.cli.report_command import ReportCommand
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.results import result_rows, result_table
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return "SPIDER [--json | --csv]"
+
+    def short_desc(self) -> str:
+        return "Print the current results of a spider or a chain"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("spider", metavar="SPIDER", help="a spider's name, or a chain's project")
+        form = parser.add_mutually_exclusive_group()
+        form.add_argument("--json", action="store_true", help="print JSON Lines (the default)")
+        form.add_argument("--csv", action="store_true", help="print CSV, with a column for each field")
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        project = archive.project_meant_by(opts.spider)
+        if opts.csv:
+            write_csv(*result_table(archive.db, project), sys.stdout)
+        else:
+            write_json(result_rows(archive.db, project), sys.stdout)

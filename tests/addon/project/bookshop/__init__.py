@@ -1,0 +1,1 @@
+"""A Scrapy project that knows nothing of crawlproj."""

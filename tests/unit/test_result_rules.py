@@ -1,0 +1,45 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawlproj.rules.readings import Readings
+from crawlproj.rules.replay import variant_of
+from crawlproj.rules.results import Shape
+
+seeded = settings(derandomize=True, max_examples=60, database=None, deadline=None)
+values = st.none() | st.booleans() | st.integers(0, 2) | st.sets(st.sampled_from("xyz"))
+results = st.dictionaries(st.sampled_from(["id", "seen", "price", "tags"]), values)
+SHAPE = Shape(("id",), ("seen",))
+
+
+@seeded
+@given(results, results)
+def test_digests_differ_exactly_when_some_field_does(old, new):
+    assert (SHAPE.marks_of(old).digest != SHAPE.marks_of(new).digest) == bool(SHAPE.differences(old, new))
+
+
+@seeded
+@given(results)
+def test_neither_order_nor_ignored_fields_count(result):
+    assert SHAPE.marks_of(dict(reversed(result.items())) | {"seen": "now"}) == SHAPE.marks_of(result)
+
+
+def test_items_without_the_key_are_told_apart_by_content():
+    assert SHAPE.marks_of({"id": 0, "a": 1}).identity == SHAPE.marks_of({"id": 0, "a": 2}).identity
+    assert SHAPE.marks_of({"id": None, "a": 1}).identity != SHAPE.marks_of({"a": 2}).identity
+
+
+@seeded
+@given(st.sampled_from([b"Cookie", b"Authorization", b"X-Token", b"Accept", b"Referer"]), st.booleans())
+def test_only_an_incidental_header_that_does_not_vary_is_left_out(name, varies):
+    answered = {b"Vary": [b"accept-encoding, " + name.lower()]} if varies else {}
+    one, other = (variant_of(b"url", {name: [value]}, answered) for value in (b"1", b"2"))
+    assert (one == other) == (name == b"Referer" and not varies)
+
+
+def test_a_move_is_as_conclusive_as_where_it_ends():
+    readings = Readings()
+    for page, target in ("ab", "bc", "xy", "pq", "qp"):
+        readings.moved(page, target)
+    readings.heard_out("c")
+    readings.unanswered("y", None)
+    assert readings.conclusive() == set("abc")
