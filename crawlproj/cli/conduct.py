@@ -17,14 +17,17 @@ logger = logging.getLogger(__name__)
 
 
 def prepare_to_crawl(command: ScrapyCommand) -> None:
-    """A person gets plain lines, and a log file Scrapy's usual ones, unless a level was asked for."""
-    settings = command.settings
-    assert settings is not None
+    assert command.settings is not None
     try:
-        _check_log(settings)
-        _check_types(settings)
+        prepare_settings(command.settings)
     except CrawlError as error:
         exit_with(error)
+
+
+def prepare_settings(settings: Settings) -> None:
+    """A person gets plain lines, and a log file Scrapy's usual ones, unless a level was asked for."""
+    _check_log(settings)
+    _check_types(settings)
     if settings.getpriority("LOG_LEVEL"):
         return
     if settings.get("LOG_FILE"):

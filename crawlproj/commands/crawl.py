@@ -1,21 +1,18 @@
 """`scrapy crawl`, with a quiet log and true exit codes."""
 
 import argparse
-import asyncio
-import gc
 import os
 from collections import Counter
 
-from scrapy import exceptions, signals
+from scrapy import exceptions
 from scrapy.commands import crawl
-from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.settings import Settings
 from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 
 from crawlproj.cli.conduct import prepare_to_crawl, report_failure
+from crawlproj.cli.crawling import crawl_to_end
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.extensions.verdict import Verdict, as_crawl_error, interruption
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.crew import Hand, Leader, fork_crew
 from crawlproj.spiders.site import SiteSpider
@@ -92,25 +89,13 @@ class Command(crawl.Command):
         return args[0]
 
     def _crawl(self, spider: str, options: dict[str, object]) -> None:
-        process = self.crawler_process
-        if not isinstance(process, AsyncCrawlerProcess):
-            raise UsageError("this project needs Scrapy's default asyncio reactor")
         if isinstance(self._crew, Hand):
             # It takes all else from the run that it joins.
             options = {"workers": self._crew.size}
+        if self._crew:
+            options = options | {"_crew": self._crew}
         crawler = self._create_crawler(spider)
-        crawling = process.crawl(crawler, **options | ({"_crew": self._crew} if self._crew else {}))
-        crawler.signals.connect(_spare_the_collector, signals.engine_started)
-        process.start(install_signal_handlers=not isinstance(self._crew, Hand))
-        _raise_what_ended(crawling)
-        if error := Verdict.of(crawler).error:
-            raise error
-
-
-def _spare_the_collector() -> None:
-    """What exists by now lives until the end, and most of what a page makes dies with it."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+        crawl_to_end(self.crawler_process, crawler, options, hears_signals=not isinstance(self._crew, Hand))
 
 
 def _import_components(settings: Settings) -> None:
@@ -131,10 +116,3 @@ def _check_options(options: list[str]) -> None:
     for name, times in Counter(option.partition("=")[0] for option in options).items():
         if times > 1:
             raise UsageError(f"the option {without_password(name)} is given {times} times")
-
-
-def _raise_what_ended(crawling: asyncio.Task[None]) -> None:
-    if crawling.cancelled():
-        raise interruption("shutdown")
-    if crawling.done() and (error := crawling.exception()):
-        raise as_crawl_error(error)

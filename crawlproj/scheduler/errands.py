@@ -1,4 +1,4 @@
-"""Requests that the scheduler makes for itself."""
+"""Requests whose answer is awaited, in place of a callback."""
 
 import asyncio
 
@@ -14,17 +14,22 @@ _ALL_BUT_REDIRECTS = frozenset(range(1000)) - REDIRECT_STATUSES
 
 async def run_errand(crawler: Crawler, request: Request) -> Response | BaseException:
     """The request waits for its host like any other, and is retried, but no spider hears of it."""
-    result: asyncio.Future[Response | BaseException] = asyncio.get_running_loop().create_future()
+    return await await_answer(crawler, request.replace(meta=request.meta | {"dont_cache": True}))
 
-    def answered(response: Response) -> None:
-        if not result.done():
-            result.set_result(response)
+
+async def await_answer(crawler: Crawler, request: Request) -> Response | BaseException:
+    """Redirects are followed, and any other status is an answer."""
+    waiting: list[asyncio.Future[Response | BaseException]] = [asyncio.get_running_loop().create_future()]
+
+    def answered(answer: Response | BaseException) -> None:
+        # The request may be kept for long, and must not keep the body through its callback.
+        if waiting and not (result := waiting.pop()).done():
+            result.set_result(answer)
 
     def failed(failure: Failure) -> None:
-        if not result.done():
-            result.set_result(failure.value or RuntimeError())
+        answered(failure.value or RuntimeError())
 
-    flags = {"dont_cache": True, "allow_offsite": True, "handle_httpstatus_list": _ALL_BUT_REDIRECTS}
+    flags = {"allow_offsite": True, "handle_httpstatus_list": _ALL_BUT_REDIRECTS}
     errand = request.replace(callback=answered, errback=failed, dont_filter=True, meta=request.meta | flags)
     crawler.engine.crawl(errand)
-    return await result
+    return await waiting[0]
