@@ -1,0 +1,109 @@
+"""What all elements share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import Any
+
+from scrapy.crawler import Crawler
+
+from crawlproj.chain.values import Value
+from crawlproj.errors import UsageError
+
+
+class Ending(Enum):
+    COMPLETE = auto()
+    PARTIAL = auto()
+    """The chain ran to its end, but some inputs failed."""
+    ABORTED = auto()
+
+
+class Element:
+    """Subclasses define `process`, and take their options as keyword arguments."""
+
+    name: str | None = None
+    ports: tuple[str, ...] = ("out",)
+    """An output goes to the first, unless it is wrapped in `To`."""
+    workers: int = 1
+    """How many inputs it is handed at once."""
+    crawler: Crawler | None = None
+    """Set while the chain runs on the engine."""
+
+    def process(self, value: Value) -> Any:
+        """Yield the outputs for one input. It may be `async`."""
+        raise NotImplementedError
+
+    def begin(self, beginning: Value) -> Any:
+        """For an element that treats the start of the chain as one more input."""
+        return self.start()
+
+    def start(self) -> Any:
+        """Yield the outputs that need no input."""
+
+    def open(self) -> None:
+        """Called before anything is fetched."""
+
+    def close(self, ending: Ending) -> None:
+        """Called after the last input."""
+
+    @property
+    def is_source(self) -> bool:
+        return type(self).start is not Element.start
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__ + (f" name={self.name}" if self.name else "")
+
+    def walk(self) -> Iterator["Element"]:
+        """Itself, and all that it encloses."""
+        yield self
+
+
+class Sink(Element):
+    """An end of the chain. Inside a `Retry`, it is not handed a value a second time."""
+
+    ports = ()
+
+
+class Bin(Element):
+    """It encloses other elements, and passes the beginning on to them like an input."""
+
+    def begin(self, beginning: Value) -> Any:
+        return self.process(beginning)
+
+    @property
+    def is_source(self) -> bool:
+        return any(element.is_source for element in self.walk() if not isinstance(element, Bin))
+
+
+class Wrapper(Bin):
+    """Changes how another element is run, and has that element's ports."""
+
+    def __init__(self, inner: Element) -> None:
+        self.inner = inner
+        self.ports = inner.ports
+        self.workers = inner.workers
+
+    def walk(self) -> Iterator[Element]:
+        yield self
+        yield from self.inner.walk()
+
+
+class OptionError(UsageError):
+    def __init__(self, option: str, cause: str) -> None:
+        super().__init__(f"bad {option}=: {cause}")
+        self.option = option
+
+
+class WiringError(UsageError):
+    def __init__(self, element: Element, message: str) -> None:
+        super().__init__(message)
+        self.element = element
+
+
+@contextmanager
+def reading_option(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise OptionError(name, str(error)) from None

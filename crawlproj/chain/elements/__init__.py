@@ -1,0 +1,1 @@
+"""The built-in elements. `scrapy launch --list` prints their docstrings."""

@@ -1,0 +1,123 @@
+"""The element that asks the engine for pages."""
+
+import re
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+
+from scrapy import Request
+from scrapy.http import Response, XmlResponse
+
+from crawlproj.chain.element import Element, reading_option
+from crawlproj.chain.trials import Trial
+from crawlproj.chain.values import InputError, Source, Value
+from crawlproj.errors import CrawlError
+from crawlproj.parsing.decoding import decode
+from crawlproj.parsing.html import parse_html
+from crawlproj.parsing.links import base_url
+from crawlproj.rules.durations import parse_duration
+from crawlproj.rules.headers import header_value
+from crawlproj.rules.urls import Address, identity, origin_of, parse_address, resolve
+from crawlproj.scheduler import meta
+from crawlproj.scheduler.errands import await_answer
+from crawlproj.scheduler.failures import CUT_OFF, describe
+from crawlproj.text import without_password
+
+_BASE_TAG = re.compile(r"<base\s", re.I)
+_LONGEST_SHOWN = 200
+
+
+class GetPage(Element):
+    """Fetches `url`, and each URL it is handed (relative to the page it came from), once each.
+
+    A page seen within `max_age` comes from the store.
+    """
+
+    def __init__(self, url: str | None = None, max_age: str | float = 0) -> None:
+        with reading_option("url"):
+            self._start = None if url is None else parse_address(url)
+        with reading_option("max_age"):
+            self._max_age = parse_duration(str(max_age))
+        self._claimed: set[int] = set()
+
+    @property
+    def is_source(self) -> bool:
+        return self._start is not None
+
+    def open(self) -> None:
+        self._claimed.clear()
+
+    def begin(self, beginning: Value) -> AsyncIterator[Value]:
+        return self.process(beginning)
+
+    async def process(self, value: Value) -> AsyncIterator[Value]:
+        address = self._start if value.is_beginning and self._start else _address_in(value)
+        max_age = 0 if value.trial and value.trial.must_redo(self._key(address.url)) else self._max_age
+        if not self._claim(address.url, value.trial):
+            return
+        logins = value.source.logins if value.source else {}
+        if address.authorization:
+            logins = logins | {origin_of(address.url): address.authorization}
+        trusted = value.source is None or value.source.is_private
+        page = _page_of(await self._fetch(address.url, logins, trusted, max_age), logins)
+        assert page.url
+        if page.url == address.url or self._claim(page.url, value.trial):
+            yield page
+
+    def _key(self, url: str) -> int:
+        return hash((id(self), url))
+
+    def _claim(self, url: str, trial: Trial | None) -> bool:
+        key = self._key(url)
+        if key in self._claimed and not (trial and trial.must_redo(key)):
+            return False
+        self._claimed.add(key)
+        if trial:
+            trial.claim(key)
+        return True
+
+    async def _fetch(self, url: str, logins: dict[str, str], trusted: bool, max_age: float) -> Response:
+        if self.crawler is None:
+            raise InputError("fetching needs the engine: use launch()", url)
+        login = logins.get(origin_of(url))
+        flags = {
+            "max_age": max_age,
+            "verbatim_url": True,
+            meta.TRUSTED: trusted,
+            meta.BODY_LIMIT: self.crawler.settings.getint("DOWNLOAD_MAXSIZE"),
+        }
+        request = Request(url, headers={"Authorization": login} if login else None, meta=flags)
+        answer = await await_answer(self.crawler, request)
+        if isinstance(answer, CrawlError):
+            raise answer
+        if not isinstance(answer, Response):
+            raise InputError(describe(answer), url)
+        if fault := _fault_of(answer):
+            raise InputError(fault, url)
+        return answer
+
+
+def _address_in(value: Value) -> Address:
+    if value.is_page or value.node is not None or not isinstance(value.content, str):
+        raise InputError("expected a URL, such as Select css='a::attr(href)' gives")
+    text = value.content
+    url = resolve(value.source.base_url, text) if value.source else identity(text)
+    if url is None:
+        raise InputError("not an http or https URL", without_password(text)[:_LONGEST_SHOWN] or "''")
+    return Address(url) if value.source else parse_address(text)
+
+
+def _fault_of(response: Response) -> str | None:
+    if not HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES:
+        return f"it answers {response.status}"
+    if "download_stopped" in response.flags:
+        return "it is larger than DOWNLOAD_MAXSIZE"
+    return CUT_OFF if "dataloss" in response.flags else None
+
+
+def _page_of(response: Response, logins: dict[str, str]) -> Value:
+    url = identity(response.url) or response.url
+    content_type = header_value(response.headers, "Content-Type")
+    _, text = decode(response.body, content_type, url)
+    base = base_url(parse_html(url, content_type, response.body)) if _BASE_TAG.search(text) else url
+    source = Source(url, base, bool(response.meta.get(meta.TRUSTED)), logins, response.request)
+    return Value(text, source, is_page=True, is_xml=isinstance(response, XmlResponse))

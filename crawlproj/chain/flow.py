@@ -1,0 +1,126 @@
+"""Moves one input, and all that comes of it, through a chain's elements."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.chain.backlog import Backlog
+from crawlproj.chain.calling import Outputs, call, failure_of
+from crawlproj.chain.element import Element
+from crawlproj.chain.values import Failure, To, Value
+
+QUEUE_LENGTH = 16
+_VALUES_BETWEEN_BREAKS = 100
+
+
+class Link(NamedTuple):
+    target: Element
+    closes_loop: bool
+
+
+class Wiring(NamedTuple):
+    """Both go by an element's `id` and one of its ports."""
+
+    links: Mapping[tuple[int, str], Sequence[Link]]
+    exits: Mapping[tuple[int, str], str]
+    """The chain's own port that an open end leads to."""
+
+
+@dataclass(slots=True)
+class _Station:
+    element: Element
+    inbox: asyncio.Queue[Value] = field(default_factory=lambda: asyncio.Queue(QUEUE_LENGTH))
+    backlog: Backlog | None = None
+    busy_workers: int = 0
+
+    def take(self) -> Value | None:
+        if self.backlog:
+            return self.backlog.take()
+        return None if self.inbox.empty() else self.inbox.get_nowait()
+
+
+class Flow:
+    """Workers exist only while they have values, so the flow is over when the last one leaves.
+
+    A full inbox holds the sender back. A link that closes a loop never does, so no wait is circular.
+    """
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self._stations: dict[int, _Station] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        self._busy_workers = 0
+        self._values_moved = 0
+        self._outbox: asyncio.Queue[To | Failure | Exception | None] = asyncio.Queue(QUEUE_LENGTH)
+
+    async def run(self, entries: Sequence[Element], value: Value) -> Outputs:
+        try:
+            for entry in entries:
+                await self._send(Link(entry, closes_loop=False), value)
+            while entries and (output := await self._outbox.get()):
+                if isinstance(output, Exception):
+                    raise output
+                yield output
+        finally:
+            await self._stop()
+
+    async def _send(self, link: Link, value: Value) -> None:
+        station = self._stations.get(id(link.target))
+        if station is None:
+            station = self._stations[id(link.target)] = _Station(link.target)
+        if link.closes_loop:
+            await self._put_in_backlog(station, value)
+        else:
+            await station.inbox.put(value)
+        if station.busy_workers < station.element.workers:
+            self._hire(station)
+
+    async def _put_in_backlog(self, station: _Station, value: Value) -> None:
+        if station.backlog is None:
+            station.backlog = Backlog()
+        try:
+            station.backlog.put(value)
+        except Exception as error:
+            await self._outbox.put(failure_of(station.element, value, error))
+
+    def _hire(self, station: _Station) -> None:
+        station.busy_workers += 1
+        self._busy_workers += 1
+        worker = asyncio.create_task(self._work(station))
+        self._workers.add(worker)
+        worker.add_done_callback(self._workers.discard)
+
+    async def _work(self, station: _Station) -> None:
+        try:
+            while value := station.take():
+                async with aclosing(call(station.element, value)) as outputs:
+                    async for output in outputs:
+                        await self._pass_on(station.element, output)
+        except Exception as error:
+            await self._outbox.put(error)
+        station.busy_workers -= 1
+        self._busy_workers -= 1
+        if not self._busy_workers:
+            await self._outbox.put(None)
+
+    async def _pass_on(self, element: Element, output: To | Failure) -> None:
+        if isinstance(output, Failure):
+            await self._outbox.put(output)
+            return
+        if port := self._wiring.exits.get((id(element), output.port)):
+            await self._outbox.put(To(port, output.value))
+        for link in self._wiring.links.get((id(element), output.port), ()):
+            await self._send(link, output.value)
+        self._values_moved += 1
+        if self._values_moved % _VALUES_BETWEEN_BREAKS == 0:
+            # A loop that never waits would keep out downloads and Ctrl-C.
+            await asyncio.sleep(0)
+
+    async def _stop(self) -> None:
+        if unfinished := [worker for worker in self._workers if worker.cancel()]:
+            await asyncio.wait(unfinished)
+        for station in self._stations.values():
+            if station.backlog is not None:
+                station.backlog.close()

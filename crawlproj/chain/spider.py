@@ -1,0 +1,72 @@
+"""The spider that keeps the engine running for a chain."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Any, Self
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+
+from crawlproj.addon import Addon
+from crawlproj.addon.results import Results
+from crawlproj.chain.calling import call
+from crawlproj.chain.element import Element
+from crawlproj.chain.elements.sinks import Print, SaveResult
+from crawlproj.chain.graph import Chain
+from crawlproj.chain.values import BEGINNING, Failure, Value
+from crawlproj.extensions.verdict import Verdict
+from crawlproj.spiders.trimming import drop_idle_components
+from crawlproj.text import counted
+
+logger = logging.getLogger(__name__)
+
+
+class ChainSpider(Spider):
+    name = "launch"
+
+    def __init__(self, chain: Element) -> None:
+        super().__init__()
+        self.result_projects = sorted({each.project for each in chain.walk() if isinstance(each, SaveResult)})
+        self.failures = 0
+        self.has_reached_end = False
+        self._chain = Chain(chain, Print()) if chain.ports else chain
+        self._running: asyncio.Task[None] | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        crawler.settings.setdefault_in_component_priority_dict("ADDONS", Addon, 100)
+        drop_idle_components(crawler.settings)
+        return super().from_crawler(crawler, *args, **kwargs)
+
+    async def start(self) -> AsyncIterator[Any]:
+        """The engine does not go idle before this ends."""
+        for element in self._chain.walk():
+            element.crawler = self.crawler
+        self._running = asyncio.create_task(self._run())
+        try:
+            await self._running
+        except Exception as error:
+            Verdict.of(self.crawler).stop(error)
+        return
+        yield
+
+    def closed(self, reason: str) -> None:
+        if self._running:
+            self._running.cancel()
+
+    async def _run(self) -> None:
+        async with aclosing(call(self._chain, Value(BEGINNING))) as outputs:
+            async for output in outputs:
+                if isinstance(output, Failure):
+                    self._report(output)
+        self.has_reached_end = True
+        if self.failures:
+            Verdict.of(self.crawler).fall_short(f"{counted(self.failures, 'input')} failed")
+
+    def _report(self, failure: Failure) -> None:
+        self.failures += 1
+        logger.error("%s", failure)
+        if failure.half_read and failure.half_read.request:
+            Results.of(self.crawler).mistrust(failure.half_read.request)

@@ -1,0 +1,36 @@
+"""Runs a chain on the engine, for `scrapy launch` and for Python programs."""
+
+from typing import Any
+
+from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcessBase
+from scrapy.settings import Settings
+
+from crawlproj.chain.checks import check_chain
+from crawlproj.chain.element import Element
+from crawlproj.chain.lifetime import Lifetime
+from crawlproj.chain.spider import ChainSpider
+from crawlproj.cli.conduct import prepare_settings
+from crawlproj.cli.crawling import crawl_to_end
+from crawlproj.errors import IncompleteError
+
+
+def launch(chain: Element, **settings: Any) -> None:
+    """Raises a `CrawlError` where the command would not exit 0. Twisted allows one launch a process."""
+    merged = Settings()
+    merged.setmodule("crawlproj.settings", priority="project")
+    merged.setdict(settings, priority="cmdline")
+    prepare_settings(merged)
+    check_chain(chain)
+    run_chain(AsyncCrawlerProcess(merged), chain)
+
+
+def run_chain(process: CrawlerProcessBase, chain: Element) -> None:
+    crawler = process.create_crawler(ChainSpider)
+    with Lifetime(chain) as lifetime:
+        try:
+            crawl_to_end(process, crawler, {"chain": chain})
+        except IncompleteError:
+            if isinstance(crawler.spider, ChainSpider) and crawler.spider.has_reached_end:
+                lifetime.reached_end(had_failures=True)
+            raise
+        lifetime.reached_end(had_failures=False)

@@ -1,0 +1,111 @@
+"""The command, against a server on loopback."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from crawlproj.chain.catalogue import BUILT_IN
+from tests.support.cli import NO_RETRIES
+from tests.support.web import Reply, moved, page, robots, then
+
+LINKS = "Select css=a::attr(href)"
+TEXT = "Select css=p::text"
+
+
+def test_the_list_and_a_bad_chain_touch_nothing(cli, web):
+    listed = cli.run("launch", "--list").stdout
+    assert all(name in listed and kind.__doc__[:30] in listed for name, kind in BUILT_IN.items())
+    cli.run("launch", f"GetPage url={web.home} ! FileOutput filename=out ! Print", exits=2)
+    assert web.log == []
+    assert list(cli.folder.iterdir()) == []
+
+
+def test_failing_inputs_are_named_and_the_rest_go_on(cli, web, elsewhere):
+    elsewhere.stop()
+    links = ["dead", "/secret", "file:///x", elsewhere.home, "old", "new", "good", "good#again"]
+    web.replies = {
+        "/robots.txt": robots("Disallow: /secret"),
+        "/": Reply("<base href=/in/>" + page(*links).body),
+        "/in/old": moved("/in/new"),
+        "/in/new": page(text="new"),
+        "/in/good": page(text="good"),
+    }
+    done = cli.run("launch", *NO_RETRIES, f"GetPage url={web.home} ! {LINKS} ! GetPage ! {TEXT}", exits=3)
+    assert done.stdout.split() == ["new", "good"]
+    assert web.paths() == ["/", "/in/dead", "/in/good", "/in/new", "/in/old"]
+    assert f"GetPage failed on {web / 'in/dead'}: it answers 404\n" in done.stderr
+    assert "GetPage failed on file:///x: not an http or https URL\n" in done.stderr
+    assert f"GetPage failed on {elsewhere.home}: " in done.stderr
+    assert done.stderr.endswith("Error: incomplete: 4 inputs failed\n")
+
+
+def test_a_password_stays_with_its_origin(cli, web, elsewhere):
+    web.replies = {"/": page("/a", "/away", elsewhere / "b"), "/away": moved(elsewhere / "c")}
+    url = web.home.replace("//", "//me:hunter2@")
+    done = cli.run("launch", "-L", "DEBUG", f"GetPage url={url} ! {LINKS} ! GetPage", exits=3)
+    assert [seen.headers["Authorization"] for seen in web.requests()] == ["Basic bWU6aHVudGVyMg=="] * 3
+    assert [seen.headers["Authorization"] for seen in elsewhere.requests()] == [None] * 2
+    assert "hunter2" not in done.stderr
+    assert b"hunter2" not in cli.store.read_bytes()
+
+
+def test_a_public_page_does_not_lead_to_a_private_address(cli, web):
+    web.replies = {"/": page(text="inside")}
+    (cli.folder / "public.py").write_text(
+        "from crawlproj.chain import Element, Value\n"
+        "from crawlproj.chain.values import Source\n"
+        "class Link(Element):\n"
+        "    def start(self):\n"
+        f"        yield Value({web.home!r}, Source('https://example.com/', 'https://example.com/'))\n"
+    )
+    cli.run("launch", "public.Link ! GetPage", exits=3)
+    assert web.log == []
+
+
+def test_retry_fetches_again_and_prints_once(cli, web):
+    web.replies = {"/": page("/a", "/b"), "/a": page(text="a"), "/b": then(Reply(status=500), page(text="b"))}
+    chain = f"Retry times=1 ( GetPage url={web.home} max_age=1d ! {LINKS} ! GetPage ! {TEXT} ! Print )"
+    assert cli.run("launch", *NO_RETRIES, chain).stdout.split() == ["a", "b"]
+    assert web.paths() == ["/", "/", "/a", "/a", "/b", "/b"]
+
+
+def test_results_are_kept_and_pages_revalidated(cli, web):
+    web.replies = {"/": Reply("<p id=a>1</p><p id=b>2</p>")}
+    chain = f"GetPage url={web.home} ! Record each=p id=::attr(id) n=p ! SaveResult project=shop key=id"
+    cli.run("launch", chain)
+    cli.run("launch", chain)
+    assert [seen.status for seen in web.requests()] == [200, 304]
+    web.replies = {"/": Reply("<p id=a>3</p>")}
+    cli.run("launch", chain)
+    rows = map(json.loads, cli.run("results", "shop").stdout.splitlines())
+    assert [(row["url"], row["result"]) for row in rows] == [(web.home, {"id": "a", "n": "3"})]
+
+
+def test_an_interrupted_chain_leaves_the_earlier_file(cli, web):
+    (cli.folder / "out").write_text("earlier")
+    web.otherwise = lambda seen: page(f"/{len(web.log)}", text="more", seconds=0.05)
+    chain = f"GetPage name=p url={web.home} ! {TEXT} ! FileOutput filename=out p. ! {LINKS} ! p."
+    process = cli.start("launch", chain)
+    web.await_requests(4)
+    process.send_signal(signal.SIGINT)
+    assert "interrupted" in cli.finish(process, exits=3).stderr
+    assert sorted(file.name for file in cli.folder.iterdir()) == ["data", "out"]
+    assert (cli.folder / "out").read_text() == "earlier"
+
+
+def test_a_broken_pipe_is_one_line(cli, web):
+    web.replies = {"/": page()}
+    reader, writer = os.pipe()
+    os.close(reader)
+    told = cli.run("launch", f"GetPage url={web.home}", stdout=writer, exits=1).stderr
+    os.close(writer)
+    assert told.splitlines()[1:] == ["Error: cannot write the output: Broken pipe"]
+
+
+@pytest.mark.parametrize("name", ["missing/out", "."])
+def test_a_file_that_cannot_be_written_stops_the_chain_first(cli, web, name):
+    told = cli.run("launch", f"GetPage url={web.home} ! FileOutput filename={name}", exits=1).stderr
+    assert told.startswith(f"Error: cannot write {name}: ")
+    assert web.log == []
