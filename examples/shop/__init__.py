@@ -1,0 +1,1 @@
+"""A small shop, and the chain that reads it."""
