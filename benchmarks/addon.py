@@ -33,11 +33,9 @@ def measure(name: str, root: Path, locations: str = "") -> None:
                 [cost_of(run, Path(folder)).seconds for run in (stock, stock + _ADDON, stock + _ADDON)]
             )
     without, first, second = map(median, zip(*rounds, strict=True))
-    print(
-        f"{name}: {without:.1f} s without; runs with it {first / without - 1:+.0%}, {second / without - 1:+.0%}"
-    )
+    print(f"{name}: {without:.1f} s without it, {first:.1f} s with it, {second:.1f} s the next time")
 
 
 if __name__ == "__main__":
     measure("PostgreSQL manual", MANUALS["postgresql"])
-    measure("3,334 generated pages", MANUALS["postgresql"], tree_locations(3))
+    measure("1,112 generated pages", MANUALS["postgresql"], tree_locations(1))

@@ -30,7 +30,7 @@ _PARTS = (
     ("EXTENSIONS", Memory, 20),
     ("EXTENSIONS", Results, 25),
     ("DOWNLOADER_MIDDLEWARES", AnswerMiddleware, 905),
-    # Past cookies and logins, so that it sees who asks; and before redirects, so that it sees each.
+    # Past cookies, logins and the check for private addresses; and before redirects, so that it sees each.
     ("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, 910),
     ("SPIDER_MIDDLEWARES", CallbackMiddleware, 10_000),
     ("ITEM_PIPELINES", DeliveryPipeline, -10_000),

@@ -3,6 +3,7 @@
 import re
 
 from crawlproj.chain.spelling import suggestion
+from crawlproj.rules.options import regular_expression
 
 _REFERENCE = re.compile(r"\$(?:\$|([0-9]+)|\{(\w+)\})")
 
@@ -11,10 +12,7 @@ def compile_pattern(text: str) -> re.Pattern[str]:
     """Raises ValueError."""
     if not text:
         raise ValueError("it is empty")
-    try:
-        return re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
+    return regular_expression(text)
 
 
 class Template:

@@ -44,7 +44,7 @@ def _switch(text: str) -> bool:
     return word in ("1", "true", "yes", "on")
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def regular_expression(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
@@ -61,8 +61,8 @@ def _prefix(text: str) -> str:
 REMEMBERED: dict[str, Callable[[str], Any]] = {
     "max_age": _max_age,
     "scope": _prefix,
-    "allow": _pattern,
-    "deny": _pattern,
+    "allow": regular_expression,
+    "deny": regular_expression,
     "max_depth": _whole_number,
     "external": _switch,
     "assets": _switch,

@@ -38,6 +38,13 @@ class Permission:
     def allows(self, url: str) -> bool:
         return self.rules is not None and self.rules.allows(url)
 
+    def refusal(self, host: str) -> Refusal:
+        if self.is_private:
+            return Refusal(host, "is on a private network", Block.PRIVATE)
+        if self.rules is None:
+            return Refusal(host, f"cannot be reached: {self.failure}", Block.ROBOTS_FAILING)
+        return Refusal(host, "forbids it in robots.txt", Block.ROBOTS)
+
 
 class RobotsReader:
     def __init__(self, crawler: Crawler, memory: Memory, hosts: Hosts) -> None:

@@ -21,11 +21,9 @@ from crawlproj.rules.urls import host_of, identity, origin_of
 from crawlproj.scheduler import meta
 from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.driver import Driver, Follower, StoreDrivenSpider, driver_for
-from crawlproj.scheduler.failures import Refusal
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.robots import Permission, RobotsReader
 from crawlproj.store.hosts import current_pauses
-from crawlproj.store.records import Block
 
 # An idle engine looks for work every five seconds, or when it is given a request.
 _WAKE_UP = Request("http://wake-up.invalid/", dont_filter=True, meta={"allow_offsite": True})
@@ -109,9 +107,11 @@ class Scheduler(BaseScheduler):
             raise DontCloseSpider
 
     def _apply_robots(self, request: Request, url: str, reading: asyncio.Task[Permission]) -> None:
-        if reading.cancelled() or reading.exception() or not reading.result().allows(url):
+        was_read = not (reading.cancelled() or reading.exception())
+        permission = reading.result() if was_read else Permission(None, "the run is ending")
+        if not permission.allows(url):
             self._crawler.stats.inc_value("robotstxt/forbidden")
-            request.meta[meta.REFUSAL] = Refusal(host_of(url), "forbids it in robots.txt", Block.ROBOTS)
+            request.meta[meta.REFUSAL] = permission.refusal(host_of(url))
         self._let_go(request)
 
     def _let_go(self, request: Request) -> None:

@@ -109,3 +109,9 @@ def test_a_file_that_cannot_be_written_stops_the_chain_first(cli, web, name):
     told = cli.run("launch", f"GetPage url={web.home} ! FileOutput filename={name}", exits=1).stderr
     assert told.startswith(f"Error: cannot write {name}: ")
     assert web.log == []
+
+
+def test_a_host_that_is_down_is_not_said_to_forbid(cli, web):
+    web.stop()
+    told = cli.run("launch", f"GetPage url={web.home}", "-s", "RETRY_TIMES=0", exits=3).stderr
+    assert "cannot be reached: the connection was refused" in told
