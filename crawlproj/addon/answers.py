@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawlproj.addon.callbacks import PREVIOUS_PAGE
+from crawlproj.addon import trail
 from crawlproj.addon.results import Results
 from crawlproj.parsing.links import location_target
 from crawlproj.rules.outcomes import BROKEN, Outcome, outcome_of
@@ -32,7 +32,7 @@ class AnswerMiddleware:
         if outcome is Outcome.DEAD:
             self._readings.heard_out(page)
         elif outcome in BROKEN:
-            self._readings.unanswered(page, request.meta.get(PREVIOUS_PAGE))
+            self._readings.unanswered(page, trail.previous_page(request))
         elif response.status in _FOR_GOOD and (
             target := location_target(request.url, response.headers.get("Location") or b"")
         ):
@@ -42,4 +42,4 @@ class AnswerMiddleware:
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         if not isinstance(exception, IgnoreRequest):
-            self._readings.unanswered(self._page_of(request), request.meta.get(PREVIOUS_PAGE))
+            self._readings.unanswered(self._page_of(request), trail.previous_page(request))

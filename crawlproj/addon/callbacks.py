@@ -16,9 +16,6 @@ from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.replay import Use
 from crawlproj.store.replies import Reading
 
-PREVIOUS_PAGE = "crawl_previous_page"
-"""In meta: the page that led to this one, if the same callback reads both."""
-
 
 class CallbackMiddleware:
     """It sits next to the spider, so only what reaches a callback passes its input."""
@@ -27,7 +24,7 @@ class CallbackMiddleware:
         self._crawler = crawler
         self._memory = Memory.of(crawler)
         self._results = Results.of(crawler)
-        self._trails: WeakKeyDictionary[Response, list[Reading]] = WeakKeyDictionary()
+        self._unread: WeakKeyDictionary[Response, tuple[list[Reading], bytes | None]] = WeakKeyDictionary()
         crawler.signals.connect(self._doubt, signals.spider_error)
 
     @classmethod
@@ -36,7 +33,7 @@ class CallbackMiddleware:
 
     def process_spider_input(self, response: Response) -> None:
         assert response.request
-        self._trails[response] = trail.take(response.request)
+        self._unread[response] = trail.hand_over(response.request)
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
@@ -52,8 +49,8 @@ class CallbackMiddleware:
         except Exception:
             self._failed(response, use)
             raise
-        if response in self._trails:
-            trail.mark(self._memory, self._trails.pop(response), use)
+        if noted := self._unread.pop(response, None):
+            trail.mark(self._memory, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
                 self._results.readings.heard_out(self._results.page_of(source))
 
@@ -61,22 +58,17 @@ class CallbackMiddleware:
         self._failed(response, Use.HUB)
 
     def _failed(self, response: Response, use: Use) -> None:
-        if response in self._trails:
-            trail.mark(self._memory, self._trails.pop(response), Use.HUB if use is Use.LEAF else use)
-            self._doubt(response)
+        if noted := self._unread.pop(response, None):
+            answers, previous_page = noted
+            trail.mark(self._memory, answers, Use.HUB if use is Use.LEAF else use)
+            self._results.readings.doubt(self._results.page_of(response.request), previous_page)
 
     def _doubt(self, response: Response | Failure | None) -> None:
-        source: Request | None = getattr(response, "request", None)
-        self._results.readings.doubt(
-            self._results.page_of(source), source.meta.get(PREVIOUS_PAGE) if source else None
-        )
+        self._results.mistrust(getattr(response, "request", None))
 
     def _link(self, source: Request, request: Request) -> None:
-        """Spiders copy meta from one request to the next."""
-        trail.drop(request)
-        request.meta.pop(PREVIOUS_PAGE, None)
-        if self._reader_of(request) == self._reader_of(source):
-            request.meta[PREVIOUS_PAGE] = self._results.page_of(source)
+        is_next_page = self._reader_of(request) == self._reader_of(source)
+        trail.begin(request, self._results.page_of(source) if is_next_page else None)
 
     def _reader_of(self, request: Request) -> object:
         """A `CrawlSpider` has one callback for all of its rules."""

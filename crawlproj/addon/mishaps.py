@@ -19,6 +19,8 @@ class Mishaps(logging.Handler):
     def stop_watching(self) -> None:
         for name in _LOGGERS:
             logging.getLogger(name).removeHandler(self)
+            # A project that silences these may have had any mishap.
+            self.happened |= not logging.getLogger(name).isEnabledFor(logging.ERROR)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.happened = True

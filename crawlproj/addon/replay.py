@@ -73,6 +73,9 @@ class ReplayMiddleware:
             return None
         response = _response(request, attempt.stored.reply)
         if attempt.way is Way.REPLAY:
+            # Callbacks read what the downloader leaves in meta.
+            slot = self._crawler.engine.downloader.get_slot_key(request)
+            request.meta.update(download_latency=0.0, download_slot=slot)
             return response
         etag, modified = (header_value(response.headers, name) for name in ("ETag", "Last-Modified"))
         request.headers.update(
@@ -120,9 +123,7 @@ class ReplayMiddleware:
                     stored_reply, memory.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
-            wish = Wish(
-                url, self._max_age_of(request), bool(request.meta.get("is_start_request")), attempt.itag
-            )
+            wish = Wish(url, self._max_age_of(request), trail.is_start(request), attempt.itag)
             attempt.way = replay.way_to_ask(attempt.stored.past, wish, self._started_at, memory.now())
         return attempt
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from inspect import isawaitable
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproj.addon.mishaps import Mishaps
-from crawlproj.addon.options import shape_of, worker_class
+from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
 from crawlproj.errors import CrawlError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.memory import Memory
@@ -31,6 +31,8 @@ logger = logging.getLogger(__name__)
 _START = b"start"
 """The page of the items that `start()` yields."""
 _LIMITS_THE_USER_SET = ("closespider_itemcount", "closespider_pagecount", "closespider_timeout")
+# Without its password. A page may give thousands of results.
+_shown_url = lru_cache(maxsize=64)(identity)
 
 
 class Results:
@@ -80,7 +82,7 @@ class Results:
         try:
             result = plain(value)
             if not is_empty(result):
-                taskid = (Shape(tuple(key)) if key else self.shape).marks_of(result).identity
+                taskid = (Shape(tuple(key)) if key else self.shape).identity_of(result)
                 task = {"project": project or self._name, "taskid": taskid, **self._origin(source)}
                 done = self._worker.on_result(
                     task | {"item_key": yielded.identity if yielded else taskid}, result
@@ -99,7 +101,7 @@ class Results:
             self._memory.record(
                 Result(
                     *(task["project"], taskid, task["url"], json_of(result).decode()),
-                    *(self.shape.marks_of(result).digest, task.get("page", ""), task.get("item_key", taskid)),
+                    *(self.shape.digest_of(result), task.get("page", ""), task.get("item_key", taskid)),
                     self._memory.now(),
                 )
             )
@@ -146,6 +148,9 @@ class Results:
         # After a cut, any result might still have come from a page that was not reached.
         heard_out = self.readings.conclusive() if reason == "finished" else set()
         is_clean = reason == "finished" or reason in _LIMITS_THE_USER_SET
+        if not is_clean and emits_only_changes(self._crawler.settings):
+            cause = "Scrapy logged an error, or may not log" if self._mishaps.happened else self._close_reason
+            logger.warning("This run did not close cleanly (%s), so its items will come again.", cause)
         with suppress(CrawlError):
             for run in self._runs.values():
                 await self._memory.call(run.end, self.shape, heard_out, self._memory.now(), is_clean=is_clean)
@@ -153,8 +158,10 @@ class Results:
 
 
 def plain(value: object) -> Any:
-    return ItemAdapter(value).asdict() if is_item(value) else value
+    if isinstance(value, dict):
+        return dict(value)
+    return dict(ItemAdapter(value)) if is_item(value) else value
 
 
 def _url_of(source: Request | None) -> str:
-    return (identity(source.url) if source else None) or ""
+    return (_shown_url(source.url) if source else None) or ""

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import orjson
+from itemadapter import ItemAdapter, is_item
 
 
 class Marks(NamedTuple):
@@ -24,11 +25,16 @@ class Shape:
     ignored: tuple[str, ...] = ()
 
     def marks_of(self, result: object) -> Marks:
-        """Raises TypeError. A result without any of the key's fields is known by its content."""
-        fields = self._counted(result)
-        digest = _digest(fields)
-        key = [fields_of(result).get(name) for name in self.key]
-        return Marks(_digest(key) if any(part not in (None, "") for part in key) else digest, digest)
+        """Raises TypeError, as do the next two."""
+        return Marks(self.identity_of(result), self.digest_of(result))
+
+    def identity_of(self, result: object) -> str:
+        """A result without any of the key's fields is known by its content."""
+        key = list(map(fields_of(result).get, self.key))
+        return _digest(key) if any(part not in (None, "") for part in key) else self.digest_of(result)
+
+    def digest_of(self, result: object) -> str:
+        return _digest(self._counted(result))
 
     def differences(self, old: object, new: object) -> dict[str, dict[str, object]]:
         before, after = self._counted(old), self._counted(new)
@@ -70,4 +76,6 @@ def _plain(value: object) -> object:
         return list(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if is_item(value):
+        return dict(ItemAdapter(value))
     raise TypeError

@@ -214,7 +214,7 @@ _FIRST = [
         seen_at REAL NOT NULL,
         PRIMARY KEY (project, digest)
     ) WITHOUT ROWID""",
-    "CREATE INDEX deliveries_by_item ON deliveries (project, item_key)",
+    "CREATE INDEX deliveries_by_item ON deliveries (project, item_key, seen_at)",
     # A trigger, because foreign keys are off in the programs that people delete rows with.
     # Pages that lose a link this way are read in full at their next visit.
     """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN

@@ -46,7 +46,7 @@ class SpiderRun:
     def end(self, shape: Shape, heard_out: Container[bytes], now: float, *, is_clean: bool) -> None:
         """What the pages that were `heard_out` once gave, and no page gave in this run, is gone."""
         self._log(Kind.NEW, f"results WHERE {_IS_UNLOGGED} AND logged_digest IS NULL", now)
-        self._mark_as_logged("logged_digest IS NULL")
+        self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
         self._log_edits(shape, now)
         self._drop_gone(heard_out, now)
         self._db.run(
@@ -107,7 +107,7 @@ class SpiderRun:
 
     def _mark_as_logged(self, condition: str, **parameters: object) -> None:
         self._db.run(
-            f"UPDATE results SET logged_digest = digest, logged = NULL WHERE {_IS_UNLOGGED} AND {condition}",
+            f"UPDATE results SET logged_digest = digest, logged = NULL WHERE {condition}",
             project=self._project,
             **parameters,
         )

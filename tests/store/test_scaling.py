@@ -1,13 +1,18 @@
 """SQLite's own count of steps, which no machine's load disturbs, must grow no faster than the job."""
 
 from crawlproj.rules.options import Job
+from crawlproj.rules.replay import Use
+from crawlproj.rules.results import Shape
 from crawlproj.rules.scope import LinkKind
 from crawlproj.rules.urls import Address
 from crawlproj.rules.views import View
 from crawlproj.store.opening import open_store
 from crawlproj.store.records import Block, Copy, PageLinks, Skip, Visit
+from crawlproj.store.replies import Download, Fetch, Reading, Reply
+from crawlproj.store.results import Delivery, Result, Sighting
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import SiteName
+from crawlproj.store.spider_runs import SpiderRun
 from crawlproj.store.writer import Writer
 
 
@@ -45,6 +50,28 @@ class Workload:
         with self.writer.writing(records):
             pass
 
+    def spider_run(self, now):
+        self.spider = SpiderRun(self.db, "shop", now)
+        self.spider_batch(now + 1, len(self.starts))
+
+    def spider_batch(self, now, size=16):
+        records = []
+        for key in map(str, range(size)):
+            url, content = f"http://shop.test/{key}", f"{key}.{now}"
+            download = Download(Reply(200, [], content.encode()), False, True, None)
+            records += [
+                Fetch("shop", Visit(url, now, 200), str(now), download, outdates="old"),
+                Reading(url, "shop", str(now), Use.LEAF),
+                Sighting("shop", key, content, url, "", now),
+                Result("shop", key, url, content, content, "", key, now),
+                Delivery("shop", key, content, self.spider.run_id, now),
+            ]
+        with self.writer.writing(records):
+            pass
+
+    def spider_end(self, now):
+        self.spider.end(Shape(), {b""}, now, is_clean=True)
+
     def steps_of(self, work, now):
         self.steps = 0
         work(now)
@@ -62,3 +89,11 @@ def test_a_run_begins_in_linear_time_and_a_batch_costs_the_same_in_any_store(tmp
             assert large.steps_of(large.one_batch, later) < 1.2 * small.steps_of(small.one_batch, later)
         for workload in (small, large):
             workload.run.end(now + 3)
+
+
+def test_so_do_a_spiders_batches(tmp_path):
+    small, large = Workload(tmp_path / "small.db", 300), Workload(tmp_path / "large.db", 2400)
+    for now in (1000, 2000):
+        for step, later, growth in (("spider_run", 0, 9), ("spider_batch", 2, 1.2), ("spider_end", 3, 9)):
+            steps = [each.steps_of(getattr(each, step), now + later) for each in (small, large)]
+            assert steps[1] < growth * steps[0], step

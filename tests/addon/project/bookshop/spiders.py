@@ -41,12 +41,14 @@ class Paginated(AtHome):
     path = "list/1"
 
     def parse(self, response):
+        inherited = {"is_start_request": response.meta.get("is_start_request")}
         for link in response.css("a.book"):
-            yield response.follow(link, self.book, cb_kwargs={"price": link.css("::text").get()})
+            price = link.css("::text").get()
+            yield response.follow(link, self.book, cb_kwargs={"price": price}, meta=inherited)
         yield from response.follow_all(css="a.next")
 
     def book(self, response, price):
-        return {"title": title_of(response), "price": price, "via": response.meta.get("redirect_urls")}
+        return {"title": title_of(response), "price": price, "meta": sorted(response.meta)}
 
 
 class Ruled(AtHome, CrawlSpider):
