@@ -22,6 +22,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.addon
 	$(BIN)/python -m benchmarks.chains
+	$(BIN)/python -m benchmarks.feeds
 	$(BIN)/python benchmarks/revisit.py --mix static
 	$(BIN)/python benchmarks/revisit.py --mix busy
 
@@ -33,5 +34,5 @@ install: .venv/has-extras
 	@touch $@
 
 .venv/has-extras: .venv/has-runtime
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[postgresql,scrapyd,dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[postgresql,scrapyd,xmpp,dev]'
 	@touch $@

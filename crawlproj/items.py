@@ -1,9 +1,11 @@
-"""What a spider yields for each page: first its links, then its response."""
+"""What the spiders yield: for each page its links and then its response, and each new entry of a feed."""
 
 from typing import Self
 
 from scrapy import Field, Item
 
+from crawlproj.parsing.feeds import Entry
+from crawlproj.rules.moments import iso_time
 from crawlproj.store.records import Visit
 
 
@@ -46,3 +48,24 @@ class ResponseItem(Item):
     @property
     def visit(self) -> Visit | None:
         return self._visit
+
+
+class EntryItem(Item):
+    feed = Field()
+    id = Field()
+    title = Field()
+    link = Field()
+    published = Field()
+    summary = Field()
+
+    @classmethod
+    def of(cls, feed_url: str, entry: Entry) -> Self:
+        published = None if entry.published is None else iso_time(entry.published)
+        return cls(
+            feed=feed_url,
+            id=entry.guid,
+            title=entry.title,
+            link=entry.link,
+            published=published,
+            summary=entry.summary,
+        )

@@ -21,6 +21,7 @@ EXTENSIONS = {
     "crawlproj.extensions.memory.Memory": 20,
     "crawlproj.extensions.progress.Progress": 30,
     "crawlproj.extensions.summary.Summary": 40,
+    "crawlproj.notify.digests.Digests": 45,
     "scrapy.extensions.feedexport.FeedExporter": None,
     "crawlproj.extensions.exports.FeedExporter": 50,
 }

@@ -12,6 +12,12 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(text: str, longest: int) -> str:
+    """Outside text as a database, a mail header and XML all take it."""
+    line = " ".join(_CONTROLS.sub(" ", text).replace("\ufffe", "").replace("\uffff", "").split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
 def without_password(text: str) -> str:
     """Mask the password in what the user gave as a URL, even if it is no valid one."""
     login, _, rest = text.rpartition("@")
@@ -37,6 +43,6 @@ def rough_size(size: int) -> str:
 
 def rough_duration(seconds: float) -> str:
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= 1.5 * length:
+        if seconds >= 1.5 * length or seconds == length:
             return counted(round(seconds / length), unit)
     return counted(round(seconds), "second")

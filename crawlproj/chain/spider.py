@@ -17,7 +17,7 @@ from crawlproj.chain.elements.sinks import Print, SaveResult
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.values import BEGINNING, Failure, Value
 from crawlproj.extensions.verdict import Verdict
-from crawlproj.spiders.trimming import drop_idle_components
+from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.text import counted
 
 logger = logging.getLogger(__name__)

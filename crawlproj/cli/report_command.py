@@ -7,6 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from scrapy.commands import ScrapyCommand
@@ -17,6 +18,7 @@ from crawlproj.extensions.memory import store_location
 from crawlproj.extensions.verdict import as_crawl_error
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import parse_span
+from crawlproj.store.database import Database
 from crawlproj.store.opening import open_existing
 from crawlproj.store.sites import Site
 from crawlproj.text import without_password
@@ -46,7 +48,9 @@ class ReportCommand(ScrapyCommand):
         if args:
             _refuse(f"cannot place {args[0]}; --help lists the options")
         try:
-            self._run(opts)
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
+            self.work(opts)
+            sys.stdout.flush()
         except KeyboardInterrupt:
             exit_with(IncompleteError("interrupted"))
         except OSError as error:
@@ -58,17 +62,15 @@ class ReportCommand(ScrapyCommand):
                 raise
             exit_with(as_crawl_error(error))
 
-    def _run(self, opts: argparse.Namespace) -> None:
+    def work(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None
         db = open_existing(store_location(self.settings), to_write=self.writes(opts))
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
         with closing(db):
             if self.writes(opts):
                 self.report(Archive(db), opts)
             else:
                 with db.snapshot():
                     self.report(Archive(db), opts)
-        sys.stdout.flush()
 
 
 def add_site_option(parser: argparse._ActionsContainer, meaning: str = "only this site") -> None:
@@ -77,6 +79,13 @@ def add_site_option(parser: argparse._ActionsContainer, meaning: str = "only thi
 
 def chosen_site(archive: Archive, opts: argparse.Namespace) -> Site | None:
     return None if opts.site is None else archive.site_meant_by(opts.site)
+
+
+def refuse_the_store_itself(destination: str, db: Database) -> None:
+    if str(Path(destination).resolve()) in (
+        f"{Path(db.name).resolve()}{end}" for end in ("", "-wal", "-shm")
+    ):
+        raise UsageError(f"{destination} is the store itself")
 
 
 def checked(read: Callable[[str], Value]) -> Callable[[str], Value]:

@@ -125,24 +125,16 @@ def _as_json(archive: Archive, change: Change, *, with_diff: bool) -> dict[str, 
 def _print_table(archive: Archive, found: Iterator[Change], *, has_one_site: bool) -> int:
     """A pipe always gets the same columns."""
     width = 4 if is_terminal() and (has_one_site or len(site_names(archive.db)) == 1) else 5
-    rows = ((shown_time(each.time), each.kind, each.url, _note(each), each.site)[:width] for each in found)
+    rows = ((shown_time(each.time), each.kind, each.url, each.note, each.site)[:width] for each in found)
     return print_table(("time", "kind", "url", "note", "site")[:width], rows, KIND_COLOURS)
 
 
 def _print_with_diff(archive: Archive, change: Change) -> int:
     kind = coloured(change.kind, KIND_COLOURS[change.kind]) if is_terminal() else change.kind
-    print(kind, printable(f"{change.url} {_note(change)}".rstrip()))
+    print(kind, printable(f"{change.url} {change.note}".rstrip()))
     if diff := diff_of_change(archive, change):
         print_diff(diff)
         print()
     elif change.kind == Kind.CHANGED:
         print("Its versions are no longer stored.\n")
     return 1
-
-
-def _note(change: Change) -> str:
-    if change.version:
-        return ""
-    if change.kind == Kind.MOVED and change.detail:
-        return f"to {change.detail}"
-    return change.detail or (str(change.status_code) if change.kind in (Kind.GONE, Kind.BROKEN) else "")

@@ -15,8 +15,8 @@ from crawlproj.cli.crawling import crawl_to_end
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.crew import Hand, Leader, fork_crew
+from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.spiders.site import SiteSpider
-from crawlproj.spiders.trimming import drop_idle_components
 from crawlproj.text import without_password
 
 _LEADERS_ALONE = ("crawlproj.extensions.summary.Summary", "crawlproj.extensions.progress.Progress")
@@ -31,7 +31,8 @@ class Command(crawl.Command):
             "Run a spider. `scrapy crawl site -a url=URL` starts, resumes or refreshes a crawl of a site; "
             "`-a urls=FILE` does so for a watch list, and with neither, for every remembered site. "
             "More -a options: max_age=1d or auto, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
-            "external=1, assets=1, select=CSS, ignore=CSS, workers=N."
+            "external=1, assets=1, select=CSS, ignore=CSS, notify=APPRISE_URL, workers=N. "
+            "`scrapy crawl feeds` polls the due feeds, and with `-a watch=1` keeps doing so."
         )
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from crawlproj.cli.conduct import tell
 from crawlproj.cli.output import is_terminal, write_csv, write_json
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
+from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
 from crawlproj.errors import OutputError, UsageError
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.exports import CSV_COLUMNS, page_rows
@@ -40,7 +40,8 @@ class Command(ReportCommand):
     def report(self, archive: Archive, opts: argparse.Namespace) -> None:
         site, destination = chosen_site(archive, opts), opts.destination
         form = opts.format or _format_by_extension(destination)
-        _check_destination(destination, form, Path(archive.db.name))
+        _check_destination(destination, form)
+        refuse_the_store_itself(destination, archive.db)
         try:
             if form == "markdown":
                 _update_folder(archive, site, Path(destination))
@@ -63,15 +64,13 @@ def _format_by_extension(destination: str) -> str:
     return extension
 
 
-def _check_destination(destination: str, form: str, store: Path) -> None:
+def _check_destination(destination: str, form: str) -> None:
     if not destination or (destination == "-" if form == "markdown" else destination.endswith("/")):
         raise UsageError(f"name the {'folder' if form == 'markdown' else 'file'} to write to")
     if destination == "-" and form == "warc" and is_terminal():
         raise UsageError("a WARC holds raw bodies: name a file to write to")
     if destination.endswith(".gz") and form in ("jsonl", "csv"):
         raise UsageError("only a WARC is compressed: export to - and pipe it through gzip")
-    if str(Path(destination).resolve()) in (f"{store.resolve()}{end}" for end in ("", "-wal", "-shm")):
-        raise UsageError(f"{destination} is the store itself")
 
 
 def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:

@@ -17,10 +17,10 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
-from crawlproj.errors import CrawlError, StoreError
+from crawlproj.errors import CrawlError, StoreError, UsageError
 from crawlproj.extensions import tally
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
-from crawlproj.store.opening import open_store
+from crawlproj.store.opening import name_of, open_store, open_to_look
 from crawlproj.store.records import Pause, Visit
 from crawlproj.store.replies import Fetch
 from crawlproj.store.writer import Record, Writer
@@ -42,6 +42,14 @@ _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 def store_location(settings: BaseSettings) -> str:
     named = settings.get("CRAWL_DB") or os.environ.get("CRAWL_DB")
     return str(named or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
+
+
+def require_store(settings: BaseSettings, complaint: str) -> None:
+    """A command that has nothing to do must not leave an empty store behind."""
+    existing = open_to_look(store_location(settings))
+    if existing is None:
+        raise UsageError(f"{complaint} (there is no store at {name_of(store_location(settings))})")
+    existing.close()
 
 
 class Memory:
@@ -128,6 +136,21 @@ class Memory:
         self._calls.append((partial(function, *args, **kwargs), done))
         self._has_calls.set()
         return await done
+
+    async def ask(
+        self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
+    ) -> Result:
+        """Like `call`, for a function that may raise `UsageError` before it writes. That ends no crawl."""
+
+        def attempt() -> Result | UsageError:
+            try:
+                return function(*args, **kwargs)
+            except UsageError as refusal:
+                return refusal
+
+        if isinstance(result := await self.call(attempt), UsageError):
+            raise result
+        return result
 
     async def read(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs

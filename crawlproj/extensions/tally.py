@@ -10,6 +10,8 @@ from crawlproj.store.writer import Record
 
 run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
+run_finished = object()
+"""Signal, with `site_ids`, for a run that was not cut short. Handlers may be `async`, and may write."""
 run_ended = object()
 """Signal, with `report`."""
 

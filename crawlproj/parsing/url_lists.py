@@ -53,7 +53,7 @@ class _Layout:
 
 def read_url_list(path: Path) -> UrlList:
     try:
-        found = _parse(_read_text(path))
+        found = _parse(read_text(path))
     except OSError as error:
         raise UsageError(f"cannot read the list {without_password(str(path))}: {error.strerror}") from None
     except ValueError as error:
@@ -64,7 +64,7 @@ def read_url_list(path: Path) -> UrlList:
     return found
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(MAX_LIST_SIZE + 1)
     if len(data) > MAX_LIST_SIZE:

@@ -27,8 +27,8 @@ class Archive:
         self.sites = Sites(db)
 
     def site_meant_by(self, typed: str) -> Site:
-        spellings = [*_spellings(typed), str(absolute_path(typed))]
-        for name in [*spellings, *(_with_other_ending(spelling) for spelling in spellings)]:
+        names = [*spellings(typed), str(absolute_path(typed))]
+        for name in [*names, *map(_with_other_ending, names)]:
             if site := self.sites.named(name):
                 return site
         hint = _some_of([site.name for site in site_names(self.db)])
@@ -40,7 +40,7 @@ class Archive:
         return typed
 
     def url_meant_by(self, typed: str) -> str:
-        for url in _spellings(typed):
+        for url in spellings(typed):
             if look_up(self.db, url):
                 return url
         raise UsageError(f"the store does not know {without_password(typed)}")
@@ -73,12 +73,12 @@ def _some_of(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_TO_SUGGEST] + ["..."] * (len(names) > _NAMES_TO_SUGGEST)) or "none"
 
 
-def _spellings(typed: str) -> list[str]:
-    spellings = [typed]
+def spellings(typed: str) -> list[str]:
+    found = [typed]
     for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
         with suppress(ValueError):
-            spellings.append(parse_address(text).url)
-    return spellings
+            found.append(parse_address(text).url)
+    return found
 
 
 def _with_other_ending(url: str) -> str:

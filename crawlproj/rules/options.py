@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +37,7 @@ def _max_age(text: str) -> float | None:
         raise ValueError(f"{error}, or auto") from None
 
 
-def _switch(text: str) -> bool:
+def switch(text: str) -> bool:
     word = text.strip().lower()
     if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
         raise ValueError("expected 1 or 0")
@@ -64,8 +64,8 @@ REMEMBERED: dict[str, Callable[[str], Any]] = {
     "allow": regular_expression,
     "deny": regular_expression,
     "max_depth": _whole_number,
-    "external": _switch,
-    "assets": _switch,
+    "external": switch,
+    "assets": switch,
     "select": css_selector,
     "ignore": css_selector,
 }
@@ -74,6 +74,7 @@ OPTIONS: dict[str, Callable[[str], Any]] = {
     "urls": Path,
     "max_pages": _whole_number,
     "workers": _workers,
+    "notify": str.strip,
     **REMEMBERED,
 }
 
@@ -114,6 +115,8 @@ class Job:
     max_pages: int | None
     revisit_all: bool
     workers: int
+    notify: str | None = field(default=None, repr=False)
+    """An Apprise URL; empty to end the digests."""
 
     @classmethod
     def read(cls, arguments: Mapping[str, object]) -> Self:
@@ -132,6 +135,7 @@ class Job:
             values.get("max_pages"),
             revisit_all,
             values.get("workers") or 1,
+            (values["notify"] or "") if "notify" in values else None,
         )
 
     def applied_to(self, remembered: Mapping[str, str]) -> dict[str, str]:
@@ -143,7 +147,7 @@ def _read(name: str, text: str) -> Any:
         guesses = get_close_matches(name.lower(), OPTIONS, n=1)
         hint = f"did you mean {guesses[0]}?" if guesses else "the options are " + ", ".join(OPTIONS)
         raise UsageError(f"unknown option {without_password(name)}: {hint}")
-    if not text and name in ("max_pages", "workers"):
+    if not text and name in ("max_pages", "workers", "notify"):
         return None
     try:
         # An unset shell variable must not turn "crawl this site" into "crawl every site".

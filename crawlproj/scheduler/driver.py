@@ -151,6 +151,10 @@ class Driver(_Part):
         await memory.call(self._run.end, time.time(), finished=finished)
         accounts = [self._final_account(), *(crew.accounts if isinstance(crew, Leader) else [])]
         self._report(await memory.call(review, self._run, memory.writer.planner.sites, accounts))
+        if finished:
+            await self._crawler.signals.send_catch_log_async(
+                tally.run_finished, site_ids=self._run.ticket.site_ids
+            )
 
     async def _targets(self) -> list[Target]:
         if self._spider.target:

@@ -9,7 +9,9 @@ from scrapy.exceptions import (
     IgnoreRequest,
     ResponseDataLossError,
 )
+from scrapy.http import Response
 
+from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.store.records import Block
 from crawlproj.text import cause_of
 
@@ -43,6 +45,15 @@ def describe(error: BaseException) -> str:
     if "certificate" in text.lower() or "VerificationError" in text:
         return "its TLS certificate is not trusted, has expired or names another host"
     return text
+
+
+def flaw_of(response: Response) -> str | None:
+    """Why an answer is no whole page."""
+    if outcome_of(response.status) is not Outcome.PAGE:
+        return f"it answers {response.status}"
+    if "download_stopped" in response.flags:
+        return "it is larger than DOWNLOAD_MAXSIZE"
+    return CUT_OFF if "dataloss" in response.flags else None
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

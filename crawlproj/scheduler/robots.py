@@ -1,7 +1,8 @@
-"""Each origin's robots.txt, read once a run and before anything else (RFC 9309)."""
+"""Each origin's robots.txt, read before anything else, and daily in a long run (RFC 9309)."""
 
 import asyncio
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from scrapy import Request
@@ -12,6 +13,7 @@ from scrapy.http import Response
 from crawlproj.extensions.memory import Memory
 from crawlproj.parsing.robots import Robots, robots_text
 from crawlproj.rules.backoff import LONGEST_WAIT
+from crawlproj.rules.durations import DAY
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.urls import host_of
 from crawlproj.scheduler import meta
@@ -22,6 +24,7 @@ from crawlproj.store.hosts import store_robots, stored_robots
 from crawlproj.store.records import Block
 
 _MOST_REDIRECTS = 10
+_RETRY_AFTER_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,7 @@ class Permission:
     is_private: bool = False
     """The origin is on a private network, and was refused for that."""
     came_from_private: bool = False
+    read_at: float = field(default_factory=time.monotonic)
 
     def allows(self, url: str) -> bool:
         return self.rules is not None and self.rules.allows(url)
@@ -57,7 +61,7 @@ class RobotsReader:
         self._readings: dict[str, asyncio.Task[Permission]] = {}
 
     def permission(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[Permission]:
-        if origin not in self._readings:
+        if origin not in self._readings or _is_outdated(self._readings[origin], trusted=trusted):
             self._readings[origin] = asyncio.create_task(self._read(origin, trusted, login))
         return self._readings[origin]
 
@@ -101,6 +105,16 @@ class RobotsReader:
         if 0 < rules.crawl_delay < LONGEST_WAIT:
             self._hosts.pause(host, rules.crawl_delay)
         return rules
+
+
+def _is_outdated(reading: asyncio.Task[Permission], *, trusted: bool) -> bool:
+    """A watcher runs for months."""
+    if not reading.done() or reading.cancelled() or reading.exception():
+        return False
+    permission = reading.result()
+    if permission.is_private and trusted:
+        return True
+    return time.monotonic() - permission.read_at > (_RETRY_AFTER_SECONDS if permission.rules is None else DAY)
 
 
 def _failure_of(answer: Response | BaseException) -> str | None:

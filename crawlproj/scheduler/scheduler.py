@@ -25,6 +25,7 @@ from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.robots import Permission, RobotsReader
 from crawlproj.store.hosts import current_pauses
 
+_READ_PAUSES_EVERY_SECONDS = 5
 # An idle engine looks for work every five seconds, or when it is given a request.
 _WAKE_UP = Request("http://wake-up.invalid/", dont_filter=True, meta={"allow_offsite": True})
 
@@ -42,6 +43,7 @@ class Scheduler(BaseScheduler):
             load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler
         )
         self._driver: Driver | Follower | None = None
+        self._following: asyncio.Task[None] | None = None
         self._held_back = 0
         self._is_open = False
         crawler.signals.connect(self._start, signals.engine_started)
@@ -90,16 +92,29 @@ class Scheduler(BaseScheduler):
         return self._hosts.pop()
 
     async def _close(self, reason: str) -> None:
+        if self._following:
+            self._following.cancel()
         self._robots.close()
         self._seen.close(reason)
         if self._driver:
             await self._driver.close(finished=reason == "finished")
 
     async def _start(self) -> None:
-        with suppress(CrawlError):
-            self._hosts.obey(await self._memory.call(current_pauses, self._memory.db, time.time()))
+        await self._read_pauses()
         if self._driver and self._is_open:
             self._driver.start(when_done=self._wake_engine)
+        elif self._is_open:
+            self._following = asyncio.create_task(self._follow_pauses())
+
+    async def _read_pauses(self) -> None:
+        with suppress(CrawlError):
+            self._hosts.obey(await self._memory.call(current_pauses, self._memory.db, time.time()))
+
+    async def _follow_pauses(self) -> None:
+        """Other processes are asked to wait too. For a site, the feeder looks."""
+        while True:
+            await asyncio.sleep(_READ_PAUSES_EVERY_SECONDS)
+            await self._read_pauses()
 
     def _stay_while_driven(self) -> None:
         if self._driver and not self._driver.is_done:

@@ -13,8 +13,9 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_location
+from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, require_store
 from crawlproj.items import LinkItem, ResponseItem
+from crawlproj.notify.services import check_target
 from crawlproj.rules.options import Job
 from crawlproj.rules.outcomes import Outcome
 from crawlproj.rules.redirects import CookieGates
@@ -23,11 +24,10 @@ from crawlproj.scheduler import meta
 from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.failures import Refusal, describe
 from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
+from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.spiders.answers import links_of, visit_of
-from crawlproj.spiders.trimming import drop_idle_components
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.frontier import Claim
-from crawlproj.store.opening import name_of, open_to_look
 from crawlproj.store.records import Skip, Visit
 
 # A body this small is read even when nobody wants it, which keeps the connection open.
@@ -45,6 +45,8 @@ class SiteSpider(Spider):
         self.crew = _crew or Crew()
         if self.job.workers != self.crew.size:
             raise UsageError("workers=N needs the crawl command, on a system that can fork")
+        if self.job.notify:
+            check_target(self.job.notify)
         self.target = named_target(self.job)
         self._gates = CookieGates()
         self._trap_hashes: set[int] = set()
@@ -55,7 +57,7 @@ class SiteSpider(Spider):
         if not crawler.settings.getbool(LEAVE_STORE_ALONE):
             drop_idle_components(crawler.settings)
             if spider.target is None:
-                _require_store(store_location(crawler.settings))
+                require_store(crawler.settings, NOTHING_TO_CRAWL)
         return spider
 
     def request_for(self, claim: Claim) -> Request:
@@ -136,11 +138,3 @@ class SiteSpider(Spider):
     @cached_property
     def _memory(self) -> Memory | None:
         return self.crawler.get_extension(Memory)
-
-
-def _require_store(location: str) -> None:
-    """A command that names no site must not leave an empty store behind."""
-    existing = open_to_look(location)
-    if existing is None:
-        raise UsageError(f"{NOTHING_TO_CRAWL} (there is no store at {name_of(location)})")
-    existing.close()

@@ -29,6 +29,14 @@ class Change(NamedTuple):
     result: str | None
     fields: str | None
 
+    @property
+    def note(self) -> str:
+        if self.version:
+            return ""
+        if self.kind == Kind.MOVED and self.detail:
+            return f"to {self.detail}"
+        return self.detail or (str(self.status_code) if self.kind in (Kind.GONE, Kind.BROKEN) else "")
+
 
 class _Run(NamedTuple):
     started_at: float

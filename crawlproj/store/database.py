@@ -20,8 +20,6 @@ Result = TypeVar("Result")
 
 LOCK_TRY_SECONDS = 5
 """No signal cuts a wait for a lock short, so a long wait is made of short ones."""
-# Planning a very large site anew is one transaction, which other processes wait for.
-_LONGEST_WAIT_SECONDS = 300
 _MACRO = re.compile(r"<<(\w+) ([^>]*)>>")
 
 
@@ -77,6 +75,10 @@ class Database(ABC):
     """Whether a program's own tables may lie beside the store's."""
     seconds_to_reconnect = 0.0
     """How long a living process may be without its locks."""
+    longest_wait = 300.0
+    """For another writer. Planning a very large site anew is one transaction."""
+    longest_outage = 60.0
+    """Of the server."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -174,7 +176,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
     def _wait_for_turn(self, try_to_begin: Callable[[], bool]) -> None:
-        give_up_at = time.monotonic() + _LONGEST_WAIT_SECONDS
+        give_up_at = time.monotonic() + self.longest_wait
         for attempt in count():
             if try_to_begin():
                 return

@@ -38,7 +38,7 @@ def forget_url(db: Database, url: str) -> Removed:
 def forget_site(db: Database, site: Site) -> Removed:
     """Pages that another site crawls, or has versions of, stay as they are."""
     _note_own_urls(db, site)
-    for table in ("site_urls", "hints", "sitemaps", "starts", "run_sites", "sites"):
+    for table in ("site_urls", "hints", "sitemaps", "starts", "subscribers", "run_sites", "sites"):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)
     db.run(
         """UPDATE changes SET version = NULL, base = NULL

@@ -13,6 +13,7 @@ from crawlproj.store.frontier import Frontier
 from crawlproj.store.remembering import remember
 from crawlproj.store.sitemaps import SitemapRound
 from crawlproj.store.sites import Site, SiteName
+from crawlproj.store.subscribers import set_site_subscriber
 from crawlproj.store.urls import restore_replaced_ids
 from crawlproj.store.workers import Worker
 from crawlproj.store.writer import Writer
@@ -138,6 +139,8 @@ class Run:
 
     def _take_on(self, target: Target, job: Job) -> int:
         site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)
+        if job.notify is not None:
+            set_site_subscriber(self._db, site_id, job.notify)
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
             if job.revisit_all:

@@ -168,7 +168,7 @@ _FIRST = [
     ) WITHOUT ROWID""",
     """CREATE TABLE workers (
         worker_id INTEGER PRIMARY KEY AUTOINCREMENT,
-        run_id INTEGER NOT NULL,
+        run_id INTEGER,                       -- NULL: it polls feeds or sends messages
         seen_at REAL NOT NULL
     )""",
     "CREATE TABLE claims (url_id INTEGER PRIMARY KEY, worker_id INTEGER NOT NULL, host TEXT NOT NULL)",
@@ -215,6 +215,64 @@ _FIRST = [
         PRIMARY KEY (project, digest)
     ) WITHOUT ROWID""",
     "CREATE INDEX deliveries_by_item ON deliveries (project, item_key, seen_at)",
+    """CREATE TABLE feeds (
+        feed_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        url TEXT NOT NULL UNIQUE,
+        typed_url TEXT NOT NULL UNIQUE,       -- the same, or the page that advertised it
+        name TEXT NOT NULL UNIQUE,
+        title TEXT,                           -- the user's, as is the next
+        description TEXT,
+        own_title TEXT,
+        own_description TEXT,
+        every REAL NOT NULL,
+        login TEXT,
+        trusted BOOLEAN NOT NULL,             -- it may be on a private network
+        etag TEXT,
+        last_modified TEXT,
+        digest TEXT,                          -- of the last body that was read well
+        downloaded_at REAL NOT NULL DEFAULT 0,
+        polled_at REAL,
+        due_at REAL NOT NULL DEFAULT 0,
+        failures INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        claimed_by INTEGER
+    )""",
+    """CREATE TABLE entries (
+        entry_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        feed_id INTEGER NOT NULL,
+        guid TEXT,
+        link TEXT,
+        place TEXT,                           -- the link, as it is compared
+        title TEXT,
+        published REAL,
+        summary TEXT NOT NULL,
+        content TEXT,                         -- a digest
+        is_news BOOLEAN NOT NULL,             -- not of the first poll, nor of an archive
+        new_at REAL                           -- when it was found; or else published
+    )""",
+    "CREATE INDEX entries_by_feed ON entries (feed_id, new_at)",
+    """CREATE TABLE subscribers (
+        subscriber_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        feed_id INTEGER,
+        site_id INTEGER,
+        target TEXT NOT NULL,                 -- an Apprise URL, or jid:USER
+        told_to INTEGER,                      -- the last entry before it came; the last change in a digest
+        claimed_by INTEGER
+    )""",
+    "CREATE INDEX subscribers_by_feed ON subscribers (feed_id)",
+    """CREATE TABLE outbox (
+        message_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        subscriber_id INTEGER NOT NULL,
+        entry_id INTEGER,                     -- or else a digest, in the next two
+        title TEXT,
+        text TEXT,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        UNIQUE (subscriber_id, entry_id)
+    )""",
+    """CREATE TRIGGER subscribers_deleted AFTER DELETE ON subscribers BEGIN
+        DELETE FROM outbox WHERE subscriber_id = OLD.subscriber_id;
+    END""",
     # A trigger, because foreign keys are off in the programs that people delete rows with.
     # Pages that lose a link this way are read in full at their next visit.
     """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN

@@ -6,6 +6,8 @@ from crawlproj.store.database import Database
 
 _HEARTBEAT_SECONDS = 10
 HUNG_AFTER_SECONDS = 60
+IS_UNCLAIMED = "(claimed_by IS NULL OR claimed_by NOT IN (SELECT worker_id FROM workers))"
+"""SQL, for a row of `feeds` or `subscribers`."""
 
 
 class _Seen(NamedTuple):
@@ -16,7 +18,7 @@ class _Seen(NamedTuple):
 class Worker:
     """Holds a lock for life, so the operating system or the server tells the others of its death at once."""
 
-    def __init__(self, db: Database, run_id: int, now: float) -> None:
+    def __init__(self, db: Database, run_id: int | None, now: float) -> None:
         self._db = db
         self._run_id = run_id
         self._judges_from = now
@@ -27,6 +29,11 @@ class Worker:
             now=now,
         )
         db.acquire(_lock_of(self.worker_id))
+
+    @property
+    def has_suspects(self) -> bool:
+        """Workers without their lock, whose claims will be free in a moment unless they reconnect."""
+        return bool(self._unlocked_since)
 
     def look_around(self, now: float) -> None:
         """Give a sign of life, and free the claims of workers that are dead or hung."""
@@ -45,6 +52,7 @@ class Worker:
         for other, seen_at in seen.items():
             if (now >= self._judges_from and now - seen_at > HUNG_AFTER_SECONDS) or self._is_dead(other, now):
                 self._remove(other)
+        self._unlocked_since = {other: at for other, at in self._unlocked_since.items() if other in seen}
 
     def leave(self) -> None:
         self._remove(self.worker_id)

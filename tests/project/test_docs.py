@@ -9,7 +9,7 @@ import pytest
 
 from crawlproj import commands
 from crawlproj.commands import crawl
-from crawlproj.items import LinkItem, ResponseItem
+from crawlproj.items import EntryItem, LinkItem, ResponseItem
 from crawlproj.rules.options import OPTIONS
 from crawlproj.store.schema import PUBLIC_COLUMNS
 from tests.support import ROOT
@@ -38,7 +38,7 @@ def test_each_flag_of_a_report_is_in_the_manual(name):
 
 def test_each_setting_column_and_field_is_in_the_manual():
     own_settings = set(re.findall(r'get\("(CRAWL_\w+)"', SOURCE))
-    names = [*own_settings, *PUBLIC_COLUMNS, *LinkItem.fields, *ResponseItem.fields]
+    names = [*own_settings, *PUBLIC_COLUMNS, *EntryItem.fields, *LinkItem.fields, *ResponseItem.fields]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 
 

@@ -87,7 +87,7 @@ def scrapyd(python, tmp_path):
 def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
     web.replies = branching(150, seconds=0.04)
     scrapyd.deploy(source, "1")
-    assert scrapyd.call("listspiders", "project=crawlproj")["spiders"] == ["site"]
+    assert scrapyd.call("listspiders", "project=crawlproj")["spiders"] == ["feeds", "site"]
 
     cancelled = scrapyd.schedule(url=web.home)
     web.await_requests(20)
@@ -99,6 +99,7 @@ def test_scrapyd_jobs_resume_and_outlive_a_redeploy(scrapyd, source, web):
     scrapyd.deploy(source, "2")
     assert "nothing was due" in scrapyd.log_of(scrapyd.schedule(url=web.home))
     assert web.paths() == []
+    assert "none was due" in scrapyd.log_of(scrapyd.schedule("feeds"))
     with closing(sqlite3.connect(scrapyd.folder / "data" / "crawl.db")) as store:
         assert store.execute("SELECT count(*) FROM urls WHERE status_code = 200").fetchall() == [(150,)]
 

@@ -8,17 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(
-    [
-        "scrapy.cmdline",
-        "scrapy.core.downloader.handlers.http11",
-        "scrapy.commands.shell",
-        "scrapy.extensions.remote_control",
-        "scrapy.extensions.telnet",
-        "crawlproj.spiders.site",
-        "crawlproj.cli.report_command",
-    ]
-)
+_PROCESSES.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def run_forked(arguments, folder, environment, seconds):

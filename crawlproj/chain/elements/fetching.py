@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import AsyncIterator
-from http import HTTPStatus
 
 from scrapy import Request
 from scrapy.http import Response, XmlResponse
@@ -19,7 +18,7 @@ from crawlproj.rules.headers import header_value
 from crawlproj.rules.urls import Address, identity, origin_of, parse_address, resolve
 from crawlproj.scheduler import meta
 from crawlproj.scheduler.errands import await_answer
-from crawlproj.scheduler.failures import CUT_OFF, describe
+from crawlproj.scheduler.failures import describe, flaw_of
 from crawlproj.text import without_password
 
 _BASE_TAG = re.compile(r"<base\s", re.I)
@@ -91,7 +90,7 @@ class GetPage(Element):
             raise answer
         if not isinstance(answer, Response):
             raise InputError(describe(answer), url)
-        if fault := _fault_of(answer):
+        if fault := flaw_of(answer):
             raise InputError(fault, url)
         return answer
 
@@ -104,14 +103,6 @@ def _address_in(value: Value) -> Address:
     if url is None:
         raise InputError("not an http or https URL", without_password(text)[:_LONGEST_SHOWN] or "''")
     return Address(url) if value.source else parse_address(text)
-
-
-def _fault_of(response: Response) -> str | None:
-    if not HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES:
-        return f"it answers {response.status}"
-    if "download_stopped" in response.flags:
-        return "it is larger than DOWNLOAD_MAXSIZE"
-    return CUT_OFF if "dataloss" in response.flags else None
 
 
 def _page_of(response: Response, logins: dict[str, str]) -> Value:

@@ -17,7 +17,6 @@ from crawlproj.store.dialects.postgresql_sql import definition, spelled
 
 logger = logging.getLogger(__name__)
 
-_RECONNECT_FOR_SECONDS = 60
 _RETRIES = 3
 # After a restart every worker has lost its lock, and none is dead for that.
 _GRACE_SECONDS = 10
@@ -180,7 +179,7 @@ class Postgresql(Database):
         if not self._connection.closed:
             return
         logger.warning("Lost the connection to the store; trying again.")
-        give_up_at = time.monotonic() + _RECONNECT_FOR_SECONDS
+        give_up_at = time.monotonic() + self.longest_outage
         while True:
             try:
                 self._connect()

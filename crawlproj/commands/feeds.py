@@ -1,0 +1,187 @@
+"""`scrapy feeds`."""
+
+import argparse
+import sys
+import time
+from contextlib import closing, nullcontext
+from pathlib import Path
+
+from crawlproj.cli.conduct import exit_with, prepare_to_crawl, tell
+from crawlproj.cli.crawling import crawl_to_end
+from crawlproj.cli.output import Colour, print_table, shown_time, write_json
+from crawlproj.cli.report_command import ReportCommand, checked, moment, refuse_the_store_itself
+from crawlproj.errors import UsageError
+from crawlproj.extensions.memory import store_location
+from crawlproj.feeds import managing
+from crawlproj.feeds.adding import AddingSpider
+from crawlproj.feeds.managing import Edits
+from crawlproj.notify.services import check_target
+from crawlproj.parsing.opml import opml_of, read_opml
+from crawlproj.reports.archive import Archive
+from crawlproj.reports.feeds import FeedReport, feed_reports
+from crawlproj.reports.files import replacing
+from crawlproj.rules.feeds import Status, parse_interval
+from crawlproj.rules.urls import parse_address
+from crawlproj.store.database import Database
+from crawlproj.store.opening import open_store
+from crawlproj.text import printable, rough_duration, without_password
+
+_EDITS = ("every", "title", "description", "notify")
+_ACTIONS = {
+    "add": ("URL", _EDITS),
+    "list": ("", ("json", "search")),
+    "search": ("WORD", ("json",)),
+    "edit": ("URL", _EDITS),
+    "remove": ("URL", ("notify",)),
+    "refresh": ("[URL]", ()),
+    "purge": ("[URL]", ("since",)),
+    "import": ("FILE", ()),
+    "export": ("[FILE]", ()),
+    "gateway": ("", ("server", "domain", "admin", "allow")),
+}
+_COLOURS: dict[str, Colour] = {
+    Status.ACTIVE: Colour.GREEN,
+    Status.QUIET: Colour.DIM,
+    Status.FAILING: Colour.RED,
+}
+
+
+class Command(ReportCommand):
+    def syntax(self) -> str:
+        return " | ".join(f"{action} {subject}".strip() for action, (subject, _) in _ACTIONS.items())
+
+    def short_desc(self) -> str:
+        return "Manage the feeds that `crawl feeds` polls, and their subscribers"
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument
+        add("action", choices=_ACTIONS, metavar="ACTION")
+        add(
+            "--every",
+            type=checked(parse_interval),
+            metavar="DURATION",
+            help="add, edit: poll this often (1h)",
+        )
+        add("--title", metavar="TEXT", help="add, edit: in place of the feed's own")
+        add("--description", metavar="TEXT", help="add, edit: in place of the feed's own")
+        add("--notify", action="append", metavar="APPRISE_URL", help="add, edit, remove: a subscriber")
+        add("--search", metavar="WORD", help="list: only the feeds that mention this")
+        add("--json", action="store_true", default=None, help="list, search: print JSON Lines")
+        add(
+            "--since", type=moment, metavar="WHEN", help="purge: only entries since a duration ago, or a time"
+        )
+        add("--server", metavar="HOST:PORT", help="gateway: the XMPP server's port for components")
+        add("--domain", help="gateway: its own domain, such as rss.example.org")
+        add("--admin", action="append", metavar="JID", help="gateway: who may manage feeds")
+        add("--allow", action="append", metavar="JID_OR_DOMAIN", help="gateway: who else is served")
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        try:
+            opts.subject = _subject(args, opts)
+        except UsageError as error:
+            exit_with(error)
+        self.requires_crawler_process = opts.action in ("add", "gateway")
+        if self.requires_crawler_process:
+            prepare_to_crawl(self)
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        return opts.action not in ("list", "search", "export")
+
+    def work(self, opts: argparse.Namespace) -> None:
+        if opts.action == "add":
+            self._add(opts)
+        elif opts.action == "gateway":
+            self._run_gateway(opts)
+        elif opts.action == "import":
+            self._import(Path(opts.subject))
+        else:
+            super().work(opts)
+
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        if opts.action == "export":
+            _export(archive.db, opts.subject or "-")
+        elif not self.writes(opts):
+            _list(feed_reports(archive.db, time.time(), search=opts.search or opts.subject or ""), opts)
+        else:
+            with archive.db.transaction():
+                done = _manage(archive.db, opts)
+            print(printable(done))
+
+    def _add(self, opts: argparse.Namespace) -> None:
+        assert self.crawler_process
+        try:
+            address = parse_address(opts.subject)
+        except ValueError as error:
+            raise UsageError(f"cannot add {without_password(opts.subject)}: {error}") from None
+        crawler = self.crawler_process.create_crawler(AddingSpider)
+        crawl_to_end(self.crawler_process, crawler, {"address": address, "edits": _edits(opts)})
+        assert isinstance(crawler.spider, AddingSpider)
+        print(printable(crawler.spider.done or ""))
+
+    def _run_gateway(self, opts: argparse.Namespace) -> None:
+        from crawlproj.gateway import gateway_spider
+
+        assert self.crawler_process
+        spider, options = gateway_spider(opts.server, opts.domain, opts.admin or [], opts.allow or [])
+        crawl_to_end(self.crawler_process, self.crawler_process.create_crawler(spider), options)
+
+    def _import(self, path: Path) -> None:
+        assert self.settings is not None
+        outlines = read_opml(path)
+        with closing(open_store(store_location(self.settings))) as db, db.transaction():
+            done, complaints = managing.import_outlines(db, outlines)
+        for complaint in complaints:
+            tell(complaint)
+        print(done)
+
+
+def _subject(args: list[str], opts: argparse.Namespace) -> str | None:
+    """Takes it out of `args`. What is wrong is not repeated, as it may be a notification URL."""
+    subject, allowed = _ACTIONS[opts.action]
+    flags = {flag for _, each in _ACTIONS.values() for flag in each if getattr(opts, flag) is not None}
+    if stray := sorted(flags.difference(allowed)):
+        raise UsageError(f"--{stray[0]} does not go with {opts.action}")
+    if unknown := [word for word in args if word.startswith("--")]:
+        raise UsageError(f"there is no option {unknown[0].partition('=')[0]}; --help lists them")
+    if len(args) > bool(subject) or (subject.isalpha() and not args):
+        raise UsageError(f"write it as scrapy feeds {opts.action} {subject}".rstrip())
+    return args.pop() if args else None
+
+
+def _edits(opts: argparse.Namespace) -> Edits:
+    return Edits(opts.every, opts.title, opts.description, list(map(check_target, opts.notify or [])))
+
+
+def _manage(db: Database, opts: argparse.Namespace) -> str:
+    if opts.action == "edit":
+        return managing.edit(db, opts.subject, _edits(opts))
+    if opts.action == "refresh":
+        return managing.refresh(db, opts.subject)
+    if opts.action == "purge":
+        return managing.purge(db, opts.subject, opts.since)
+    if opts.notify:
+        return managing.remove_subscribers(db, opts.subject, opts.notify)
+    return managing.remove(db, opts.subject)
+
+
+def _export(db: Database, destination: str) -> None:
+    refuse_the_store_itself(destination, db)
+    with nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination)) as file:
+        file.write(opml_of(managing.outlines_of(db)))
+
+
+def _list(reports: list[FeedReport], opts: argparse.Namespace) -> None:
+    headings = ("status", "url", "title", "every", "last poll", "hour", "day", "subscribers", "note")
+    if opts.json:
+        write_json((report.as_json() for report in reports), sys.stdout)
+    elif not print_table(headings, map(_row, reports), _COLOURS):
+        tell("No feed was found. Add one with scrapy feeds add URL")
+
+
+def _row(report: FeedReport) -> tuple[object, ...]:
+    feed = report.feed
+    return (
+        *(report.status, feed.url, feed.title, rough_duration(feed.interval), shown_time(feed.polled_at)),
+        *(feed.new_in_hour, feed.new_in_day, " ".join(report.shown_subscribers), report.trouble),
+    )

@@ -1,0 +1,1 @@
+"""Feeds: fetching them, polling them, and managing the list."""

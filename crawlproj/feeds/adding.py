@@ -1,0 +1,56 @@
+"""Adds a feed while the engine runs: it is looked up first, so that a URL that is no feed is refused."""
+
+from collections.abc import AsyncIterator
+from typing import Any, Self
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+
+from crawlproj.extensions.memory import Memory
+from crawlproj.extensions.summary import Summary
+from crawlproj.extensions.verdict import Verdict
+from crawlproj.feeds import managing
+from crawlproj.feeds.fetching import look_up
+from crawlproj.feeds.managing import Edits
+from crawlproj.rules.urls import Address
+from crawlproj.scheduler.trimming import drop_idle_components
+from crawlproj.store.feeds import FeedRow, NewFeed
+
+
+async def add_feed(
+    crawler: Crawler, address: Address, edits: Edits, *, trusted: bool = True
+) -> tuple[FeedRow, str]:
+    """The feed, and what to tell the user. Raises UsageError."""
+    memory = Memory.of(crawler)
+    if known := await memory.call(managing.find, memory.db, address.url):
+        is_same_url = known.url == address.url
+        new, outage = NewFeed(known.url, address.url, address.authorization if is_same_url else None), None
+    else:
+        new, outage = await look_up(crawler, address, trusted=trusted)
+    done = await memory.call(managing.add, memory.db, new, edits)
+    remark = f" It could not be checked now: {outage}." if outage else ""
+    return await memory.ask(managing.meant_by, memory.db, new.url), done + remark
+
+
+class AddingSpider(Spider):
+    name = "feeds add"
+
+    def __init__(self, address: Address, edits: Edits) -> None:
+        super().__init__()
+        self.done: str | None = None
+        self._address = address
+        self._edits = edits
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        drop_idle_components(crawler.settings)
+        crawler.settings.set_in_component_priority_dict("EXTENSIONS", Summary, None)
+        return super().from_crawler(crawler, *args, **kwargs)
+
+    async def start(self) -> AsyncIterator[Any]:
+        try:
+            _, self.done = await add_feed(self.crawler, self._address, self._edits)
+        except Exception as error:
+            Verdict.of(self.crawler).stop(error)
+        return
+        yield

@@ -1,0 +1,140 @@
+"""What the command line and the gateway's chat commands do. Each runs in a transaction, and says what it did.
+
+A `UsageError` comes before any write.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawlproj.errors import UsageError
+from crawlproj.parsing.opml import Outline
+from crawlproj.reports.archive import spellings
+from crawlproj.reports.feeds import label_of
+from crawlproj.rules.feeds import DEFAULT_INTERVAL, parse_interval
+from crawlproj.rules.targets import masked
+from crawlproj.rules.urls import parse_address
+from crawlproj.store import feeds, outbox, subscribers
+from crawlproj.store.database import Database
+from crawlproj.store.feeds import FeedRow, NewFeed
+from crawlproj.text import counted, one_line, rough_duration, without_password
+
+_LONGEST_TEXT = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """None leaves a value as it is. An empty text brings the feed's own back."""
+
+    interval: float | None = None
+    title: str | None = None
+    description: str | None = None
+    targets: Sequence[str] = ()
+    """Subscribers to add."""
+
+
+def find(db: Database, typed: str) -> FeedRow | None:
+    """By its URL, the page that advertised it, or its name."""
+    found = (feeds.feed_id_of(db, text) for text in spellings(typed) if text.isprintable())
+    feed_id = next(filter(None, found), None)
+    return feeds.feed_rows(db, time.time(), feed_id)[0] if feed_id else None
+
+
+def meant_by(db: Database, typed: str) -> FeedRow:
+    if feed := find(db, typed):
+        return feed
+    raise UsageError(f"no feed is known as {without_password(typed)}")
+
+
+def add(db: Database, new: NewFeed, edits: Edits) -> str:
+    """A known feed is edited, and keeps its password unless it is given another."""
+    known = feeds.feed_id_of(db, new.url)
+    feed_id = known or feeds.add_feed(db, new, edits.title)
+    if known and new.login:
+        feeds.set_columns(db, feed_id, login=new.login, due_at=0)
+    return f"{'Updated' if known else 'Added'} {_edit(db, feed_id, edits)}"
+
+
+def edit(db: Database, typed: str, edits: Edits) -> str:
+    return f"Updated {_edit(db, meant_by(db, typed).feed_id, edits)}"
+
+
+def remove(db: Database, typed: str) -> str:
+    feed = meant_by(db, typed)
+    feeds.remove_feed(db, feed.feed_id)
+    return f"Removed {feed.url} with its entries and subscribers."
+
+
+def remove_subscribers(db: Database, typed: str, targets: Sequence[str]) -> str:
+    """Each is given in full, or as `list` shows it."""
+    feed = meant_by(db, typed)
+    known = {
+        name: each.target
+        for each in subscribers.feed_subscribers(db, feed.feed_id)
+        for name in (each.target, label_of(each))
+    }
+    if unknown := [target for target in targets if target not in known]:
+        raise UsageError(f"{masked(unknown[0])} is no subscriber of {feed.url}")
+    removed = sum(subscribers.unsubscribe(db, feed.feed_id, known[target]) for target in targets)
+    return f"Removed {counted(removed, 'subscriber')} of {feed.url}"
+
+
+def refresh(db: Database, typed: str | None) -> str:
+    return f"Made {counted(feeds.make_due(db, _id_of(db, typed)), 'feed')} due."
+
+
+def purge(db: Database, typed: str | None, since: float | None) -> str:
+    count = outbox.post_entries(db, _id_of(db, typed), since=since or 0)
+    return f"{counted(count, 'message')} will be sent again."
+
+
+def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, list[str]]:
+    """Known feeds stay as they are. Also returns a complaint for each outline that was skipped."""
+    added, complaints = 0, []
+    for outline in outlines:
+        try:
+            address = parse_address(outline.url)
+            interval = parse_interval(outline.interval) if outline.interval else None
+        except ValueError as error:
+            complaints.append(f"Skipped {without_password(outline.url)[:200]}: {error}")
+            continue
+        if not feeds.feed_id_of(db, address.url):
+            new = NewFeed(address.url, address.url, address.authorization)
+            add(db, new, Edits(interval, outline.title, outline.description))
+            added += 1
+    return (
+        f"Added {counted(added, 'feed')}; {len(outlines) - added - len(complaints):,} known or repeated.",
+        complaints,
+    )
+
+
+def outlines_of(db: Database) -> list[Outline]:
+    return [
+        Outline(
+            feed.url,
+            feed.title,
+            feed.description,
+            None if feed.interval == DEFAULT_INTERVAL else f"{feed.interval:.0f}s",
+        )
+        for feed in feeds.feed_rows(db, time.time())
+    ]
+
+
+def _id_of(db: Database, typed: str | None) -> int | None:
+    return None if typed is None else meant_by(db, typed).feed_id
+
+
+def _edit(db: Database, feed_id: int, edits: Edits) -> str:
+    texts = {"title": edits.title, "description": edits.description}
+    feeds.set_columns(
+        db,
+        feed_id,
+        **{name: one_line(text, _LONGEST_TEXT) or None for name, text in texts.items() if text is not None},
+    )
+    if edits.interval is not None:
+        feeds.set_interval(db, feed_id, edits.interval)
+    for target in edits.targets:
+        subscribers.subscribe(db, feed_id, target)
+    (feed,) = feeds.feed_rows(db, time.time(), feed_id)
+    readers = counted(len(subscribers.feed_subscribers(db, feed_id)), "subscriber")
+    return f"{feed.name}: {feed.url}, every {rough_duration(feed.interval)}, {readers}."

@@ -1,0 +1,1 @@
+"""Empties the outbox: feed entries and digests, to any service."""

@@ -1,0 +1,97 @@
+"""`scrapy crawl feeds`, with deliveries to a webhook."""
+
+import json
+import signal
+import threading
+from contextlib import closing
+
+from benchmarks.postgresql import Postgresql
+from tests.support.feeds import Hook, rss
+from tests.support.web import Reply, robots, wait_until
+
+
+def test_each_subscriber_gets_each_new_entry_once(feeds, cli, web, elsewhere, hook, location):
+    web.replies["/feed"], late = rss("a"), Hook(elsewhere, "/late")
+    feeds("add", web / "feed", "--notify", hook.url)
+    assert "Polled 1 feed: 1 new" in feeds.poll()
+    assert (hook.titles(), feeds.listed()[0]["status"]) == ([], "quiet")
+
+    hook.refuses = lambda _: True
+    assert "cannot notify json://127.0.0.2" in feeds.poll(rss("c", "b", "a"), "-L", "DEBUG", exits=3)
+    feeds("add", web / "feed", "--notify", late.url)
+    feeds.poll(rss("d", "c"), "-O", "new.jsonl", exits=3)
+    assert json.loads((cli.folder / "new.jsonl").read_text())["link"] == web / "d"
+    assert "3 unsent to json://" in feeds("list")
+    assert late.messages()[0]["message"] == f"{web / 'd'}\n(News)"
+
+    hook.refuses = lambda _: False
+    web.requests()
+    assert "none was due" in feeds.poll()
+    assert (hook.titles(), late.titles(), web.requests()) == (["b", "c", "d"], [], [])
+
+    assert "a web page, not a feed" in feeds.poll(Reply("<html>Slow down"), exits=3)
+    assert feeds.listed()[0]["status"] == "failing"
+    feeds.poll(rss("d", "c"))
+    assert (web.requests()[-1].status, feeds.listed()[0]["status"]) == (304, "active")
+    assert "4 messages" in feeds("purge", "--since", "1h")
+    feeds.poll(rss("d", "c", "b", "a"))
+    assert (hook.titles(), late.titles()) == (["b", "c", "d"], ["d"])
+
+
+def test_a_message_that_is_always_refused_ends_up_passed_over(feeds, cli, web, hook):
+    web.replies["/feed"] = rss()
+    feeds("add", web / "feed", "--notify", hook.url + "?optional=yes")
+    feeds.poll()
+    hook.refuses = lambda message: message["title"] == "bad"
+    feeds.poll(rss("good", "bad"), exits=3)
+    assert hook.titles() == []
+    cli.sql("UPDATE outbox SET attempts = 3 WHERE attempts > 0")
+    feeds.poll(exits=3)
+    assert (hook.titles(), feeds.listed()[0]["unsent"]) == (["good"], 1)
+
+
+def test_a_kill_in_mid_delivery_loses_nothing(feeds, cli, web, hook, location):
+    web.replies["/feed"], reached = rss(), threading.Event()
+    feeds("add", web / "feed", "--notify", hook.url)
+    feeds.poll()
+    web.replies["/feed"] = rss("c", "b", "a")
+    feeds("refresh")
+    process = cli.start("crawl", "feeds")
+    hook.refuses = lambda message: message["title"] == "b" and (process.kill(), reached.set())
+    assert reached.wait(60)
+    process.wait()
+    hook.refuses = lambda _: False
+    feeds.poll()
+    assert hook.titles() == ["a", "b", "c"]
+
+
+def test_a_watcher_follows_edits_and_outlives_a_restart(feeds, cli, web, hook, postgresql):
+    def told(*slugs):
+        web.replies["/feed"] = rss(*slugs)
+        return wait_until(hook.titles)
+
+    with closing(Postgresql()) as server:
+        cli.env["CRAWL_DB"] = server.url
+        watcher = cli.start("crawl", "feeds", "-a", "watch=1")
+        web.replies["/feed"] = rss("a")
+        feeds("add", web / "feed", "--notify", hook.url)
+        wait_until(lambda: cli.sql("SELECT 1 FROM entries"))
+        feeds("edit", "news", "--every", "1s")
+        assert told("b", "a") == ["b"]
+        server.control("restart", "-m", "fast")
+        assert told("c", "b", "a") == ["c"]
+        watcher.send_signal(signal.SIGINT)
+        cli.finish(watcher, exits=3)
+        assert (hook.titles(), cli.sql("SELECT * FROM outbox")) == ([], [])
+
+
+def test_a_failing_feed_backs_off_and_robots_txt_applies(feeds, cli, web):
+    web.replies["/feed"] = rss()
+    feeds("add", web / "feed")
+    waits = []
+    for _ in range(2):
+        feeds.poll(Reply(status=503), exits=3)
+        waits += cli.sql("SELECT round(due_at - polled_at) FROM feeds")[0]
+    assert waits == [60, 120]
+    web.replies["/robots.txt"] = robots("Disallow: /")
+    assert "forbids it in robots.txt" in feeds.poll(rss(), exits=3)
