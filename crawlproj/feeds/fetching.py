@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawlproj.errors import CrawlError, UsageError
@@ -37,8 +38,10 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
     if isinstance(answer, CrawlError):
         raise answer
     if not isinstance(answer, Response):
-        is_refused = isinstance(answer, Refusal) and answer.block in (Block.ROBOTS, Block.PRIVATE)
-        return Poll(source, error=describe(answer), is_outage=not is_refused)
+        may_pass = isinstance(answer, Refusal) and answer.block not in (Block.ROBOTS, Block.PRIVATE)
+        return Poll(
+            source, error=describe(answer), is_outage=may_pass or not isinstance(answer, IgnoreRequest)
+        )
     if answer.status == NOT_MODIFIED and source.digest:
         return Poll(source)
     if flaw := flaw_of(answer):

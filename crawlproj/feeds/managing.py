@@ -48,10 +48,13 @@ def meant_by(db: Database, typed: str) -> FeedRow:
 
 def add(db: Database, new: NewFeed, edits: Edits) -> str:
     """A known feed is edited, and keeps its password unless it is given another."""
-    known = feeds.feed_id_of(db, new.url)
+    known = feeds.feed_id_of(db, new.url) or feeds.feed_id_of(db, new.typed_url)
     feed_id = known or feeds.add_feed(db, new, edits.title)
     if known and new.login:
-        feeds.set_columns(db, feed_id, login=new.login, due_at=0)
+        feeds.set_columns(db, feed_id, login=new.login)
+        feeds.make_due(db, feed_id)
+    if known and not feeds.feed_id_of(db, new.typed_url):
+        feeds.set_columns(db, feed_id, typed_url=new.typed_url)
     return f"{'Updated' if known else 'Added'} {_edit(db, feed_id, edits)}"
 
 

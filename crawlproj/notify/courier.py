@@ -23,6 +23,10 @@ class DeliveryError(Exception):
     """Its words are shown, so they hold no secret."""
 
 
+class UnreachableError(DeliveryError):
+    """The message is not at fault, so no later one may pass it."""
+
+
 class Channel(Protocol):
     is_gateway: bool
 
@@ -74,9 +78,12 @@ class Courier:
             if target not in busy and not (trouble and trouble.rest_until > time.monotonic()):
                 self._rounds[target] = asyncio.create_task(self._serve_all(target, recipients))
 
-    def forget_failures(self) -> None:
-        """For when the channel is known to work again."""
-        self._troubles.clear()
+    def forget_failures(self, target: str | None = None) -> None:
+        """For when the channel, or one target, is known to work again."""
+        if target is None:
+            self._troubles.clear()
+        else:
+            self._troubles.pop(target, None)
 
     async def come_home(self, *, at_once: bool) -> None:
         """A message that is under way is always seen through, or it would be sent twice."""
@@ -109,6 +116,8 @@ class Courier:
             except DeliveryError as error:
                 await memory.call(outbox.mark_failed, memory.db, message.message_id, cause := str(error))
                 in_a_row += 1
+                if isinstance(error, UnreachableError):
+                    return cause, True
                 if message.attempts < _ATTEMPTS_BEFORE_PASSING_OVER or in_a_row == _MOST_PASSED_OVER:
                     return cause, True
                 skipped.append(message.message_id)

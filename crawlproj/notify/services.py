@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cache
+from threading import Thread
 from typing import Any
 
 from crawlproj.errors import UsageError
@@ -14,6 +15,8 @@ from crawlproj.store.outbox import Message
 from crawlproj.text import one_line
 
 _MOST_AT_ONCE = 64
+_ANSWER_SECONDS = 20
+_DEADLINE_SECONDS = 30
 # They log URLs, tokens and passwords.
 _INDISCREET_LOGGERS = ("apprise", "urllib3", "slixmpp")
 _STATUS = re.compile(r"\berror=([1-5][0-9][0-9])\b")
@@ -31,10 +34,18 @@ class AppriseChannel:
     is_gateway = False
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_MOST_AT_ONCE, "notify")
+        self._places = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def send(self, message: Message) -> None:
-        await asyncio.wrap_future(self._threads.submit(_send, message))
+        """In a thread that nothing joins, as a service may dribble out its answer for ever."""
+        sent: Future[None] = Future()
+        sent.set_running_or_notify_cancel()
+        async with self._places:
+            Thread(target=_send_and_tell, args=(message, sent), daemon=True).start()
+            try:
+                await asyncio.wait_for(asyncio.wrap_future(sent), _DEADLINE_SECONDS)
+            except TimeoutError:
+                raise DeliveryError("it timed out") from None
 
 
 def title_and_lines(message: Message) -> tuple[str, list[str]]:
@@ -43,6 +54,15 @@ def title_and_lines(message: Message) -> tuple[str, list[str]]:
         return message.title, message.text.split("\n")
     lines = [message.link, message.text, f"({message.feed_title})"]
     return message.title or one_line(message.text, 80) or message.feed_title, list(filter(None, lines))
+
+
+def _send_and_tell(message: Message, sent: Future[None]) -> None:
+    try:
+        _send(message)
+    except Exception as error:
+        sent.set_exception(error if isinstance(error, DeliveryError) else DeliveryError(type(error).__name__))
+    else:
+        sent.set_result(None)
 
 
 def _send(message: Message) -> None:
@@ -83,8 +103,12 @@ def _service_of(target: str) -> Any:
         raise UsageError(
             f"cannot notify {masked(target)}: Apprise does not know it, or a part is missing ({hint})"
         )
-    # Or a failure would pass for a delivery.
+    # Or a failure would pass for a delivery: a redirected POST loses its body.
     service.optional = False
+    service.redirects &= "redirect=" in target
+    # And a slow delivery for a failure, to be repeated on every run.
+    if "rto=" not in target:
+        service.socket_read_timeout = _ANSWER_SECONDS
     return service
 
 

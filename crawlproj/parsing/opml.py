@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from crawlproj.errors import UsageError
 from crawlproj.parsing.url_lists import read_text
 
 _FEED_SCHEME = re.compile(r"^feed:(?=https?:)|^feed(?=://)", re.I)
+_ADDRESS = re.compile(r"""\sxmlUrl\s*=\s*(["'])([^<>]*?)\1""", re.I)
+_ENTITY = re.compile(r"&#?\w+;")
+_COMMENT = re.compile(r"<!--.*?(?:-->|$)", re.S)
 
 
 class Outline(NamedTuple):
@@ -25,12 +29,24 @@ def read_opml(path: Path) -> list[Outline]:
     """Folders are flattened. Many readers write XML that is not well-formed, so it is read as HTML is."""
     reader = _OutlineReader()
     try:
-        reader.feed(read_text(path))
+        reader.feed(text := read_text(path))
     except (OSError, ValueError, AssertionError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     if not reader.outlines and not reader.is_opml:
         raise UsageError(f"{path} is no OPML file")
-    return reader.outlines
+    if reader.is_opml and not re.search(r"</(?:opml|body)|<opml[^>]*/>", text, re.I):
+        raise UsageError(f"{path} breaks off before its end")
+    # Where the tag around it is broken, the address alone is still a feed.
+    found = {outline.url for outline in reader.outlines}
+    addresses = (
+        _address(_ENTITY.sub(lambda entity: unescape(entity[0]), each))
+        for _, each in _ADDRESS.findall(_COMMENT.sub("", text))
+    )
+    return reader.outlines + [Outline(url) for url in addresses if url and url not in found]
+
+
+def _address(url: str) -> str:
+    return _FEED_SCHEME.sub(lambda scheme: "" if scheme[0].endswith(":") else "http", url.strip())
 
 
 def opml_of(outlines: Iterable[Outline]) -> bytes:
@@ -63,7 +79,7 @@ class _OutlineReader(HTMLParser):
         url = given.get("xmlurl") or (given.get("url") if is_feed else None)
         if tag == "outline" and url:
             title = given.get("title") or given.get("text")
-            address = _FEED_SCHEME.sub(lambda found: "" if found[0].endswith(":") else "http", url)
+            address = _address(url)
             self.outlines.append(
                 Outline(
                     address, None if title == url else title, given.get("description"), given.get("every")

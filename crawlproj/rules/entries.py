@@ -45,9 +45,13 @@ def oldest_first(listed: Sequence[Traits], new: list[int]) -> list[int]:
 
 def backlog(listed: Sequence[Traits], new: list[int], oldest_known: float | None) -> set[int]:
     """A feed that begins to list its archive has not published it."""
-    older = {
-        index for index in new if oldest_known and (listed[index].published or oldest_known) < oldest_known
-    }
+    last_known = max(set(range(len(listed))).difference(new), default=len(listed))
+
+    def is_older(index: int) -> bool:
+        published = listed[index].published
+        return index > last_known if published is None or oldest_known is None else published < oldest_known
+
+    older = set(filter(is_older, new))
     return older if len(older) > _MOST_BACKDATED else set()
 
 
@@ -63,6 +67,10 @@ def _share_more_than_an_id(old: Traits, new: Traits) -> bool:
     return any(map(_same, old[1:], new[1:]))
 
 
+def _title_and_path(entry: Traits) -> Hashable:
+    return entry.title and (entry.title, (entry.place or "").partition("?")[0].partition("/")[2])
+
+
 def _could_be_one_text(old: Traits, new: Traits) -> bool:
     return _same(old.published, new.published) or (
         _same(old.content, new.content) and not _differ(old.published, new.published)
@@ -76,11 +84,13 @@ class _Matching:
         self.pairs: dict[int, int] = {}
         self._known, self._listed = known, listed
         self._pair(lambda each: each, only_unique=False)
-        self._pair(lambda each: each[1:] if any(each[1:]) else None, only_unique=False)
+        self._weigh_ids()
+        self._pair(lambda each: each[1:] if any(each[1:]) else None, only_unique=self._ids_hold)
         self._pair(lambda each: each.guid, _share_more_than_an_id)
         self._pair(lambda each: each[:3] if each.guid else None)
         self._pair(lambda each: each.published and each[1:4])
         self._weigh_ids()
+        self._pair(lambda each: each.content and (each.place, each.title, each.content), self._is_no_repeat)
         self._pair(lambda each: (each.place, each.title) if each.title else None, self._is_no_repeat)
         self._weigh_ids()
         self._pair(lambda each: each.place, self._is_an_edit)
@@ -110,8 +120,8 @@ class _Matching:
         return not (self._ids_change or _differ(old.published, new.published))
 
     def _pair_after_a_move(self) -> None:
-        """On a new host, all links and ids may be new. One title that recurs shows nothing."""
-        self._pair(lambda each: each.title)
+        """All links and ids may be new, by their host or their query. One such pair shows nothing."""
+        self._pair(_title_and_path, lambda old, new: not _differ(old.published, new.published))
         if len(self.pairs) < 2:
             self.pairs.clear()
 

@@ -43,11 +43,11 @@ def parse_interval(text: str) -> float:
     return seconds
 
 
-def names_for(title: str | None, url: str) -> Iterator[str]:
+def names_for(title: str | None, url: str, number: int) -> Iterator[str]:
     """Each can stand before the @ of a Jabber address. A feed takes the first that is free."""
     stem = _slug(title or "") or _slug(host_of(url).removeprefix("www.")) or "feed"
     yield stem
-    yield from (f"{stem}-{number}" for number in count(2))
+    yield from (f"{stem}-{each}" for each in count(number))
 
 
 def _slug(text: str) -> str:

@@ -35,7 +35,7 @@ class Refusal(IgnoreRequest):
 
 
 def describe(error: BaseException) -> str:
-    if isinstance(error, Refusal):
+    if isinstance(error, IgnoreRequest) and str(error):
         return str(error)
     for kind, words in _CAUSES.items():
         if isinstance(error, kind):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from crawlproj.parsing.feeds import Entry, Feed
+from crawlproj.rules.durations import DAY
 from crawlproj.rules.entries import Traits, backlog, oldest_first, recognise
 from crawlproj.store import outbox
 from crawlproj.store.database import Database, batch
@@ -36,7 +37,12 @@ def take_in(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
     )
     new = oldest_first(listed, [index for index in range(len(listed)) if index not in pairs])
     if new:
-        oldest = db.value("SELECT min(published) FROM entries WHERE feed_id = :id", id=feed_id)
+        oldest = db.value(
+            """SELECT coalesce((SELECT min(published) FROM entries WHERE feed_id = :id), downloaded_at - :day)
+            FROM feeds WHERE feed_id = :id""",
+            id=feed_id,
+            day=DAY,
+        )
         no_news = set(new) if is_first else backlog(listed, new, oldest)
         _add(db, feed_id, [(feed.entries[index], index not in no_news) for index in new], now)
     return [feed.entries[index] for index in new]

@@ -1,12 +1,14 @@
 """Feeds: their options, their polls, and how each stands."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from crawlproj.rules.durations import DAY, HOUR
 from crawlproj.rules.feeds import DEFAULT_INTERVAL, names_for, next_poll
 from crawlproj.store.database import Database
 from crawlproj.store.workers import IS_UNCLAIMED
+
+# Due times before any real one. A `refresh` during a poll turns the second back into the first.
+_REFRESHED, _BEING_POLLED = 0, 1
 
 
 class NewFeed(NamedTuple):
@@ -73,11 +75,12 @@ def add_feed(db: Database, feed: NewFeed, title: str | None) -> int:
     def is_free(name: str) -> bool:
         return not db.value("SELECT 1 FROM feeds WHERE name = :name", name=name)
 
+    names = names_for(title or feed.own_title, feed.url, db.last_id("feeds", "feed_id") + 1)
     columns = NewFeed._fields
     feed_id: int = db.value(
         f"""INSERT INTO feeds (name, every, {", ".join(columns)})
         VALUES (:name, :every, {", ".join(f":{column}" for column in columns)}) RETURNING feed_id""",
-        name=_first(is_free, title or feed.own_title, feed.url),
+        name=next(filter(is_free, names)),
         every=DEFAULT_INTERVAL,
         **feed._asdict(),
     )
@@ -94,7 +97,8 @@ def set_interval(db: Database, feed_id: int, interval: float) -> None:
     if rhythm := _rhythm_of(db, feed_id):
         due_at = next_poll(rhythm.polled_at, interval, rhythm.failures)
         db.run(
-            """UPDATE feeds SET every = :every, due_at = CASE WHEN due_at > 0 THEN :due_at ELSE 0 END
+            f"""UPDATE feeds SET every = :every,
+                due_at = CASE WHEN due_at > {_BEING_POLLED} THEN :due_at ELSE due_at END
             WHERE feed_id = :id""",
             id=feed_id,
             every=interval,
@@ -103,7 +107,7 @@ def set_interval(db: Database, feed_id: int, interval: float) -> None:
 
 
 def make_due(db: Database, feed_id: int | None) -> int:
-    return db.run("UPDATE feeds SET due_at = 0 WHERE :id IS NULL OR feed_id = :id", id=feed_id)
+    return db.run(f"UPDATE feeds SET due_at = {_REFRESHED} WHERE :id IS NULL OR feed_id = :id", id=feed_id)
 
 
 def remove_feed(db: Database, feed_id: int) -> None:
@@ -128,9 +132,9 @@ def claim_due(db: Database, worker_id: int, due_by: float, limit: int) -> list[D
     due = f"FROM feeds WHERE due_at <= :due_by AND {IS_UNCLAIMED} ORDER BY due_at, feed_id LIMIT :limit"
     feeds = db.rows(DueFeed, f"SELECT {', '.join(DueFeed._fields)} {due}", due_by=due_by, limit=limit)
     if feeds:
-        # From here on, a due time of 0 is a `refresh` that came during the poll.
         db.run(
-            f"UPDATE feeds SET claimed_by = :me, due_at = 1 WHERE feed_id IN (SELECT feed_id {due})",
+            f"""UPDATE feeds SET claimed_by = :me, due_at = {_BEING_POLLED}
+            WHERE feed_id IN (SELECT feed_id {due})""",
             me=worker_id,
             due_by=due_by,
             limit=limit,
@@ -142,7 +146,7 @@ def end_poll(db: Database, feed_id: int, now: float, error: str | None, version:
     if (rhythm := _rhythm_of(db, feed_id)) is None:
         return
     failures = rhythm.failures + 1 if error else 0
-    was_refreshed = db.value("SELECT due_at = 0 FROM feeds WHERE feed_id = :id", id=feed_id)
+    was_refreshed = db.value(f"SELECT due_at = {_REFRESHED} FROM feeds WHERE feed_id = :id", id=feed_id)
     set_columns(
         db,
         feed_id,
@@ -158,7 +162,3 @@ def end_poll(db: Database, feed_id: int, now: float, error: str | None, version:
 def _rhythm_of(db: Database, feed_id: int) -> _Rhythm | None:
     rows = db.rows(_Rhythm, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)
     return rows[0] if rows else None
-
-
-def _first(is_free: Callable[[str], bool], title: str | None, url: str) -> str:
-    return next(filter(is_free, names_for(title, url)))

@@ -44,14 +44,16 @@ def test_a_feed_whose_host_is_down_is_added_unchecked(feeds, web):
 
 
 def test_opml_imports_whole_and_exports_no_secret(feeds, cli, web, hook):
-    web.replies = {"/": ADVERTISING, "/feed": rss("a"), "/b?x=1&copy=2": rss()}
+    web.replies = {"/": ADVERTISING, "/feed": rss("a"), "/b?x=1&copy=2": rss(), "/c": rss()}
     with_login = web.origin.replace("http://", "feed://ann:hunter2@")
     opml = f"""<?xml version="1.0" encoding="ISO-8859-2"?><opml><head><title/></head><body>
         <outline text="Folder"><outline text="Łódź &amp; co" xmlUrl="{web.home}"/>
         <outline title="B" XMLURL="{with_login}/b?x=1&copy=2" every="60s"/>
-        </outline><outline xmlUrl="{web.home}"/><outline xmlUrl="javascript:x"/></body></opml>"""
+        </outline><outline xmlUrl="{web.home}"/><outline xmlUrl="javascript:x"/>
+        <outline text="The "best" <b>one</b>" xmlUrl="{web / "c"}"/><!-- <outline xmlUrl="x.test"/> -->
+        </body></opml>"""
     (cli.folder / "in.opml").write_bytes(opml.encode("iso-8859-2"))
-    assert feeds("import", "in.opml") == "Added 2 feeds; 1 known or repeated.\n"
+    assert feeds("import", "in.opml") == "Added 3 feeds; 1 known or repeated.\n"
     feeds("edit", web.home, "--notify", hook.url)
     feeds.poll()
     feeds("export", "out.opml")
@@ -61,4 +63,5 @@ def test_opml_imports_whole_and_exports_no_secret(feeds, cli, web, hook):
     assert [(feed["url"], feed["title"], feed["interval"]) for feed in feeds.listed()] == [
         (web / "feed", "Łódź & co", 3600),
         (web / "b?x=1&copy=2", "B", 60),
+        (web / "c", "News", 3600),
     ]

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from benchmarks.postgresql import Postgresql
 from tests.support.feeds import Hook, rss
-from tests.support.web import Reply, robots, wait_until
+from tests.support.web import Reply, moved, robots, wait_until
 
 
 def test_each_subscriber_gets_each_new_entry_once(feeds, cli, web, elsewhere, hook, location):
@@ -48,6 +48,13 @@ def test_a_message_that_is_always_refused_ends_up_passed_over(feeds, cli, web, h
     cli.sql("UPDATE outbox SET attempts = 3 WHERE attempts > 0")
     feeds.poll(exits=3)
     assert (hook.titles(), feeds.listed()[0]["unsent"]) == (["good"], 1)
+
+
+def test_a_redirect_is_no_delivery(feeds, web, elsewhere, hook):
+    web.replies["/feed"], elsewhere.replies = rss(), {"/hook": moved("/login", 302), "/login": Reply()}
+    feeds("add", web / "feed", "--notify", hook.url)
+    feeds.poll()
+    assert "it answers 302" in feeds.poll(rss("a"), exits=3)
 
 
 def test_a_kill_in_mid_delivery_loses_nothing(feeds, cli, web, hook, location):

@@ -30,7 +30,12 @@ def entries(text):
         pytest.param("1,h,Down,1,x", "2,h,Down,2,y", [0], id="a repeat with its own id"),
         pytest.param("1,h,Up 2,b,B", "3,h,Down 2,b,B", [0], id="one link, a new id"),
         pytest.param("1,a,Weekly", "2,b,Weekly", [0], id="one title, a new link"),
-        pytest.param("a,a,A b,b,B", "z,z,Z x,x,A y,y,B", [0], id="a new host"),
+        pytest.param("1,h/a,A 2,h/b,B", "7,k/z,Z 8,k/a,A 9,k/b,B", [0], id="a new host"),
+        pytest.param(",h/a?1,A,,x ,h/b?1,B,,x", ",h/a?2,A,,y ,h/b?2,B,,y", [], id="links with a nonce"),
+        pytest.param("1,h/?1,Am,1 2,h/?2,Pm,2", "3,h/?3,Am,3 4,h/?4,Pm,4", [0, 1], id="titles that recur"),
+        pytest.param(",h,A,1,x ,h,A,1,y", ",h,A,2,x ,h,A,2,y", [], id="only the text holds"),
+        pytest.param("0,h,Alarm 1,h,Alarm", "2,h,Alarm 1,h,Alarm", [0], id="only the id differs"),
+        pytest.param("1,a,A 2,b,B", "9,a,A 2,b,B", [], id="one id changes"),
         pytest.param(",,,,x ,,,,y", ",,,,z ,,,,x", [0], id="text alone"),
     ],
 )
@@ -70,6 +75,7 @@ def test_order_and_archives():
     listed = entries(" ".join(f"{n},,,{n}" for n in range(30, 0, -1)))
     assert backlog(listed, [0, *range(5, 30)], 26) == set(range(5, 30))
     assert backlog(listed, [0, 29], 26) == set()
+    assert backlog(entries("a " * 20), [0, *range(5, 20)], None) == set(range(5, 20))
     assert (
         place_of("https://www.a.test/x/?utm_source=y#v2")
         == place_of("http://a.test/x#v2")
