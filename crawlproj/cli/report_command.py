@@ -13,7 +13,7 @@ from typing import NoReturn, TypeVar
 from scrapy.commands import ScrapyCommand
 
 from crawlproj.cli.conduct import exit_with
-from crawlproj.errors import IncompleteError, OutputError, UsageError
+from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
 from crawlproj.extensions.memory import store_location
 from crawlproj.extensions.verdict import as_crawl_error
 from crawlproj.reports.archive import Archive
@@ -58,7 +58,7 @@ class ReportCommand(ScrapyCommand):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
         except Exception as error:
-            if opts.loglevel == "DEBUG":
+            if opts.loglevel == "DEBUG" and not isinstance(error, CrawlError):
                 raise
             exit_with(as_crawl_error(error))
 

@@ -17,16 +17,14 @@ from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.store.feeds import FeedRow, NewFeed
 
 
-async def add_feed(
-    crawler: Crawler, address: Address, edits: Edits, *, trusted: bool = True
-) -> tuple[FeedRow, str]:
+async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[FeedRow, str]:
     """The feed, and what to tell the user. Raises UsageError."""
     memory = Memory.of(crawler)
     if known := await memory.call(managing.find, memory.db, address.url):
         is_same_url = known.url == address.url
         new, outage = NewFeed(known.url, address.url, address.authorization if is_same_url else None), None
     else:
-        new, outage = await look_up(crawler, address, trusted=trusted)
+        new, outage = await look_up(crawler, address)
     done = await memory.call(managing.add, memory.db, new, edits)
     remark = f" It could not be checked now: {outage}." if outage else ""
     return await memory.ask(managing.meant_by, memory.db, new.url), done + remark

@@ -1,7 +1,5 @@
 """How users find feeds: service discovery (XEP-0030) and search (XEP-0055)."""
 
-# mypy: disable-error-code="no-untyped-call"
-
 from slixmpp import Iq
 from slixmpp.exceptions import XMPPError
 from slixmpp.plugins.xep_0004.stanza import Form

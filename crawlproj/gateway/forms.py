@@ -1,7 +1,5 @@
 """Data forms (XEP-0004), as search and registration use them."""
 
-# mypy: disable-error-code="no-untyped-call"
-
 from xml.etree.ElementTree import Element
 
 from slixmpp.plugins.xep_0004.stanza import Form

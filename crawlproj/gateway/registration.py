@@ -1,7 +1,5 @@
 """Registers a feed by a form (XEP-0077). Only admins reach a private address or edit a feed that way."""
 
-# mypy: disable-error-code="no-untyped-call"
-
 import time
 from collections import defaultdict
 

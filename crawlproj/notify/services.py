@@ -116,7 +116,7 @@ def _cut_to_fit(service: Any, title: str, lines: list[str]) -> tuple[str, str]:
     from apprise.conversion import convert_between
 
     def length(text: str) -> int:
-        return len(convert_between("text", service.resolve_format("text"), text))  # type: ignore[no-untyped-call]
+        return len(convert_between("text", service.resolve_format("text"), text))
 
     title = one_line(title, service.title_maxlen if service.title_maxlen > 0 else service.body_maxlen // 3)
     shares_room = service.title_maxlen <= 0 or service.overflow_amalgamate_title
