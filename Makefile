@@ -23,6 +23,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.addon
 	$(BIN)/python -m benchmarks.chains
 	$(BIN)/python -m benchmarks.feeds
+	$(BIN)/python -m benchmarks.repos
 	$(BIN)/python benchmarks/revisit.py --mix static
 	$(BIN)/python benchmarks/revisit.py --mix busy
 

@@ -1,4 +1,4 @@
-"""The base of the commands that work on a store without crawling."""
+"""The bases of the commands that do not crawl."""
 
 import argparse
 import os
@@ -26,18 +26,16 @@ from crawlproj.text import without_password
 Value = TypeVar("Value")
 
 
-class ReportCommand(ScrapyCommand):
+class PlainCommand(ScrapyCommand):
+    """Whatever fails, it says so in one line."""
+
     requires_crawler_process = False
 
     @abstractmethod
     def add_arguments(self, parser: argparse.ArgumentParser) -> None: ...
 
     @abstractmethod
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None: ...
-
-    def writes(self, opts: argparse.Namespace) -> bool:
-        """A command that does not write sees one state of the store throughout."""
-        return False
+    def work(self, opts: argparse.Namespace) -> None: ...
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         self.add_arguments(parser)
@@ -61,6 +59,15 @@ class ReportCommand(ScrapyCommand):
             if opts.loglevel == "DEBUG" and not isinstance(error, CrawlError):
                 raise
             exit_with(as_crawl_error(error))
+
+
+class ReportCommand(PlainCommand):
+    @abstractmethod
+    def report(self, archive: Archive, opts: argparse.Namespace) -> None: ...
+
+    def writes(self, opts: argparse.Namespace) -> bool:
+        """A command that does not write sees one state of the store throughout."""
+        return False
 
     def work(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None

@@ -6,7 +6,8 @@ import time
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-from crawlproj.cli.conduct import exit_with, prepare_to_crawl, tell
+from crawlproj.cli.actions import Actions
+from crawlproj.cli.conduct import prepare_to_crawl, tell
 from crawlproj.cli.crawling import crawl_to_end
 from crawlproj.cli.output import Colour, print_table, shown_time, write_json
 from crawlproj.cli.report_command import ReportCommand, checked, moment, refuse_the_store_itself
@@ -27,18 +28,21 @@ from crawlproj.store.opening import open_store
 from crawlproj.text import printable, rough_duration, without_password
 
 _EDITS = ("every", "title", "description", "notify")
-_ACTIONS = {
-    "add": ("URL", _EDITS),
-    "list": ("", ("json", "search")),
-    "search": ("WORD", ("json",)),
-    "edit": ("URL", _EDITS),
-    "remove": ("URL", ("notify",)),
-    "refresh": ("[URL]", ()),
-    "purge": ("[URL]", ("since",)),
-    "import": ("FILE", ()),
-    "export": ("[FILE]", ()),
-    "gateway": ("", ("server", "domain", "admin", "allow")),
-}
+_ACTIONS = Actions(
+    "feeds",
+    {
+        "add": ("URL", _EDITS),
+        "list": ("", ("json", "search")),
+        "search": ("WORD", ("json",)),
+        "edit": ("URL", _EDITS),
+        "remove": ("URL", ("notify",)),
+        "refresh": ("[URL]", ()),
+        "purge": ("[URL]", ("since",)),
+        "import": ("FILE", ()),
+        "export": ("[FILE]", ()),
+        "gateway": ("", ("server", "domain", "admin", "allow")),
+    },
+)
 _COLOURS: dict[str, Colour] = {
     Status.ACTIVE: Colour.GREEN,
     Status.QUIET: Colour.DIM,
@@ -48,14 +52,14 @@ _COLOURS: dict[str, Colour] = {
 
 class Command(ReportCommand):
     def syntax(self) -> str:
-        return " | ".join(f"{action} {subject}".strip() for action, (subject, _) in _ACTIONS.items())
+        return _ACTIONS.syntax
 
     def short_desc(self) -> str:
         return "Manage the feeds that `crawl feeds` polls, and their subscribers"
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument
-        add("action", choices=_ACTIONS, metavar="ACTION")
+        add("action", choices=_ACTIONS.names, metavar="ACTION")
         add(
             "--every",
             type=checked(parse_interval),
@@ -77,10 +81,7 @@ class Command(ReportCommand):
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
-        try:
-            opts.subject = _subject(args, opts)
-        except UsageError as error:
-            exit_with(error)
+        opts.subject = next(iter(_ACTIONS.take_subjects(args, opts)), None)
         self.requires_crawler_process = opts.action in ("add", "gateway")
         if self.requires_crawler_process:
             prepare_to_crawl(self)
@@ -134,19 +135,6 @@ class Command(ReportCommand):
         for complaint in complaints:
             tell(complaint)
         print(done)
-
-
-def _subject(args: list[str], opts: argparse.Namespace) -> str | None:
-    """Takes it out of `args`. What is wrong is not repeated, as it may be a notification URL."""
-    subject, allowed = _ACTIONS[opts.action]
-    flags = {flag for _, each in _ACTIONS.values() for flag in each if getattr(opts, flag) is not None}
-    if stray := sorted(flags.difference(allowed)):
-        raise UsageError(f"--{stray[0]} does not go with {opts.action}")
-    if unknown := [word for word in args if word.startswith("--")]:
-        raise UsageError(f"there is no option {unknown[0].partition('=')[0]}; --help lists them")
-    if len(args) > bool(subject) or (subject.isalpha() and not args):
-        raise UsageError(f"write it as scrapy feeds {opts.action} {subject}".rstrip())
-    return args.pop() if args else None
 
 
 def _edits(opts: argparse.Namespace) -> Edits:

@@ -35,7 +35,7 @@ _REFUSALS = {
 class Link(ComponentXMPP):
     def __init__(self, options: Options) -> None:
         _silence_slixmpp()
-        super().__init__(options.domain, options.secret, options.host, options.port)
+        super().__init__(options.domain, options.secret, options.host, options.port)  # type: ignore[no-untyped-call]
         self.options = options
         self.enable_direct_tls = False
         self._server = f"the XMPP server at {options.host}:{options.port}"

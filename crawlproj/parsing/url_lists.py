@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -22,14 +22,17 @@ _SAMPLE_LENGTH = 100_000
 _MOST_ROWS_ABOVE_DATA = 50
 _DELIMITERS = "\t,;|"
 _HEADINGS = ("url", "urls", "uri", "link", "links", "address", "website", "href")
-_FULL_URL = re.compile(r"https?://", re.I)
+_FULL_URL = re.compile(r"(?:git\+)?(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:[\w~/]", re.I)
 _BARE_URL = re.compile(
     r"(?:[^\s:/@]+:\S*@)?(?:(?:[\w-]+\.)+[^\W\d_][\w-]+|localhost|\d+(?:\.\d+){3})(?::\d+)?(?:[/?#].*)?"
 )
 # A URL parser would drop the tab or escape the space, and so make up a URL that nobody meant.
 _RUNS_ON = re.compile(r"[\t\n]| https?://", re.I)
+_MEANT_AS_A_URL = re.compile(r"\S*(?:://|::)|--?\w")
 _SECOND_CELL = re.compile(r"[,;|][^,;| ]* ")
 
+Parse = Callable[[str], Address]
+"""Raises ValueError."""
 _Row = tuple[int, list[str]]
 """A line number, and the cells that start on that line."""
 
@@ -51,9 +54,9 @@ class _Layout:
     headings: tuple[str, ...] = ()
 
 
-def read_url_list(path: Path) -> UrlList:
+def read_url_list(path: Path, parse: Parse = parse_address) -> UrlList:
     try:
-        found = _parse(read_text(path))
+        found = _parse(read_text(path), parse)
     except OSError as error:
         raise UsageError(f"cannot read the list {without_password(str(path))}: {error.strerror}") from None
     except ValueError as error:
@@ -75,16 +78,16 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _parse(text: str) -> UrlList:
+def _parse(text: str, parse: Parse) -> UrlList:
     layout = _layout_of(text)
     found = UrlList()
     for line, cell, row in _url_cells(text, layout):
         view = View(*(_selector(name, row, line) for name in View._fields))
         try:
-            address = _address(cell, layout)
+            address = _address(cell, layout, parse)
             found.addresses.append(replace(address, view=view) if view != WHOLE_PAGE else address)
         except ValueError as error:
-            is_title = not (layout.heading_line or found.addresses or "://" in cell.partition(" ")[0])
+            is_title = not (layout.heading_line or found.addresses or _MEANT_AS_A_URL.match(cell))
             if not is_title:
                 shown = without_password(cell)[:200]
                 found.complaints.append(f"line {line}: {error}: {shown}".removesuffix(": "))
@@ -99,7 +102,7 @@ def _selector(heading: str, row: dict[str, str], line: int) -> str | None:
         raise ValueError(f"line {line}: bad {heading} {row[heading][:200]}: {error}") from None
 
 
-def _address(cell: str, layout: _Layout) -> Address:
+def _address(cell: str, layout: _Layout, parse: Parse) -> Address:
     if not cell:
         raise ValueError("the URL column is empty")
     if len(cell) > MAX_URL_LENGTH:
@@ -108,7 +111,7 @@ def _address(cell: str, layout: _Layout) -> Address:
         raise ValueError("not an http or https URL")
     if _RUNS_ON.search(cell) or (not layout.delimiter and _SECOND_CELL.search(cell)):
         raise ValueError("more than a URL (add a heading row, or write a space as %20)")
-    return parse_address(cell)
+    return parse(cell)
 
 
 def _looks_like_url(cell: str) -> bool:

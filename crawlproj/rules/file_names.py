@@ -30,17 +30,17 @@ def markdown_paths(url: str) -> list[PurePosixPath]:
     folder = PurePosixPath(
         _folder_name(host, _LONGEST_NAME), *(_folder_name(each) for each in folders[:_MOST_FOLDERS])
     )
-    stem = _safe(re.sub(r"\.(?:html?|md)$", "", name) or "index", _LONGEST_NAME)
+    stem = safe_name(re.sub(r"\.(?:html?|md)$", "", name) or "index", _LONGEST_NAME)
     digest = sha256(url.encode(errors="replace")).hexdigest()
     marked = [folder / f"{stem}-{digest[:8]}.md", PurePosixPath(f"{digest}.md")]
     return marked if has_query else [folder / f"{stem}.md", *marked]
 
 
 def _folder_name(text: str, length: int = _LONGEST_FOLDER_NAME) -> str:
-    name = _safe(text, length)
+    name = safe_name(text, length)
     return f"{name}_" if name.endswith(".md") else name
 
 
-def _safe(text: str, length: int) -> str:
+def safe_name(text: str, length: int) -> str:
     name = _UNSAFE.sub("_", normalize("NFKC", text).casefold())[:length].strip(".-") or "_"
     return f"_{name}" if _DEVICE.match(name) else name

@@ -24,7 +24,7 @@ def _whole_number(text: str) -> int:
     return int(text)
 
 
-def _workers(text: str) -> int:
+def worker_count(text: str) -> int:
     if not (text.strip().isascii() and text.strip().isdigit() and 1 <= int(text[:9]) <= MOST_WORKERS):
         raise ValueError(f"expected a whole number from 1 to {MOST_WORKERS}")
     return int(text)
@@ -73,7 +73,7 @@ OPTIONS: dict[str, Callable[[str], Any]] = {
     "url": parse_address,
     "urls": Path,
     "max_pages": _whole_number,
-    "workers": _workers,
+    "workers": worker_count,
     "notify": str.strip,
     **REMEMBERED,
 }

@@ -38,7 +38,7 @@ def test_bad_usage_creates_nothing(cli, arguments, cause):
 
 def test_a_failure_reaches_the_terminal_and_the_log_file(cli):
     told = cli.run("crawl", "sight", "--logfile", "crawl.log", exits=2).stderr
-    assert only_line(told) == "Error: no spider is named sight; there is site"
+    assert only_line(told) == "Error: no spider is named sight; there is feeds, site"
     assert only_line(told) in (cli.folder / "crawl.log").read_text()
 
 

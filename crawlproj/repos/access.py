@@ -1,0 +1,65 @@
+"""Where a URL may lead, and the settings under which git goes there."""
+
+import socket
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from crawlproj.repos.errors import OutageError, RepoError
+from crawlproj.rules.addresses import is_private
+from crawlproj.rules.repositories import Remote
+
+# The password reaches git through the environment, so no file and no process list holds it.
+_HELPER = r'!f() { printf "username=%s\npassword=%s\n" "$CRAWL_GIT_USER" "$CRAWL_GIT_PASSWORD"; }; f'
+
+
+class Reach(Enum):
+    ANYWHERE = auto()
+    """For a URL that the user gave."""
+    NETWORK = auto()
+    """For one from a private site: no local path."""
+    PUBLIC = auto()
+    """For one from the web: no private address either."""
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    remote: Remote
+    config: list[tuple[str, str]]
+    environment: dict[str, str]
+
+
+def access_to(remote: Remote, reach: Reach) -> Access:
+    """Raises RepoError where it may not go."""
+    if remote.scheme == "file" and reach is not Reach.ANYWHERE:
+        raise RepoError("a URL from the web may not name a local path")
+    config, environment = (
+        [],
+        {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git" + ":file" * (reach is Reach.ANYWHERE)},
+    )
+    if reach is Reach.PUBLIC:
+        remote = _over_http(remote)
+        config = [("credential.helper", ""), ("http.followRedirects", "false"), _pinned(remote)]
+        environment = {"GIT_ALLOW_PROTOCOL": "https:http"}
+    if remote.login:
+        config += [("credential.helper", ""), (f"credential.{remote.origin}.helper", _HELPER)]
+        environment |= dict(zip(("CRAWL_GIT_USER", "CRAWL_GIT_PASSWORD"), remote.login, strict=True))
+    return Access(remote, config, environment)
+
+
+def _over_http(remote: Remote) -> Remote:
+    """Only there can git be held to a checked address, and it does not offer the user's ssh keys."""
+    if remote.scheme.startswith("http"):
+        return remote
+    return replace(remote, scheme="https", port=None, user="", path="/" + remote.path.lstrip("/"))
+
+
+def _pinned(remote: Remote) -> tuple[str, str]:
+    try:
+        found = socket.getaddrinfo(remote.host, remote.port_number, type=socket.SOCK_STREAM)
+    except OSError:
+        raise OutageError("the host name does not resolve") from None
+    addresses = [str(each[4][0]) for each in found]
+    if any(map(is_private, addresses)):
+        raise RepoError("a URL from the web may not lead to a private address")
+    listed = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
+    return "http.curloptResolve", "" if ":" in remote.host else f"{remote.host}:{remote.port_number}:{listed}"

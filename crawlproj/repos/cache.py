@@ -1,0 +1,176 @@
+"""`RepoCache`: each repository is cloned once, and shared."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+
+from crawlproj.errors import StoreError, UsageError
+from crawlproj.repos.access import Reach, access_to
+from crawlproj.repos.cloning import Source
+from crawlproj.repos.errors import LocalError, MissingRepoError, RepoError, TooLargeError
+from crawlproj.repos.git import Git, folder_size
+from crawlproj.repos.shelf import Shelf
+from crawlproj.rules.backoff import growing_delay
+from crawlproj.rules.durations import DAY, MINUTE, parse_duration
+from crawlproj.rules.file_names import absolute_path
+from crawlproj.rules.repositories import Remote, parse_remote, shown_url
+from crawlproj.rules.sizes import parse_size
+from crawlproj.store.repo_index import BadUrl, Clone
+from crawlproj.text import printable, rough_duration
+
+logger = logging.getLogger(__name__)
+
+Number = TypeVar("Number", int, float)
+
+
+class RepoCache:
+    """What is not given comes from the environment. Threads and processes may share one folder."""
+
+    def __init__(
+        self,
+        folder: str | Path | None = None,
+        max_size: str | int | None = None,
+        max_age: str | float | None = None,
+        timeout: str | float | None = None,
+    ) -> None:
+        default = user_cache_path("crawlproj") / "repos"
+        self.folder = absolute_path(folder or os.environ.get("CRAWL_REPOS_DIR") or default)
+        self.max_size = _option("CRAWL_REPOS_MAX_SIZE", max_size, "20GB", parse_size)
+        self.max_age = _option("CRAWL_REPOS_MAX_AGE", max_age, "1d", parse_duration)
+        self.shelf = Shelf(self.folder)
+        self.on_stale: Callable[[str], None] = logger.warning
+        """Is told when a clone could not be updated, and is handed out as it was."""
+        self._git = Git(_option("CRAWL_REPOS_TIMEOUT", timeout, "2m", parse_duration), self.max_size, Event())
+
+    @contextmanager
+    def use(self, url: str, reach: Reach = Reach.ANYWHERE) -> Iterator[Path]:
+        """Until the block ends, the clone is neither updated nor removed. Raises RepoError."""
+        with ExitStack() as using:
+            with self._errors(url):
+                remote = parse_remote(url)
+                # Or a page could ask for the clone of a private repository.
+                remote = access_to(remote, reach).remote
+                self.shelf.create()
+                using.callback(self._make_room, remote.key)
+                with self.shelf.gate(remote.key):
+                    self._provide(Source(self._git, remote, reach))
+                    using.enter_context(self.shelf.in_use(remote.key))
+                    self.shelf.index.count_use(remote.key, time.time())
+                self.shelf.make_room(self.max_size, sparing=remote.key)
+            yield self.shelf.path_of(remote.key)
+
+    def stop(self) -> None:
+        """Makes all clones and updates fail at once, in every thread."""
+        self._git.must_stop.set()
+
+    def _provide(self, source: Source) -> None:
+        key, shelf = source.remote.key, self.shelf
+        if shelf.has(key):
+            clone = shelf.index.clone(key)
+            if (clone and self._is_fresh(clone)) or not shelf.is_idle(key) or self._update(source, clone):
+                return
+        self._clone(source)
+
+    def _is_fresh(self, clone: Clone) -> bool:
+        now = time.time()
+        has_just_failed = now - clone.failed_at < min(MINUTE, self.max_age)
+        return bool(clone.is_whole) and (now - clone.fetched_at < self.max_age or has_just_failed)
+
+    def _update(self, source: Source, clone: Clone | None) -> bool:
+        """False: the clone is beyond repair."""
+        key, index, now = source.remote.key, self.shelf.index, time.time()
+        folder = self.shelf.path_of(key)
+        if not (clone and clone.is_whole):
+            # Git was killed here.
+            for leftover in (*folder.glob(".git/**/*.lock"), *folder.glob(".git/objects/pack/tmp_*")):
+                leftover.unlink()
+        index.note(key, is_whole=False)
+        try:
+            failure = _failure_to_fetch(source, folder)
+            source.check_out(folder)
+            size = self._measured(folder)
+        except (LocalError, TooLargeError):
+            return False
+        # A repository that has gone is not asked for again any sooner than one that is there.
+        is_settled = failure is None or isinstance(failure, MissingRepoError)
+        index.put(key, source.remote.url, size, now if is_settled else clone.fetched_at if clone else 0)
+        if failure:
+            index.note(key, failed_at=time.time())
+            self.on_stale(
+                printable(f"Could not update {source.remote.url}: {failure}. Its clone stays as it was.")
+            )
+        return True
+
+    def _clone(self, source: Source) -> None:
+        remote, shelf, now = source.remote, self.shelf, time.time()
+        bad = next((each for each in shelf.index.bad_urls(remote.key) if each.way == _way_to(remote)), None)
+        if bad and bad.until > now and (bad.size is None or bad.size > self.max_size):
+            kind = MissingRepoError if bad.size is None else RepoError
+            raise kind(f"{bad.cause} (not tried again for {rough_duration(bad.until - now)})")
+        shelf.sweep(holding=remote.key)
+        shelf.discard(remote.key)
+        with shelf.scratch(remote.key) as folder:
+            try:
+                source.clone(folder)
+                size = self._measured(folder)
+            except (MissingRepoError, TooLargeError) as error:
+                self._remember(remote, error, bad.failures + 1 if bad else 1)
+                raise
+            shelf.index.put(remote.key, remote.url, size, now)
+            folder.rename(shelf.path_of(remote.key))
+
+    def _measured(self, folder: Path) -> int:
+        if (size := folder_size(folder)) > self.max_size:
+            raise TooLargeError(size)
+        return size
+
+    def _remember(self, remote: Remote, error: RepoError, failures: int) -> None:
+        until = time.time() + growing_delay(failures, first=DAY, longest=30 * DAY)
+        size = error.size if isinstance(error, TooLargeError) else None
+        self.shelf.index.put_bad(
+            BadUrl(remote.key, _way_to(remote), remote.url, str(error), failures, until, size)
+        )
+
+    def _make_room(self, key: str) -> None:
+        """What was in use a moment ago may be free by now."""
+        with suppress(OSError, StoreError):
+            self.shelf.make_room(self.max_size, sparing=key)
+
+    @contextmanager
+    def _errors(self, url: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, RepoError) as error:
+            kind = MissingRepoError if isinstance(error, MissingRepoError) else RepoError
+            raise kind(printable(f"cannot get {shown_url(url)}: {error}")) from None
+        except OSError as error:
+            raise StoreError(f"cannot use the cache {self.folder}: {error.strerror}") from None
+
+
+def _failure_to_fetch(source: Source, folder: Path) -> RepoError | None:
+    try:
+        source.fetch(folder)
+    except (LocalError, TooLargeError):
+        raise
+    except RepoError as error:
+        return error
+    return None
+
+
+def _way_to(remote: Remote) -> str:
+    return remote.scheme + " with a login" * bool(remote.login)
+
+
+def _option(name: str, given: object, default: str, read: Callable[[str], Number]) -> Number:
+    text = str(os.environ.get(name) or default if given is None else given)
+    try:
+        return read(text)
+    except ValueError as error:
+        raise UsageError(f"bad {name} {text}: {error}") from None

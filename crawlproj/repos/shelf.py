@@ -1,0 +1,113 @@
+"""The cache's folder: where clones lie, who may touch them, and how they leave.
+
+A repository has two locks. Its gate is held to look at it, clone, update or remove it. Its users share
+the other, which they take only inside the gate, and for which nobody waits. So nothing can deadlock.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from crawlproj.repos.locks import locked
+from crawlproj.store.repo_index import Clone, RepoIndex
+
+_KEY = re.compile(r".+-[0-9a-f]{20}")
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self.index = RepoIndex(folder / "index.db")
+        self._folder = folder
+        self._clones, self._locks, self._scratch = (
+            folder / name for name in ("clones", "locks", "unfinished")
+        )
+
+    @property
+    def exists(self) -> bool:
+        return self._locks.exists()
+
+    def create(self) -> None:
+        for folder in (self._folder, self._clones, self._scratch, self._locks):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+
+    def path_of(self, key: str) -> Path:
+        return self._clones / key
+
+    def has(self, key: str) -> bool:
+        return (self.path_of(key) / ".git" / "HEAD").exists()
+
+    def gate(self, key: str, *, wait: bool = True) -> AbstractContextManager[bool]:
+        return locked(self._locks / f"{key}.gate", wait=wait)
+
+    def in_use(self, key: str) -> AbstractContextManager[bool]:
+        return locked(self._locks / f"{key}.use", shared=True)
+
+    def is_idle(self, key: str) -> bool:
+        """It stays so for as long as the caller holds the gate."""
+        with locked(self._locks / f"{key}.use", wait=False) as is_free:
+            return is_free
+
+    @contextmanager
+    def scratch(self, key: str) -> Iterator[Path]:
+        """For the holder of the gate."""
+        folder = self._scratch_path(key)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def discard(self, key: str) -> None:
+        """For the holder of the gate. The clone goes in one step, so a kill leaves no half of it."""
+        if self.path_of(key).exists():
+            shutil.rmtree(self.path_of(key).rename(self._scratch_path(key)), ignore_errors=True)
+
+    def make_room(self, limit: int, sparing: str | None = None) -> list[Clone]:
+        """Returns the clones that it removed."""
+        if self.index.total_size() <= limit:
+            return []
+        clones, removed = self.index.clones(), []
+        # Those that were deleted by hand come first: their room is free already.
+        for clone in sorted(clones, key=lambda each: self.has(each.key)):
+            if clone.key != sparing and self.remove(clone.key):
+                removed.append(clone)
+                if self.index.total_size() <= limit:
+                    break
+        return removed
+
+    def remove(self, key: str, *, only_remains: bool = False) -> bool:
+        """Unless somebody is at it."""
+        with self.gate(key, wait=False) as is_ours:
+            if not (is_ours and self.is_idle(key)) or (
+                only_remains and self.has(key) and self.index.clone(key)
+            ):
+                return False
+            self.discard(key)
+            self.index.drop(key)
+            return True
+
+    def sweep(self, holding: str | None = None) -> None:
+        """Clears away what killed processes left."""
+        for folder in self._scratch.glob("*.*.part"):
+            key = folder.name.rsplit(".", 2)[0]
+            with self.gate(key, wait=False) as is_ours:
+                if is_ours or key == holding:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Brings the index, the clones and the locks in line with each other."""
+        self.sweep()
+        listed = {clone.key for clone in self.index.clones()}
+        present = {folder.name for folder in self._clones.iterdir() if _KEY.fullmatch(folder.name)}
+        for key in listed | present:
+            self.remove(key, only_remains=True)
+        for key in {file.stem for file in self._locks.iterdir() if _KEY.fullmatch(file.stem)}:
+            with self.gate(key, wait=False) as is_ours:
+                if is_ours:
+                    self.is_idle(key)
+
+    def _scratch_path(self, key: str) -> Path:
+        return self._scratch / f"{key}.{token_hex(4)}.part"

@@ -1,0 +1,1 @@
+"""A spider that finds repositories, and a pipeline that looks into each."""
