@@ -28,7 +28,7 @@ _BARE_URL = re.compile(
 )
 # A URL parser would drop the tab or escape the space, and so make up a URL that nobody meant.
 _RUNS_ON = re.compile(r"[\t\n]| https?://", re.I)
-_MEANT_AS_A_URL = re.compile(r"\S*(?:://|::)|--?\w")
+_MEANT_AS_A_URL = re.compile(r"\S*(?:://|::)|--?\w|[.~]*/")
 _SECOND_CELL = re.compile(r"[,;|][^,;| ]* ")
 
 Parse = Callable[[str], Address]
@@ -108,7 +108,7 @@ def _address(cell: str, layout: _Layout, parse: Parse) -> Address:
     if len(cell) > MAX_URL_LENGTH:
         raise ValueError(f"longer than {MAX_URL_LENGTH:,} characters")
     if not _looks_like_url(cell):
-        raise ValueError("not an http or https URL")
+        raise ValueError("not an http or https URL" if parse is parse_address else "not a URL on a network")
     if _RUNS_ON.search(cell) or (not layout.delimiter and _SECOND_CELL.search(cell)):
         raise ValueError("more than a URL (add a heading row, or write a space as %20)")
     return parse(cell)

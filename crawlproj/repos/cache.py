@@ -62,7 +62,9 @@ class RepoCache:
                 with self.shelf.gate(remote.key):
                     self._provide(Source(self._git, remote, reach))
                     using.enter_context(self.shelf.in_use(remote.key))
-                    self.shelf.index.count_use(remote.key, time.time())
+                    # A full disk is no reason to withhold a clone.
+                    with suppress(StoreError):
+                        self.shelf.index.count_use(remote.key, time.time())
                 self.shelf.make_room(self.max_size, sparing=remote.key)
             yield self.shelf.path_of(remote.key)
 
@@ -84,7 +86,7 @@ class RepoCache:
         return bool(clone.is_whole) and (now - clone.fetched_at < self.max_age or has_just_failed)
 
     def _update(self, source: Source, clone: Clone | None) -> bool:
-        """False: the clone is beyond repair."""
+        """False: the clone was damaged or has outgrown the cache, and is gone."""
         key, index, now = source.remote.key, self.shelf.index, time.time()
         folder = self.shelf.path_of(key)
         if not (clone and clone.is_whole):
@@ -97,6 +99,7 @@ class RepoCache:
             source.check_out(folder)
             size = self._measured(folder)
         except (LocalError, TooLargeError):
+            self.shelf.discard(key)
             return False
         # A repository that has gone is not asked for again any sooner than one that is there.
         is_settled = failure is None or isinstance(failure, MissingRepoError)
@@ -115,14 +118,16 @@ class RepoCache:
             kind = MissingRepoError if bad.size is None else RepoError
             raise kind(f"{bad.cause} (not tried again for {rough_duration(bad.until - now)})")
         shelf.sweep(holding=remote.key)
-        shelf.discard(remote.key)
         with shelf.scratch(remote.key) as folder:
             try:
                 source.clone(folder)
                 size = self._measured(folder)
             except (MissingRepoError, TooLargeError) as error:
-                self._remember(remote, error, bad.failures + 1 if bad else 1)
+                # A host may hide a repository from one password, and show it to another.
+                if isinstance(error, TooLargeError) or not remote.login:
+                    self._remember(remote, error, bad.failures + 1 if bad else 1)
                 raise
+            shelf.discard(remote.key)
             shelf.index.put(remote.key, remote.url, size, now)
             folder.rename(shelf.path_of(remote.key))
 

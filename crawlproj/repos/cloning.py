@@ -44,6 +44,10 @@ class Source:
         def attempt(access: Access) -> None:
             url = access.remote.url
             listed = self.git.run(folder, "ls-remote", "--symref", "--", url, "HEAD", access=access)
+            # To git, a server's blank error page is a repository without branches.
+            is_blank = not listed and not self.git.run(folder, "ls-remote", "--", url, access=access)
+            if is_blank and self.git.run(folder, "for-each-ref", "--count=1"):
+                raise RepoError("it lists no branch at all")
             everything = (f"refs/heads/*:{_TRACKING}*", "refs/tags/*:refs/tags/*")
             self.git.run(folder, *_FETCH, "--", url, *everything, access=access)
             if default := re.search(r"^ref: (refs/heads/\S+)\tHEAD$", listed, re.M):

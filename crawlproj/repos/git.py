@@ -98,7 +98,7 @@ def folder_size(folder: Path) -> int:
 
 def _environment(folder: Path, access: Access | None) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
-    environment |= _ENVIRONMENT | (access.environment if access else {})
+    environment |= _ENVIRONMENT | (access.environment if access else {"GIT_ALLOW_PROTOCOL": "file"})
     # A damaged clone must not make git work on a repository that the cache lies in.
     environment["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
     config = _CONFIG + (access.config if access else [])

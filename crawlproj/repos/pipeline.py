@@ -54,6 +54,8 @@ class RepoPipeline:
     async def process_item(self, item: Any) -> Any:
         fields = ItemAdapter(item)
         if url := fields.get("repo_url"):
+            # An item without the field fails here, before the work.
+            fields["repo_path"] = None
             _use.set(use := ExitStack())
             fields["repo_path"] = await self._path_of(str(url), use)
         return item

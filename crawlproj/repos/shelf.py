@@ -37,7 +37,7 @@ class Shelf:
         return self._clones / key
 
     def has(self, key: str) -> bool:
-        return (self.path_of(key) / ".git" / "HEAD").exists()
+        return all((self.path_of(key) / ".git" / part).exists() for part in ("HEAD", "objects"))
 
     def gate(self, key: str, *, wait: bool = True) -> AbstractContextManager[bool]:
         return locked(self._locks / f"{key}.gate", wait=wait)

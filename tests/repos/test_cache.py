@@ -74,7 +74,7 @@ def test_what_is_deleted_by_hand_is_made_good(cache, server, lost):
     with cache.use(url) as path:
         victim = (path / lost).resolve()
     shutil.rmtree(victim) if victim.is_dir() else victim.unlink()
-    with RepoCache(cache.folder, max_age=0 if "objects" in lost else None).use(url) as path:
+    with cache.use(url) as path:
         assert git(path, "show", "HEAD:NAME") == "app"
 
 
@@ -89,7 +89,7 @@ def test_a_missing_repository_is_remembered_and_an_outage_is_not(cache, server):
     with pytest.raises(RepoError, match="503"):
         name_in(cache, url)
     assert name_in(cache, url) == "app"
-    server.instead = lambda _: (404, {})
+    server.instead = lambda _: (200, {"Content-Type": "text/html"})
     eager = RepoCache(cache.folder, max_age=0)
     eager.on_stale = stale.append
     assert (name_in(eager, url), len(stale)) == ("app", 1)

@@ -67,6 +67,8 @@ def test_old_use_counts_less():
     ("said", "kind"),
     [
         ("fatal: remote error: access denied or repository not exported: /a", MissingRepoError),
+        ("fatal: repository 'https://git.test/certificate-tools/' not found", MissingRepoError),
+        ("error: unable to write file 'a.txt'", RepoError),
         ("ERROR: Repository not found.\nfatal: Could not read from remote repository.", MissingRepoError),
         (
             "git@git.test: Permission denied (publickey).\nfatal: Could not read from remote repository.",
