@@ -7,8 +7,10 @@ from typing import Any
 import orjson
 
 from crawlproj.cli.output import KIND_COLOURS, is_terminal, print_table, shown_time, write_json
+from crawlproj.reports.results import in_short
 from crawlproj.rules.moments import iso_time
 from crawlproj.store.changes import SPIDER_PREFIX, Change
+from crawlproj.text import one_line
 
 _WIDEST_VALUE = 60
 
@@ -16,7 +18,7 @@ _WIDEST_VALUE = 60
 def print_result_changes(found: Iterator[Change], *, as_json: bool) -> int:
     if as_json:
         return write_json(map(_as_json, found), sys.stdout)
-    rows = ((shown_time(each.time), each.kind, each.url, _in_short(each)) for each in found)
+    rows = ((shown_time(each.time), each.kind, each.url, in_short(each, _shortened)) for each in found)
     return print_table(("time", "kind", "url", "result"), rows, KIND_COLOURS)
 
 
@@ -33,14 +35,5 @@ def _as_json(change: Change) -> dict[str, Any]:
     }
 
 
-def _in_short(change: Change) -> str:
-    row = _as_json(change)
-    edits = (
-        f"{name}: {_shown(edit['old'])} -> {_shown(edit['new'])}" for name, edit in row["fields"].items()
-    )
-    return ", ".join(edits) or _shown(row["result"])
-
-
-def _shown(value: object) -> str:
-    text = orjson.dumps(value).decode()
-    return text[: _WIDEST_VALUE - 3] + "..." if is_terminal() and len(text) > _WIDEST_VALUE else text
+def _shortened(text: str) -> str:
+    return one_line(text, _WIDEST_VALUE) if is_terminal() else text

@@ -7,9 +7,8 @@ import time
 from crawlproj.cli.output import is_terminal, print_table, shown_time, write_json
 from crawlproj.cli.report_command import ReportCommand
 from crawlproj.errors import UsageError
-from crawlproj.parsing.content import is_text
+from crawlproj.parsing.content import is_readable
 from crawlproj.parsing.decoding import decode
-from crawlproj.parsing.html import is_html
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import iso_time, parse_span
 from crawlproj.store.versions import Version, versions_of
@@ -75,7 +74,7 @@ def _print_body(body: bytes, content_type: str | None) -> None:
     """A pipe gets the very bytes. A terminal gets text that cannot steer it."""
     if not is_terminal():
         sys.stdout.buffer.write(body)
-    elif is_text(content_type) or is_html(content_type, body):
+    elif is_readable(content_type, body):
         print("\n".join(map(printable, decode(body, content_type)[1].splitlines())))
     else:
         raise UsageError(f"the body is {content_type or 'no text'}: send it to a file with > FILE")

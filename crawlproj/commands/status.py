@@ -6,16 +6,24 @@ import time
 from typing import Any
 
 from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import print_table, shown_time, write_json
+from crawlproj.cli.output import Colour, print_table, shown_time, write_json
 from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.reports.archive import Archive
+from crawlproj.reports.health import Health, Standing, standing_of
 from crawlproj.rules.moments import iso_time
 from crawlproj.store.cursors import cursor_names
 from crawlproj.store.database import Database
 from crawlproj.store.sitemaps import count_listed
 from crawlproj.store.sites import Site
-from crawlproj.store.status import SiteStatus, site_status
+from crawlproj.store.status import SiteStatus
 from crawlproj.text import printable, rough_size
+
+_COLOURS: dict[str, Colour] = {
+    Health.OK: Colour.GREEN,
+    Health.OVERDUE: Colour.YELLOW,
+    Health.INTERRUPTED: Colour.YELLOW,
+    Health.INCOMPLETE: Colour.RED,
+}
 
 
 class Command(ReportCommand):
@@ -32,41 +40,40 @@ class Command(ReportCommand):
     def report(self, archive: Archive, opts: argparse.Namespace) -> None:
         db, now, chosen = archive.db, time.time(), chosen_site(archive, opts)
         sites = [chosen] if chosen else archive.sites.all()
-        found = {site.name: site_status(db, site, now) for site in sites}
+        found = [(each := standing_of(db, site, now), _learning(db, site, each.status)) for site in sites]
         if opts.json:
-            rows = (
-                _as_json(site.name, found[site.name]) | _learning(db, site, found[site.name])
-                for site in sites
+            write_json(
+                (_as_json(each) | learning | {"store_size": db.size()} for each, learning in found),
+                sys.stdout,
             )
-            write_json((row | {"store_size": db.size()} for row in rows), sys.stdout)
             return
-        headings = ("site", "known", "due", "failing", "last run", "next run", "workers")
-        if not print_table(headings, (_as_row(*each, now) for each in found.items())):
-            tell("No site is remembered yet.")
-        for site in sites:
-            if words := _in_words(_learning(db, site, found[site.name])):
-                print(printable(f"{site.name}: {words}"))
+        headings = ("site", "known", "due", "failing", "last run", "next run", "workers", "health")
+        if not print_table(headings, (_as_row(each, now) for each, _ in found), _COLOURS):
+            tell("No site is remembered yet. Crawl one with scrapy crawl site -a url=URL")
+        for each, learning in found:
+            for words in filter(None, [each.problem, _in_words(learning)]):
+                print(printable(f"{each.site.name}: {words}"))
         tell(f"Store: {db.name}, {rough_size(db.size())}")
         if names := cursor_names(db):
             tell(f"Cursors: {', '.join(names)}")
 
 
-def _as_json(site: str, status: SiteStatus) -> dict[str, object]:
+def _as_json(standing: Standing) -> dict[str, object]:
+    status = standing.status
     times = {"last_run": status.last_run, "next_run": status.next_run}
-    return {"site": site, **status._asdict(), **{name: at and iso_time(at) for name, at in times.items()}}
+    return {
+        "site": standing.site.name,
+        **status._asdict(),
+        **{name: at and iso_time(at) for name, at in times.items()},
+        "health": standing.health,
+        "problem": standing.problem,
+    }
 
 
-def _as_row(site: str, status: SiteStatus, now: float) -> tuple[object, ...]:
-    next_run = "now" if status.next_run == now else shown_time(status.next_run)
-    return (
-        site,
-        status.known,
-        status.due,
-        status.failing,
-        shown_time(status.last_run),
-        next_run,
-        status.workers,
-    )
+def _as_row(standing: Standing, now: float) -> tuple[object, ...]:
+    known, due, failing, last_run, next_run, workers = standing.status
+    times = shown_time(last_run), "now" if next_run == now else shown_time(next_run)
+    return standing.site.name, known, due, failing, *times, workers, standing.health
 
 
 def _learning(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:

@@ -44,3 +44,8 @@ def read_content(
 def is_text(content_type: str | None) -> bool:
     declared = media_type(content_type)
     return declared.startswith("text/") or declared.endswith(_TEXT_ENDINGS)
+
+
+def is_readable(content_type: str | None, body: bytes) -> bool:
+    """Whether the body itself can be shown as text."""
+    return is_text(content_type) or is_html(content_type, body)

@@ -1,5 +1,6 @@
 """Unified diffs between versions of a page."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,11 @@ from crawlproj.store.changes import Change, last_edit
 from crawlproj.store.sites import Site
 from crawlproj.store.versions import Version, versions_of
 
+MarkedLine = list[tuple[str, bool]]
+"""Its pieces, and whether each differs."""
+
 _CONTEXT = 3
+_TOKEN = re.compile(r"\w+|[^\S\n]+|.|\n")
 
 
 class Passage(NamedTuple):
@@ -75,6 +80,20 @@ def diff_since(archive: Archive, url: str, site: Site | None, time: float) -> Di
     return _if_any(archive, url, versions[first:], site)
 
 
+def diff_between(archive: Archive, url: str, old: Version, new: Version) -> Diff | None:
+    return _if_any(archive, url, [old, new], None)
+
+
+def marked_words(passage: Passage) -> tuple[list[MarkedLine], list[MarkedLine]]:
+    """Its removed and its added lines, with the words that differ."""
+    old, new = (_TOKEN.findall("\n".join(lines)) for lines in (passage.removed, passage.added))
+    found = gaps(old, new) if old and new else []
+    return (
+        _marked(old, [gap[:2] for gap in found]) if passage.removed else [],
+        _marked(new, [gap[2:] for gap in found]) if passage.added else [],
+    )
+
+
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
     groups: list[list[Gap]] = []
     for gap in gaps(old, new):
@@ -83,6 +102,18 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
         else:
             groups.append([gap])
     return [_hunk(old, new, group) for group in groups]
+
+
+def _marked(tokens: list[str], spans: list[tuple[int, int]]) -> list[MarkedLine]:
+    lines: list[MarkedLine] = [[]]
+    position = 0
+    for start, end in [*spans, (len(tokens), len(tokens))]:
+        for piece, is_marked in ((tokens[position:start], False), (tokens[start:end], True)):
+            first, *others = "".join(piece).split("\n")
+            lines[-1].append((first, is_marked))
+            lines += [[(text, is_marked)] for text in others]
+        position = end
+    return [[piece for piece in line if piece[0]] for line in lines]
 
 
 def _if_any(archive: Archive, url: str, versions: list[Version], site: Site | None) -> Diff | None:

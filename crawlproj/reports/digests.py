@@ -39,9 +39,13 @@ def digest_of(archive: Archive, site: str, after_seq: int, to_seq: int) -> Diges
     if unlisted := counts.total() - len(listed):
         lines.append(f"and {unlisted:,} more")
     for change in islice((each for each in listed if each.kind == Kind.CHANGED), _MOST_DIFFS):
-        lines += ["", change.url, *islice(_edited_lines(archive, change), _LINES_OF_A_DIFF)]
+        lines += ["", change.url, *short_diff(archive, change)]
     summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
     return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines))
+
+
+def short_diff(archive: Archive, change: Change) -> list[str]:
+    return list(islice(_edited_lines(archive, change), _LINES_OF_A_DIFF))
 
 
 def _edited_lines(archive: Archive, change: Change) -> Iterator[str]:

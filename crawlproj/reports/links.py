@@ -1,6 +1,8 @@
 """Broken links, redirects and orphans."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from crawlproj.rules.outcomes import REDIRECT_STATUSES
@@ -31,36 +33,47 @@ class _Chain(NamedTuple):
     target: str | None
 
 
-def broken_links(db: Database, site_id: int | None) -> Iterator[Link]:
-    """The status is the one that the link ends in. The unverified links come last."""
-    unverified = []
-    for first, failure, target in _chains(db, site_id):
-        if failure and (link := _linked(db, first, site_id)):
+class LinkReport:
+    """In the order of their URLs. Looking up referrers is the costly part, and happens as links are taken."""
+
+    def __init__(
+        self, db: Database, site_id: int | None, after: str = "", most_referrers: int | None = None
+    ) -> None:
+        self._referrers = partial(link_checks.referrers, db, site_id=site_id, most=most_referrers)
+        answers = {answer.url: answer for answer in link_checks.answers_other_than_pages(db, site_id)}
+        self._chains = [_follow(answers[url], answers) for url in sorted(answers) if url > after]
+
+    def failing(self, *, unverified: bool) -> Iterator[Link]:
+        """The status is the one that the link ends in."""
+        for first, failure, target in self._chains:
+            if not failure:
+                continue
             was_asked = failure.was_visited and not failure.blocked
-            link = link._replace(
-                status_code=failure.status_code if was_asked else None, target=target, error=_error(failure)
-            )
-            if was_asked and failure.status_code not in _TURNED_AWAY:
-                yield link
-            else:
-                unverified.append(link._replace(unverified=True))
-    yield from unverified
+            if unverified == (was_asked and failure.status_code not in _TURNED_AWAY):
+                continue
+            # A start URL counts as linked, so that a check of a dead site or list entry does not pass.
+            if (referrers := self._referrers(first.url)) or first.is_start:
+                status_code = failure.status_code if was_asked else None
+                yield Link(first.url, status_code, referrers, target, _error(failure), unverified)
+
+    def redirects(self) -> Iterator[Link]:
+        for first, _, target in self._chains:
+            if target and (referrers := self._referrers(first.url)):
+                yield Link(first.url, first.status_code, referrers, target)
+
+
+def broken_links(db: Database, site_id: int | None) -> Iterator[Link]:
+    report = LinkReport(db, site_id)
+    return chain(report.failing(unverified=False), report.failing(unverified=True))
 
 
 def redirects(db: Database, site_id: int | None) -> Iterator[Link]:
-    for first, _, target in _chains(db, site_id):
-        if target and (link := _linked(db, first, site_id)) and link.referrers:
-            yield link._replace(target=target)
+    return LinkReport(db, site_id).redirects()
 
 
 def orphans(db: Database, site_id: int | None) -> Iterator[Link]:
     for url, status_code in link_checks.orphans(db, site_id):
         yield Link(url, status_code, link_checks.referrers(db, url, site_id))
-
-
-def _chains(db: Database, site_id: int | None) -> Iterator[_Chain]:
-    answers = {answer.url: answer for answer in link_checks.answers_other_than_pages(db, site_id)}
-    return (_follow(first, answers) for first in answers.values())
 
 
 def _follow(first: Answer, answers: dict[str, Answer]) -> _Chain:
@@ -72,12 +85,6 @@ def _follow(first: Answer, answers: dict[str, Answer]) -> _Chain:
         target = last.target
         last = answers.get(target)
     return _Chain(first, first._replace(error="its redirects never end"), target)
-
-
-def _linked(db: Database, answer: Answer, site_id: int | None) -> Link | None:
-    """A start URL counts as linked, so that a check of a dead site or list entry does not pass."""
-    referrers = link_checks.referrers(db, answer.url, site_id)
-    return Link(answer.url, answer.status_code, referrers) if referrers or answer.is_start else None
 
 
 def _error(answer: Answer) -> str | None:

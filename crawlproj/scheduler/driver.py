@@ -150,7 +150,10 @@ class Driver(_Part):
             await crew.dismiss()
         await memory.call(self._run.end, time.time(), finished=finished)
         accounts = [self._final_account(), *(crew.accounts if isinstance(crew, Leader) else [])]
-        self._report(await memory.call(review, self._run, memory.writer.planner.sites, accounts))
+        found = await memory.call(review, self._run, memory.writer.planner.sites, accounts)
+        checked = self._crawler.stats.get_value("visits/checked", 0)
+        await memory.call(self._run.note_outcome, checked, found.problems)
+        self._report(found)
         if finished:
             await self._crawler.signals.send_catch_log_async(
                 tally.run_finished, site_ids=self._run.ticket.site_ids

@@ -24,6 +24,8 @@ class Review:
     shortfalls: list[str]
     """Each makes the run incomplete."""
     notes: list[str]
+    problems: dict[int, str]
+    """The first shortfall of each site."""
 
 
 def review(run: Run, all_sites: Sites, accounts: list[Account]) -> Review:
@@ -45,7 +47,20 @@ def review(run: Run, all_sites: Sites, accounts: list[Account]) -> Review:
         notes.append(f"select finds nothing on {counted(len(idle), 'new page')}, such as {idle[0]}")
     placed = sum((tally.roles for tally in tallies), Counter[Role]())
     left_out = Counter({role: count for role, count in placed.items() if role not in FETCHED})
-    return Review(run.frontier.count_due(), run.count_changes(), left_out, shortfalls, notes)
+    return Review(
+        run.frontier.count_due(),
+        run.count_changes(),
+        left_out,
+        shortfalls,
+        notes,
+        _by_site(shortfalls, sites),
+    )
+
+
+def _by_site(shortfalls: list[str], sites: list[Site]) -> dict[int, str]:
+    """Each begins with an origin or a URL."""
+    origins = [(origin_of(f"{each.partition(' ')[0]}/"), each) for each in reversed(shortfalls)]
+    return {site.site_id: each for site in sites for origin, each in origins if origin in site.scope.origins}
 
 
 def _tally_of(site: Site, accounts: list[Account]) -> Tally:

@@ -11,7 +11,8 @@ from crawlproj.store.versions import add_versions
 
 SPIDER_PREFIX = "spider:"
 """With its name, what a spider's results are logged under in place of a site."""
-_IS_OF_SITE = "(:site IS NULL AND taskid IS NULL OR site = :site)"
+IS_OF_SITE = "(:site IS NULL AND taskid IS NULL OR site = :site)"
+_OF_RUN = "FROM changes WHERE seq > (SELECT seq_before FROM runs WHERE run_id = :run) AND run_id = :run"
 _WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "base")
 
 
@@ -46,8 +47,8 @@ class _Run(NamedTuple):
 
 
 class _Count(NamedTuple):
-    kind: str
-    pages: int
+    group: str
+    number: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,13 +89,12 @@ def last_seq(db: Database) -> int:
 
 def count_changes(db: Database, run_id: int) -> dict[Kind, int]:
     """A page that several sites cover counts once."""
-    counts = db.rows(
-        _Count,
-        """SELECT kind, count(DISTINCT url) FROM changes
-        WHERE seq > (SELECT seq_before FROM runs WHERE run_id = :run) AND run_id = :run GROUP BY kind""",
-        run=run_id,
-    )
-    return {Kind(count.kind): count.pages for count in counts}
+    counts = db.rows(_Count, f"SELECT kind, count(DISTINCT url) {_OF_RUN} GROUP BY kind", run=run_id)
+    return {Kind(kind): pages for kind, pages in counts}
+
+
+def count_by_site(db: Database, run_id: int) -> dict[str, int]:
+    return dict(db.rows(_Count, f"SELECT site, count(*) {_OF_RUN} GROUP BY site", run=run_id))
 
 
 def since(time: float) -> Selection:
@@ -127,7 +127,7 @@ def read_changes(db: Database, selection: Selection, site: str | None) -> Iterat
     return db.stream(
         Change,
         f"""SELECT {", ".join(Change._fields)} FROM changes
-        WHERE seq > :seq AND {_IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
+        WHERE seq > :seq AND {IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
         seq=selection.seq,
         site=site,
         **selection.parameters,
@@ -138,7 +138,7 @@ def last_edit(db: Database, url: str, site: str | None) -> Change | None:
     rows = db.rows(
         Change,
         f"""SELECT {", ".join(Change._fields)} FROM changes
-        WHERE url = :url AND kind = 'changed' AND {_IS_OF_SITE}
+        WHERE url = :url AND kind = 'changed' AND {IS_OF_SITE}
         ORDER BY seq DESC LIMIT 1""",
         url=url,
         site=site,

@@ -35,21 +35,21 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
                 AND (:site IS NULL OR site_id = :site)), mtime IS NOT NULL
         FROM urls WHERE (blocked IS NOT NULL OR coalesce(status_code, 0) NOT BETWEEN 200 AND 299) AND EXISTS (
             SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
-                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))
-        ORDER BY urls.url""",
+                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))""",
         site=site_id,
     )
 
 
-def referrers(db: Database, url: str, site_id: int | None) -> list[str]:
+def referrers(db: Database, url: str, site_id: int | None, most: int | None = None) -> list[str]:
     """The live, crawled pages that link to the URL or embed it."""
-    return db.column(
+    found = db.column(
         f"""SELECT DISTINCT url FROM links CROSS JOIN urls
         WHERE target_id = (SELECT url_id FROM urls WHERE url = :url) AND kind != {LinkKind.REDIRECT}
-            AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED} ORDER BY url""",
+            AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED} LIMIT {most or "ALL"}""",
         url=url,
         site=site_id,
     )
+    return sorted(found)
 
 
 def redirect_target(db: Database, url: str) -> str | None:

@@ -47,13 +47,20 @@ class CurrentResult(NamedTuple):
     updatetime: float
 
 
-def current_results(db: Database, project: str) -> Iterator[CurrentResult]:
+def current_results(
+    db: Database, project: str, skip: int = 0, limit: int | None = None
+) -> Iterator[CurrentResult]:
     return db.stream(
         CurrentResult,
         f"""SELECT {", ".join(CurrentResult._fields)} FROM results WHERE project = :project
-        ORDER BY result_id""",
+        ORDER BY result_id LIMIT {limit or "ALL"} OFFSET :skip""",
         project=project,
+        skip=skip,
     )
+
+
+def count_results(db: Database, project: str) -> int:
+    return int(db.value("SELECT count(*) FROM results WHERE project = :project", project=project))
 
 
 def was_delivered(db: Database, project: str, digest: str) -> bool:

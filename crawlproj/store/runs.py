@@ -7,8 +7,8 @@ from crawlproj.rules.changes import Kind
 from crawlproj.rules.durations import HOUR
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address, host_of
-from crawlproj.store.changes import count_changes, last_seq
-from crawlproj.store.database import Database
+from crawlproj.store.changes import count_by_site, count_changes, last_seq
+from crawlproj.store.database import Database, seconds
 from crawlproj.store.frontier import Frontier
 from crawlproj.store.remembering import remember
 from crawlproj.store.sitemaps import SitemapRound
@@ -134,8 +134,27 @@ class Run:
         )
         self.leave()
 
+    def note_outcome(self, checked: int, problems: dict[int, str]) -> None:
+        """`checked` counts the whole run's visits. The problems are by site."""
+        changes, sites = count_by_site(self._db, self.run_id), self.sites()
+        for site in sites:
+            self._db.run(
+                """UPDATE run_sites SET checked = :checked, changes = :changes, problem = :problem
+                WHERE run_id = :run AND site_id = :site""",
+                run=self.run_id,
+                site=site.site_id,
+                checked=self._count_visited(site) if checked and len(sites) > 1 else checked,
+                changes=changes.get(site.name, 0),
+                problem=problems.get(site.site_id),
+            )
+
     def leave(self) -> None:
         self._worker.leave()
+
+    def _count_visited(self, site: Site) -> int:
+        query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
+            WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
+        return int(self._db.value(query, site=site.site_id, start=round(self.ticket.started_at, 3)))
 
     def _take_on(self, target: Target, job: Job) -> int:
         site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)

@@ -29,6 +29,7 @@ _FIRST = [
         planned_mtime TIMESTAMP               -- the mtime that its due times stem from
     )""",
     "CREATE INDEX urls_unplanned ON urls (url_id) WHERE NOT planned OR mtime IS DISTINCT FROM planned_mtime",
+    "CREATE INDEX urls_in_trouble ON urls (url_id) WHERE failures > 0 OR blocked IS NOT NULL",
     """CREATE TABLE links (
         source_id INTEGER NOT NULL,
         target_id INTEGER NOT NULL,
@@ -164,6 +165,9 @@ _FIRST = [
         run_id INTEGER NOT NULL,
         site_id INTEGER NOT NULL,
         forced BOOLEAN NOT NULL,
+        checked INTEGER,                      -- once it has ended, as are the next two
+        changes INTEGER,
+        problem TEXT,                         -- why it was incomplete
         PRIMARY KEY (site_id, run_id)
     ) WITHOUT ROWID""",
     """CREATE TABLE workers (
@@ -204,6 +208,7 @@ _FIRST = [
         logged TEXT,                          -- that result, while this one differs
         UNIQUE (project, taskid)
     )""",
+    "CREATE INDEX results_in_order ON results (project, result_id)",
     "CREATE INDEX results_by_item ON results (project, item_key)",
     "CREATE INDEX results_unlogged ON results (project) WHERE digest IS DISTINCT FROM logged_digest",
     """CREATE TABLE deliveries (              -- items that went through all of a spider's pipelines

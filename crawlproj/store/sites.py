@@ -24,6 +24,11 @@ class Move(NamedTuple):
     target: str
 
 
+class _NamedId(NamedTuple):
+    name: str
+    site_id: int
+
+
 class _SiteRow(NamedTuple):
     name: str
     is_list: bool
@@ -224,6 +229,10 @@ def add_entries(db: Database, site_id: int, entries: Iterable[tuple[str, str]]) 
 def id_of(site: Site | None) -> int | None:
     """Queries take None for all sites."""
     return site.site_id if site else None
+
+
+def site_ids_by_name(db: Database) -> dict[str, int]:
+    return dict(db.rows(_NamedId, "SELECT name, site_id FROM sites ORDER BY site_id"))
 
 
 def site_names(db: Database) -> list[SiteName]:

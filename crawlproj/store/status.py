@@ -11,6 +11,9 @@ from crawlproj.store.urls import IS_UNPLANNED
 from crawlproj.store.workers import live_worker_ids
 
 _DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} ELSE due_at END"
+_FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
+# As its index spells it.
+_IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
 
 
 class SiteStatus(NamedTuple):
@@ -22,9 +25,23 @@ class SiteStatus(NamedTuple):
     workers: int
 
 
+class PastRun(NamedTuple):
+    started_at: float
+    finished_at: float | None
+    checked: int | None
+    changes: int | None
+    problem: str | None
+
+
+class PeriodCount(NamedTuple):
+    site: str
+    period: float
+    kind: str
+    changes: int
+
+
 class _Totals(NamedTuple):
     known: int
-    failing: int
     due: int
     next_due: float | None
 
@@ -35,17 +52,17 @@ class _Unsettled(NamedTuple):
 
 
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
-    rows = "FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
-    is_settled = f"NOT {IS_UNPLANNED} AND blocked IS NULL"
+    is_settled = f"""url_id NOT IN (SELECT url_id FROM urls WHERE {IS_UNPLANNED}
+        UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL)"""
     (totals,) = db.rows(
         _Totals,
-        f"""SELECT count(*), count(*) FILTER (WHERE failures > 0),
-            count(*) FILTER (WHERE {_DUE_AT} <= :now AND {is_settled}),
-            min({_DUE_AT}) FILTER (WHERE {is_settled}) {rows}""",
+        f"""SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {_DUE_AT} <= :now), min({_DUE_AT})
+        {_FRONTIER} AND {is_settled}""",
         site=site.site_id,
         now=now,
     )
+    rows = "FROM urls CROSS JOIN site_urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # The next run will derive these rows' due times anew.
     roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
     facts = due_facts(db, site.site_id, list(roles))
@@ -54,7 +71,7 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     return SiteStatus(
         totals.known,
         totals.due + sum(time <= now for time in times),
-        totals.failing,
+        db.value(f"SELECT count(*) {rows} AND {_IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
         db.value(
             "SELECT max(started_at) FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site",
             site=site.site_id,
@@ -72,3 +89,42 @@ def count_workers(db: Database, site_id: int) -> int:
         live=live_worker_ids(db),
     )
     return count
+
+
+def count_left(db: Database, site_id: int, run_started_at: float) -> int:
+    return int(
+        db.value(f"SELECT count(*) {_FRONTIER} AND due_at <= :start", site=site_id, start=run_started_at)
+    )
+
+
+def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
+    return db.rows(
+        PastRun,
+        f"""SELECT {", ".join(PastRun._fields)} FROM run_sites JOIN runs USING (run_id) WHERE site_id = :site
+        ORDER BY run_sites.run_id DESC LIMIT :limit""",
+        site=site_id,
+        limit=limit,
+    )
+
+
+def first_run_at(db: Database) -> float | None:
+    started_at: float | None = db.value("SELECT started_at FROM runs ORDER BY run_id LIMIT 1")
+    return started_at
+
+
+def changes_by_period(db: Database, start: float, seconds: float) -> list[PeriodCount]:
+    """Without a site's first crawl, which would dwarf all else."""
+    return db.rows(
+        PeriodCount,
+        """WITH first_crawls AS MATERIALIZED (
+            SELECT name AS site, (SELECT min(seq_after) FROM run_sites JOIN runs USING (run_id)
+                WHERE site_id = sites.site_id AND finished_at IS NOT NULL) AS last_seq FROM sites
+        )
+        SELECT site, round((time - :start) / :seconds - 0.499999), kind, count(*)
+        FROM changes CROSS JOIN first_crawls USING (site)
+        WHERE seq > coalesce((SELECT min(seq_before) FROM runs WHERE seen_at >= :start), 0)
+            AND seq > (SELECT min(last_seq) FROM first_crawls) AND seq > last_seq AND time >= :start
+        GROUP BY 1, 2, 3""",
+        start=start,
+        seconds=seconds,
+    )

@@ -76,6 +76,8 @@ def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path
     run(python.with_name("crawlproj"), "crawl", "site", "-a", f"url={web.home}", cwd=tmp_path)
     assert web.paths() == sorted(web.replies)
     assert (tmp_path / "data" / "crawl.db").exists()
+    (package,) = (tmp_path / "env").glob("lib/*/site-packages/crawlproj")
+    assert {"style.css", "base.html"} <= {file.name for file in package.glob("dashboard/*/*")}
 
 
 @pytest.fixture

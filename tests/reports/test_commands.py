@@ -8,6 +8,7 @@ import pytest
 
 from crawlproj.store.status import site_status
 from tests.support.history import HOME
+from tests.support.web import page
 
 
 def json_lines(done):
@@ -101,3 +102,18 @@ def test_status_counts_by_the_rule_of_the_next_run(cli, history):
     (row,) = json_lines(cli.run("status", "--json"))
     assert (row["site"], row["known"], row["last_run"]) == (HOME, 4, "1970-01-12T13:51:40.000Z")
     assert row["store_size"] > 0
+
+
+def test_each_site_has_its_own_health(cli, web, elsewhere, location):
+    web.replies = {"/": page("/a"), "/a": page()}
+    for site in (web, elsewhere):
+        cli.crawl(site.home)
+    elsewhere.stop()
+    cli.crawl(None, "-s", "RETRY_TIMES=0", max_age=0, exits=3)
+    up, down = map(json.loads, cli.run("status", "--json").stdout.splitlines())
+    assert (up["health"], up["problem"], down["health"]) == ("ok", None, "incomplete")
+    assert down["problem"].startswith(elsewhere.origin)
+    assert cli.sql("SELECT checked FROM run_sites WHERE run_id = 3 AND site_id = 1") == [(2,)]
+    cli.sql("UPDATE runs SET started_at = started_at - 200000")
+    cli.sql("UPDATE urls SET mtime = NULL")
+    assert "\toverdue\n" in cli.run("status").stdout

@@ -1,0 +1,63 @@
+"""A site's changes over time, as stacked bars."""
+
+import time
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from crawlproj.rules.changes import Kind
+from crawlproj.rules.durations import DAY, HOUR
+from crawlproj.store.database import Database
+from crawlproj.store.status import changes_by_period, first_run_at
+
+BARS = 30
+_GROUPS: dict[str, str] = {Kind.NEW: "new", Kind.BACK: "new", Kind.CHANGED: "changed", Kind.MOVED: "changed"}
+_THINNEST = 3
+
+
+class Block(NamedTuple):
+    """Its measures are percentages of the chart's height."""
+
+    group: str
+    top: float
+    height: float
+
+
+class Bar(NamedTuple):
+    label: str
+    counts: Counter[str]
+    blocks: list[Block]
+
+
+class Chart(NamedTuple):
+    span: str
+    bars: list[Bar]
+    peak: int
+    totals: Counter[str]
+
+
+def charts(db: Database, sites: list[str], now: float) -> dict[str, Chart]:
+    """By the hour in a young store, and by the day after that."""
+    period = HOUR if now - (first_run_at(db) or now) < BARS * HOUR else DAY
+    start = (now // period - BARS + 1) * period
+    counts: defaultdict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in range(BARS)])
+    for row in changes_by_period(db, start, period):
+        counts[row.site][min(int(row.period), BARS - 1)][_GROUPS.get(row.kind, "gone")] += row.changes
+    return {site: _chart(counts[site], start, period) for site in sites}
+
+
+def _chart(counts: list[Counter[str]], start: float, period: float) -> Chart:
+    peak, pattern = max(each.total() for each in counts), "%d %b, %H:00" if period == HOUR else "%d %b"
+    bars = [
+        Bar(time.strftime(pattern, time.gmtime(start + index * period)), each, _blocks(each, peak))
+        for index, each in enumerate(counts)
+    ]
+    return Chart(f"{BARS} {'hours' if period == HOUR else 'days'}", bars, peak, sum(counts, Counter()))
+
+
+def _blocks(counts: Counter[str], peak: int) -> list[Block]:
+    blocks, top = [], 100.0
+    for group in filter(counts.get, ("new", "changed", "gone")):
+        height = max(_THINNEST, (100 - 2 * _THINNEST) * counts[group] / peak)
+        top -= height
+        blocks.append(Block(group, round(top, 1), round(height, 1)))
+    return blocks

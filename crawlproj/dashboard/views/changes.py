@@ -1,0 +1,55 @@
+"""The change log, one change's diff, and the Atom feed."""
+
+from starlette.responses import Response
+
+from crawlproj.dashboard.side_by_side import side_by_side
+from crawlproj.dashboard.visits import ROWS, Visit, found
+from crawlproj.reports.diffs import diff_of_change
+from crawlproj.reports.digests import short_diff
+from crawlproj.rules.changes import Kind
+from crawlproj.store.browsing import latest_changes
+from crawlproj.store.changes import Change
+from crawlproj.store.urls import look_up
+
+# A feed reader asks often, and must not make the server compare megabytes each time.
+_LARGEST_DIFFED = 100_000
+_MOST_DIFFED = 20
+
+
+def listing(visit: Visit) -> Response:
+    changes = _filtered(visit, ROWS + 1)
+    more = visit.link_with(before=changes[ROWS - 1].seq) if changes[ROWS:] else None
+    return visit.render("changes.html", changes=changes[:ROWS], more=more, kinds=list(Kind))
+
+
+def one_change(visit: Visit) -> Response:
+    seq = found(visit.number("id"))
+    change = found(
+        next((each for each in latest_changes(visit.db, 1, before=seq + 1) if each.seq == seq), None)
+    )
+    table = side_by_side(diff_of_change(visit.archive, change))
+    return visit.render("change.html", change=change, page=look_up(visit.db, change.url), table=table)
+
+
+def atom(visit: Visit) -> Response:
+    changes = _filtered(visit, ROWS)
+    edits = [change for change in changes if change.kind == Kind.CHANGED and _is_small(visit, change.url)]
+    diffs = {change.seq: short_diff(visit.archive, change) for change in edits[:_MOST_DIFFED]}
+    return visit.render("changes.atom", "application/atom+xml", changes=changes, diffs=diffs)
+
+
+def _filtered(visit: Visit, limit: int) -> list[Change]:
+    site = visit.site()
+    return latest_changes(
+        visit.db,
+        limit,
+        site=site.name if site else None,
+        kind=visit.choice("kind", Kind),
+        search=visit.text("q"),
+        before=visit.number("before"),
+    )
+
+
+def _is_small(visit: Visit, url: str) -> bool:
+    page = look_up(visit.db, url)
+    return bool(page and (page.size or 0) <= _LARGEST_DIFFED)

@@ -1,0 +1,38 @@
+"""Broken links and redirects, with their referrers."""
+
+from enum import StrEnum
+from itertools import islice
+
+from starlette.responses import Response
+
+from crawlproj.dashboard.visits import ROWS, Visit
+from crawlproj.reports.links import LinkReport
+from crawlproj.store.sites import id_of
+
+_MOST_REFERRERS = 5
+
+
+class Which(StrEnum):
+    BROKEN = "broken"
+    UNVERIFIED = "unverified"
+    REDIRECTS = "redirects"
+
+
+def listing(visit: Visit) -> Response:
+    which = visit.choice("kind", Which) or Which.BROKEN
+    report = LinkReport(visit.db, id_of(visit.site()), visit.text("after"), _MOST_REFERRERS + 1)
+    found = (
+        report.redirects()
+        if which is Which.REDIRECTS
+        else report.failing(unverified=which is Which.UNVERIFIED)
+    )
+    links = list(islice(found, ROWS + 1))
+    more = visit.link_with(after=links[ROWS - 1].url) if links[ROWS:] else None
+    return visit.render(
+        "links.html",
+        links=links[:ROWS],
+        more=more,
+        which=which,
+        kinds=list(Which),
+        most_referrers=_MOST_REFERRERS,
+    )

@@ -1,0 +1,66 @@
+"""A spider's results, on screen and as downloads."""
+
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import TextIO
+
+from starlette.responses import Response, StreamingResponse
+
+from crawlproj.cli.output import write_csv, write_json
+from crawlproj.dashboard.visits import ROWS, Visit, found
+from crawlproj.reports.results import flat_fields, in_short, result_rows, result_table
+from crawlproj.rules.file_names import safe_name
+from crawlproj.store.browsing import latest_changes
+from crawlproj.store.changes import SPIDER_PREFIX
+from crawlproj.store.results import count_results, current_results
+from crawlproj.store.spider_runs import project_names
+
+_MOST_COLUMNS = 12
+_RECENT = 10
+_MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+
+
+def listing(visit: Visit) -> Response:
+    projects = project_names(visit.db)
+    if not (projects or visit.text("spider")):
+        return visit.render("results.html", projects=projects)
+    project, skip = _project(visit, projects), visit.number("skip") or 0
+    total = count_results(visit.db, project)
+    rows = [(row, flat_fields(row.result)) for row in current_results(visit.db, project, skip, ROWS)]
+    changes = latest_changes(visit.db, _RECENT, site=SPIDER_PREFIX + project)
+    return visit.render(
+        "results.html",
+        projects=projects,
+        project=project,
+        total=total,
+        columns=list(dict.fromkeys(name for _, fields in rows for name in fields))[:_MOST_COLUMNS],
+        rows=rows,
+        changes=[(change, in_short(change)) for change in changes],
+        more=visit.link_with(skip=skip + ROWS) if skip + ROWS < total else None,
+    )
+
+
+def download(visit: Visit) -> Response:
+    form, project = visit.text("form"), _project(visit, project_names(visit.db))
+    media_type = found(_MEDIA_TYPES.get(form))
+    # Written first, so that a slow download keeps no transaction open.
+    file = TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
+    if form == "csv":
+        write_csv(*result_table(visit.db, project), file)
+    else:
+        write_json(result_rows(visit.db, project), file)
+    name = safe_name(project.encode("ascii", "replace").decode(), 60)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{form}"'}
+    return StreamingResponse(_chunks(file), headers=headers, media_type=media_type)
+
+
+def _project(visit: Visit, projects: list[str]) -> str:
+    wanted = visit.text("spider")
+    return found(next((name for name in projects if wanted in ("", name)), None))
+
+
+def _chunks(file: TextIO) -> Iterator[str]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(1 << 16):
+            yield chunk

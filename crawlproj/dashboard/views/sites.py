@@ -1,0 +1,48 @@
+"""The home page, and a site's runs."""
+
+from starlette.responses import Response
+
+from crawlproj.dashboard.chart import charts
+from crawlproj.dashboard.visits import ROWS, Visit, found
+from crawlproj.reports.feeds import feed_reports
+from crawlproj.reports.health import Health, Standing, health_of, standing_of
+from crawlproj.rules.changes import Kind
+from crawlproj.store.browsing import latest_changes
+from crawlproj.store.status import recent_runs
+
+_RECENT = 15
+
+
+def overview(visit: Visit) -> Response:
+    standings = sorted(_standings(visit), key=lambda each: each.health is Health.OK)
+    # A first crawl's new pages must not push the last edits off the page.
+    recent = {*latest_changes(visit.db, _RECENT), *latest_changes(visit.db, _RECENT, kind=Kind.CHANGED)}
+    edits_first = sorted(recent, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]
+    return visit.render(
+        "overview.html",
+        standings=standings,
+        charts=charts(visit.db, list(visit.site_ids), visit.now),
+        changes=sorted(edits_first, reverse=True),
+        feeds=feed_reports(visit.db, visit.now),
+    )
+
+
+def live(visit: Visit) -> Response:
+    """The parts of the cards that move."""
+    return visit.render("live.html", standings=_standings(visit))
+
+
+def one_site(visit: Visit) -> Response:
+    site = found(visit.site("id"))
+    standing = standing_of(visit.db, site, visit.now)
+    runs = [(run, health_of(run)) for run in recent_runs(visit.db, site.site_id, ROWS)]
+    return visit.render(
+        "site.html",
+        standing=standing,
+        chart=charts(visit.db, [site.name], visit.now)[site.name],
+        runs=[(run, standing.health if run == standing.last_run else health) for run, health in runs],
+    )
+
+
+def _standings(visit: Visit) -> list[Standing]:
+    return [standing_of(visit.db, site, visit.now) for site in visit.archive.sites.all()]
