@@ -4,7 +4,6 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
-    DONE = 0
     FAILED = 1
     BAD_USAGE = 2
     INCOMPLETE = 3
@@ -39,3 +38,10 @@ class IncompleteError(CrawlError):
     """Part of the work was left for a later run."""
 
     exit_code = ExitCode.INCOMPLETE
+
+
+class MissingExtraError(CrawlError):
+    """It names the packages, as `crawlproj[...]` may mean a stranger's where this one is not installed."""
+
+    def __init__(self, what: str, packages: str) -> None:
+        super().__init__(f"{what} needs an extra: pip install {packages}")

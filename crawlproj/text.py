@@ -1,6 +1,8 @@
 """Words and outside text, made fit to show."""
 
 import re
+import sys
+from pathlib import Path
 
 # C0 and C1 controls but the tab, the marks that reorder a line, and surrogates, which UTF-8 cannot hold.
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,6 +30,11 @@ def without_password(text: str) -> str:
 def cause_of(error: BaseException) -> str:
     """One line for an exception that nothing expected."""
     return printable(f"{type(error).__name__}: {error}".removesuffix(": "))[:300]
+
+
+def program() -> str:
+    """What to type in a hint: outside a project, `scrapy` does not know our commands."""
+    return "crawlproj" if Path(sys.argv[0]).stem == "crawlproj" else "scrapy"
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,6 +15,7 @@ from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
 
 from crawlproj.addon import trail
+from crawlproj.asking.failures import describe
 from crawlproj.errors import CrawlError
 from crawlproj.extensions.memory import Memory
 from crawlproj.middlewares.freshness import default_max_age, max_age_of
@@ -24,7 +25,6 @@ from crawlproj.rules.headers import header_value, kept_headers
 from crawlproj.rules.outcomes import NOT_MODIFIED
 from crawlproj.rules.replay import Headers, Use, Way, Wish
 from crawlproj.rules.urls import identity
-from crawlproj.scheduler.failures import describe
 from crawlproj.store.records import Visit
 from crawlproj.store.replies import Download, Fetch, Reading, Reply, Stored, has_replies, stored_reply
 
@@ -195,7 +195,7 @@ def _response(request: Request, reply: Reply) -> Response:
 
 
 def _confirmed(request: Request, reply: Reply, not_modified: Response) -> Response:
-    response = _response(request, reply)
+    response = _response(request, reply).replace(ip_address=not_modified.ip_address)
     if cookies := not_modified.headers.getlist("Set-Cookie"):
         response.headers.setlist("Set-Cookie", cookies)
     return response

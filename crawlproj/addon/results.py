@@ -100,9 +100,14 @@ class Results:
         if not is_empty(result):
             self._memory.record(
                 Result(
-                    *(task["project"], taskid, task["url"], json_of(result).decode()),
-                    *(self.shape.digest_of(result), task.get("page", ""), task.get("item_key", taskid)),
-                    self._memory.now(),
+                    project=task["project"],
+                    taskid=taskid,
+                    url=task["url"],
+                    result=json_of(result).decode(),
+                    digest=self.shape.digest_of(result),
+                    page=task.get("page", ""),
+                    item_key=task.get("item_key", taskid),
+                    time=self._memory.now(),
                 )
             )
 

@@ -16,7 +16,8 @@ from crawlproj.addon.pipeline import DeliveryPipeline
 from crawlproj.addon.replay import ReplayMiddleware
 from crawlproj.addon.results import Results
 from crawlproj.errors import CrawlError
-from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, store_location
+from crawlproj.extensions.location import LEAVE_STORE_ALONE, store_location
+from crawlproj.extensions.memory import Memory
 from crawlproj.middlewares.freshness import FreshnessMiddleware, default_max_age
 from crawlproj.scheduler.driver import StoreDrivenSpider
 from crawlproj.store.opening import open_store

@@ -11,13 +11,13 @@ from scrapy.crawler import Crawler
 
 from crawlproj.addon import Addon
 from crawlproj.addon.results import Results
+from crawlproj.asking.trimming import drop_idle_components
 from crawlproj.chain.calling import call
 from crawlproj.chain.element import Element
 from crawlproj.chain.elements.sinks import Print, SaveResult
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.values import BEGINNING, Failure, Value
 from crawlproj.extensions.verdict import Verdict
-from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.text import counted
 
 logger = logging.getLogger(__name__)

@@ -4,6 +4,7 @@ import argparse
 
 from crawlproj.cli.conduct import exit_with
 from crawlproj.errors import UsageError
+from crawlproj.text import program
 
 
 class Actions:
@@ -26,5 +27,5 @@ class Actions:
             )
         subjects, args[:] = [word for word in args if word != "--"], []
         if (len(subjects) > bool(subject) and "..." not in subject) or (subject.isalpha() and not subjects):
-            exit_with(UsageError(f"write it as scrapy {self._command} {opts.action} {subject}".rstrip()))
+            exit_with(UsageError(f"write it as {program()} {self._command} {opts.action} {subject}".rstrip()))
         return subjects

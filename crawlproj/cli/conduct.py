@@ -10,7 +10,7 @@ from scrapy.settings import Settings, default_settings
 
 from crawlproj.errors import CrawlError, OutputError, UsageError
 from crawlproj.extensions import NOTICE
-from crawlproj.extensions.memory import LEAVE_STORE_ALONE
+from crawlproj.extensions.location import LEAVE_STORE_ALONE
 from crawlproj.text import printable
 
 logger = logging.getLogger(__name__)

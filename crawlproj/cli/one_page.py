@@ -4,10 +4,10 @@ from scrapy import Request
 from scrapy.commands import ScrapyCommand
 from twisted.python.failure import Failure
 
+from crawlproj.asking.failures import describe
 from crawlproj.cli.conduct import exit_with, report_failure
 from crawlproj.errors import IncompleteError, UsageError
 from crawlproj.rules.urls import Address, parse_address
-from crawlproj.scheduler.failures import describe
 from crawlproj.text import without_password
 
 

@@ -1,25 +1,17 @@
-"""Rows as a table, JSON Lines or CSV. Each streams, and keeps text from the web as text."""
+"""Tables and colours. Text from the web stays text."""
 
-import csv
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain, islice
-from typing import AnyStr, TextIO
 
-import orjson
-
+from crawlproj.reports.formats import in_chunks
 from crawlproj.rules.changes import Kind
-from crawlproj.rules.moments import iso_time
 from crawlproj.text import printable
 
 _ROWS_THAT_SET_THE_WIDTHS = 500
-_LINES_A_WRITE = 16
 _WIDEST_PADDED_CELL = 70
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Colour(StrEnum):
@@ -51,10 +43,6 @@ def coloured(text: str, colour: Colour) -> str:
     return f"\x1b[{colour}m{printable(text)}\x1b[0m" if is_wanted and colour and text else printable(text)
 
 
-def shown_time(moment: float | None) -> str:
-    return "" if moment is None else iso_time(moment)[:19].replace("T", " ") + "Z"
-
-
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], colours: Mapping[str, Colour] | None = None
 ) -> int:
@@ -73,38 +61,12 @@ def print_table(
     return _print_lines(_aligned(cells, widths, colours or {}) for cells in chain(first, lines))
 
 
-def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
-    count = 0
-    for lines in _in_chunks(map(orjson.dumps, rows)):
-        text = b"\n".join(lines).decode()
-        file.write(
-            (text if text.isascii() and "\x7f" not in text else _RAW_IN_JSON.sub(_escaped, text)) + "\n"
-        )
-        count += len(lines)
-    return count
-
-
-def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
-    writer, count = csv.writer(file), 0
-    writer.writerow(map(_csv_cell, columns))
-    for row in rows:
-        writer.writerow([_csv_cell(row[column]) for column in columns])
-        count += 1
-    return count
-
-
 def _print_lines(lines: Iterable[str]) -> int:
     count = 0
-    for chunk in _in_chunks(lines):
+    for chunk in in_chunks(lines):
         print("\n".join(chunk))
         count += len(chunk)
     return count
-
-
-def _in_chunks(lines: Iterable[AnyStr]) -> Iterator[list[AnyStr]]:
-    remaining = iter(lines)
-    while chunk := list(islice(remaining, _LINES_A_WRITE)):
-        yield chunk
 
 
 def _cells(row: Sequence[object]) -> list[str]:
@@ -118,15 +80,3 @@ def _aligned(cells: Sequence[str], widths: list[int], colours: Mapping[str, Colo
         for cell, width in zip(cells, widths, strict=True)
     )
     return "  ".join(padded).rstrip()
-
-
-def _escaped(match: re.Match[str]) -> str:
-    return f"\\u{ord(match[0]):04x}"
-
-
-def _csv_cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    text = " ".join(value) if isinstance(value, list) else value
-    if not isinstance(text, str):
-        return text
-    return printable(f"'{text}" if _FORMULA.match(text) else text)

@@ -14,14 +14,14 @@ from scrapy.commands import ScrapyCommand
 
 from crawlproj.cli.conduct import exit_with
 from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
-from crawlproj.extensions.memory import store_location
+from crawlproj.extensions.location import store_location
 from crawlproj.extensions.verdict import as_crawl_error
 from crawlproj.reports.archive import Archive
 from crawlproj.rules.moments import parse_span
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_existing
 from crawlproj.store.sites import Site
-from crawlproj.text import without_password
+from crawlproj.text import program, without_password
 
 Value = TypeVar("Value")
 
@@ -40,11 +40,13 @@ class PlainCommand(ScrapyCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         self.add_arguments(parser)
         super().add_options(parser)
+        parser.usage = (parser.usage or "").replace("scrapy", program(), 1)
         parser.error = _refuse  # type: ignore[method-assign]
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if args:
-            _refuse(f"cannot place {args[0]}; --help lists the options")
+            fault = "there is no option" if args[0].startswith("-") else "cannot place"
+            _refuse(f"{fault} {args[0]}; --help lists the options")
         try:
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", write_through=False)  # type: ignore[union-attr]
             self.work(opts)

@@ -6,9 +6,10 @@ from typing import Any
 
 import orjson
 
-from crawlproj.cli.output import KIND_COLOURS, is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.output import KIND_COLOURS, is_terminal, print_table
+from crawlproj.reports.formats import write_json
 from crawlproj.reports.results import in_short
-from crawlproj.rules.moments import iso_time
+from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.store.changes import SPIDER_PREFIX, Change
 from crawlproj.text import one_line
 

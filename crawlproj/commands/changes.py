@@ -7,14 +7,15 @@ from hashlib import sha256
 
 from crawlproj.cli.delivery import await_delivery
 from crawlproj.cli.diff_view import print_diff
-from crawlproj.cli.output import KIND_COLOURS, coloured, is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.output import KIND_COLOURS, coloured, is_terminal, print_table
 from crawlproj.cli.report_command import ReportCommand, add_site_option, checked, moment
 from crawlproj.cli.result_view import print_result_changes
 from crawlproj.errors import ExitCode, UsageError
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.diffs import diff_of_change
+from crawlproj.reports.formats import write_json
 from crawlproj.rules.changes import Kind
-from crawlproj.rules.moments import iso_time
+from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.store import changes, cursors
 from crawlproj.store.changes import Change
 from crawlproj.store.sites import site_names
@@ -47,6 +48,8 @@ class Command(ReportCommand):
         return opts.cursor is not None
 
     def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+        if opts.diff and opts.spider is not None:
+            raise UsageError("--diff does not go with --spider, which always shows the fields that differ")
         site = _owner(archive, opts)
         if opts.cursor is not None:
             self._report_unread(archive, site, opts)

@@ -10,14 +10,14 @@ from scrapy.settings import Settings
 from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 
+from crawlproj.asking.trimming import drop_idle_components
 from crawlproj.cli.conduct import prepare_to_crawl, report_failure
 from crawlproj.cli.crawling import crawl_to_end
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.rules.options import Job
 from crawlproj.scheduler.crew import Hand, Leader, fork_crew
-from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.spiders.site import SiteSpider
-from crawlproj.text import without_password
+from crawlproj.text import program, without_password
 
 _LEADERS_ALONE = ("crawlproj.extensions.summary.Summary", "crawlproj.extensions.progress.Progress")
 
@@ -43,6 +43,10 @@ class Command(crawl.Command):
         try:
             _check_options(typed_options)
             if args == [SiteSpider.name]:
+                if any(each.startswith("CRAWL_MAX_AGE=") for each in opts.set):
+                    raise UsageError(
+                        "CRAWL_MAX_AGE is for your own spiders: a site takes -a max_age=DURATION"
+                    )
                 self._start_workers(
                     Job.read({name: text for name, text in opts.spargs.items() if name != "_job"})
                 )
@@ -73,7 +77,9 @@ class Command(crawl.Command):
         if job.workers == 1 or not hasattr(os, "fork"):
             return
         if self.settings.getdict("FEEDS"):
-            raise UsageError("workers cannot share the file of -o or -O: use scrapy export after the crawl")
+            raise UsageError(
+                f"workers cannot share the file of -o or -O: use {program()} export after the crawl"
+            )
         _import_components(self.settings)
         self._crew = fork_crew(job.workers)
         if isinstance(self._crew, Hand):
@@ -83,6 +89,8 @@ class Command(crawl.Command):
     def _spider_named(self, args: list[str]) -> str:
         assert self.crawler_process
         names = self.crawler_process.spider_loader.list()
+        if "/" in args[0]:
+            raise UsageError(f"write it as {program()} crawl site -a url={without_password(args[0])}")
         if args[0] not in names:
             raise UsageError(f"no spider is named {without_password(args[0])}; there is {', '.join(names)}")
         if len(args) > 1:

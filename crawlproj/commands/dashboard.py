@@ -6,8 +6,9 @@ from contextlib import closing
 
 from crawlproj.cli.conduct import tell
 from crawlproj.cli.report_command import PlainCommand, checked
-from crawlproj.errors import CrawlError
-from crawlproj.extensions.memory import store_location
+from crawlproj.errors import MissingExtraError
+from crawlproj.extensions.location import store_location
+from crawlproj.rules.options import whole_number
 from crawlproj.store.opening import open_existing
 
 
@@ -33,7 +34,7 @@ class Command(PlainCommand):
         try:
             from crawlproj.dashboard.server import listen, serve
         except ModuleNotFoundError:
-            raise CrawlError("the dashboard needs an extra: pip install starlette jinja2 uvicorn") from None
+            raise MissingExtraError("the dashboard", "starlette jinja2 uvicorn") from None
         assert self.settings is not None
         location, token = store_location(self.settings), os.environ.get("CRAWL_DASHBOARD_TOKEN")
         with closing(open_existing(location, to_write=False)) as db:
@@ -47,6 +48,4 @@ class Command(PlainCommand):
 
 @checked
 def _port(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text[:9]) < 2**16):
-        raise ValueError("expected a port from 0 to 65535")
-    return int(text)
+    return whole_number(text, 0, 65535)

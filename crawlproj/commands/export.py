@@ -2,18 +2,17 @@
 
 import argparse
 import io
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import is_terminal, write_csv, write_json
+from crawlproj.cli.output import is_terminal
 from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
 from crawlproj.errors import OutputError, UsageError
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.exports import CSV_COLUMNS, page_rows
-from crawlproj.reports.files import replacing
+from crawlproj.reports.files import output_to
+from crawlproj.reports.formats import write_csv, write_json
 from crawlproj.store.sites import Site
 from crawlproj.text import counted
 
@@ -46,9 +45,7 @@ class Command(ReportCommand):
             if form == "markdown":
                 _update_folder(archive, site, Path(destination))
                 return
-            with (
-                nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination)) as file
-            ):
+            with output_to(destination) as file:
                 count = _write(archive, site, form, file, compressed=destination.endswith(".gz"))
         except OSError as error:
             if destination == "-":
@@ -58,6 +55,8 @@ class Command(ReportCommand):
 
 
 def _format_by_extension(destination: str) -> str:
+    if destination.endswith("/"):
+        return "markdown"
     extension = Path(destination.removesuffix(".gz")).suffix[1:].lower()
     if extension not in _FILE_FORMATS:
         raise UsageError("say which format with --format jsonl, csv, markdown or warc")

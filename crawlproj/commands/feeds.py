@@ -3,29 +3,30 @@
 import argparse
 import sys
 import time
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 
 from crawlproj.cli.actions import Actions
 from crawlproj.cli.conduct import prepare_to_crawl, tell
 from crawlproj.cli.crawling import crawl_to_end
-from crawlproj.cli.output import Colour, print_table, shown_time, write_json
+from crawlproj.cli.output import Colour, print_table
 from crawlproj.cli.report_command import ReportCommand, checked, moment, refuse_the_store_itself
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import store_location
+from crawlproj.extensions.location import store_location
 from crawlproj.feeds import managing
-from crawlproj.feeds.adding import AddingSpider
+from crawlproj.feeds.adding import AddingSpider, read_address
 from crawlproj.feeds.managing import Edits
 from crawlproj.notify.services import check_target
 from crawlproj.parsing.opml import opml_of, read_opml
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.feeds import FeedReport, feed_reports
-from crawlproj.reports.files import replacing
+from crawlproj.reports.files import output_to
+from crawlproj.reports.formats import write_json
 from crawlproj.rules.feeds import Status, parse_interval
-from crawlproj.rules.urls import parse_address
+from crawlproj.rules.moments import shown_time
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
-from crawlproj.text import printable, rough_duration, without_password
+from crawlproj.text import printable, program, rough_duration
 
 _EDITS = ("every", "title", "description", "notify")
 _ACTIONS = Actions(
@@ -59,7 +60,7 @@ class Command(ReportCommand):
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument
-        add("action", choices=_ACTIONS.names, metavar="ACTION")
+        add("action", choices=_ACTIONS.names, metavar="|".join(_ACTIONS.names))
         add(
             "--every",
             type=checked(parse_interval),
@@ -111,10 +112,7 @@ class Command(ReportCommand):
 
     def _add(self, opts: argparse.Namespace) -> None:
         assert self.crawler_process
-        try:
-            address = parse_address(opts.subject)
-        except ValueError as error:
-            raise UsageError(f"cannot add {without_password(opts.subject)}: {error}") from None
+        address = read_address(opts.subject)
         crawler = self.crawler_process.create_crawler(AddingSpider)
         crawl_to_end(self.crawler_process, crawler, {"address": address, "edits": _edits(opts)})
         assert isinstance(crawler.spider, AddingSpider)
@@ -143,6 +141,8 @@ def _edits(opts: argparse.Namespace) -> Edits:
 
 def _manage(db: Database, opts: argparse.Namespace) -> str:
     if opts.action == "edit":
+        if _edits(opts) == Edits(targets=[]):
+            raise UsageError("say what to change: --every, --title, --description or --notify")
         return managing.edit(db, opts.subject, _edits(opts))
     if opts.action == "refresh":
         return managing.refresh(db, opts.subject)
@@ -155,21 +155,40 @@ def _manage(db: Database, opts: argparse.Namespace) -> str:
 
 def _export(db: Database, destination: str) -> None:
     refuse_the_store_itself(destination, db)
-    with nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination)) as file:
+    with output_to(destination) as file:
         file.write(opml_of(managing.outlines_of(db)))
 
 
 def _list(reports: list[FeedReport], opts: argparse.Namespace) -> None:
-    headings = ("status", "url", "title", "every", "last poll", "hour", "day", "subscribers", "note")
+    headings = (
+        "status",
+        "name",
+        "url",
+        "title",
+        "interval",
+        "last poll",
+        "new 1h",
+        "new 24h",
+        "subscribers",
+        "note",
+    )
     if opts.json:
         write_json((report.as_json() for report in reports), sys.stdout)
     elif not print_table(headings, map(_row, reports), _COLOURS):
-        tell("No feed was found. Add one with scrapy feeds add URL")
+        tell(f"No feed was found. Add one with {program()} feeds add URL")
 
 
 def _row(report: FeedReport) -> tuple[object, ...]:
     feed = report.feed
     return (
-        *(report.status, feed.url, feed.title, rough_duration(feed.interval), shown_time(feed.polled_at)),
-        *(feed.new_in_hour, feed.new_in_day, " ".join(report.shown_subscribers), report.trouble),
+        report.status,
+        feed.name,
+        feed.url,
+        feed.title,
+        rough_duration(feed.interval),
+        shown_time(feed.polled_at),
+        feed.new_in_hour,
+        feed.new_in_day,
+        " ".join(report.shown_subscribers),
+        report.trouble,
     )

@@ -49,7 +49,7 @@ class Command(ScrapyCommand):
 
     def _launch(self, args: list[str]) -> None:
         from crawlproj.chain import parse_chain
-        from crawlproj.cli.chains import run_chain
+        from crawlproj.launching import run_chain
 
         assert self.crawler_process
         run_chain(self.crawler_process, parse_chain(*args, is_whole=True))

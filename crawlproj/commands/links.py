@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 
 from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import Colour, is_terminal, print_table, write_csv, write_json
+from crawlproj.cli.output import Colour, is_terminal, print_table
 from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.errors import ExitCode
 from crawlproj.reports import links
 from crawlproj.reports.archive import Archive
+from crawlproj.reports.formats import write_csv, write_json
 from crawlproj.reports.links import Link
 from crawlproj.store.sites import id_of
 

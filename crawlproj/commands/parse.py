@@ -1,6 +1,7 @@
 """`scrapy parse`: always downloads, and never writes to the store."""
 
 import argparse
+import warnings
 
 from scrapy import Request, Spider
 from scrapy.commands import parse
@@ -17,6 +18,8 @@ class Command(parse.Command):
         prepare_to_debug(self)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        # Scrapy's own command wraps an async callback in a Deferred, and then warns of that.
+        warnings.filterwarnings("ignore", ".* returned a Deferred")
         opts.spider = opts.spider or "site"
         address = typed_address(self, args, opts.spider)
         self._first_request = request_for(self, address)

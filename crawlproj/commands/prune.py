@@ -5,6 +5,7 @@ import time
 
 from crawlproj.cli.report_command import ReportCommand, checked, moment
 from crawlproj.reports.archive import Archive
+from crawlproj.rules.options import whole_number
 from crawlproj.store import removal
 from crawlproj.text import counted, rough_size
 
@@ -44,6 +45,4 @@ class Command(ReportCommand):
 
 @checked
 def _count(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and 0 < int(text) < 2**31):
-        raise ValueError("expected a whole number, 1 or more")
-    return int(text)
+    return whole_number(text, 1)

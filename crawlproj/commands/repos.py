@@ -8,17 +8,17 @@ from pathlib import Path
 
 from crawlproj.cli.actions import Actions
 from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import print_table, shown_time, write_json
+from crawlproj.cli.output import print_table
 from crawlproj.cli.report_command import PlainCommand, checked
 from crawlproj.errors import ExitCode, IncompleteError, UsageError
+from crawlproj.reports.formats import write_json
 from crawlproj.repos import RepoCache
 from crawlproj.repos.getting import get_all, listed_urls
-from crawlproj.repos.pipeline import cache_for
 from crawlproj.rules.durations import parse_duration
-from crawlproj.rules.moments import iso_time
+from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.rules.options import worker_count
 from crawlproj.rules.repositories import parse_remote, shown_url
-from crawlproj.text import counted, printable, rough_size
+from crawlproj.text import counted, printable, program, rough_size
 
 _ACTIONS = Actions(
     "repos",
@@ -40,7 +40,7 @@ class Command(PlainCommand):
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument
-        add("action", choices=_ACTIONS.names, metavar="ACTION")
+        add("action", choices=_ACTIONS.names, metavar="|".join(_ACTIONS.names))
         add("--from", type=Path, metavar="FILE", help="get: a list of URLs, or a CSV with a URL column")
         add("-j", "--jobs", type=checked(worker_count), metavar="N", help="get: this many at once (4)")
         add(
@@ -57,13 +57,15 @@ class Command(PlainCommand):
 
     def work(self, opts: argparse.Namespace) -> None:
         assert self.settings is not None
-        cache = cache_for(self.settings, opts.max_age)
+        cache = RepoCache.from_settings(self.settings)
+        if opts.max_age is not None:
+            cache.max_age = opts.max_age
         if opts.action == "get":
             _get(cache, opts.urls, getattr(opts, "from"), opts.jobs or 4)
         elif opts.action == "forget":
             _forget(cache, opts.urls[0])
         elif not cache.shelf.exists:
-            tell(f"There is no cache at {cache.folder} yet. Fill it with scrapy repos get URL")
+            tell(f"There is no cache at {cache.folder} yet. Fill it with {program()} repos get URL")
         elif opts.action == "list":
             _list(cache, as_json=bool(opts.json))
         else:

@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from crawlproj.cli.output import write_csv, write_json
 from crawlproj.cli.report_command import ReportCommand
 from crawlproj.reports.archive import Archive
+from crawlproj.reports.formats import write_csv, write_json
 from crawlproj.reports.results import result_rows, result_table
 
 

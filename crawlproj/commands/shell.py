@@ -7,10 +7,10 @@ from typing import Any
 from scrapy import exceptions
 from scrapy.commands import shell
 
+from crawlproj.asking.failures import describe
 from crawlproj.cli.conduct import prepare_to_debug, report_failure
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.extensions.memory import store_location
-from crawlproj.scheduler.failures import describe
+from crawlproj.extensions.location import store_location
 from crawlproj.store.cache import Cache, StoreView
 from crawlproj.store.opening import open_to_look
 from crawlproj.text import without_password

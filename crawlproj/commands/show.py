@@ -4,13 +4,14 @@ import argparse
 import sys
 import time
 
-from crawlproj.cli.output import is_terminal, print_table, shown_time, write_json
+from crawlproj.cli.output import is_terminal, print_table
 from crawlproj.cli.report_command import ReportCommand
 from crawlproj.errors import UsageError
 from crawlproj.parsing.content import is_readable
 from crawlproj.parsing.decoding import decode
 from crawlproj.reports.archive import Archive
-from crawlproj.rules.moments import iso_time, parse_span
+from crawlproj.reports.formats import write_json
+from crawlproj.rules.moments import iso_time, parse_span, shown_time
 from crawlproj.store.versions import Version, versions_of
 from crawlproj.text import printable
 
@@ -53,7 +54,7 @@ def _print_history(versions: list[Version], *, as_json: bool) -> None:
     if as_json:
         write_json((dict(zip(columns, row, strict=True)) for row in rows), sys.stdout)
     else:
-        print_table(columns, rows)
+        print_table([column.replace("_", " ") for column in columns], rows)
 
 
 def _version_at(versions: list[Version], typed: str) -> Version:

@@ -6,17 +6,18 @@ import time
 from typing import Any
 
 from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import Colour, print_table, shown_time, write_json
+from crawlproj.cli.output import Colour, print_table
 from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
 from crawlproj.reports.archive import Archive
+from crawlproj.reports.formats import write_json
 from crawlproj.reports.health import Health, Standing, standing_of
-from crawlproj.rules.moments import iso_time
+from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.store.cursors import cursor_names
 from crawlproj.store.database import Database
 from crawlproj.store.sitemaps import count_listed
-from crawlproj.store.sites import Site
+from crawlproj.store.sites import Site, typed_options
 from crawlproj.store.status import SiteStatus
-from crawlproj.text import printable, rough_size
+from crawlproj.text import printable, program, rough_size
 
 _COLOURS: dict[str, Colour] = {
     Health.OK: Colour.GREEN,
@@ -43,13 +44,13 @@ class Command(ReportCommand):
         found = [(each := standing_of(db, site, now), _learning(db, site, each.status)) for site in sites]
         if opts.json:
             write_json(
-                (_as_json(each) | learning | {"store_size": db.size()} for each, learning in found),
+                (_as_json(db, each) | learning | {"store_size": db.size()} for each, learning in found),
                 sys.stdout,
             )
             return
         headings = ("site", "known", "due", "failing", "last run", "next run", "workers", "health")
         if not print_table(headings, (_as_row(each, now) for each, _ in found), _COLOURS):
-            tell("No site is remembered yet. Crawl one with scrapy crawl site -a url=URL")
+            tell(f"No site is remembered yet. Crawl one with {program()} crawl site -a url=URL")
         for each, learning in found:
             for words in filter(None, [each.problem, _in_words(learning)]):
                 print(printable(f"{each.site.name}: {words}"))
@@ -58,13 +59,14 @@ class Command(ReportCommand):
             tell(f"Cursors: {', '.join(names)}")
 
 
-def _as_json(standing: Standing) -> dict[str, object]:
+def _as_json(db: Database, standing: Standing) -> dict[str, object]:
     status = standing.status
     times = {"last_run": status.last_run, "next_run": status.next_run}
     return {
         "site": standing.site.name,
         **status._asdict(),
         **{name: at and iso_time(at) for name, at in times.items()},
+        "options": typed_options(db, standing.site.site_id),
         "health": standing.health,
         "problem": standing.problem,
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crawlproj.rules.changes import Kind
 from crawlproj.rules.durations import DAY, HOUR
 from crawlproj.store.database import Database
-from crawlproj.store.status import changes_by_period, first_run_at
+from crawlproj.store.run_log import changes_by_period, first_run_at
 
 BARS = 30
 _GROUPS: dict[str, str] = {Kind.NEW: "new", Kind.BACK: "new", Kind.CHANGED: "changed", Kind.MOVED: "changed"}

@@ -5,10 +5,9 @@ import time
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlproj.cli.output import shown_time
-from crawlproj.rules.moments import iso_time
+from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.rules.urls import identity
-from crawlproj.text import counted, printable, rough_duration, rough_size, without_password
+from crawlproj.text import counted, printable, program, rough_duration, rough_size, without_password
 
 
 def _as_text(value: object) -> object:
@@ -49,3 +48,4 @@ TEMPLATES.filters |= {
     "size": rough_size,
     "web_url": identity,
 }
+TEMPLATES.globals["program"] = program

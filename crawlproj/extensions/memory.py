@@ -2,25 +2,22 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import BaseSettings
-from scrapy.utils.conf import closest_scrapy_cfg
 
 from crawlproj.errors import CrawlError, StoreError, UsageError
 from crawlproj.extensions import tally
+from crawlproj.extensions.location import LEAVE_STORE_ALONE, store_location
 from crawlproj.extensions.verdict import Verdict, as_crawl_error
-from crawlproj.store.opening import name_of, open_store, open_to_look
+from crawlproj.store.opening import open_store
 from crawlproj.store.records import Pause, Visit
 from crawlproj.store.replies import Fetch
 from crawlproj.store.writer import Record, Writer
@@ -31,25 +28,10 @@ logger = logging.getLogger(__name__)
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-LEAVE_STORE_ALONE = "CRAWL_LEAVE_STORE_ALONE"
-"""The setting by which the debugging commands turn off all that needs the store."""
 
 _FLUSH_SECONDS = 0.25
 _MAX_UNWRITTEN_RECORDS = 1000
 _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
-
-
-def store_location(settings: BaseSettings) -> str:
-    named = settings.get("CRAWL_DB") or os.environ.get("CRAWL_DB")
-    return str(named or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
-
-
-def require_store(settings: BaseSettings, complaint: str) -> None:
-    """A command that has nothing to do must not leave an empty store behind."""
-    existing = open_to_look(store_location(settings))
-    if existing is None:
-        raise UsageError(f"{complaint} (there is no store at {name_of(store_location(settings))})")
-    existing.close()
 
 
 class Memory:

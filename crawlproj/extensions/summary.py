@@ -72,7 +72,7 @@ def _lines(stats: dict[str, Any], report: tally.RunReport, seconds: float) -> It
     if left_out:
         yield f"Left out: {left_out}."
     if still_due:
-        yield f"{'Not reached' if report.was_forced else 'Still due'}: {counted(still_due, 'URL')}."
+        yield f"{'Left for another run' if report.was_forced else 'Still due'}: {counted(still_due, 'URL')}."
     yield from report.notes[:_MOST_NOTES]
     if len(report.notes) > _MOST_NOTES:
         yield f"And {len(report.notes) - _MOST_NOTES} more; -L INFO lists them."

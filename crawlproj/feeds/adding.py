@@ -6,15 +6,18 @@ from typing import Any, Self
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
+from crawlproj.asking.trimming import drop_idle_components
+from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.extensions.summary import Summary
 from crawlproj.extensions.verdict import Verdict
 from crawlproj.feeds import managing
 from crawlproj.feeds.fetching import look_up
 from crawlproj.feeds.managing import Edits
-from crawlproj.rules.urls import Address
-from crawlproj.scheduler.trimming import drop_idle_components
+from crawlproj.rules.traps import MAX_URL_LENGTH
+from crawlproj.rules.urls import Address, parse_address
 from crawlproj.store.feeds import FeedRow, NewFeed
+from crawlproj.text import without_password
 
 
 async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[FeedRow, str]:
@@ -52,3 +55,13 @@ class AddingSpider(Spider):
             Verdict.of(self.crawler).stop(error)
         return
         yield
+
+
+def read_address(text: str) -> Address:
+    try:
+        address = parse_address(text)
+    except ValueError as error:
+        raise UsageError(f"cannot add {without_password(text)}: {error}") from None
+    if len(address.url) > MAX_URL_LENGTH:
+        raise UsageError(f"cannot add a URL of over {MAX_URL_LENGTH:,} characters")
+    return address

@@ -10,15 +10,15 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.errands import run_errand
+from crawlproj.asking.failures import Refusal, describe, flaw_of
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.parsing.feeds import Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.rules.due import trusts_validators, usable_last_modified, validator_headers
 from crawlproj.rules.headers import header_value
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import Address, origin_of
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.errands import run_errand
-from crawlproj.scheduler.failures import Refusal, describe, flaw_of
 from crawlproj.store.feeds import DueFeed, NewFeed, Version
 from crawlproj.store.records import Block
 
@@ -64,7 +64,7 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
 
 async def look_up(crawler: Crawler, address: Address, *, trusted: bool = True) -> tuple[NewFeed, str | None]:
     """The feed that an address stands for, and why it could not be checked now. Raises UsageError."""
-    found = await poll(crawler, DueFeed(0, address.url, address.authorization, trusted, None, None, None, 0))
+    found = await poll(crawler, DueFeed(0, address.url, address.authorization, trusted))
     if found.error and not found.is_outage:
         raise UsageError(f"cannot add {found.source.url}: {found.error}")
     own_words = found.feed[:2] if found.feed else (None, None)

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 from crawlproj.errors import UsageError
 from crawlproj.parsing.opml import Outline
-from crawlproj.reports.archive import spellings
 from crawlproj.reports.feeds import label_of
 from crawlproj.rules.feeds import DEFAULT_INTERVAL, parse_interval
 from crawlproj.rules.targets import masked
-from crawlproj.rules.urls import parse_address
+from crawlproj.rules.urls import parse_address, spellings
 from crawlproj.store import feeds, outbox, subscribers
 from crawlproj.store.database import Database
 from crawlproj.store.feeds import FeedRow, NewFeed

@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy import Spider
 
-from crawlproj.errors import CrawlError
+from crawlproj.errors import MissingExtraError
 
 
 def gateway_spider(
@@ -13,7 +13,7 @@ def gateway_spider(
 ) -> tuple[type[Spider], dict[str, Any]]:
     """The spider, and the options to start it with. Raises UsageError."""
     if find_spec("slixmpp") is None:
-        raise CrawlError("the gateway needs slixmpp: pip install slixmpp")
+        raise MissingExtraError("the gateway", "slixmpp")
     from crawlproj.gateway.options import read_options
     from crawlproj.gateway.spider import GatewaySpider
 

@@ -10,13 +10,13 @@ from slixmpp import JID, Message
 from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.feeds import managing
-from crawlproj.feeds.adding import add_feed
+from crawlproj.feeds.adding import add_feed, read_address
 from crawlproj.feeds.managing import Edits
 from crawlproj.gateway.catalogue import find_reports
 from crawlproj.gateway.contacts import Contacts, jabber_users
 from crawlproj.gateway.link import Link
 from crawlproj.gateway.looks import title_of
-from crawlproj.gateway.typed import read_address, read_interval, read_moment
+from crawlproj.gateway.typed import read_interval, read_moment
 from crawlproj.reports.feeds import FeedReport
 from crawlproj.text import counted, one_line, rough_duration
 

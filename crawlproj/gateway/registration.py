@@ -12,17 +12,17 @@ from slixmpp.xmlstream import register_stanza_plugin
 from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.feeds import managing
-from crawlproj.feeds.adding import add_feed
+from crawlproj.feeds.adding import add_feed, read_address
 from crawlproj.feeds.fetching import look_up
 from crawlproj.feeds.managing import Edits
 from crawlproj.gateway.door import Door
 from crawlproj.gateway.forms import answers_in, new_form
 from crawlproj.gateway.link import Link
-from crawlproj.gateway.typed import read_address, read_interval
+from crawlproj.gateway.typed import read_interval
 from crawlproj.rules.durations import DAY, MINUTE
 from crawlproj.rules.urls import Address
 from crawlproj.store.database import Database
-from crawlproj.store.feeds import FeedRow, NewFeed, feed_rows
+from crawlproj.store.feeds import FeedRow, NewFeed, count_feeds
 from crawlproj.text import one_line, rough_duration
 
 _SHORTEST_INTERVAL = 5 * MINUTE
@@ -110,7 +110,7 @@ def _add_unless_known(db: Database, new: NewFeed, edits: Edits) -> FeedRow:
     """A page that is new may advertise a feed that is not, and `managing.add` would edit that."""
     if known := managing.find(db, new.url) or managing.find(db, new.typed_url):
         return known
-    if len(feed_rows(db, time.time())) >= _MOST_FEEDS:
+    if count_feeds(db) >= _MOST_FEEDS:
         raise UsageError("this gateway is full; ask an admin")
     managing.add(db, new._replace(trusted=False), edits)
     return managing.meant_by(db, new.url)

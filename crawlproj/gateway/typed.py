@@ -6,21 +6,6 @@ import time
 from crawlproj.errors import UsageError
 from crawlproj.rules.feeds import parse_interval
 from crawlproj.rules.moments import parse_span
-from crawlproj.rules.urls import Address, parse_address
-from crawlproj.text import without_password
-
-# PostgreSQL cannot index a much longer one.
-_LONGEST_URL = 2000
-
-
-def read_address(text: str) -> Address:
-    try:
-        address = parse_address(text)
-    except ValueError as error:
-        raise UsageError(f"cannot add {without_password(text)}: {error}") from None
-    if len(address.url) > _LONGEST_URL:
-        raise UsageError(f"cannot add a URL of over {_LONGEST_URL:,} characters")
-    return address
 
 
 def read_interval(text: str) -> float:

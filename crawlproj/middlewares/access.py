@@ -3,8 +3,8 @@
 from scrapy import Request
 from scrapy.http import Response
 
+from crawlproj.asking import meta
 from crawlproj.rules.urls import parse_address
-from crawlproj.scheduler import meta
 
 
 class RefusalMiddleware:

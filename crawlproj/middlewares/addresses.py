@@ -12,9 +12,9 @@ from scrapy.utils.httpobj import urlparse_cached
 from twisted.internet.interfaces import IResolutionReceiver
 from zope.interface import implementer
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import Refusal
 from crawlproj.rules.addresses import is_private
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.failures import Refusal
 from crawlproj.store.records import Block
 
 

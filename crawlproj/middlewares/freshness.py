@@ -9,13 +9,13 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.settings import BaseSettings
 
+from crawlproj.asking import meta
 from crawlproj.errors import UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.due import due_at, validator_headers
 from crawlproj.rules.durations import parse_duration
 from crawlproj.rules.options import DEFAULT_MAX_AGE
 from crawlproj.rules.urls import identity
-from crawlproj.scheduler import meta
 from crawlproj.store.frontier import Claim
 from crawlproj.store.urls import last_visit_of
 

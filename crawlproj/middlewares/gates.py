@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from scrapy import Request
 from scrapy.http import Response
 
+from crawlproj.asking import meta
 from crawlproj.parsing.links import location_target
 from crawlproj.rules.outcomes import REDIRECT_STATUSES, TEMPORARY_REDIRECT_STATUSES
 from crawlproj.rules.urls import origin_of
-from crawlproj.scheduler import meta
 from crawlproj.store.frontier import Claim
 
 _DETOUR = "crawl_detour"

@@ -6,11 +6,11 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import describe
 from crawlproj.rules.backoff import retry_after
 from crawlproj.rules.headers import header_value
 from crawlproj.rules.outcomes import Outcome, outcome_of
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.failures import describe
 
 
 class PaceMiddleware:

@@ -8,10 +8,10 @@ from scrapy import Request
 from scrapy.downloadermiddlewares import retry
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import CUT_OFF
 from crawlproj.middlewares.pace import asked_wait
 from crawlproj.rules.backoff import LONGEST_WAIT, retry_delay
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.failures import CUT_OFF
 
 
 class RetryMiddleware(retry.RetryMiddleware):

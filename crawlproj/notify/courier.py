@@ -85,9 +85,9 @@ class Courier:
         else:
             self._troubles.pop(target, None)
 
-    async def come_home(self, *, at_once: bool) -> None:
+    async def come_home(self) -> None:
         """A message that is under way is always seen through, or it would be sent twice."""
-        self._is_stopping = at_once
+        self._is_stopping = True
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
         self._rounds.clear()
 
@@ -99,7 +99,7 @@ class Courier:
             ):
                 error, is_down = await self._serve(subscriber_id)
                 cause = error or cause
-                await memory.call(outbox.claim, memory.db, subscriber_id, None)
+                await memory.call(outbox.release, memory.db, subscriber_id)
                 if is_down:
                     break
         self._note(target, cause)

@@ -1,5 +1,6 @@
 """`notify=`: one digest for each site whose run found changes."""
 
+import asyncio
 from contextlib import suppress
 from typing import Self
 
@@ -18,6 +19,8 @@ from crawlproj.store.changes import last_seq
 from crawlproj.store.database import Database
 from crawlproj.store.subscribers import SiteSubscriber
 from crawlproj.store.workers import Worker
+
+_TICK_SECONDS = 0.1
 
 
 class Digests:
@@ -40,10 +43,13 @@ class Digests:
 
     async def _deliver(self, memory: Memory, site_ids: list[int]) -> None:
         worker = await memory.call(Worker, memory.db, None, memory.now())
-        await memory.call(worker.look_around, memory.now())
         courier = Courier(memory, worker.worker_id, AppriseChannel(), retries=False)
-        await courier.set_out(site_ids)
-        await courier.come_home(at_once=False)
+        while True:
+            await memory.call(worker.look_around, memory.now())
+            await courier.set_out(site_ids)
+            if not (courier.is_busy or worker.has_suspects):
+                break
+            await asyncio.sleep(_TICK_SECONDS)
         await memory.call(worker.leave)
         for failure in courier.failures:
             Verdict.of(self._crawler).fall_short(f"{failure}; the next run tries again")

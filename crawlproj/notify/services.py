@@ -5,10 +5,11 @@ import logging
 import re
 from concurrent.futures import Future
 from functools import cache
+from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
-from crawlproj.errors import UsageError
+from crawlproj.errors import CrawlError, MissingExtraError, UsageError
 from crawlproj.notify.courier import DeliveryError
 from crawlproj.rules.targets import is_for_chat, masked
 from crawlproj.store.outbox import Message
@@ -70,7 +71,7 @@ def _send(message: Message) -> None:
 
     try:
         service = _service_of(message.target)
-    except UsageError as error:
+    except CrawlError as error:
         raise DeliveryError(str(error)) from None
     title, lines = title_and_lines(message)
     if is_for_chat(message.target):
@@ -94,14 +95,12 @@ def _service_of(target: str) -> Any:
         logging.getLogger(name).addHandler(logging.NullHandler())
         logging.getLogger(name).propagate = False
     service = apprise.Apprise.instantiate(target) if target.isprintable() else None
+    if service is None and target.startswith("xmpp") and not find_spec("slixmpp"):
+        raise MissingExtraError("xmpp://", "slixmpp")
     if service is None:
-        hint = (
-            "pip install slixmpp"
-            if target.startswith("xmpp")
-            else "for a plain webhook, write json://HOST/PATH"
-        )
+        hint = "; a plain webhook is json://HOST/PATH" * target.startswith("http")
         raise UsageError(
-            f"cannot notify {masked(target)}: Apprise does not know it, or a part is missing ({hint})"
+            f"cannot notify {masked(target)}: Apprise does not know it, or a part is missing{hint}"
         )
     # Or a failure would pass for a delivery: a redirected POST loses its body.
     service.optional = False

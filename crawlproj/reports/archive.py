@@ -1,12 +1,10 @@
 """The store as reports read it: the URL or site that a user means, and a page's content."""
 
-from contextlib import suppress
-
 from crawlproj.errors import UsageError
 from crawlproj.parsing.content import Content, read_content
 from crawlproj.rules.file_names import absolute_path
 from crawlproj.rules.scope import MAX_REDIRECTS
-from crawlproj.rules.urls import identity, parse_address
+from crawlproj.rules.urls import identity, spellings
 from crawlproj.rules.views import WHOLE_PAGE, View
 from crawlproj.store.copies import body_with_digest
 from crawlproj.store.database import Database
@@ -71,14 +69,6 @@ class Archive:
 
 def _some_of(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_TO_SUGGEST] + ["..."] * (len(names) > _NAMES_TO_SUGGEST)) or "none"
-
-
-def spellings(typed: str) -> list[str]:
-    found = [typed]
-    for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
-        with suppress(ValueError):
-            found.append(parse_address(text).url)
-    return found
 
 
 def _with_other_ending(url: str) -> str:

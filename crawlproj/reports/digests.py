@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from operator import eq
 from typing import NamedTuple
 
 from crawlproj.reports.archive import Archive
 from crawlproj.reports.diffs import diff_of_change
 from crawlproj.rules.changes import Kind
-from crawlproj.store.changes import Change, Selection, read_changes
+from crawlproj.store.changes import Change, between, read_changes
 from crawlproj.text import one_line
 
 _MOST_LISTED = 200
@@ -27,7 +28,7 @@ def digest_of(archive: Archive, site: str, after_seq: int, to_seq: int) -> Diges
     """The list comes before the diffs, so that it survives a cut."""
     counts: Counter[str] = Counter()
     listed: list[Change] = []
-    for change in read_changes(archive.db, Selection(after_seq, "seq <= :last", {"last": to_seq}), site):
+    for change in read_changes(archive.db, between(after_seq, to_seq), site):
         counts[change.kind] += 1
         if len(listed) < _MOST_LISTED:
             listed.append(change)
@@ -62,6 +63,7 @@ def _edited_lines(archive: Archive, change: Change) -> Iterator[str]:
 
 def _start_of_edit(removed: list[str], added: list[str]) -> int:
     """In a long paragraph, the edit may lie beyond what is shown."""
-    pairs = zip(removed[0], added[0], strict=False) if removed and added else zip("", "", strict=True)
-    alike = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    if not (removed and added):
+        return 0
+    alike = sum(takewhile(bool, map(eq, removed[0], added[0])))
     return alike - _LEAD if alike > _LONGEST_LINE - _LEAD else 0

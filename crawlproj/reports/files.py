@@ -2,10 +2,15 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+
+def output_to(destination: str) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination))
 
 
 @contextmanager

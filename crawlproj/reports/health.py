@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from crawlproj.rules.durations import DAY, HOUR
 from crawlproj.store.database import Database
+from crawlproj.store.run_log import PastRun, recent_runs
 from crawlproj.store.sites import Site
-from crawlproj.store.status import PastRun, SiteStatus, count_left, recent_runs, site_status
+from crawlproj.store.status import SiteStatus, count_left, site_status
 
 
 class Health(StrEnum):

@@ -49,7 +49,8 @@ class LinkReport:
             if not failure:
                 continue
             was_asked = failure.was_visited and not failure.blocked
-            if unverified == (was_asked and failure.status_code not in _TURNED_AWAY):
+            is_unverified = not was_asked or failure.status_code in _TURNED_AWAY
+            if is_unverified != unverified:
                 continue
             # A start URL counts as linked, so that a check of a dead site or list entry does not pass.
             if (referrers := self._referrers(first.url)) or first.is_start:

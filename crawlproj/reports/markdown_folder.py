@@ -18,9 +18,11 @@ from crawlproj.reports.archive import Archive
 from crawlproj.reports.exports import last_match
 from crawlproj.reports.files import replacing
 from crawlproj.rules.file_names import markdown_paths
-from crawlproj.rules.urls import identity
+from crawlproj.rules.urls import identity, origin_of
+from crawlproj.store.hosts import knows_origin
 from crawlproj.store.pages import Page, crawling_site_ids, is_live, live_pages
 from crawlproj.store.sites import Site, id_of
+from crawlproj.store.urls import look_up
 
 _OPENING = re.compile(rb'---\r?\nsource: (".*")\r?\ngenerator: crawlproj\r?\n')
 _LONGEST_OPENING = 60_000
@@ -36,11 +38,16 @@ class MarkdownFolder:
         self._folder.mkdir(parents=True, exist_ok=True)
         counts = Counter[str]()
         for path, url in self._own_files():
-            if not is_live(self._archive.db, url):
+            if not is_live(self._archive.db, url) and self._is_of_this_store(url):
                 counts[self._remove(path)] += 1
         for page in live_pages(self._archive.db, id_of(site)):
             counts.update(self._update_page(page, site))
         return counts
+
+    def _is_of_this_store(self, url: str) -> bool:
+        """Another store may write to the same folder. An origin stays known when its pages are forgotten."""
+        db = self._archive.db
+        return bool(look_up(db, url)) or knows_origin(db, origin_of(identity(url) or "http://_/"))
 
     def _update_page(self, page: Page, site: Site | None) -> Iterator[str]:
         paths = markdown_paths(page.url)

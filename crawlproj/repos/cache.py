@@ -3,11 +3,11 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -48,6 +48,12 @@ class RepoCache:
         self.on_stale: Callable[[str], None] = logger.warning
         """Is told when a clone could not be updated, and is handed out as it was."""
         self._git = Git(_option("CRAWL_REPOS_TIMEOUT", timeout, "2m", parse_duration), self.max_size, Event())
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[Any, Any]) -> Self:
+        return cls(
+            *(settings.get(f"CRAWL_REPOS_{name}") for name in ("DIR", "MAX_SIZE", "MAX_AGE", "TIMEOUT"))
+        )
 
     @contextmanager
     def use(self, url: str, reach: Reach = Reach.ANYWHERE) -> Iterator[Path]:

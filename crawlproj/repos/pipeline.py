@@ -11,7 +11,6 @@ from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
 from scrapy.utils.httpobj import urlparse_cached
 
 from crawlproj.errors import CrawlError
@@ -26,23 +25,15 @@ _CLONES_AT_ONCE = 4
 _use: ContextVar[ExitStack | None] = ContextVar("use", default=None)
 
 
-def cache_for(settings: BaseSettings, max_age: float | None = None) -> RepoCache:
-    return RepoCache(
-        settings.get("CRAWL_REPOS_DIR"),
-        settings.get("CRAWL_REPOS_MAX_SIZE"),
-        settings.get("CRAWL_REPOS_MAX_AGE") if max_age is None else max_age,
-        settings.get("CRAWL_REPOS_TIMEOUT"),
-    )
-
-
 class RepoPipeline:
     """The clone stays in use until the item has passed all later pipelines."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._cache = cache_for(crawler.settings)
+        self._cache = RepoCache.from_settings(crawler.settings)
         self._threads = ThreadPoolExecutor(_CLONES_AT_ONCE, "repos")
-        self._reach: Reach | None = None
+        self._reach = Reach.NETWORK
+        self._private_hosts = {"localhost"}
         crawler.signals.connect(self._note_source, signals.response_received)
         for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
             crawler.signals.connect(self._release, signal)
@@ -64,7 +55,7 @@ class RepoPipeline:
         self._threads.shutdown(wait=False)
 
     async def _path_of(self, url: str, use: ExitStack) -> str | None:
-        getting = self._threads.submit(use.enter_context, self._cache.use(url, self._reach or Reach.NETWORK))
+        getting = self._threads.submit(use.enter_context, self._cache.use(url, self._reach))
         result = asyncio.wrap_future(getting)
         # A crawl that is told to stop waits for its items, and these would wait for every clone.
         while not (await asyncio.wait([result], timeout=1))[0]:
@@ -79,18 +70,15 @@ class RepoPipeline:
 
     def _note_source(self, response: Response, request: Request) -> None:
         """A pipeline is not told which page gave an item, so one public page counts for all."""
-        if self._reach is not Reach.PUBLIC:
-            self._reach = Reach.NETWORK if _is_private(response, request) else Reach.PUBLIC
+        host = urlparse_cached(request).hostname or "localhost"
+        # A stored page has no address, and a proxy's says nothing.
+        address = None if request.meta.get("proxy") else response.ip_address
+        with suppress(ValueError):
+            if is_private(str(address or host)):
+                self._private_hosts.add(host)
+        if host not in self._private_hosts:
+            self._reach = Reach.PUBLIC
 
     async def _release(self) -> None:
         if use := _use.get():
             await asyncio.to_thread(use.close)
-
-
-def _is_private(response: Response, request: Request) -> bool:
-    host = urlparse_cached(request).hostname or "localhost"
-    with suppress(ValueError):
-        return host == "localhost" or is_private(host)
-    return bool(
-        response.ip_address and not request.meta.get("proxy") and is_private(str(response.ip_address))
-    )

@@ -78,12 +78,12 @@ class Shelf:
                     break
         return removed
 
-    def remove(self, key: str, *, only_remains: bool = False) -> bool:
+    def remove(self, key: str, *, unless_whole: bool = False) -> bool:
         """Unless somebody is at it."""
         with self.gate(key, wait=False) as is_ours:
-            if not (is_ours and self.is_idle(key)) or (
-                only_remains and self.has(key) and self.index.clone(key)
-            ):
+            if not (is_ours and self.is_idle(key)):
+                return False
+            if unless_whole and self.has(key) and self.index.clone(key):
                 return False
             self.discard(key)
             self.index.drop(key)
@@ -103,11 +103,15 @@ class Shelf:
         listed = {clone.key for clone in self.index.clones()}
         present = {folder.name for folder in self._clones.iterdir() if _KEY.fullmatch(folder.name)}
         for key in listed | present:
-            self.remove(key, only_remains=True)
+            self.remove(key, unless_whole=True)
         for key in {file.stem for file in self._locks.iterdir() if _KEY.fullmatch(file.stem)}:
-            with self.gate(key, wait=False) as is_ours:
-                if is_ours:
-                    self.is_idle(key)
+            self._drop_lock_files(key)
+
+    def _drop_lock_files(self, key: str) -> None:
+        """Each goes with whoever has held it alone."""
+        with self.gate(key, wait=False) as is_ours:
+            if is_ours:
+                self.is_idle(key)
 
     def _scratch_path(self, key: str) -> Path:
         return self._scratch / f"{key}.{token_hex(4)}.part"

@@ -42,3 +42,7 @@ def iso_time(moment: float) -> str:
 def _iso_second(seconds: int) -> str:
     """A long report spells the same second many times."""
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def shown_time(moment: float | None) -> str:
+    return "" if moment is None else iso_time(moment)[:19].replace("T", " ") + "Z"

@@ -18,16 +18,16 @@ DEFAULT_MAX_DEPTH = 500
 MOST_WORKERS = 64
 
 
-def _whole_number(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,15}", text.strip()):
-        raise ValueError("expected a whole number, 0 or more")
+def whole_number(text: str, least: int = 0, most: int | None = None) -> int:
+    if not (re.fullmatch(r"[0-9]{1,15}", text.strip()) and least <= int(text) <= (most or int(text))):
+        raise ValueError(
+            "expected a whole number" + (f" from {least} to {most}" if most else f", {least} or more")
+        )
     return int(text)
 
 
 def worker_count(text: str) -> int:
-    if not (text.strip().isascii() and text.strip().isdigit() and 1 <= int(text[:9]) <= MOST_WORKERS):
-        raise ValueError(f"expected a whole number from 1 to {MOST_WORKERS}")
-    return int(text)
+    return whole_number(text, 1, MOST_WORKERS)
 
 
 def _max_age(text: str) -> float | None:
@@ -63,7 +63,7 @@ REMEMBERED: dict[str, Callable[[str], Any]] = {
     "scope": _prefix,
     "allow": regular_expression,
     "deny": regular_expression,
-    "max_depth": _whole_number,
+    "max_depth": whole_number,
     "external": switch,
     "assets": switch,
     "select": css_selector,
@@ -72,7 +72,7 @@ REMEMBERED: dict[str, Callable[[str], Any]] = {
 OPTIONS: dict[str, Callable[[str], Any]] = {
     "url": parse_address,
     "urls": Path,
-    "max_pages": _whole_number,
+    "max_pages": whole_number,
     "workers": worker_count,
     "notify": str.strip,
     **REMEMBERED,

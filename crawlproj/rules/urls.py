@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes
 
@@ -115,3 +116,11 @@ def _without_path_session(address: str) -> str:
     path, sessions = _PATH_SESSION.subn("", address[len(origin) :])
     # Taking the session out of `..;jsessionid=1` leaves a dot segment to resolve.
     return URL(origin + path).href if sessions else address
+
+
+def spellings(typed: str) -> list[str]:
+    found = [typed]
+    for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
+        with suppress(ValueError):
+            found.append(parse_address(text).url)
+    return found

@@ -1,6 +1,7 @@
 """Takes a store-driven spider through one run."""
 
 import asyncio
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -27,6 +28,9 @@ from crawlproj.scheduler.targets import remembered_targets
 from crawlproj.store.frontier import Claim
 from crawlproj.store.runs import Run, Target
 from crawlproj.store.sites import site_names
+from crawlproj.text import printable
+
+logger = logging.getLogger(__name__)
 
 _ACCOUNT_EVERY_SECONDS = 0.1
 
@@ -153,6 +157,8 @@ class Driver(_Part):
         found = await memory.call(review, self._run, memory.writer.planner.sites, accounts)
         checked = self._crawler.stats.get_value("visits/checked", 0)
         await memory.call(self._run.note_outcome, checked, found.problems)
+        for dead_start in found.dead_starts:
+            logger.warning("%s", printable(f"The start URL {dead_start}."))
         self._report(found)
         if finished:
             await self._crawler.signals.send_catch_log_async(

@@ -13,12 +13,12 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.utils.httpobj import urlparse_cached
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import Refusal
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.backoff import LONGEST_WAIT
 from crawlproj.rules.pace import Window, seats_of_connections
-from crawlproj.scheduler import meta
 from crawlproj.scheduler.crew import Crew
-from crawlproj.scheduler.failures import Refusal
 from crawlproj.store.records import Pause
 from crawlproj.text import rough_duration
 

@@ -10,13 +10,13 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.errands import run_errand
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.health import Health
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.urls import host_of
-from crawlproj.scheduler import meta
 from crawlproj.scheduler.claims import Claims
-from crawlproj.scheduler.errands import run_errand
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.scheduler.robots import Permission, RobotsReader
 from crawlproj.store.frontier import Claim

@@ -23,9 +23,10 @@ class Review:
     left_out: Counter[Role]
     shortfalls: list[str]
     """Each makes the run incomplete."""
+    dead_starts: list[str]
     notes: list[str]
     problems: dict[int, str]
-    """The first shortfall of each site."""
+    """Each site's first shortfall, or else its dead start URL."""
 
 
 def review(run: Run, all_sites: Sites, accounts: list[Account]) -> Review:
@@ -41,7 +42,7 @@ def review(run: Run, all_sites: Sites, accounts: list[Account]) -> Review:
     notes = [
         note for site, tally in zip(sites, tallies, strict=True) for note in _advice(site, all_sites, tally)
     ]
-    notes += _dead_starts(sites, starts)
+    dead_starts = list(_dead_starts(sites, starts))
     notes += [f"{origin} {problem}." for origin, problem in problems.items() if origin not in own_origins]
     if idle := [url for account in accounts for url in account.idle_selects]:
         notes.append(f"select finds nothing on {counted(len(idle), 'new page')}, such as {idle[0]}")
@@ -52,8 +53,9 @@ def review(run: Run, all_sites: Sites, accounts: list[Account]) -> Review:
         run.count_changes(),
         left_out,
         shortfalls,
+        dead_starts,
         notes,
-        _by_site(shortfalls, sites),
+        _by_site(shortfalls + dead_starts, sites),
     )
 
 
@@ -87,7 +89,7 @@ def _dead_starts(sites: list[Site], starts: list[StartState]) -> Iterator[str]:
     names = {site.name for site in sites}
     for start in starts:
         if start.start in names and outcome_of(start.status_code) in (Outcome.DEAD, Outcome.REFUSED):
-            yield f"The start URL {start.url} answers {start.status_code}."
+            yield f"{start.url} answers {start.status_code}"
 
 
 def _advice(site: Site, all_sites: Sites, tally: Tally) -> Iterator[str]:

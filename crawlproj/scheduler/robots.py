@@ -10,15 +10,15 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.errands import run_errand
+from crawlproj.asking.failures import CUT_OFF, Refusal, describe
 from crawlproj.extensions.memory import Memory
 from crawlproj.parsing.robots import Robots, robots_text
 from crawlproj.rules.backoff import LONGEST_WAIT
 from crawlproj.rules.durations import DAY
 from crawlproj.rules.outcomes import Outcome, outcome_of
 from crawlproj.rules.urls import host_of
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.errands import run_errand
-from crawlproj.scheduler.failures import CUT_OFF, Refusal, describe
 from crawlproj.scheduler.hosts import Hosts
 from crawlproj.store.hosts import store_robots, stored_robots
 from crawlproj.store.records import Block

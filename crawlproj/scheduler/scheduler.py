@@ -15,10 +15,10 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
+from crawlproj.asking import meta
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions.memory import Memory
 from crawlproj.rules.urls import host_of, identity, origin_of
-from crawlproj.scheduler import meta
 from crawlproj.scheduler.crew import Crew
 from crawlproj.scheduler.driver import Driver, Follower, StoreDrivenSpider, driver_for
 from crawlproj.scheduler.hosts import Hosts

@@ -9,6 +9,9 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.errands import run_errand
+from crawlproj.asking.failures import CUT_OFF, describe
 from crawlproj.parsing.robots import Robots
 from crawlproj.parsing.sitemaps import MAX_SITEMAP_SIZE, BadSitemapError, NoSitemapError, read_sitemap
 from crawlproj.rules.backoff import LONGEST_WAIT
@@ -16,9 +19,6 @@ from crawlproj.rules.due import trusts_validators, usable_last_modified, validat
 from crawlproj.rules.headers import header_value
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import host_of, origin_of, resolve
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.errands import run_errand
-from crawlproj.scheduler.failures import CUT_OFF, describe
 from crawlproj.scheduler.lanes import Shared
 from crawlproj.store.sitemaps import KnownSitemap, SitemapRound
 from crawlproj.store.sites import Site

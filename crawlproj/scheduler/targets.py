@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 NOTHING_TO_CRAWL = "no site is remembered yet: name one with -a url=URL, or a watch list with -a urls=FILE"
 _MOST_COMPLAINTS = 10
+_OF_ONE_SITE = ("scope", "allow", "deny", "select", "ignore")
 
 
 def named_target(job: Job) -> Target | None:
@@ -28,8 +29,9 @@ def remembered_targets(sites: list[SiteName], job: Job) -> tuple[list[Target], U
     """A list that cannot be read holds up no other site. Its error is returned, for the end of the run."""
     if not sites:
         raise UsageError(NOTHING_TO_CRAWL)
-    if job.edits.get("scope") and len(sites) > 1:
-        raise UsageError("a scope belongs to one site: name it with -a url=URL")
+    # A forgotten url= would overwrite what each site had.
+    if len(sites) > 1 and (own := [name for name in _OF_ONE_SITE if name in job.edits]):
+        raise UsageError(f"{own[0]} belongs to one site: name it with -a url=URL")
     targets, error = [], None
     for site in sites:
         try:

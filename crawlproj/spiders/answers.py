@@ -2,14 +2,14 @@
 
 from scrapy.http import Response
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import CUT_OFF
 from crawlproj.parsing.html import is_html, parse_html
 from crawlproj.parsing.links import asset_links, location_target, page_links, refresh_target
 from crawlproj.rules.due import usable_last_modified
 from crawlproj.rules.headers import header_value, kept_headers, parse_length
 from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome, outcome_of
 from crawlproj.rules.urls import resolve
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.failures import CUT_OFF
 from crawlproj.store.frontier import Claim
 from crawlproj.store.records import Copy, Visit
 

@@ -9,18 +9,19 @@ from typing import Any, Self
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 
+from crawlproj.asking.trimming import drop_idle_components
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions import NOTICE
-from crawlproj.extensions.memory import Memory, require_store
+from crawlproj.extensions.location import require_store
+from crawlproj.extensions.memory import Memory
 from crawlproj.extensions.verdict import Verdict
 from crawlproj.feeds.polling import Poller
 from crawlproj.items import EntryItem
 from crawlproj.notify.courier import Channel, Courier
 from crawlproj.notify.services import AppriseChannel
 from crawlproj.rules.options import switch
-from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.store.workers import Worker
-from crawlproj.text import counted
+from crawlproj.text import counted, program
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class FeedsSpider(Spider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         drop_idle_components(crawler.settings)
         if not spider.is_watching:
-            require_store(crawler.settings, "no feed is known yet: add one with scrapy feeds add URL")
+            require_store(crawler.settings, f"no feed is known yet: add one with {program()} feeds add URL")
         crawler.signals.connect(spider._leave, signals.spider_closed)
         return spider
 
@@ -100,7 +101,7 @@ class FeedsSpider(Spider):
         )
         found = f"{counts['new']:,} new, {counts['failed']:,} failing"
         polled = f"Polled {counted(counts['polled'], 'feed')}: {found}."
-        nothing = "Polled 0 feeds: none was due. scrapy feeds refresh makes them due."
+        nothing = f"Polled 0 feeds: none was due. {program()} feeds refresh makes them due."
         logger.log(NOTICE, "%s Sent %s.", polled if counts["polled"] else nothing, counted(sent, "message"))
         verdict = Verdict.of(self.crawler)
         if counts["failed"]:
@@ -113,7 +114,7 @@ class FeedsSpider(Spider):
             return
         self._poller.stop()
         for courier in self.couriers:
-            await courier.come_home(at_once=True)
+            await courier.come_home()
         with suppress(CrawlError):
             await self._memory.call(self._worker.leave)
         await self._memory.close()

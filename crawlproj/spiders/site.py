@@ -12,19 +12,20 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from crawlproj.asking import meta
+from crawlproj.asking.failures import Refusal, describe
+from crawlproj.asking.trimming import drop_idle_components
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import LEAVE_STORE_ALONE, Memory, require_store
+from crawlproj.extensions.location import LEAVE_STORE_ALONE, require_store
+from crawlproj.extensions.memory import Memory
 from crawlproj.items import LinkItem, ResponseItem
 from crawlproj.notify.services import check_target
 from crawlproj.rules.options import Job
 from crawlproj.rules.outcomes import Outcome
 from crawlproj.rules.redirects import CookieGates
 from crawlproj.rules.traps import is_trap, links_below, possible_originals
-from crawlproj.scheduler import meta
 from crawlproj.scheduler.crew import Crew
-from crawlproj.scheduler.failures import Refusal, describe
 from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
-from crawlproj.scheduler.trimming import drop_idle_components
 from crawlproj.spiders.answers import links_of, visit_of
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.frontier import Claim

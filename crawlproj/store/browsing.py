@@ -40,7 +40,7 @@ _PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds
 
 
 def page_with_id(db: Database, url_id: int) -> PageRow | None:
-    return next(iter(db.rows(PageRow, f"{_PAGE} WHERE url_id = :id", id=url_id)), None)
+    return db.row(PageRow, f"{_PAGE} WHERE url_id = :id", id=url_id)
 
 
 def find_pages(

@@ -101,6 +101,10 @@ def since(time: float) -> Selection:
     return Selection(0, "time >= :time", {"time": time})
 
 
+def between(after_seq: int, to_seq: int) -> Selection:
+    return Selection(after_seq, "seq <= :last", {"last": to_seq})
+
+
 def of_last_run(db: Database, site: str | None) -> Selection:
     """All since the last run that had finished before the newest began, with the runs that overlap that."""
     newest_first = db.stream(
@@ -135,7 +139,7 @@ def read_changes(db: Database, selection: Selection, site: str | None) -> Iterat
 
 
 def last_edit(db: Database, url: str, site: str | None) -> Change | None:
-    rows = db.rows(
+    return db.row(
         Change,
         f"""SELECT {", ".join(Change._fields)} FROM changes
         WHERE url = :url AND kind = 'changed' AND {IS_OF_SITE}
@@ -143,4 +147,3 @@ def last_edit(db: Database, url: str, site: str | None) -> Change | None:
         url=url,
         site=site,
     )
-    return rows[0] if rows else None

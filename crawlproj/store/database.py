@@ -109,6 +109,9 @@ class Database(ABC):
     def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
         """For results without a bound on their length. Other queries may run meanwhile."""
 
+    def row(self, row_type: type[Row], sql: str, /, **parameters: object) -> Row | None:
+        return next(iter(self.rows(row_type, sql, **parameters)), None)
+
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
         return [cell for (cell,) in self.rows(_Cell, sql, **parameters)]
 

@@ -27,11 +27,11 @@ class DueFeed(NamedTuple):
     url: str
     login: str | None
     trusted: bool
-    etag: str | None
-    last_modified: str | None
-    digest: str | None
+    etag: str | None = None
+    last_modified: str | None = None
+    digest: str | None = None
     """Of the last body that was read well. None: there has been none."""
-    downloaded_at: float
+    downloaded_at: float = 0
 
 
 class Version(NamedTuple):
@@ -49,7 +49,6 @@ class FeedRow(NamedTuple):
     description: str | None
     interval: float
     polled_at: float | None
-    due_at: float
     error: str | None
     new_in_hour: int
     new_in_day: int
@@ -69,6 +68,10 @@ def feed_id_of(db: Database, url_or_name: str) -> int | None:
         text=url_or_name,
     )
     return found
+
+
+def count_feeds(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM feeds"))
 
 
 def add_feed(db: Database, feed: NewFeed, title: str | None) -> int:
@@ -120,7 +123,7 @@ def feed_rows(db: Database, now: float, feed_id: int | None = None) -> list[Feed
     return db.rows(
         FeedRow,
         f"""SELECT feed_id, url, name, coalesce(title, own_title), coalesce(description, own_description),
-            every, polled_at, due_at, error, {new_since.format(":hour_ago")}, {new_since.format(":day_ago")}
+            every, polled_at, error, {new_since.format(":hour_ago")}, {new_since.format(":day_ago")}
         FROM feeds WHERE {"true" if feed_id is None else "feed_id = :id"} ORDER BY feed_id""",
         id=feed_id,
         hour_ago=now - HOUR,
@@ -160,5 +163,4 @@ def end_poll(db: Database, feed_id: int, now: float, error: str | None, version:
 
 
 def _rhythm_of(db: Database, feed_id: int) -> _Rhythm | None:
-    rows = db.rows(_Rhythm, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)
-    return rows[0] if rows else None
+    return db.row(_Rhythm, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)

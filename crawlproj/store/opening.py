@@ -5,7 +5,7 @@ import re
 from contextlib import closing
 from pathlib import Path
 
-from crawlproj.errors import CrawlError, StoreError, UsageError
+from crawlproj.errors import CrawlError, MissingExtraError, StoreError, UsageError
 from crawlproj.rules.file_names import absolute_path
 from crawlproj.store.database import Database
 from crawlproj.store.dialects.sqlite import Sqlite
@@ -74,7 +74,7 @@ def _connect_to_server(url: str) -> Database:
     try:
         from crawlproj.store.dialects.postgresql import Postgresql
     except ImportError:
-        raise StoreError("a PostgreSQL store needs an extra: pip install 'psycopg[binary]'") from None
+        raise MissingExtraError("a PostgreSQL store", "'psycopg[binary]'") from None
     return Postgresql(url)
 
 

@@ -55,15 +55,17 @@ def recipients(db: Database, *, of_gateway: bool, site_ids: list[int] | None = N
     )
 
 
-def claim(db: Database, subscriber_id: int, worker_id: int | None) -> bool:
-    """Without a worker, it releases the claim."""
-    condition = "true" if worker_id is None else IS_UNCLAIMED
-    update = f"UPDATE subscribers SET claimed_by = :me WHERE subscriber_id = :id AND {condition}"
+def claim(db: Database, subscriber_id: int, worker_id: int) -> bool:
+    update = f"UPDATE subscribers SET claimed_by = :me WHERE subscriber_id = :id AND {IS_UNCLAIMED}"
     return db.run(update, id=subscriber_id, me=worker_id) > 0
 
 
+def release(db: Database, subscriber_id: int) -> None:
+    db.run("UPDATE subscribers SET claimed_by = NULL WHERE subscriber_id = :id", id=subscriber_id)
+
+
 def next_message(db: Database, subscriber_id: int, skipped: list[int]) -> Message | None:
-    rows = db.rows(
+    return db.row(
         Message,
         f"""SELECT message_id, target, attempts, coalesce(outbox.title, entries.title, ''), link,
             coalesce(text, summary), name, coalesce(feeds.title, own_title, feeds.url)
@@ -75,7 +77,6 @@ def next_message(db: Database, subscriber_id: int, skipped: list[int]) -> Messag
         id=subscriber_id,
         skipped=skipped,
     )
-    return rows[0] if rows else None
 
 
 def mark_sent(db: Database, message_id: int) -> None:

@@ -53,13 +53,12 @@ def is_live(db: Database, url: str) -> bool:
 
 
 def stored_snapshot(db: Database, url: str) -> Snapshot | None:
-    rows = db.rows(
+    return db.row(
         Snapshot,
         """SELECT digest, copies.content_type, copies.size, downloaded_at
         FROM urls JOIN copies USING (url_id) WHERE url = :url AND digest IS NOT NULL""",
         url=url,
     )
-    return rows[0] if rows else None
 
 
 def crawling_site_ids(db: Database, url: str) -> list[int]:

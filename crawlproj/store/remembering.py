@@ -5,7 +5,7 @@ import json
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address
 from crawlproj.store.database import Database, batch, batch_by_url
-from crawlproj.store.sites import SiteName, Sites, add_entries, joined_views
+from crawlproj.store.sites import SiteName, Sites, add_entries, joined_views, typed_options
 from crawlproj.store.urls import add_urls
 
 _IS_THE_START = "site_id = :id AND start_id = given.url_id AND starts.url_id = given.url_id"
@@ -28,7 +28,7 @@ def remember(db: Database, sites: Sites, site: SiteName, starts: list[Address], 
 
 
 def _set_options(db: Database, site_id: int, job: Job) -> int:
-    remembered = json.loads(db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id))
+    remembered = typed_options(db, site_id)
     return db.run(
         "UPDATE sites SET options = :options WHERE site_id = :id AND options != :options",
         id=site_id,

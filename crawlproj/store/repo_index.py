@@ -71,8 +71,7 @@ class RepoIndex:
 
     def clone(self, key: str) -> Clone | None:
         with self._open() as db:
-            rows = db.rows(Clone, f"SELECT {', '.join(Clone._fields)} FROM clones WHERE key = :key", key=key)
-        return rows[0] if rows else None
+            return db.row(Clone, f"SELECT {', '.join(Clone._fields)} FROM clones WHERE key = :key", key=key)
 
     def clones(self) -> list[Clone]:
         """The least used first."""
@@ -137,13 +136,22 @@ class RepoIndex:
 
     @contextmanager
     def _open(self) -> Iterator[Sqlite]:
-        with closing(Sqlite.connect(self._path, create=True, write=True)) as db:
-            db.run("PRAGMA busy_timeout = 60000")
-            # Syncing would cost more than all the rest of a use. A kill cannot harm the file for that.
-            db.run("PRAGMA synchronous = OFF")
-            if db.value("PRAGMA user_version") != _VERSION:
-                self._create(db)
-            yield db
+        try:
+            with closing(Sqlite.connect(self._path, create=True, write=True)) as db:
+                db.run("PRAGMA busy_timeout = 60000")
+                # Syncing would cost more than all the rest of a use. A kill cannot harm the file.
+                db.run("PRAGMA synchronous = OFF")
+                if db.value("PRAGMA user_version") != _VERSION:
+                    self._create(db)
+                yield db
+        except StoreError as error:
+            if getattr(error.__cause__, "sqlite_errorname", "") not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                raise
+            # Each clone is taken in again at its next use.
+            self._path.replace(self._path.with_suffix(".damaged"))
+            raise StoreError(
+                f"the index {self._path} was damaged, and has been set aside: try again"
+            ) from None
 
     def _create(self, db: Sqlite) -> None:
         with db.transaction():

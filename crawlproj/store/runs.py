@@ -7,10 +7,11 @@ from crawlproj.rules.changes import Kind
 from crawlproj.rules.durations import HOUR
 from crawlproj.rules.options import Job
 from crawlproj.rules.urls import Address, host_of
-from crawlproj.store.changes import count_by_site, count_changes, last_seq
+from crawlproj.store.changes import count_by_site, count_changes
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.frontier import Frontier
 from crawlproj.store.remembering import remember
+from crawlproj.store.run_log import close_run, open_run
 from crawlproj.store.sitemaps import SitemapRound
 from crawlproj.store.sites import Site, SiteName
 from crawlproj.store.subscribers import set_site_subscriber
@@ -65,13 +66,7 @@ class Run:
 
     @classmethod
     def begin(cls, db: Database, writer: Writer, targets: list[Target], job: Job, now: float) -> Self:
-        run_id = db.value(
-            """INSERT INTO runs (started_at, seen_at, seq_before, pages_left)
-            VALUES (:now, :now, :seq, :pages) RETURNING run_id""",
-            now=now,
-            seq=last_seq(db),
-            pages=job.max_pages,
-        )
+        run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, Ticket(run_id, now, [], set()), now)
         restore_replaced_ids(db)
         run._site_ids += [run._take_on(target, job) for target in targets]
@@ -124,14 +119,7 @@ class Run:
     def end(self, now: float, *, finished: bool = True) -> None:
         for site in self.sites() if finished else []:
             self._planner.learn(site, now, sitemap_failed=site.site_id in self.sites_without_sitemaps)
-        self._db.run(
-            """UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq
-            WHERE run_id = :run""",
-            seq=last_seq(self._db),
-            run=self.run_id,
-            now=now,
-            finished_at=now if finished else None,
-        )
+        close_run(self._db, self.run_id, now, finished=finished)
         self.leave()
 
     def note_outcome(self, checked: int, problems: dict[int, str]) -> None:

@@ -235,6 +235,10 @@ def site_ids_by_name(db: Database) -> dict[str, int]:
     return dict(db.rows(_NamedId, "SELECT name, site_id FROM sites ORDER BY site_id"))
 
 
+def typed_options(db: Database, site_id: int) -> dict[str, str]:
+    return dict(json.loads(db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id)))
+
+
 def site_names(db: Database) -> list[SiteName]:
     return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
 

@@ -7,8 +7,9 @@ import orjson
 
 from crawlproj.rules.changes import Kind
 from crawlproj.rules.results import Shape
-from crawlproj.store.changes import SPIDER_PREFIX, last_seq
+from crawlproj.store.changes import SPIDER_PREFIX
 from crawlproj.store.database import Database, batch
+from crawlproj.store.run_log import close_run, open_run
 
 _ROWS_AT_ONCE = 1000
 _IS_UNLOGGED = "project = :project AND digest IS DISTINCT FROM logged_digest"
@@ -35,13 +36,7 @@ class SpiderRun:
         self._db = db
         self._project = project
         self._started_at = now
-        self.run_id: int = db.value(
-            """INSERT INTO runs (site, started_at, seen_at, seq_before)
-            VALUES (:site, :now, :now, :seq) RETURNING run_id""",
-            site=SPIDER_PREFIX + project,
-            now=now,
-            seq=last_seq(db),
-        )
+        self.run_id = open_run(db, now, spider=project)
 
     def end(self, shape: Shape, heard_out: Container[bytes], now: float, *, is_clean: bool) -> None:
         """What the pages that were `heard_out` once gave, and no page gave in this run, is gone."""
@@ -49,14 +44,7 @@ class SpiderRun:
         self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
         self._log_edits(shape, now)
         self._drop_gone(heard_out, now)
-        self._db.run(
-            """UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq
-            WHERE run_id = :run""",
-            run=self.run_id,
-            now=now,
-            finished_at=now if is_clean else None,
-            seq=last_seq(self._db),
-        )
+        close_run(self._db, self.run_id, now, finished=is_clean)
 
     def _log_edits(self, shape: Shape, now: float) -> None:
         query = f"SELECT result_id, logged, result FROM results WHERE {_IS_UNLOGGED} LIMIT {_ROWS_AT_ONCE}"

@@ -25,21 +25,6 @@ class SiteStatus(NamedTuple):
     workers: int
 
 
-class PastRun(NamedTuple):
-    started_at: float
-    finished_at: float | None
-    checked: int | None
-    changes: int | None
-    problem: str | None
-
-
-class PeriodCount(NamedTuple):
-    site: str
-    period: float
-    kind: str
-    changes: int
-
-
 class _Totals(NamedTuple):
     known: int
     due: int
@@ -94,37 +79,4 @@ def count_workers(db: Database, site_id: int) -> int:
 def count_left(db: Database, site_id: int, run_started_at: float) -> int:
     return int(
         db.value(f"SELECT count(*) {_FRONTIER} AND due_at <= :start", site=site_id, start=run_started_at)
-    )
-
-
-def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
-    return db.rows(
-        PastRun,
-        f"""SELECT {", ".join(PastRun._fields)} FROM run_sites JOIN runs USING (run_id) WHERE site_id = :site
-        ORDER BY run_sites.run_id DESC LIMIT :limit""",
-        site=site_id,
-        limit=limit,
-    )
-
-
-def first_run_at(db: Database) -> float | None:
-    started_at: float | None = db.value("SELECT started_at FROM runs ORDER BY run_id LIMIT 1")
-    return started_at
-
-
-def changes_by_period(db: Database, start: float, seconds: float) -> list[PeriodCount]:
-    """Without a site's first crawl, which would dwarf all else."""
-    return db.rows(
-        PeriodCount,
-        """WITH first_crawls AS MATERIALIZED (
-            SELECT name AS site, (SELECT min(seq_after) FROM run_sites JOIN runs USING (run_id)
-                WHERE site_id = sites.site_id AND finished_at IS NOT NULL) AS last_seq FROM sites
-        )
-        SELECT site, round((time - :start) / :seconds - 0.499999), kind, count(*)
-        FROM changes CROSS JOIN first_crawls USING (site)
-        WHERE seq > coalesce((SELECT min(seq_before) FROM runs WHERE seen_at >= :start), 0)
-            AND seq > (SELECT min(last_seq) FROM first_crawls) AND seq > last_seq AND time >= :start
-        GROUP BY 1, 2, 3""",
-        start=start,
-        seconds=seconds,
     )

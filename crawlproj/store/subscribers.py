@@ -21,18 +21,15 @@ class SiteSubscriber(NamedTuple):
     told_to: int | None
 
 
-def subscribe(db: Database, feed_id: int, target: str) -> bool:
-    """Returns whether that is new. It hears of the entries that come from now on."""
-    return (
-        db.run(
-            """INSERT INTO subscribers (feed_id, target, told_to)
+def subscribe(db: Database, feed_id: int, target: str) -> None:
+    """It hears of the entries that come from now on."""
+    db.run(
+        """INSERT INTO subscribers (feed_id, target, told_to)
         SELECT feed_id, :target, (SELECT coalesce(max(entry_id), 0) FROM entries) FROM feeds
         WHERE feed_id = :id
         AND NOT EXISTS (SELECT 1 FROM subscribers WHERE feed_id = :id AND target = :target)""",
-            id=feed_id,
-            target=target,
-        )
-        > 0
+        id=feed_id,
+        target=target,
     )
 
 

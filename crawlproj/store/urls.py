@@ -48,8 +48,7 @@ def last_visit_of(db: Database, url: str) -> LastVisit:
 
 
 def look_up(db: Database, url: str) -> KnownUrl | None:
-    rows = db.rows(KnownUrl, f"SELECT {', '.join(KnownUrl._fields)} FROM urls WHERE url = :url", url=url)
-    return rows[0] if rows else None
+    return db.row(KnownUrl, f"SELECT {', '.join(KnownUrl._fields)} FROM urls WHERE url = :url", url=url)
 
 
 def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedded: bool = False) -> None:

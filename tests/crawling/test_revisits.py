@@ -161,5 +161,5 @@ def test_max_age_zero_with_max_pages_takes_the_next_pages_each_time(cli, web):
     cli.crawl(web.home)
     web.requests()
     for _ in range(2):
-        assert "Not reached: 5 URLs." in cli.crawl(web.home, max_age=0, max_pages=5)
+        assert "Left for another run: 5 URLs." in cli.crawl(web.home, max_age=0, max_pages=5)
     assert web.paths() == sorted(web.replies)

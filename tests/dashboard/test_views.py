@@ -70,7 +70,7 @@ def test_an_empty_store_says_which_command_to_run(dashboard, cli):
     cli.run("feeds", "import", "none.opml")
     board = dashboard()
     for path in ("/", "/changes", "/pages", "/links", "/feeds", "/results"):
-        assert "<code>scrapy " in board.text(path)
+        assert "<code>crawlproj " in board.text(path)
     assert cli.run("dashboard", "--port", board.port, exits=1).stderr.endswith("Address already in use\n")
     assert "CRAWL_DASHBOARD_TOKEN" in cli.run("dashboard", "--host", "0.0.0.0", exits=2).stderr
     cli.store.unlink()

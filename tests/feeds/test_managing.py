@@ -28,7 +28,7 @@ def test_bad_input_gets_one_line_and_adds_nothing(feeds, cli, web):
         ("add", "ftp://ann:hunter2@host/"): "not an http or https URL",
         ("add", web / "feed", "--every", "soon"): "expected a duration",
         ("add", web / "feed", "--notify", "pigeon://hunter2"): "cannot notify pigeon://***",
-        ("add", web / "feed", "tgram://hunter2"): "write it as scrapy feeds add URL",
+        ("add", web / "feed", "tgram://hunter2"): "write it as crawlproj feeds add URL",
         ("refresh", "--every", "1h"): "--every does not go with refresh",
         ("remove", web / "feed"): "no feed is known",
         ("export", cli.store): "is the store itself",

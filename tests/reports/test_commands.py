@@ -23,7 +23,7 @@ def json_lines(done):
         ("show site.test --at 9", 2, "no version is stored for --at 9"),
         ("changes --site other.test", 2, f"no site is remembered as other.test; there is {HOME}"),
         ("changes --since lately", 2, "--since: lately: expected a duration"),
-        ("links --borken", 2, "cannot place --borken"),
+        ("links --borken", 2, "there is no option --borken"),
         ("forget --cursor nobody", 2, "no cursor is named nobody"),
         ("export --format csv missing/pages.csv", 1, "cannot write to missing/pages.csv: No such file"),
         ("export --format csv data/crawl.db", 2, "is the store itself"),
@@ -117,3 +117,16 @@ def test_each_site_has_its_own_health(cli, web, elsewhere, location):
     cli.sql("UPDATE runs SET started_at = started_at - 200000")
     cli.sql("UPDATE urls SET mtime = NULL")
     assert "\toverdue\n" in cli.run("status").stdout
+
+
+def test_slips_that_must_not_pass_unnoticed(cli, web, elsewhere):
+    web.replies["/"] = page()
+    cli.crawl(web.home, select="p")
+    cli.run("export", "pages/")
+    assert "answers 404" in cli.crawl(elsewhere / "typo/", "-L", "WARNING")
+    assert "select belongs to one site" in cli.crawl(select="h1", exits=2)
+    good, mistyped = map(json.loads, cli.run("status", "--json").stdout.splitlines())
+    assert (good["options"], good["health"], mistyped["health"]) == ({"select": "p"}, "ok", "incomplete")
+    cli.env["CRAWL_DB"] = "another.db"
+    cli.crawl(elsewhere.home)
+    assert "0 removed" in cli.run("export", "pages/").stderr

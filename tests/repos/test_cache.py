@@ -10,6 +10,7 @@ from threading import Event
 import pytest
 
 from benchmarks.git_server import git
+from crawlproj.errors import StoreError
 from crawlproj.repos import MissingRepoError, Reach, RepoCache, RepoError
 from crawlproj.repos.access import Access
 from crawlproj.repos.cloning import redirect_target
@@ -76,6 +77,14 @@ def test_what_is_deleted_by_hand_is_made_good(cache, server, lost):
     shutil.rmtree(victim) if victim.is_dir() else victim.unlink()
     with cache.use(url) as path:
         assert git(path, "show", "HEAD:NAME") == "app"
+
+
+def test_a_damaged_index_is_set_aside(cache, server):
+    name_in(cache, url := server.publish("app"))
+    (cache.folder / "index.db").write_text("junk" * 100)
+    with pytest.raises(StoreError, match="try again"):
+        name_in(cache, url)
+    assert name_in(cache, url) == "app"
 
 
 def test_a_missing_repository_is_remembered_and_an_outage_is_not(cache, server):

@@ -8,7 +8,7 @@ from scrapy.utils.misc import walk_modules_iter
 
 # The settings come first, as they keep tldextract off the network.
 _MODULES = """
-crawlproj.settings crawlproj.__main__ crawlproj.cli.chains crawlproj.pipelines
+crawlproj.settings crawlproj.__main__ crawlproj.launching crawlproj.pipelines
 crawlproj.store.dialects.postgresql feedparser uvloop
 scrapy.core.downloader.handlers.http11 scrapy.extensions.remote_control scrapy.extensions.telnet
 """

@@ -6,6 +6,9 @@ from collections.abc import AsyncIterator
 from scrapy import Request
 from scrapy.http import Response, XmlResponse
 
+from crawlproj.asking import meta
+from crawlproj.asking.errands import await_answer
+from crawlproj.asking.failures import describe, flaw_of
 from crawlproj.chain.element import Element, reading_option
 from crawlproj.chain.trials import Trial
 from crawlproj.chain.values import InputError, Source, Value
@@ -16,9 +19,6 @@ from crawlproj.parsing.links import base_url
 from crawlproj.rules.durations import parse_duration
 from crawlproj.rules.headers import header_value
 from crawlproj.rules.urls import Address, identity, origin_of, parse_address, resolve
-from crawlproj.scheduler import meta
-from crawlproj.scheduler.errands import await_answer
-from crawlproj.scheduler.failures import describe, flaw_of
 from crawlproj.text import without_password
 
 _BASE_TAG = re.compile(r"<base\s", re.I)

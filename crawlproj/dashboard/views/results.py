@@ -6,8 +6,8 @@ from typing import TextIO
 
 from starlette.responses import Response, StreamingResponse
 
-from crawlproj.cli.output import write_csv, write_json
 from crawlproj.dashboard.visits import ROWS, Visit, found
+from crawlproj.reports.formats import write_csv, write_json
 from crawlproj.reports.results import flat_fields, in_short, result_rows, result_table
 from crawlproj.rules.file_names import safe_name
 from crawlproj.store.browsing import latest_changes

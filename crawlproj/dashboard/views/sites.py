@@ -8,7 +8,7 @@ from crawlproj.reports.feeds import feed_reports
 from crawlproj.reports.health import Health, Standing, health_of, standing_of
 from crawlproj.rules.changes import Kind
 from crawlproj.store.browsing import latest_changes
-from crawlproj.store.status import recent_runs
+from crawlproj.store.run_log import recent_runs
 
 _RECENT = 15
 

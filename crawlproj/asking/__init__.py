@@ -1,0 +1,1 @@
+"""What all who make requests share: `meta` keys, awaited answers, and words for failures."""
