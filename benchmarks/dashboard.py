@@ -17,7 +17,7 @@ from benchmarks.manuals import serve
 from benchmarks.measuring import PYTHON, cost_of
 
 _VIEWS = f"""/ /live /sites/1 /changes /changes?q=nowhere /changes?kind=gone /changes?before=500
-    /changes/100500 /changes.atom /pages /pages?q=nowhere /pages?state=redirecting /pages/5000
+    /changes/100000 /changes.atom /pages /pages?q=nowhere /pages?state=redirecting /pages/5000
     /pages/5000/source /links /links?after={url_of(95)} /links?kind=redirects /feeds /results /pages/2"""
 
 

@@ -1,13 +1,19 @@
 """The templates, and the few ways in which they spell a value."""
 
+import re
 import time
+from urllib.parse import unquote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from crawlproj.rules.durations import DAY
 from crawlproj.rules.moments import iso_time, shown_time
 from crawlproj.rules.urls import identity
-from crawlproj.text import counted, printable, program, rough_duration, rough_size, without_password
+from crawlproj.text import counted, one_line, printable, program, rough_duration, rough_size, without_password
+
+_LETTERS = re.compile(r"(?:%[89a-f][0-9a-f])+", re.I)
+_LONGEST_LISTED_URL = 160
 
 
 def _as_text(value: object) -> object:
@@ -22,6 +28,20 @@ def _relative(moment: float) -> str:
     if abs(ahead) < 10:
         return "just now" if ahead < 0 else "now"
     return f"in {rough_duration(ahead)}" if ahead > 0 else f"{rough_duration(-ahead)} ago"
+
+
+def _is_a_moment(value: float | None) -> bool:
+    """A person may have set a time to infinity."""
+    return value is not None and abs(value - time.time()) < 1000 * 365 * DAY
+
+
+def _readable(url: str) -> str:
+    """For lists. A page's own heading gives its URL as it is."""
+    return one_line(_LETTERS.sub(lambda run: _decoded(run[0]), _shown_url(url)), _LONGEST_LISTED_URL)
+
+
+def _decoded(escaped: str) -> str:
+    return text if (text := unquote(escaped)).isalnum() else escaped
 
 
 def _shown_url(url: str) -> str:
@@ -42,6 +62,7 @@ TEMPLATES.filters |= {
     "duration": rough_duration,
     "iso": iso_time,
     "number": "{:,}".format,
+    "readable": _readable,
     "relative": _relative,
     "shown_time": shown_time,
     "shown_url": _shown_url,
@@ -49,3 +70,4 @@ TEMPLATES.filters |= {
     "web_url": identity,
 }
 TEMPLATES.globals["program"] = program
+TEMPLATES.tests["a_moment"] = _is_a_moment

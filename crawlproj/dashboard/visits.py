@@ -53,7 +53,14 @@ class Visit:
     def link_with(self, **changed: object) -> str:
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, **changed})}"
 
-    def render(self, template: str, media_type: str = "text/html", **values: Any) -> Response:
+    def paged(
+        self, rows: list[Found], parameter: str, place_of: Callable[[Found], object]
+    ) -> dict[str, object]:
+        """Given one row more than it shows, if there is a next page."""
+        more = self.link_with(**{parameter: place_of(rows[ROWS - 1])}) if rows[ROWS:] else None
+        return {"rows": rows[:ROWS], "more": more}
+
+    def render(self, template: str, media_type: str = "text/html", /, **values: Any) -> Response:
         return Response(_filled(template, self.request, {"visit": self, **values}), media_type=media_type)
 
 

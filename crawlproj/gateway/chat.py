@@ -147,7 +147,9 @@ class Chat:
             f"{feed.new_in_day:,} new in the last day",
             subscribers,
         ]
-        return f"{self._options.contact(feed.name)}: {title_of(report)}, {feed.url} - {', '.join(facts)}"
+        return (
+            f"{self._options.contact(feed.name)}: {title_of(report)}, {report.shown_url} - {', '.join(facts)}"
+        )
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -90,7 +90,7 @@ class Directory:
                     "jid": self._options.contact(feed.name).bare,
                     "title": title_of(report, _LONGEST_CELL),
                     "description": one_line(feed.description or "", _LONGEST_CELL),
-                    "url": one_line(feed.url, _LONGEST_CELL),
+                    "url": one_line(report.shown_url, _LONGEST_CELL),
                     "status": report.status.value,
                 }
             )

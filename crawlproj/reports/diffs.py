@@ -130,7 +130,8 @@ def _diff(archive: Archive, url: str, old: Version | None, new: Version, view: V
     old_lines, new_lines = (content.lines if content else [] for content in (before, after))
     if old_lines is not None and new_lines is not None and old_lines != new_lines:
         return Diff(*_names(url, old, new), hunks(old_lines, new_lines))
-    return Diff(*_names(url, old, new), [], f"The bytes differ: {_described(old)}, now {_described(new)}.")
+    sides = ", now ".join(dict.fromkeys([_described(old), _described(new)]))
+    return Diff(*_names(url, old, new), [], f"The bytes differ: {sides}.")
 
 
 def _names(url: str, old: Version | None, new: Version) -> tuple[str, str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawlproj.rules.feeds import Status, status_of
 from crawlproj.rules.moments import iso_time
-from crawlproj.rules.targets import masked
+from crawlproj.rules.targets import masked, without_keys
 from crawlproj.store.database import Database
 from crawlproj.store.feeds import FeedRow, feed_rows
 from crawlproj.store.subscribers import Subscriber, feed_subscribers
@@ -21,6 +21,11 @@ class FeedReport:
     @property
     def status(self) -> Status:
         return status_of(self.feed.error, self.feed.new_in_hour, self.feed.new_in_day)
+
+    @property
+    def shown_url(self) -> str:
+        """For others than the store's owner: a private feed's URL often holds its key."""
+        return without_keys(self.feed.url)
 
     @property
     def shown_subscribers(self) -> list[str]:

@@ -8,6 +8,11 @@ GATEWAY_PREFIX = "jid:"
 _OWN_SERVER = re.compile(r"(?:jsons?|forms?|xmls?|mailtos?|xmpps?)://", re.I)
 _SCHEME = re.compile(r"[a-z0-9+]{1,20}://", re.I)
 _HOST = re.compile(r"[a-z0-9.-]+(?::[0-9]+)?(?=[/?]|$)", re.I)
+_KEY = re.compile(r"([?&;][^=&;]*(?:token|key|secret|auth|pass|sig|code|hash)[^=&;]*=)[^&;]{6,}", re.I)
+
+
+def without_keys(url: str) -> str:
+    return _KEY.sub(r"\1***", url)
 
 
 def is_for_chat(target: str) -> bool:

@@ -1,12 +1,18 @@
 """Lists that are read a screenful at a time, at a cost that does not grow with the place in them."""
 
+import re
+from collections.abc import Callable
 from enum import StrEnum
+from string import printable
 from typing import NamedTuple
+from urllib.parse import quote
 
-from crawlproj.store.changes import IS_OF_SITE, Change
+from crawlproj.store.changes import ALL_CHANGES, IS_OF_SITE, Change
 from crawlproj.store.database import Database, seconds
 
-_MENTIONS = r"lower(url) LIKE :pattern ESCAPE '\'"
+# Letters beyond ASCII are stored escaped, where `lower` does not reach them.
+_CASES: dict[str, Callable[[str], str]] = {"as_typed": str, "lower": str.lower, "capital": str.title}
+_MENTIONS = "(" + " OR ".join(f"lower(url) LIKE :like_{case} ESCAPE '\\'" for case in _CASES) + ")"
 
 
 class PageState(StrEnum):
@@ -43,20 +49,29 @@ def page_with_id(db: Database, url_id: int) -> PageRow | None:
     return db.row(PageRow, f"{_PAGE} WHERE url_id = :id", id=url_id)
 
 
+def page_at(db: Database, url: str) -> PageRow | None:
+    return db.row(PageRow, f"{_PAGE} WHERE url = :url", url=url)
+
+
+def change_with_seq(db: Database, seq: int) -> Change | None:
+    return db.row(Change, f"{ALL_CHANGES} WHERE seq = :seq AND taskid IS NULL", seq=seq)
+
+
 def find_pages(
     db: Database, limit: int, *, site_id: int | None, state: PageState | None, search: str, after_id: int
 ) -> list[PageRow]:
     """Those that a site visits."""
     return db.rows(
         PageRow,
-        f"""{_PAGE} WHERE url_id > :after AND {_MENTIONS} AND {_IS_IN_STATE[state] if state else "true"}
+        f"""{_PAGE} WHERE url_id > :after AND {_MENTIONS if search else "true"}
+        AND {_IS_IN_STATE[state] if state else "true"}
         AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
             AND (:site IS NULL OR site_id = :site))
         ORDER BY url_id LIMIT :limit""",
         after=after_id,
-        pattern=_pattern(search),
         site=site_id,
         limit=limit,
+        **_patterns(search),
     )
 
 
@@ -73,22 +88,24 @@ def latest_changes(
     """Newest first."""
     return db.rows(
         Change,
-        f"""SELECT {", ".join(Change._fields)} FROM changes
+        f"""{ALL_CHANGES}
         WHERE seq < :before AND (:kind IS NULL OR kind = :kind) AND (:url IS NULL OR url = :url)
-            AND {IS_OF_SITE} AND {_MENTIONS}
+            AND {IS_OF_SITE} AND {_MENTIONS if search else "true"}
         ORDER BY seq DESC LIMIT :limit""",
         before=before or 2**62,
         kind=kind,
         url=url,
         site=site,
-        pattern=_pattern(search),
         limit=limit,
+        **_patterns(search),
     )
 
 
-def _pattern(search: str) -> str:
+def _patterns(search: str) -> dict[str, str]:
     """Each word, in the order given."""
-    words = (
-        word.replace("\\", r"\\").replace("%", r"\%").replace("_", r"\_") for word in search.lower().split()
-    )
-    return f"%{'%'.join(words)}%"
+    escaped = {case: quote(change(search), safe=printable).lower() for case, change in _CASES.items()}
+    return {f"like_{case}": f"%{'%'.join(_literal(text).split())}%" for case, text in escaped.items()}
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", text)

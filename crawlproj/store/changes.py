@@ -39,6 +39,9 @@ class Change(NamedTuple):
         return self.detail or (str(self.status_code) if self.kind in (Kind.GONE, Kind.BROKEN) else "")
 
 
+ALL_CHANGES = f"SELECT {', '.join(Change._fields)} FROM changes"
+
+
 class _Run(NamedTuple):
     started_at: float
     finished_at: float | None
@@ -130,7 +133,7 @@ def of_last_run(db: Database, site: str | None) -> Selection:
 def read_changes(db: Database, selection: Selection, site: str | None) -> Iterator[Change]:
     return db.stream(
         Change,
-        f"""SELECT {", ".join(Change._fields)} FROM changes
+        f"""{ALL_CHANGES}
         WHERE seq > :seq AND {IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
         seq=selection.seq,
         site=site,
@@ -141,7 +144,7 @@ def read_changes(db: Database, selection: Selection, site: str | None) -> Iterat
 def last_edit(db: Database, url: str, site: str | None) -> Change | None:
     return db.row(
         Change,
-        f"""SELECT {", ".join(Change._fields)} FROM changes
+        f"""{ALL_CHANGES}
         WHERE url = :url AND kind = 'changed' AND {IS_OF_SITE}
         ORDER BY seq DESC LIMIT 1""",
         url=url,

@@ -15,18 +15,20 @@ from tests.support.web import Reply
 def test_every_view_of_a_store_answers_and_shows_no_secret(dashboard, cli, web, history):
     pages = {str(number): f"<p>Page {number}" for number in range(60)}
     history.run(
-        {"": "<p>Tea costs 3", **pages, "dead_1": 404, "dead%": 403}, links=[*pages, "dead_1", "dead%"]
+        {"": "<p>Tea costs 3", **pages, "dead_1": 404, "%C3%9Cber": 404, "dead%": 403},
+        links=[*pages, "%C3%9Cber", "dead_1", "dead%"],
     )
     history.run({"": "<p>Tea costs 4 \x01<b>&lt;i&gt;", "1": 404})
-    web.replies = {"/feed": rss("a"), "/": Reply("<h2>=1+1</h2><h2>&lt;i&gt;</h2>")}
+    web.replies = {"/feed?token=hunter2": rss("a"), "/": Reply("<h2>=1+1</h2><h2>&lt;i&gt;</h2>")}
     cli.run(
         "feeds",
         "add",
-        web.home.replace("//", "//ann:hunter2@") + "feed",
+        web.home.replace("//", "//ann:hunter2@") + "feed?token=hunter2",
         "--notify",
         "json://hunter2@127.0.0.1:1",
     )
     cli.run("launch", f"GetPage url={web.home} ! Record each=h2 text=h2 ! SaveResult project=a/b")
+    cli.sql("UPDATE urls SET ctime = 'infinity' WHERE url = ?", HOME)
     board = dashboard()
 
     seen, waiting = set(), ["/"]
@@ -43,10 +45,11 @@ def test_every_view_of_a_store_answers_and_shows_no_secret(dashboard, cli, web, 
         return re.findall(rf'href="/\w+/\d+">{HOME}(.*?)<', board.text(path))
 
     assert listed("/pages?q=DEAD_") == ["dead_1"]
-    assert sorted(listed("/pages?state=failing")) == ["1", "dead%", "dead_1"]
+    assert sorted(listed("/pages?state=failing")) == ["1", "dead%", "dead_1", "Über"]
+    assert listed("/pages?q=%C3%BCber") == ["Über"]
     assert listed("/changes?kind=gone&site=1") == ["1"]
     older = unescape(re.search(r'href="([^"]*)" rel="next"', board.text("/changes"))[1])
-    assert (len(listed("/changes")), len(listed(older))) == (50, 15)
+    assert (len(listed("/changes")), len(listed(older))) == (50, 16)
     assert "dead%" in board.text("/links?kind=unverified")
     assert "dead%" not in board.text("/links")
     atom = ElementTree.fromstring(board.text("/changes.atom?kind=changed"))

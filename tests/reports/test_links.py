@@ -46,7 +46,7 @@ def test_broken_unverified_and_redirecting_links(cli, web, location):
     ]
     assert report(cli, links.redirects, web.origin)[-1] == ("/old", 301, ["/"], "/a", False)
     assert (
-        f"{web / 'hop'},404,{web.home} {web / 'a'},{web / 'dead'},,False" in cli.run("links", "--csv").stdout
+        f"{web / 'hop'},404,{web.home} {web / 'a'},{web / 'dead'},,false" in cli.run("links", "--csv").stdout
     )
 
     cli.crawl(web.home, deny="down|hop|loop", assets="")

@@ -7,9 +7,8 @@ from crawlproj.dashboard.visits import ROWS, Visit, found
 from crawlproj.reports.diffs import diff_of_change
 from crawlproj.reports.digests import short_diff
 from crawlproj.rules.changes import Kind
-from crawlproj.store.browsing import latest_changes
+from crawlproj.store.browsing import change_with_seq, latest_changes, page_at
 from crawlproj.store.changes import Change
-from crawlproj.store.urls import look_up
 
 # A feed reader asks often, and must not make the server compare megabytes each time.
 _LARGEST_DIFFED = 100_000
@@ -17,18 +16,14 @@ _MOST_DIFFED = 20
 
 
 def listing(visit: Visit) -> Response:
-    changes = _filtered(visit, ROWS + 1)
-    more = visit.link_with(before=changes[ROWS - 1].seq) if changes[ROWS:] else None
-    return visit.render("changes.html", changes=changes[:ROWS], more=more, kinds=list(Kind))
+    paged = visit.paged(_filtered(visit, ROWS + 1), "before", lambda change: change.seq)
+    return visit.render("changes.html", kinds=list(Kind), **paged)
 
 
 def one_change(visit: Visit) -> Response:
-    seq = found(visit.number("id"))
-    change = found(
-        next((each for each in latest_changes(visit.db, 1, before=seq + 1) if each.seq == seq), None)
-    )
+    change = found(change_with_seq(visit.db, found(visit.number("id"))))
     table = side_by_side(diff_of_change(visit.archive, change))
-    return visit.render("change.html", change=change, page=look_up(visit.db, change.url), table=table)
+    return visit.render("change.html", change=change, page=page_at(visit.db, change.url), table=table)
 
 
 def atom(visit: Visit) -> Response:
@@ -51,5 +46,5 @@ def _filtered(visit: Visit, limit: int) -> list[Change]:
 
 
 def _is_small(visit: Visit, url: str) -> bool:
-    page = look_up(visit.db, url)
+    page = page_at(visit.db, url)
     return bool(page and (page.size or 0) <= _LARGEST_DIFFED)

@@ -26,13 +26,5 @@ def listing(visit: Visit) -> Response:
         if which is Which.REDIRECTS
         else report.failing(unverified=which is Which.UNVERIFIED)
     )
-    links = list(islice(found, ROWS + 1))
-    more = visit.link_with(after=links[ROWS - 1].url) if links[ROWS:] else None
-    return visit.render(
-        "links.html",
-        links=links[:ROWS],
-        more=more,
-        which=which,
-        kinds=list(Which),
-        most_referrers=_MOST_REFERRERS,
-    )
+    paged = visit.paged(list(islice(found, ROWS + 1)), "after", lambda link: link.url)
+    return visit.render("links.html", which=which, kinds=list(Which), most_referrers=_MOST_REFERRERS, **paged)

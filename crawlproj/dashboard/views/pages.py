@@ -24,8 +24,9 @@ def listing(visit: Visit) -> Response:
         search=visit.text("q"),
         after_id=visit.number("after") or 0,
     )
-    more = visit.link_with(after=pages[ROWS - 1].url_id) if pages[ROWS:] else None
-    return visit.render("pages.html", pages=pages[:ROWS], more=more, states=list(PageState))
+    return visit.render(
+        "pages.html", states=list(PageState), **visit.paged(pages, "after", lambda page: page.url_id)
+    )
 
 
 def one_page(visit: Visit) -> Response:

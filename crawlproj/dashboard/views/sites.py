@@ -8,6 +8,7 @@ from crawlproj.reports.feeds import feed_reports
 from crawlproj.reports.health import Health, Standing, health_of, standing_of
 from crawlproj.rules.changes import Kind
 from crawlproj.store.browsing import latest_changes
+from crawlproj.store.changes import Change
 from crawlproj.store.run_log import recent_runs
 
 _RECENT = 15
@@ -15,14 +16,11 @@ _RECENT = 15
 
 def overview(visit: Visit) -> Response:
     standings = sorted(_standings(visit), key=lambda each: each.health is Health.OK)
-    # A first crawl's new pages must not push the last edits off the page.
-    recent = {*latest_changes(visit.db, _RECENT), *latest_changes(visit.db, _RECENT, kind=Kind.CHANGED)}
-    edits_first = sorted(recent, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]
     return visit.render(
         "overview.html",
         standings=standings,
         charts=charts(visit.db, list(visit.site_ids), visit.now),
-        changes=sorted(edits_first, reverse=True),
+        changes=_recent_changes(visit),
         feeds=feed_reports(visit.db, visit.now),
     )
 
@@ -46,3 +44,11 @@ def one_site(visit: Visit) -> Response:
 
 def _standings(visit: Visit) -> list[Standing]:
     return [standing_of(visit.db, site, visit.now) for site in visit.archive.sites.all()]
+
+
+def _recent_changes(visit: Visit) -> list[Change]:
+    """Once for all sites that heard of each. A first crawl's new pages do not push the last edits out."""
+    latest = latest_changes(visit.db, ROWS) + latest_changes(visit.db, ROWS, kind=Kind.CHANGED)
+    distinct = {(change.time, change.url, change.kind): change for change in latest}.values()
+    chosen = sorted(distinct, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]
+    return sorted(chosen, reverse=True)
