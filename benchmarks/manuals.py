@@ -49,7 +49,7 @@ class ServedManual:
         ]
 
     def first_request_at(self) -> float:
-        """The Unix time of the first request since the last `take_requests`."""
+        """The Unix time of the first request in the log."""
         return float(self.log.read_text().partition(" ")[0])
 
 

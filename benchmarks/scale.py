@@ -88,6 +88,7 @@ def million() -> None:
             print(f"Taking in a million inserted rows: {cost_of(_CRAWL, folder).seconds:.0f} s")
             print(f"A run with nothing due: {cost_of(_CRAWL, folder).seconds:.2f} s")
             db.execute("UPDATE urls SET mtime = NULL WHERE url_id % 10000 = 5000")
+        site.log.write_text("")
         started = time.time()
         cost_of(_CRAWL, folder)
         waited = site.first_request_at() - started

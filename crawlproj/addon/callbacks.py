@@ -40,11 +40,12 @@ class CallbackMiddleware:
     ) -> AsyncIterator[Any]:
         source, use = response.request, Use.LEAF
         assert source
+        page, reader = self._results.page_of(source), self._reader_of(source)
         try:
             async for output in result:
                 if isinstance(output, Request):
                     use = Use.HUB if output.method == "GET" and use is not Use.FORM else Use.FORM
-                    self._link(source, output)
+                    trail.begin(output, page if self._reader_of(output) == reader else None)
                 yield output
         except Exception:
             self._failed(response, use)
@@ -52,7 +53,7 @@ class CallbackMiddleware:
         if noted := self._unread.pop(response, None):
             trail.mark(self._memory, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
-                self._results.readings.heard_out(self._results.page_of(source))
+                self._results.readings.heard_out(page)
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
         self._failed(response, Use.HUB)
@@ -65,10 +66,6 @@ class CallbackMiddleware:
 
     def _doubt(self, response: Response | Failure | None) -> None:
         self._results.mistrust(getattr(response, "request", None))
-
-    def _link(self, source: Request, request: Request) -> None:
-        is_next_page = self._reader_of(request) == self._reader_of(source)
-        trail.begin(request, self._results.page_of(source) if is_next_page else None)
 
     def _reader_of(self, request: Request) -> object:
         """A `CrawlSpider` has one callback for all of its rules."""

@@ -38,12 +38,15 @@ class _Unsettled(NamedTuple):
 
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
-    is_settled = f"""url_id NOT IN (SELECT url_id FROM urls WHERE {IS_UNPLANNED}
-        UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL)"""
     (totals,) = db.rows(
         _Totals,
-        f"""SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {_DUE_AT} <= :now), min({_DUE_AT})
-        {_FRONTIER} AND {is_settled}""",
+        f"""WITH unsettled AS MATERIALIZED (
+            SELECT url_id FROM urls WHERE {IS_UNPLANNED}
+            UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL
+        )
+        SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {_DUE_AT} <= :now), min({_DUE_AT})
+        FROM site_urls LEFT JOIN unsettled USING (url_id)
+        WHERE site_id = :site AND due_at IS NOT NULL AND unsettled.url_id IS NULL""",
         site=site.site_id,
         now=now,
     )
