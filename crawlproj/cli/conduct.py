@@ -1,6 +1,7 @@
 """How commands log, check their settings, and fail."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -61,6 +62,11 @@ def tell(line: str) -> None:
     """A remark for the person, apart from the results."""
     sys.stdout.flush()
     print(printable(line), file=sys.stderr)
+
+
+def abandon_output() -> None:
+    """Or Python tries the rest of the buffer again at exit, and prints a second error."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _check_log(settings: Settings) -> None:

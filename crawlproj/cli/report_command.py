@@ -1,7 +1,6 @@
 """The bases of the commands that do not crawl."""
 
 import argparse
-import os
 import sys
 import time
 from abc import abstractmethod
@@ -12,7 +11,7 @@ from typing import NoReturn, TypeVar
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.cli.conduct import exit_with
+from crawlproj.cli.conduct import abandon_output, exit_with
 from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
 from crawlproj.extensions.location import store_location
 from crawlproj.extensions.verdict import as_crawl_error
@@ -54,8 +53,7 @@ class PlainCommand(ScrapyCommand):
         except KeyboardInterrupt:
             exit_with(IncompleteError("interrupted"))
         except OSError as error:
-            # Or Python tries the rest of the buffer again at exit, and prints a second error.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            abandon_output()
             exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
         except Exception as error:
             if opts.loglevel == "DEBUG" and not isinstance(error, CrawlError):

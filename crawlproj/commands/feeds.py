@@ -141,9 +141,10 @@ def _edits(opts: argparse.Namespace) -> Edits:
 
 def _manage(db: Database, opts: argparse.Namespace) -> str:
     if opts.action == "edit":
-        if _edits(opts) == Edits(targets=[]):
+        edits = _edits(opts)
+        if edits == Edits(targets=[]):
             raise UsageError("say what to change: --every, --title, --description or --notify")
-        return managing.edit(db, opts.subject, _edits(opts))
+        return managing.edit(db, opts.subject, edits)
     if opts.action == "refresh":
         return managing.refresh(db, opts.subject)
     if opts.action == "purge":

@@ -1,12 +1,11 @@
 """`scrapy launch`: a crawl that is written on the command line."""
 
 import argparse
-import os
 import sys
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.cli.conduct import prepare_to_crawl, report_failure, tell
+from crawlproj.cli.conduct import abandon_output, prepare_to_crawl, report_failure, tell
 from crawlproj.errors import IncompleteError, OutputError
 from crawlproj.extensions.verdict import as_crawl_error
 
@@ -58,8 +57,7 @@ class Command(ScrapyCommand):
         from crawlproj.chain.words import ChainError
 
         if isinstance(error, OutputError):
-            # Or Python tries the rest of the buffer again, and prints a second error.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            abandon_output()
         report_failure(self, as_crawl_error(error))
         for line in error.marked_place if isinstance(error, ChainError) else ():
             tell(line)

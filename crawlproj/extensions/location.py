@@ -20,7 +20,8 @@ def store_location(settings: BaseSettings) -> str:
 
 def require_store(settings: BaseSettings, complaint: str) -> None:
     """A command that has nothing to do must not leave an empty store behind."""
-    existing = open_to_look(store_location(settings))
+    location = store_location(settings)
+    existing = open_to_look(location)
     if existing is None:
-        raise UsageError(f"{complaint} (there is no store at {name_of(store_location(settings))})")
+        raise UsageError(f"{complaint} (there is no store at {name_of(location)})")
     existing.close()

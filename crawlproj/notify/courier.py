@@ -60,7 +60,10 @@ class Courier:
 
     @property
     def failures(self) -> list[str]:
-        return [f"cannot notify {masked(target)}: {each.cause}" for target, each in self._troubles.items()]
+        return [
+            f"cannot notify {masked(target)}: {each.cause}; the next run tries again"
+            for target, each in self._troubles.items()
+        ]
 
     async def set_out(self, site_ids: list[int] | None = None) -> None:
         """Starts a round for each target that has messages waiting."""

@@ -52,15 +52,15 @@ class Digests:
             await asyncio.sleep(_TICK_SECONDS)
         await memory.call(worker.leave)
         for failure in courier.failures:
-            Verdict.of(self._crawler).fall_short(f"{failure}; the next run tries again")
+            Verdict.of(self._crawler).fall_short(failure)
 
 
 def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
     """Until the site's first run has finished, all is new and nothing is news."""
     seq = last_seq(db)
-    return seq, None if subscriber.told_to is None else digest_of(
-        Archive(db), subscriber.site, subscriber.told_to, seq
-    )
+    if subscriber.told_to is None:
+        return seq, None
+    return seq, digest_of(Archive(db), subscriber.site, subscriber.told_to, seq)
 
 
 def _post(db: Database, subscriber: SiteSubscriber, seq: int, digest: Digest | None) -> None:

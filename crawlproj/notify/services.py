@@ -49,7 +49,7 @@ class AppriseChannel:
                 raise DeliveryError("it timed out") from None
 
 
-def title_and_lines(message: Message) -> tuple[str, list[str]]:
+def _title_and_lines(message: Message) -> tuple[str, list[str]]:
     """The link comes first, where no cut reaches it."""
     if message.feed_title is None:
         return message.title, message.text.split("\n")
@@ -73,7 +73,7 @@ def _send(message: Message) -> None:
         service = _service_of(message.target)
     except CrawlError as error:
         raise DeliveryError(str(error)) from None
-    title, lines = title_and_lines(message)
+    title, lines = _title_and_lines(message)
     if is_for_chat(message.target):
         title, *lines = (_CHAT_MARKUP.sub("\\g<0>\u200b", text) for text in (title, *lines))
     title, body = _cut_to_fit(service, title, lines)

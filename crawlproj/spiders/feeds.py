@@ -96,9 +96,8 @@ class FeedsSpider(Spider):
 
     def _report(self) -> None:
         counts, sent = self._poller.counts, sum(courier.sent for courier in self.couriers)
-        self.crawler.stats.set_stats(
-            self.crawler.stats.get_stats() | {f"feeds/{name}": count for name, count in counts.items()}
-        )
+        for name, count in counts.items():
+            self.crawler.stats.set_value(f"feeds/{name}", count)
         found = f"{counts['new']:,} new, {counts['failed']:,} failing"
         polled = f"Polled {counted(counts['polled'], 'feed')}: {found}."
         nothing = f"Polled 0 feeds: none was due. {program()} feeds refresh makes them due."
@@ -107,7 +106,7 @@ class FeedsSpider(Spider):
         if counts["failed"]:
             verdict.fall_short(f"{counted(counts['failed'], 'feed')} failed")
         for failure in (failure for courier in self.couriers for failure in courier.failures):
-            verdict.fall_short(f"{failure}; the next run tries again")
+            verdict.fall_short(failure)
 
     async def _leave(self) -> None:
         if self._worker is None:
