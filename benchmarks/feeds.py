@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.manuals import free_port
 from benchmarks.measuring import PYTHON, cost_of
-from crawlproj.parsing.opml import Outline, opml_of
+from crawlproj.feeds.opml import Outline, opml_of
 
 HOSTS = [f"127.2.0.{number}" for number in range(1, 101)]
 _ITEMS = "".join(f"<item><title>Story {n}</title><link>/{n}</link></item>" for n in range(20))

@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from crawlproj.rules.options import Job
-from crawlproj.rules.scope import LinkKind
-from crawlproj.rules.urls import Address
+from crawlproj.common.urls import Address
+from crawlproj.crawl.page_writer import Record, Writer
+from crawlproj.crawl.run import Run
+from crawlproj.sites.link_graph import PageLinks
+from crawlproj.sites.managing import Target
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import SiteName
+from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Copy, PageLinks, Visit
-from crawlproj.store.runs import Run, Target
-from crawlproj.store.sites import SiteName
-from crawlproj.store.writer import Record, Writer
+from crawlproj.store.visits import Copy, Visit
 
 HOME = "http://127.0.0.1/"
 LONG_PAGES = {"few edits": HOME + "page/1", "rewritten": HOME + "page/2", "shuffled": HOME + "page/3"}

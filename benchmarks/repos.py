@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.git_server import GitServer
 from benchmarks.measuring import PYTHON, cost_of
 from crawlproj.repos import RepoCache
-from crawlproj.rules.repositories import parse_remote
+from crawlproj.repos.remotes import parse_remote
 
 LATENCY_SECONDS = 0.3
 

@@ -20,8 +20,8 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from crawlproj.rules.durations import DAY, parse_duration
-from crawlproj.rules.revisits import RUNS_TO_RECALL, Learned, Rhythm
+from crawlproj.common.times import DAY, parse_duration
+from crawlproj.sites.revisits import RUNS_TO_RECALL, Learned, Rhythm
 
 History = list[float]
 """In days: when a page was created, and then each time that it changed."""

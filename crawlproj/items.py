@@ -4,9 +4,9 @@ from typing import Self
 
 from scrapy import Field, Item
 
-from crawlproj.parsing.feeds import Entry
-from crawlproj.rules.moments import iso_time
-from crawlproj.store.records import Visit
+from crawlproj.common.times import iso_time
+from crawlproj.feeds.parser import Entry
+from crawlproj.store.visits import Visit
 
 
 class LinkItem(Item):

@@ -5,12 +5,10 @@ from typing import Any
 from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcessBase
 from scrapy.settings import Settings
 
-from crawlproj.chain.checks import check_chain
 from crawlproj.chain.element import Element
-from crawlproj.chain.lifetime import Lifetime
+from crawlproj.chain.running import Lifetime, check_chain
 from crawlproj.chain.spider import ChainSpider
-from crawlproj.cli.conduct import prepare_settings
-from crawlproj.cli.crawling import crawl_to_end
+from crawlproj.cli.crawling import crawl_to_end, prepare_settings
 from crawlproj.errors import IncompleteError
 
 

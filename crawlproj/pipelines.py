@@ -6,12 +6,12 @@ from typing import Any, Self
 from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
-from crawlproj.extensions.memory import Memory
-from crawlproj.rules.headers import header_text
-from crawlproj.rules.outcomes import NOT_MODIFIED, Outcome
-from crawlproj.rules.scope import LinkKind
-from crawlproj.rules.urls import identity
-from crawlproj.store.records import PageLinks, Visit
+from crawlproj.common.http import NOT_MODIFIED, Outcome, header_text
+from crawlproj.common.urls import identity
+from crawlproj.sites.link_graph import PageLinks
+from crawlproj.sites.scope import LinkKind
+from crawlproj.store.thread import Memory
+from crawlproj.store.visits import Visit
 
 
 class StorePipeline:

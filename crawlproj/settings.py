@@ -15,15 +15,15 @@ SPIDER_MODULES = ["crawlproj.spiders"]
 NEWSPIDER_MODULE = "crawlproj.spiders"
 COMMANDS_MODULE = "crawlproj.commands"
 
-SCHEDULER = "crawlproj.scheduler.Scheduler"
+SCHEDULER = "crawlproj.fetching.scheduler.Scheduler"
 EXTENSIONS = {
-    "crawlproj.extensions.verdict.Verdict": 10,
-    "crawlproj.extensions.memory.Memory": 20,
-    "crawlproj.extensions.progress.Progress": 30,
-    "crawlproj.extensions.summary.Summary": 40,
-    "crawlproj.notify.digests.Digests": 45,
+    "crawlproj.extensions.exit_status.Verdict": 10,
+    "crawlproj.store.thread.Memory": 20,
+    "crawlproj.crawl.progress.Progress": 30,
+    "crawlproj.crawl.summary.Summary": 40,
+    "crawlproj.changes.digests.Digests": 45,
     "scrapy.extensions.feedexport.FeedExporter": None,
-    "crawlproj.extensions.exports.FeedExporter": 50,
+    "crawlproj.extensions.item_exports.FeedExporter": 50,
 }
 DOWNLOADER_MIDDLEWARES = {
     # The scheduler reads robots.txt before it lets a request go.
@@ -31,12 +31,12 @@ DOWNLOADER_MIDDLEWARES = {
     "crawlproj.middlewares.access.RefusalMiddleware": 100,
     "crawlproj.middlewares.access.LoginMiddleware": 110,
     "crawlproj.middlewares.freshness.FreshnessMiddleware": 200,
-    "crawlproj.middlewares.gates.CookieGateMiddleware": 540,
+    "crawlproj.middlewares.cookie_gate.CookieGateMiddleware": 540,
     "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
     "crawlproj.middlewares.retry.RetryMiddleware": 550,
     "crawlproj.middlewares.bodies.BodyMiddleware": 595,
     "crawlproj.middlewares.addresses.PrivateAddressMiddleware": 760,
-    "crawlproj.middlewares.pace.PaceMiddleware": 950,
+    "crawlproj.middlewares.feedback.PaceMiddleware": 950,
 }
 ITEM_PIPELINES = {"crawlproj.pipelines.StorePipeline": 100}
 
@@ -55,7 +55,7 @@ RETRY_GIVE_UP_LOG_LEVEL = "INFO"
 
 # Safety
 DOWNLOAD_HANDLERS = {
-    **dict.fromkeys(["http", "https"], "crawlproj.middlewares.connections.BoundedHttpHandler"),
+    **dict.fromkeys(["http", "https"], "crawlproj.fetching.connections.BoundedHttpHandler"),
     **dict.fromkeys(["data", "file", "ftp", "s3"]),
 }
 DOWNLOAD_VERIFY_CERTIFICATES = True
@@ -67,7 +67,7 @@ TWISTED_DNS_RESOLVER = "scrapy.resolver.CachingHostnameResolver"
 # Speed
 ASYNCIO_EVENT_LOOP = "uvloop.Loop" if find_spec("uvloop") else None
 CONCURRENT_ITEMS = 1
-LOG_FORMATTER = "crawlproj.extensions.page_log.LogFormatter"
+LOG_FORMATTER = "crawlproj.extensions.tuning.LogFormatter"
 WARN_ON_GENERATOR_RETURN_VALUE = False
 
 FEED_EXPORT_ENCODING = "utf-8"

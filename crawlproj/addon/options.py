@@ -6,9 +6,9 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import arg_to_iter, load_object
 
+from crawlproj.addon.result_rules import Shape
+from crawlproj.common.text import cause_of
 from crawlproj.errors import UsageError
-from crawlproj.rules.results import Shape
-from crawlproj.text import cause_of
 
 
 def emits_only_changes(settings: BaseSettings) -> bool:

@@ -10,12 +10,12 @@ from scrapy.exceptions import DropItem
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from crawlproj.addon.collector import Results, plain
 from crawlproj.addon.options import emits_only_changes
-from crawlproj.addon.results import Results, plain
+from crawlproj.addon.result_rules import Marks
+from crawlproj.addon.result_tables import was_delivered
 from crawlproj.errors import CrawlError
-from crawlproj.extensions.memory import Memory
-from crawlproj.rules.results import Marks
-from crawlproj.store.results import was_delivered
+from crawlproj.store.thread import Memory
 
 # A pipeline may return another object, but the item's signal is sent from the same task.
 _yielded: ContextVar[Marks | None] = ContextVar("yielded", default=None)

@@ -14,19 +14,34 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
 
-from crawlproj.addon import trail
-from crawlproj.asking.failures import describe
+from crawlproj.addon.replay_rules import (
+    Headers,
+    Use,
+    Way,
+    Wish,
+    has_credentials,
+    may_be_kept,
+    variant_of,
+    way_to_ask,
+)
+from crawlproj.addon.request_notes import extend, is_start, mark, take
+from crawlproj.addon.stored_responses import (
+    Download,
+    Fetch,
+    Reading,
+    Reply,
+    Stored,
+    has_replies,
+    stored_reply,
+)
+from crawlproj.common.http import NOT_MODIFIED, header_value, kept_headers
+from crawlproj.common.urls import identity
 from crawlproj.errors import CrawlError
-from crawlproj.extensions.memory import Memory
+from crawlproj.fetching.failures import describe
+from crawlproj.fetching.validators import usable_last_modified, validator_headers
 from crawlproj.middlewares.freshness import default_max_age, max_age_of
-from crawlproj.rules import replay
-from crawlproj.rules.due import usable_last_modified, validator_headers
-from crawlproj.rules.headers import header_value, kept_headers
-from crawlproj.rules.outcomes import NOT_MODIFIED
-from crawlproj.rules.replay import Headers, Use, Way, Wish
-from crawlproj.rules.urls import identity
-from crawlproj.store.records import Visit
-from crawlproj.store.replies import Download, Fetch, Reading, Reply, Stored, has_replies, stored_reply
+from crawlproj.store.thread import Memory
+from crawlproj.store.visits import Visit
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +60,7 @@ class _Attempt:
     way: Way = Way.DOWNLOAD
 
     def variant_under(self, answered: list[tuple[str, str]]) -> str:
-        return replay.variant_of(self.key, self.sent, _as_bytes(answered))
+        return variant_of(self.key, self.sent, _as_bytes(answered))
 
 
 class ReplayMiddleware:
@@ -102,7 +117,7 @@ class ReplayMiddleware:
         if (attempt := self._end_attempt(request)) and not isinstance(exception, IgnoreRequest):
             visit = Visit(attempt.url, self._memory.now(), error=describe(exception))
             self._memory.record(Fetch(self._spider, visit))
-            trail.mark(self._memory, trail.take(request), Use.UNREAD)
+            mark(self._memory, take(request), Use.UNREAD)
 
     async def _look_for_replies(self) -> None:
         """A first run has nothing to look up."""
@@ -123,8 +138,8 @@ class ReplayMiddleware:
                     stored_reply, memory.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
-            wish = Wish(url, self._max_age_of(request), trail.is_start(request), attempt.itag)
-            attempt.way = replay.way_to_ask(attempt.stored.past, wish, self._started_at, memory.now())
+            wish = Wish(url, self._max_age_of(request), is_start(request), attempt.itag)
+            attempt.way = way_to_ask(attempt.stored.past, wish, self._started_at, memory.now())
         return attempt
 
     def _max_age_of(self, request: Request) -> float:
@@ -145,27 +160,24 @@ class ReplayMiddleware:
 
     def _reuse(self, request: Request, attempt: _Attempt, stored: Stored, how: str) -> None:
         self._crawler.stats.inc_value(f"memory/{how}")
-        trail.extend(request, Reading(attempt.url, self._spider, stored.variant, stored.past.use))
+        extend(request, Reading(attempt.url, self._spider, stored.variant, stored.past.use))
 
     def _keep(self, request: Request, attempt: _Attempt, response: Response) -> None:
         self._crawler.stats.inc_value("memory/downloaded")
         visit, answered = self._visit(attempt, response), dict(response.headers.items())
         outdates = attempt.stored.variant if attempt.stored else None
         if not (
-            replay.may_be_kept(response.status, answered, len(response.body))
-            and _FLAWS.isdisjoint(response.flags)
+            may_be_kept(response.status, answered, len(response.body)) and _FLAWS.isdisjoint(response.flags)
         ):
             self._memory.record(Fetch(self._spider, visit, outdates=outdates))
             # A redirect to a signed URL, say, is good only together with the stored page.
-            trail.mark(self._memory, trail.take(request), Use.UNREAD)
+            mark(self._memory, take(request), Use.UNREAD)
             return
-        variant = replay.variant_of(attempt.key, attempt.sent, answered)
+        variant = variant_of(attempt.key, attempt.sent, answered)
         reply = Reply(response.status, kept_headers(answered), response.body)
-        download = Download(
-            reply, b"Set-Cookie" in answered, replay.has_credentials(attempt.sent), attempt.itag
-        )
+        download = Download(reply, b"Set-Cookie" in answered, has_credentials(attempt.sent), attempt.itag)
         self._memory.record(Fetch(self._spider, visit, variant, download, outdates))
-        trail.extend(request, Reading(attempt.url, self._spider, variant, Use.UNREAD))
+        extend(request, Reading(attempt.url, self._spider, variant, Use.UNREAD))
 
     def _visit(self, attempt: _Attempt, response: Response) -> Visit:
         content_type = header_value(response.headers, "Content-Type")

@@ -9,19 +9,17 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
-from crawlproj.addon.answers import AnswerMiddleware
-from crawlproj.addon.callbacks import CallbackMiddleware
+from crawlproj.addon.collector import Results
 from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
 from crawlproj.addon.pipeline import DeliveryPipeline
 from crawlproj.addon.replay import ReplayMiddleware
-from crawlproj.addon.results import Results
+from crawlproj.addon.tracking import AnswerMiddleware, CallbackMiddleware
+from crawlproj.common.text import printable
+from crawlproj.crawl.scheduler import StoreDrivenSpider
 from crawlproj.errors import CrawlError
-from crawlproj.extensions.location import LEAVE_STORE_ALONE, store_location
-from crawlproj.extensions.memory import Memory
 from crawlproj.middlewares.freshness import FreshnessMiddleware, default_max_age
-from crawlproj.scheduler.driver import StoreDrivenSpider
-from crawlproj.store.opening import open_store
-from crawlproj.text import printable
+from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
+from crawlproj.store.thread import Memory
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from crawlproj.chain.elements.extraction import If, Record, RegexParser, Select
 from crawlproj.chain.elements.fetching import GetPage
 from crawlproj.chain.elements.sinks import FileOutput, Print, SaveResult
 from crawlproj.chain.graph import Chain
-from crawlproj.chain.offline import outputs
 from crawlproj.chain.parser import parse_chain
+from crawlproj.chain.running import outputs
 from crawlproj.chain.values import InputError, To, Value
 
 __all__ = [

@@ -9,8 +9,8 @@ from typing import Any
 
 from crawlproj.chain.element import Element, Sink
 from crawlproj.chain.values import Failure, InputError, To, Value
+from crawlproj.common.text import cause_of
 from crawlproj.errors import CrawlError
-from crawlproj.text import cause_of
 
 logger = logging.getLogger(__name__)
 

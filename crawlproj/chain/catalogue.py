@@ -17,9 +17,9 @@ from crawlproj.chain.elements.control import Dispatcher, Retry
 from crawlproj.chain.elements.extraction import If, Record, RegexParser, Select
 from crawlproj.chain.elements.fetching import GetPage
 from crawlproj.chain.elements.sinks import FileOutput, Print, SaveResult
-from crawlproj.chain.spelling import suggestion
+from crawlproj.common.text import cause_of, without_password
+from crawlproj.common.user_input import suggestion
 from crawlproj.errors import UsageError
-from crawlproj.text import cause_of, without_password
 
 BUILT_IN: dict[str, type[Element]] = {
     kind.__name__: kind

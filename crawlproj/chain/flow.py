@@ -1,18 +1,22 @@
 """Moves one input, and all that comes of it, through a chain's elements."""
 
 import asyncio
+import pickle
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
-from crawlproj.chain.backlog import Backlog
 from crawlproj.chain.calling import Outputs, call, failure_of
 from crawlproj.chain.element import Element
-from crawlproj.chain.values import Failure, To, Value
+from crawlproj.chain.values import Failure, Source, To, Trial, Value
 
 QUEUE_LENGTH = 16
 _VALUES_BETWEEN_BREAKS = 100
+
+_BYTES_IN_MEMORY = 256 * 1024
 
 
 class Link(NamedTuple):
@@ -26,6 +30,49 @@ class Wiring(NamedTuple):
     links: Mapping[tuple[int, str], Sequence[Link]]
     exits: Mapping[tuple[int, str], str]
     """The chain's own port that an open end leads to."""
+
+
+@dataclass(slots=True)
+class _Stretch:
+    """Neighbours in the queue that came from one page."""
+
+    source: Source | None
+    trial: Trial | None
+    length: int = 0
+
+
+class Backlog:
+    """A loop that waited for room in its own queue would wait for ever, so this one overflows to disk."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._stretches: deque[_Stretch] = deque()
+        self._head = self._tail = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._stretches)
+
+    def put(self, value: Value) -> None:
+        self._file.seek(self._tail)
+        self._tail += self._file.write(pickle.dumps((value.content, value.is_page, value.is_xml)))
+        if not self._stretches or self._stretches[-1].source is not value.source:
+            self._stretches.append(_Stretch(value.source, value.trial))
+        self._stretches[-1].length += 1
+
+    def take(self) -> Value:
+        self._file.seek(self._head)
+        content, is_page, is_xml = pickle.load(self._file)
+        self._head = self._file.tell()
+        stretch = self._stretches[0]
+        stretch.length -= 1
+        if not stretch.length:
+            self._stretches.popleft()
+        if not self._stretches:
+            self._head = self._tail = 0
+        return Value(content, stretch.source, is_page, is_xml, trial=stretch.trial)
+
+    def close(self) -> None:
+        self._file.close()
 
 
 @dataclass(slots=True)

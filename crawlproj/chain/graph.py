@@ -9,8 +9,8 @@ from typing import Self
 from crawlproj.chain.calling import Outputs
 from crawlproj.chain.element import Bin, Element, WiringError
 from crawlproj.chain.flow import Flow, Link, Wiring
-from crawlproj.chain.spelling import suggestion
 from crawlproj.chain.values import Value
+from crawlproj.common.user_input import suggestion
 
 
 class Chain(Bin):

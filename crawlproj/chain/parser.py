@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
 
 from crawlproj.chain.catalogue import Options, element_class
-from crawlproj.chain.checks import check_chain
 from crawlproj.chain.element import Element, OptionError, WiringError, Wrapper
 from crawlproj.chain.graph import Chain
-from crawlproj.chain.spelling import suggestion
+from crawlproj.chain.running import check_chain
 from crawlproj.chain.words import ChainError, Word, split_words
+from crawlproj.common.text import cause_of
+from crawlproj.common.user_input import suggestion
 from crawlproj.errors import UsageError
-from crawlproj.text import cause_of
 
 _DEEPEST_NESTING = 20
 

@@ -10,15 +10,15 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawlproj.addon import Addon
-from crawlproj.addon.results import Results
-from crawlproj.asking.trimming import drop_idle_components
+from crawlproj.addon.collector import Results
 from crawlproj.chain.calling import call
 from crawlproj.chain.element import Element
 from crawlproj.chain.elements.sinks import Print, SaveResult
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.values import BEGINNING, Failure, Value
-from crawlproj.extensions.verdict import Verdict
-from crawlproj.text import counted
+from crawlproj.common.text import counted
+from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.tuning import drop_idle_components
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,7 @@
 """What travels along a chain."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,8 +10,7 @@ from parsel import Selector
 from scrapy import Request
 
 from crawlproj.chain.markup import parse_markup
-from crawlproj.chain.trials import Trial
-from crawlproj.text import printable
+from crawlproj.common.text import printable
 
 BEGINNING = object()
 """The content of the value that stands for the start of the chain."""
@@ -27,6 +27,39 @@ class Source:
     logins: dict[str, str] = field(default_factory=dict, repr=False)
     """The `Authorization` header for each origin that the user gave a password for."""
     request: Request | None = None
+
+
+class Trial:
+    def __init__(self, outer: "Trial | None") -> None:
+        self._outer = outer
+        self._given_before: Counter[int] = Counter()
+        self._given_now: Counter[int] = Counter()
+        self._claimed_before: set[int] = set()
+        self._claimed_now: set[int] = set()
+
+    def begin_again(self) -> None:
+        self._given_before |= self._given_now
+        self._claimed_before |= self._claimed_now
+        self._given_now, self._claimed_now = Counter(), set()
+
+    def repeats(self, output: int) -> bool:
+        """Outputs are counted, so that equal ones of a single attempt all pass."""
+        self._given_now[output] += 1
+        return self._given_now[output] <= self._given_before[output]
+
+    def repeats_at_any_level(self, output: int) -> bool:
+        return self.repeats(output) or bool(self._outer and self._outer.repeats_at_any_level(output))
+
+    def claim(self, work: int) -> None:
+        """Work that is done once a run belongs to this trial from now on."""
+        self._claimed_now.add(work)
+        if self._outer:
+            self._outer.claim(work)
+
+    def must_redo(self, work: int) -> bool:
+        if work in self._claimed_now:
+            return False
+        return work in self._claimed_before or bool(self._outer and self._outer.must_redo(work))
 
 
 @dataclass(frozen=True)

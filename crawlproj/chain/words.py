@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from crawlproj.common.text import printable, without_password
 from crawlproj.errors import UsageError
-from crawlproj.text import printable, without_password
 
 _OPTION = re.compile(r"(\w[\w.-]*)=")
 _PLAIN = re.compile(r"[()!]|[^\s()!]+")

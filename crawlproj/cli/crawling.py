@@ -1,14 +1,24 @@
 """Runs one crawl to its end, for the commands that crawl."""
 
 import asyncio
-import gc
+import logging
+from pathlib import Path
 from typing import Any
 
 from scrapy import signals
+from scrapy.commands import ScrapyCommand
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
+from scrapy.settings import Settings, default_settings
 
-from crawlproj.errors import UsageError
-from crawlproj.extensions.verdict import Verdict, as_crawl_error, interruption
+from crawlproj.cli.output import exit_with, tell
+from crawlproj.common.text import printable
+from crawlproj.errors import CrawlError, OutputError, UsageError
+from crawlproj.extensions import NOTICE
+from crawlproj.extensions.exit_status import Verdict, as_crawl_error, interruption
+from crawlproj.extensions.tuning import tune_garbage_collector
+from crawlproj.store.opening import LEAVE_STORE_ALONE
+
+logger = logging.getLogger(__name__)
 
 
 def crawl_to_end(
@@ -22,17 +32,11 @@ def crawl_to_end(
     if not isinstance(process, AsyncCrawlerProcess):
         raise UsageError("this project needs Scrapy's default asyncio reactor")
     crawling = process.crawl(crawler, **options)
-    crawler.signals.connect(_spare_the_collector, signals.engine_started)
+    crawler.signals.connect(tune_garbage_collector, signals.engine_started)
     process.start(install_signal_handlers=hears_signals)
     _raise_what_ended(crawling)
     if error := Verdict.of(crawler).error:
         raise error
-
-
-def _spare_the_collector() -> None:
-    """What exists by now lives until the end, and most of what a page makes dies with it."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def _raise_what_ended(crawling: asyncio.Task[None]) -> None:
@@ -40,3 +44,64 @@ def _raise_what_ended(crawling: asyncio.Task[None]) -> None:
         raise interruption("shutdown")
     if crawling.done() and (error := crawling.exception()):
         raise as_crawl_error(error)
+
+
+def prepare_to_crawl(command: ScrapyCommand) -> None:
+    assert command.settings is not None
+    try:
+        prepare_settings(command.settings)
+    except CrawlError as error:
+        exit_with(error)
+
+
+def prepare_settings(settings: Settings) -> None:
+    """A person gets plain lines, and a log file Scrapy's usual ones, unless a level was asked for."""
+    _check_log(settings)
+    _check_types(settings)
+    if settings.getpriority("LOG_LEVEL"):
+        return
+    if settings.get("LOG_FILE"):
+        settings.set("LOG_LEVEL", "INFO", priority="command")
+    else:
+        settings.setdict({"LOG_LEVEL": NOTICE, "LOG_FORMAT": "%(message)s"}, priority="command")
+
+
+def prepare_to_debug(command: ScrapyCommand) -> None:
+    """For the commands that look at one page: they always download, and never write."""
+    assert command.settings is not None
+    stock = {LEAVE_STORE_ALONE: True, "SCHEDULER": "scrapy.core.scheduler.Scheduler"}
+    command.settings.setdict(stock, priority="cmdline")
+    prepare_to_crawl(command)
+
+
+def report_failure(command: ScrapyCommand, error: CrawlError) -> None:
+    assert command.settings is not None
+    if command.settings.get("LOG_FILE"):
+        logger.error("%s", printable(f"Error: {error}"))
+    tell(f"Error: {error}")
+    command.exitcode = error.exit_code
+
+
+def _check_log(settings: Settings) -> None:
+    level = settings.get("LOG_LEVEL")
+    if isinstance(level, str) and level not in logging.getLevelNamesMapping():
+        raise UsageError(f"bad log level {level}: expected DEBUG, INFO, NOTICE, WARNING or ERROR")
+    if name := settings.get("LOG_FILE"):
+        try:
+            Path(name).open("a").close()
+        except OSError as error:
+            raise OutputError(f"cannot write the log {name}: {error.strerror}") from None
+
+
+def _check_types(settings: Settings) -> None:
+    """Scrapy reads a setting only where it is used, and a typo would surface in mid-crawl."""
+    for name, default in vars(default_settings).items():
+        if not (name.isupper() and isinstance(default, int | float) and isinstance(settings.get(name), str)):
+            continue
+        is_switch = isinstance(default, bool)
+        is_count = name.startswith("CONCURRENT_") or name.endswith(("_TIMES", "SIZE"))
+        try:
+            (settings.getbool if is_switch else settings.getint if is_count else settings.getfloat)(name)
+        except ValueError:
+            expected = "1 or 0" if is_switch else "a whole number" if is_count else "a number"
+            raise UsageError(f"bad setting {name}={settings[name]}: expected {expected}") from None

@@ -1,17 +1,26 @@
 """Tables and colours. Text from the web stays text."""
 
+import errno
 import os
+import select
+import stat
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import chain, islice
+from typing import NoReturn
 
-from crawlproj.reports.formats import in_chunks
-from crawlproj.rules.changes import Kind
-from crawlproj.text import printable
+from crawlproj.changes.diffs import Diff, Passage, marked_words
+from crawlproj.changes.kinds import Kind
+from crawlproj.common.files import in_chunks
+from crawlproj.common.text import printable
+from crawlproj.errors import CrawlError
 
 _ROWS_THAT_SET_THE_WIDTHS = 500
 _WIDEST_PADDED_CELL = 70
+
+_PATIENCE_SECONDS = 30
 
 
 class Colour(StrEnum):
@@ -80,3 +89,82 @@ def _aligned(cells: Sequence[str], widths: list[int], colours: Mapping[str, Colo
         for cell, width in zip(cells, widths, strict=True)
     )
     return "  ".join(padded).rstrip()
+
+
+_SIDES = (("-", Colour.RED, Colour.MARKED_RED), ("+", Colour.GREEN, Colour.MARKED_GREEN))
+
+
+def print_diff(diff: Diff) -> None:
+    for line in _coloured_lines(diff) if is_terminal() else map(printable, diff.lines()):
+        print(line)
+
+
+def _coloured_lines(diff: Diff) -> Iterator[str]:
+    yield coloured(f"--- {diff.old_name}", Colour.BOLD)
+    yield coloured(f"+++ {diff.new_name}", Colour.BOLD)
+    for hunk in diff.hunks:
+        yield coloured(hunk.heading, Colour.CYAN)
+        for passage in hunk.passages:
+            yield from (printable(f" {line}") for line in passage.kept)
+            yield from _with_marked_words(passage)
+    if diff.remark:
+        yield printable(diff.remark)
+
+
+def _with_marked_words(passage: Passage) -> Iterator[str]:
+    for (sign, usual, marked), lines in zip(_SIDES, marked_words(passage), strict=True):
+        for line in lines:
+            yield coloured(sign, usual) + "".join(
+                coloured(text, marked if differs else usual) for text, differs in line
+            )
+
+
+def await_delivery() -> None:
+    """Raises OSError if it has not. A pipe takes 64 KiB even from a reader that never reads."""
+    sys.stdout.flush()
+    descriptor = sys.stdout.fileno()
+    mode = os.fstat(descriptor).st_mode
+    if stat.S_ISREG(mode):
+        os.fsync(descriptor)
+    elif (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and sys.platform == "linux":
+        _await_reading(descriptor, is_socket=stat.S_ISSOCK(mode))
+
+
+def _await_reading(descriptor: int, *, is_socket: bool) -> None:
+    """A reader that lives but does not read may be waiting for us to exit, so patience has an end."""
+    errors = select.poll()
+    errors.register(descriptor, select.POLLERR)
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        was_read = not _unread_bytes(descriptor, is_socket)
+        has_error = any(events & select.POLLERR for _, events in errors.poll(0))
+        # A socket that is closed unread drops the data and reports an error. A pipe keeps the data.
+        if has_error and (is_socket or _unread_bytes(descriptor, is_socket)):
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+        if was_read or time.monotonic() > give_up_at:
+            return
+        time.sleep(0.005)
+
+
+def _unread_bytes(descriptor: int, is_socket: bool) -> int:
+    import fcntl
+    import termios
+
+    answer = fcntl.ioctl(descriptor, termios.TIOCOUTQ if is_socket else termios.FIONREAD, bytes(4))
+    return int.from_bytes(answer, sys.byteorder)
+
+
+def exit_with(error: CrawlError) -> NoReturn:
+    tell(f"Error: {error}")
+    sys.exit(error.exit_code)
+
+
+def tell(line: str) -> None:
+    """A remark for the person, apart from the results."""
+    sys.stdout.flush()
+    print(printable(line), file=sys.stderr)
+
+
+def abandon_output() -> None:
+    """Or Python tries the rest of the buffer again at exit, and prints a second error."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

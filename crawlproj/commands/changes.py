@@ -4,22 +4,25 @@ import argparse
 import sys
 from collections.abc import Iterator
 from hashlib import sha256
+from typing import Any
 
-from crawlproj.cli.delivery import await_delivery
-from crawlproj.cli.diff_view import print_diff
-from crawlproj.cli.output import KIND_COLOURS, coloured, is_terminal, print_table
-from crawlproj.cli.report_command import ReportCommand, add_site_option, checked, moment
-from crawlproj.cli.result_view import print_result_changes
+import orjson
+
+from crawlproj.addon.result_reports import in_short
+from crawlproj.changes import cursors
+from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import SPIDER_PREFIX, Change, Selection, last_seq, of_last_run, read_changes, since
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, add_site_option, checked, moment
+from crawlproj.cli.output import KIND_COLOURS, await_delivery, coloured, is_terminal, print_diff, print_table
+from crawlproj.common.files import write_json
+from crawlproj.common.text import one_line, printable
+from crawlproj.common.times import iso_time, shown_time
 from crawlproj.errors import ExitCode, UsageError
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.diffs import diff_of_change
-from crawlproj.reports.formats import write_json
-from crawlproj.rules.changes import Kind
-from crawlproj.rules.moments import iso_time, shown_time
-from crawlproj.store import changes, cursors
-from crawlproj.store.changes import Change
-from crawlproj.store.sites import site_names
-from crawlproj.text import printable
+from crawlproj.sites.registry import site_names
+
+_WIDEST_VALUE = 60
 
 
 class Command(ReportCommand):
@@ -54,10 +57,8 @@ class Command(ReportCommand):
         if opts.cursor is not None:
             self._report_unread(archive, site, opts)
         else:
-            selection = (
-                changes.of_last_run(archive.db, site) if opts.since is None else changes.since(opts.since)
-            )
-            self._print(archive, changes.read_changes(archive.db, selection, site), opts)
+            selection = of_last_run(archive.db, site) if opts.since is None else since(opts.since)
+            self._print(archive, read_changes(archive.db, selection, site), opts)
 
     def _report_unread(self, archive: Archive, site: str | None, opts: argparse.Namespace) -> None:
         db, name = archive.db, opts.cursor
@@ -66,8 +67,8 @@ class Command(ReportCommand):
             # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
             cursors.advance(db, name, site, 0)
             with db.snapshot():
-                newest = changes.last_seq(db)
-                self._print(archive, changes.read_changes(db, cursors.unread(db, name, site), site), opts)
+                newest = last_seq(db)
+                self._print(archive, read_changes(db, cursors.unread(db, name, site), site), opts)
             await_delivery()
             cursors.advance(db, name, site, newest)
 
@@ -97,14 +98,14 @@ def _owner(archive: Archive, opts: argparse.Namespace) -> str | None:
     """The name that the wanted changes are logged under."""
     if opts.site is None and opts.spider is None:
         return None
-    typed: str = opts.site if opts.spider is None else changes.SPIDER_PREFIX + opts.spider
+    typed: str = opts.site if opts.spider is None else SPIDER_PREFIX + opts.spider
     try:
         if opts.spider is None:
             return archive.site_meant_by(typed).name
         archive.project_meant_by(opts.spider)
     except UsageError:
         # Once it is forgotten, its last changes still wait for their cursors.
-        if not any(changes.read_changes(archive.db, changes.Selection(0), typed)):
+        if not any(read_changes(archive.db, Selection(0), typed)):
             raise
     return typed
 
@@ -141,3 +142,27 @@ def _print_with_diff(archive: Archive, change: Change) -> int:
     elif change.kind == Kind.CHANGED:
         print("Its versions are no longer stored.\n")
     return 1
+
+
+def print_result_changes(found: Iterator[Change], *, as_json: bool) -> int:
+    if as_json:
+        return write_json(map(_result_as_json, found), sys.stdout)
+    rows = ((shown_time(each.time), each.kind, each.url, in_short(each, _shortened)) for each in found)
+    return print_table(("time", "kind", "url", "result"), rows, KIND_COLOURS)
+
+
+def _result_as_json(change: Change) -> dict[str, Any]:
+    return {
+        "seq": change.seq,
+        "time": iso_time(change.time),
+        "kind": change.kind,
+        "url": change.url,
+        "spider": change.site.removeprefix(SPIDER_PREFIX),
+        "taskid": change.taskid,
+        "result": orjson.loads(change.result or "null"),
+        "fields": orjson.loads(change.fields or "{}"),
+    }
+
+
+def _shortened(text: str) -> str:
+    return one_line(text, _WIDEST_VALUE) if is_terminal() else text

@@ -6,20 +6,16 @@ from collections import Counter
 
 from scrapy import exceptions
 from scrapy.commands import crawl
-from scrapy.settings import Settings
-from scrapy.utils.conf import build_component_list
-from scrapy.utils.misc import load_object
 
-from crawlproj.asking.trimming import drop_idle_components
-from crawlproj.cli.conduct import prepare_to_crawl, report_failure
-from crawlproj.cli.crawling import crawl_to_end
+from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl, report_failure
+from crawlproj.common.text import program, without_password
+from crawlproj.crawl.workers import Hand, Leader, fork_crew
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.rules.options import Job
-from crawlproj.scheduler.crew import Hand, Leader, fork_crew
+from crawlproj.extensions.tuning import import_components
+from crawlproj.sites.options import Job
 from crawlproj.spiders.site import SiteSpider
-from crawlproj.text import program, without_password
 
-_LEADERS_ALONE = ("crawlproj.extensions.summary.Summary", "crawlproj.extensions.progress.Progress")
+_LEADERS_ALONE = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
 
 
 class Command(crawl.Command):
@@ -80,7 +76,7 @@ class Command(crawl.Command):
             raise UsageError(
                 f"workers cannot share the file of -o or -O: use {program()} export after the crawl"
             )
-        _import_components(self.settings)
+        import_components(self.settings)
         self._crew = fork_crew(job.workers)
         if isinstance(self._crew, Hand):
             silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEADERS_ALONE)}
@@ -105,17 +101,6 @@ class Command(crawl.Command):
             options = options | {"_crew": self._crew}
         crawler = self._create_crawler(spider)
         crawl_to_end(self.crawler_process, crawler, options, hears_signals=not isinstance(self._crew, Hand))
-
-
-def _import_components(settings: Settings) -> None:
-    """Once for all workers, which then share the memory too."""
-    settings = settings.copy()
-    drop_idle_components(settings)
-    load_object(settings.getdict("DOWNLOAD_HANDLERS")["http"])
-    for group in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES"):
-        for path in build_component_list(settings.get_component_priority_dict_with_base(group)):
-            if isinstance(path, str) and path.startswith(("scrapy.", "crawlproj.")):
-                load_object(path)
 
 
 def _check_options(options: list[str]) -> None:

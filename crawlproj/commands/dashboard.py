@@ -4,12 +4,11 @@ import argparse
 import os
 from contextlib import closing
 
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.report_command import PlainCommand, checked
+from crawlproj.cli.base import PlainCommand, checked
+from crawlproj.cli.output import tell
+from crawlproj.common.user_input import whole_number
 from crawlproj.errors import MissingExtraError
-from crawlproj.extensions.location import store_location
-from crawlproj.rules.options import whole_number
-from crawlproj.store.opening import open_existing
+from crawlproj.store.opening import open_existing, store_location
 
 
 class Command(PlainCommand):

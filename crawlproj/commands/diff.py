@@ -2,11 +2,10 @@
 
 import argparse
 
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.diff_view import print_diff
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, moment
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.diffs import diff_since, last_diff
+from crawlproj.changes.diffs import diff_since, last_diff
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, moment
+from crawlproj.cli.output import print_diff, tell
 
 
 class Command(ReportCommand):

@@ -5,16 +5,14 @@ import io
 from pathlib import Path
 from typing import BinaryIO
 
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import is_terminal
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
+from crawlproj.cli.output import is_terminal, tell
+from crawlproj.common.files import output_to, write_csv, write_json
+from crawlproj.common.text import counted
+from crawlproj.corpus.pages import CSV_COLUMNS, page_rows
 from crawlproj.errors import OutputError, UsageError
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.exports import CSV_COLUMNS, page_rows
-from crawlproj.reports.files import output_to
-from crawlproj.reports.formats import write_csv, write_json
-from crawlproj.store.sites import Site
-from crawlproj.text import counted
+from crawlproj.sites.registry import Site
 
 _FILE_FORMATS = ("jsonl", "csv", "warc")
 
@@ -73,7 +71,7 @@ def _check_destination(destination: str, form: str) -> None:
 
 
 def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:
-    from crawlproj.reports.markdown_folder import MarkdownFolder
+    from crawlproj.corpus.markdown_folder import MarkdownFolder
 
     counts = MarkdownFolder(archive, folder).update(site)
     tell(
@@ -85,7 +83,7 @@ def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:
 
 def _write(archive: Archive, site: Site | None, form: str, file: BinaryIO, *, compressed: bool) -> int:
     if form == "warc":
-        from crawlproj.reports.warc import write_warc
+        from crawlproj.corpus.warc import write_warc
 
         return write_warc(archive, site, file, compressed=compressed)
     text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")

@@ -6,27 +6,23 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from crawlproj.cli.actions import Actions
-from crawlproj.cli.conduct import prepare_to_crawl, tell
-from crawlproj.cli.crawling import crawl_to_end
-from crawlproj.cli.output import Colour, print_table
-from crawlproj.cli.report_command import ReportCommand, checked, moment, refuse_the_store_itself
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import Actions, ReportCommand, checked, moment, refuse_the_store_itself
+from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl
+from crawlproj.cli.output import Colour, print_table, tell
+from crawlproj.common.files import output_to, write_json
+from crawlproj.common.text import printable, program, rough_duration
+from crawlproj.common.times import shown_time
 from crawlproj.errors import UsageError
-from crawlproj.extensions.location import store_location
 from crawlproj.feeds import managing
 from crawlproj.feeds.adding import AddingSpider, read_address
 from crawlproj.feeds.managing import Edits
-from crawlproj.notify.services import check_target
-from crawlproj.parsing.opml import opml_of, read_opml
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.feeds import FeedReport, feed_reports
-from crawlproj.reports.files import output_to
-from crawlproj.reports.formats import write_json
-from crawlproj.rules.feeds import Status, parse_interval
-from crawlproj.rules.moments import shown_time
+from crawlproj.feeds.opml import opml_of, read_opml
+from crawlproj.feeds.schedule import Status, parse_interval
+from crawlproj.feeds.status import FeedReport, feed_reports
+from crawlproj.notify.apprise_channel import check_target
 from crawlproj.store.database import Database
-from crawlproj.store.opening import open_store
-from crawlproj.text import printable, program, rough_duration
+from crawlproj.store.opening import open_store, store_location
 
 _EDITS = ("every", "title", "description", "notify")
 _ACTIONS = Actions(
@@ -119,7 +115,7 @@ class Command(ReportCommand):
         print(printable(crawler.spider.done or ""))
 
     def _run_gateway(self, opts: argparse.Namespace) -> None:
-        from crawlproj.gateway import gateway_spider
+        from crawlproj.feeds.gateway import gateway_spider
 
         assert self.crawler_process
         spider, options = gateway_spider(opts.server, opts.domain, opts.admin or [], opts.allow or [])

@@ -4,13 +4,18 @@ import argparse
 from collections.abc import AsyncIterator
 from typing import Any
 
-from scrapy import Spider
-from scrapy.commands import fetch
+from scrapy import Request, Spider
+from scrapy.commands import ScrapyCommand, fetch
 from scrapy.utils.datatypes import SequenceExclude
 from scrapy.utils.spider import DefaultSpider
+from twisted.python.failure import Failure
 
-from crawlproj.cli.conduct import prepare_to_debug
-from crawlproj.cli.one_page import request_for, typed_address
+from crawlproj.cli.crawling import prepare_to_debug, report_failure
+from crawlproj.cli.output import exit_with
+from crawlproj.common.text import without_password
+from crawlproj.common.urls import Address, parse_address
+from crawlproj.errors import IncompleteError, UsageError
+from crawlproj.fetching.failures import describe
 
 
 class Command(fetch.Command):
@@ -31,3 +36,28 @@ class Command(fetch.Command):
         process.crawl(type(base.__name__, (base,), {"start": start}))
         process.start()
         self.exitcode = self.exitcode or int(process.bootstrap_failed)
+
+
+def typed_address(command: ScrapyCommand, args: list[str], spider: str | None) -> Address:
+    assert command.crawler_process
+    if len(args) != 1:
+        exit_with(UsageError("give one URL; --help lists the options"))
+    if spider and spider not in command.crawler_process.spider_loader.list():
+        exit_with(UsageError(f"no spider is named {spider}"))
+    try:
+        return parse_address(args[0])
+    except ValueError as error:
+        exit_with(UsageError(f"cannot fetch {without_password(args[0])}: {error}"))
+
+
+def request_for(command: ScrapyCommand, address: Address) -> Request:
+    """Scrapy's own commands exit 0, after a traceback, when the download fails."""
+
+    def failed(failure: Failure) -> None:
+        assert failure.value
+        report_failure(command, IncompleteError(f"cannot fetch {address.url}: {describe(failure.value)}"))
+
+    headers = {"Authorization": address.authorization} if address.authorization else None
+    return Request(
+        address.url, errback=failed, headers=headers, meta={"verbatim_url": True}, dont_filter=True
+    )

@@ -2,14 +2,14 @@
 
 import argparse
 
-from crawlproj.cli.report_command import ReportCommand
+from crawlproj.changes import removal
+from crawlproj.changes.cursors import cursor_names, forget_cursor
+from crawlproj.changes.reader import Archive
+from crawlproj.changes.removal import Removed
+from crawlproj.cli.base import ReportCommand
+from crawlproj.common.text import counted, printable, without_password
 from crawlproj.errors import UsageError
-from crawlproj.reports.archive import Archive
-from crawlproj.store import removal
-from crawlproj.store.cursors import cursor_names, forget_cursor
-from crawlproj.store.removal import Removed
-from crawlproj.store.status import count_workers
-from crawlproj.text import counted, printable, without_password
+from crawlproj.sites.status import count_workers
 
 
 class Command(ReportCommand):

@@ -5,9 +5,10 @@ import sys
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.cli.conduct import abandon_output, prepare_to_crawl, report_failure, tell
+from crawlproj.cli.crawling import prepare_to_crawl, report_failure
+from crawlproj.cli.output import abandon_output, tell
 from crawlproj.errors import IncompleteError, OutputError
-from crawlproj.extensions.verdict import as_crawl_error
+from crawlproj.extensions.exit_status import as_crawl_error
 
 
 class Command(ScrapyCommand):

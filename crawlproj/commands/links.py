@@ -4,20 +4,18 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import Colour, is_terminal, print_table
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
+from crawlproj.cli.output import Colour, is_terminal, print_table, tell
+from crawlproj.common.files import write_csv, write_json
 from crawlproj.errors import ExitCode
-from crawlproj.reports import links
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.formats import write_csv, write_json
-from crawlproj.reports.links import Link
-from crawlproj.store.sites import id_of
+from crawlproj.links.report import Link, broken_links, orphans, redirects
+from crawlproj.sites.registry import id_of
 
 _REPORTS = {
-    "broken": (links.broken_links, "linked URLs that end in an error (the default)"),
-    "orphans": (links.orphans, "live pages that no chain of links reaches from a start URL"),
-    "redirects": (links.redirects, "linked URLs that redirect"),
+    "broken": (broken_links, "linked URLs that end in an error (the default)"),
+    "orphans": (orphans, "live pages that no chain of links reaches from a start URL"),
+    "redirects": (redirects, "linked URLs that redirect"),
 }
 _MOST_REFERRERS_ON_SCREEN = 5
 

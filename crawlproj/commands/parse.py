@@ -6,8 +6,8 @@ import warnings
 from scrapy import Request, Spider
 from scrapy.commands import parse
 
-from crawlproj.cli.conduct import prepare_to_debug
-from crawlproj.cli.one_page import request_for, typed_address
+from crawlproj.cli.crawling import prepare_to_debug
+from crawlproj.commands.fetch import request_for, typed_address
 
 
 class Command(parse.Command):

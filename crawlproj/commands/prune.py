@@ -3,11 +3,11 @@
 import argparse
 import time
 
-from crawlproj.cli.report_command import ReportCommand, checked, moment
-from crawlproj.reports.archive import Archive
-from crawlproj.rules.options import whole_number
-from crawlproj.store import removal
-from crawlproj.text import counted, rough_size
+from crawlproj.changes import removal
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, checked, moment
+from crawlproj.common.text import counted, rough_size
+from crawlproj.common.user_input import whole_number
 
 
 class Command(ReportCommand):

@@ -6,19 +6,16 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from crawlproj.cli.actions import Actions
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import print_table
-from crawlproj.cli.report_command import PlainCommand, checked
+from crawlproj.cli.base import Actions, PlainCommand, checked
+from crawlproj.cli.output import print_table, tell
+from crawlproj.common.files import write_json
+from crawlproj.common.text import counted, printable, program, rough_size
+from crawlproj.common.times import iso_time, parse_duration, shown_time
+from crawlproj.common.user_input import worker_count
 from crawlproj.errors import ExitCode, IncompleteError, UsageError
-from crawlproj.reports.formats import write_json
 from crawlproj.repos import RepoCache
-from crawlproj.repos.getting import get_all, listed_urls
-from crawlproj.rules.durations import parse_duration
-from crawlproj.rules.moments import iso_time, shown_time
-from crawlproj.rules.options import worker_count
-from crawlproj.rules.repositories import parse_remote, shown_url
-from crawlproj.text import counted, printable, program, rough_size
+from crawlproj.repos.bulk import get_all, listed_urls
+from crawlproj.repos.remotes import parse_remote, shown_url
 
 _ACTIONS = Actions(
     "repos",

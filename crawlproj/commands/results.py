@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from crawlproj.cli.report_command import ReportCommand
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.formats import write_csv, write_json
-from crawlproj.reports.results import result_rows, result_table
+from crawlproj.addon.result_reports import result_rows, result_table
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand
+from crawlproj.common.files import write_csv, write_json
 
 
 class Command(ReportCommand):

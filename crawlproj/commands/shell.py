@@ -7,13 +7,12 @@ from typing import Any
 from scrapy import exceptions
 from scrapy.commands import shell
 
-from crawlproj.asking.failures import describe
-from crawlproj.cli.conduct import prepare_to_debug, report_failure
+from crawlproj.cli.crawling import prepare_to_debug, report_failure
+from crawlproj.common.text import without_password
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
-from crawlproj.extensions.location import store_location
+from crawlproj.fetching.failures import describe
 from crawlproj.store.cache import Cache, StoreView
-from crawlproj.store.opening import open_to_look
-from crawlproj.text import without_password
+from crawlproj.store.opening import open_to_look, store_location
 
 _DOWNLOAD_ERRORS = (
     exceptions.CannotResolveHostError,

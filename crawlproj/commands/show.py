@@ -4,16 +4,15 @@ import argparse
 import sys
 import time
 
+from crawlproj.changes.reader import Archive
+from crawlproj.changes.versions import Version, versions_of
+from crawlproj.cli.base import ReportCommand
 from crawlproj.cli.output import is_terminal, print_table
-from crawlproj.cli.report_command import ReportCommand
+from crawlproj.common.files import write_json
+from crawlproj.common.text import decode, printable
+from crawlproj.common.times import iso_time, parse_span, shown_time
+from crawlproj.content.extraction import is_readable
 from crawlproj.errors import UsageError
-from crawlproj.parsing.content import is_readable
-from crawlproj.parsing.decoding import decode
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.formats import write_json
-from crawlproj.rules.moments import iso_time, parse_span, shown_time
-from crawlproj.store.versions import Version, versions_of
-from crawlproj.text import printable
 
 
 class Command(ReportCommand):

@@ -5,19 +5,17 @@ import sys
 import time
 from typing import Any
 
-from crawlproj.cli.conduct import tell
-from crawlproj.cli.output import Colour, print_table
-from crawlproj.cli.report_command import ReportCommand, add_site_option, chosen_site
-from crawlproj.reports.archive import Archive
-from crawlproj.reports.formats import write_json
-from crawlproj.reports.health import Health, Standing, standing_of
-from crawlproj.rules.moments import iso_time, shown_time
-from crawlproj.store.cursors import cursor_names
+from crawlproj.changes.cursors import cursor_names
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
+from crawlproj.cli.output import Colour, print_table, tell
+from crawlproj.common.files import write_json
+from crawlproj.common.text import printable, program, rough_size
+from crawlproj.common.times import iso_time, shown_time
+from crawlproj.sites.registry import Site, typed_options
+from crawlproj.sites.sitemap_entries import count_listed
+from crawlproj.sites.status import Health, SiteStatus, Standing, standing_of
 from crawlproj.store.database import Database
-from crawlproj.store.sitemaps import count_listed
-from crawlproj.store.sites import Site, typed_options
-from crawlproj.store.status import SiteStatus
-from crawlproj.text import printable, program, rough_size
 
 _COLOURS: dict[str, Colour] = {
     Health.OK: Colour.GREEN,

@@ -3,11 +3,11 @@
 import argparse
 from contextlib import closing
 
-from crawlproj.cli.report_command import ReportCommand
-from crawlproj.reports.archive import Archive
-from crawlproj.store.copying import copy_store, refuse_if_filled
+from crawlproj.changes.reader import Archive
+from crawlproj.cli.base import ReportCommand
+from crawlproj.common.text import counted, printable
+from crawlproj.store.backup import copy_store, refuse_if_filled
 from crawlproj.store.opening import open_store, open_to_look
-from crawlproj.text import counted, printable
 
 
 class Command(ReportCommand):

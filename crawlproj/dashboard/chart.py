@@ -4,10 +4,10 @@ import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from crawlproj.rules.changes import Kind
-from crawlproj.rules.durations import DAY, HOUR
+from crawlproj.changes.kinds import Kind
+from crawlproj.common.times import DAY, HOUR
+from crawlproj.dashboard.queries import changes_by_period, first_run_at
 from crawlproj.store.database import Database
-from crawlproj.store.run_log import changes_by_period, first_run_at
 
 BARS = 30
 _GROUPS: dict[str, str] = {Kind.NEW: "new", Kind.BACK: "new", Kind.CHANGED: "changed", Kind.MOVED: "changed"}

@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
+from crawlproj.dashboard.context import answering, error_page, static_file
 from crawlproj.dashboard.guard import Guard
 from crawlproj.dashboard.views import changes, feeds, links, pages, results, sites
-from crawlproj.dashboard.visits import answering, error_page, static_file
 from crawlproj.errors import CrawlError, UsageError
 
 _VIEWS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from crawlproj.reports.diffs import Diff, MarkedLine, marked_words
+from crawlproj.changes.diffs import Diff, MarkedLine, marked_words
 
 _MOST_ROWS = 1000
 

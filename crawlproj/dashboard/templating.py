@@ -7,10 +7,17 @@ from urllib.parse import unquote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlproj.rules.durations import DAY
-from crawlproj.rules.moments import iso_time, shown_time
-from crawlproj.rules.urls import identity
-from crawlproj.text import counted, one_line, printable, program, rough_duration, rough_size, without_password
+from crawlproj.common.text import (
+    counted,
+    one_line,
+    printable,
+    program,
+    rough_duration,
+    rough_size,
+    without_password,
+)
+from crawlproj.common.times import DAY, iso_time, shown_time
+from crawlproj.common.urls import identity
 
 _LETTERS = re.compile(r"(?:%[89a-f][0-9a-f])+", re.I)
 _LONGEST_LISTED_URL = 160

@@ -6,18 +6,17 @@ from typing import Any, Self
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from crawlproj.asking.trimming import drop_idle_components
+from crawlproj.common.text import without_password
+from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
+from crawlproj.crawl.summary import Summary
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import Memory
-from crawlproj.extensions.summary import Summary
-from crawlproj.extensions.verdict import Verdict
+from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.feeds import managing
-from crawlproj.feeds.fetching import look_up
 from crawlproj.feeds.managing import Edits
-from crawlproj.rules.traps import MAX_URL_LENGTH
-from crawlproj.rules.urls import Address, parse_address
-from crawlproj.store.feeds import FeedRow, NewFeed
-from crawlproj.text import without_password
+from crawlproj.feeds.polling import look_up
+from crawlproj.feeds.registry import FeedRow, NewFeed
+from crawlproj.store.thread import Memory
 
 
 async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[FeedRow, str]:

@@ -7,16 +7,26 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from crawlproj.common.text import counted, one_line, rough_duration, without_password
+from crawlproj.common.urls import parse_address, spellings
 from crawlproj.errors import UsageError
-from crawlproj.parsing.opml import Outline
-from crawlproj.reports.feeds import label_of
-from crawlproj.rules.feeds import DEFAULT_INTERVAL, parse_interval
-from crawlproj.rules.targets import masked
-from crawlproj.rules.urls import parse_address, spellings
-from crawlproj.store import feeds, outbox, subscribers
+from crawlproj.feeds.opml import Outline
+from crawlproj.feeds.registry import (
+    FeedRow,
+    NewFeed,
+    add_feed,
+    feed_id_of,
+    feed_rows,
+    make_due,
+    remove_feed,
+    set_columns,
+    set_interval,
+)
+from crawlproj.feeds.schedule import DEFAULT_INTERVAL, parse_interval
+from crawlproj.feeds.status import label_of
+from crawlproj.notify import outbox, subscribers
+from crawlproj.notify.targets import masked
 from crawlproj.store.database import Database
-from crawlproj.store.feeds import FeedRow, NewFeed
-from crawlproj.text import counted, one_line, rough_duration, without_password
 
 _LONGEST_TEXT = 500
 
@@ -34,9 +44,9 @@ class Edits:
 
 def find(db: Database, typed: str) -> FeedRow | None:
     """By its URL, the page that advertised it, or its name."""
-    found = (feeds.feed_id_of(db, text) for text in spellings(typed) if text.isprintable())
+    found = (feed_id_of(db, text) for text in spellings(typed) if text.isprintable())
     feed_id = next(filter(None, found), None)
-    return feeds.feed_rows(db, time.time(), feed_id)[0] if feed_id else None
+    return feed_rows(db, time.time(), feed_id)[0] if feed_id else None
 
 
 def meant_by(db: Database, typed: str) -> FeedRow:
@@ -47,13 +57,13 @@ def meant_by(db: Database, typed: str) -> FeedRow:
 
 def add(db: Database, new: NewFeed, edits: Edits) -> str:
     """A known feed is edited, and keeps its password unless it is given another."""
-    known = feeds.feed_id_of(db, new.url) or feeds.feed_id_of(db, new.typed_url)
-    feed_id = known or feeds.add_feed(db, new, edits.title)
+    known = feed_id_of(db, new.url) or feed_id_of(db, new.typed_url)
+    feed_id = known or add_feed(db, new, edits.title)
     if known and new.login:
-        feeds.set_columns(db, feed_id, login=new.login)
-        feeds.make_due(db, feed_id)
-    if known and not feeds.feed_id_of(db, new.typed_url):
-        feeds.set_columns(db, feed_id, typed_url=new.typed_url)
+        set_columns(db, feed_id, login=new.login)
+        make_due(db, feed_id)
+    if known and not feed_id_of(db, new.typed_url):
+        set_columns(db, feed_id, typed_url=new.typed_url)
     return f"{'Updated' if known else 'Added'} {_edit(db, feed_id, edits)}"
 
 
@@ -63,7 +73,7 @@ def edit(db: Database, typed: str, edits: Edits) -> str:
 
 def remove(db: Database, typed: str) -> str:
     feed = meant_by(db, typed)
-    feeds.remove_feed(db, feed.feed_id)
+    remove_feed(db, feed.feed_id)
     return f"Removed {feed.url} with its entries and subscribers."
 
 
@@ -82,7 +92,7 @@ def remove_subscribers(db: Database, typed: str, targets: Sequence[str]) -> str:
 
 
 def refresh(db: Database, typed: str | None) -> str:
-    return f"Made {counted(feeds.make_due(db, _id_of(db, typed)), 'feed')} due."
+    return f"Made {counted(make_due(db, _id_of(db, typed)), 'feed')} due."
 
 
 def purge(db: Database, typed: str | None, since: float | None) -> str:
@@ -100,7 +110,7 @@ def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, lis
         except ValueError as error:
             complaints.append(f"Skipped {without_password(outline.url)[:200]}: {error}")
             continue
-        if not feeds.feed_id_of(db, address.url):
+        if not feed_id_of(db, address.url):
             new = NewFeed(address.url, address.url, address.authorization)
             add(db, new, Edits(interval, outline.title, outline.description))
             added += 1
@@ -118,7 +128,7 @@ def outlines_of(db: Database) -> list[Outline]:
             feed.description,
             None if feed.interval == DEFAULT_INTERVAL else f"{feed.interval:.0f}s",
         )
-        for feed in feeds.feed_rows(db, time.time())
+        for feed in feed_rows(db, time.time())
     ]
 
 
@@ -128,15 +138,15 @@ def _id_of(db: Database, typed: str | None) -> int | None:
 
 def _edit(db: Database, feed_id: int, edits: Edits) -> str:
     texts = {"title": edits.title, "description": edits.description}
-    feeds.set_columns(
+    set_columns(
         db,
         feed_id,
         **{name: one_line(text, _LONGEST_TEXT) or None for name, text in texts.items() if text is not None},
     )
     if edits.interval is not None:
-        feeds.set_interval(db, feed_id, edits.interval)
+        set_interval(db, feed_id, edits.interval)
     for target in edits.targets:
         subscribers.subscribe(db, feed_id, target)
-    (feed,) = feeds.feed_rows(db, time.time(), feed_id)
+    (feed,) = feed_rows(db, time.time(), feed_id)
     readers = counted(len(subscribers.feed_subscribers(db, feed_id)), "subscriber")
     return f"{feed.name}: {feed.url}, every {rough_duration(feed.interval)}, {readers}."

@@ -3,8 +3,8 @@
 from scrapy import Request
 from scrapy.http import Response
 
-from crawlproj.asking import meta
-from crawlproj.rules.urls import parse_address
+from crawlproj.common.urls import parse_address
+from crawlproj.fetching import meta
 
 
 class RefusalMiddleware:

@@ -12,10 +12,10 @@ from scrapy.utils.httpobj import urlparse_cached
 from twisted.internet.interfaces import IResolutionReceiver
 from zope.interface import implementer
 
-from crawlproj.asking import meta
-from crawlproj.asking.failures import Refusal
-from crawlproj.rules.addresses import is_private
-from crawlproj.store.records import Block
+from crawlproj.common.urls import is_private
+from crawlproj.fetching import meta
+from crawlproj.fetching.failures import Refusal
+from crawlproj.store.visits import Block
 
 
 class PrivateAddressMiddleware:

@@ -8,10 +8,9 @@ from scrapy.exceptions import StopDownload
 from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
 
-from crawlproj.asking import meta
-from crawlproj.parsing.compression import DamagedBodyError, decompress
-from crawlproj.rules.headers import header_text
-from crawlproj.rules.outcomes import Outcome, outcome_of
+from crawlproj.common.compression import DamagedBodyError, decompress
+from crawlproj.common.http import Outcome, header_text, outcome_of
+from crawlproj.fetching import meta
 
 _RECEIVED = "crawl_bytes_received"
 _LARGEST_STORABLE = 900_000_000

@@ -9,14 +9,15 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.settings import BaseSettings
 
-from crawlproj.asking import meta
+from crawlproj.common.times import parse_duration
+from crawlproj.common.urls import identity
 from crawlproj.errors import UsageError
-from crawlproj.extensions.memory import Memory
-from crawlproj.rules.due import due_at, validator_headers
-from crawlproj.rules.durations import parse_duration
-from crawlproj.rules.options import DEFAULT_MAX_AGE
-from crawlproj.rules.urls import identity
-from crawlproj.store.frontier import Claim
+from crawlproj.fetching import meta
+from crawlproj.fetching.validators import validator_headers
+from crawlproj.sites.due import due_at
+from crawlproj.sites.frontier import Claim
+from crawlproj.sites.options import DEFAULT_MAX_AGE
+from crawlproj.store.thread import Memory
 from crawlproj.store.urls import last_visit_of
 
 

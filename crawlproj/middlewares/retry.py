@@ -8,10 +8,10 @@ from scrapy import Request
 from scrapy.downloadermiddlewares import retry
 from scrapy.http import Response
 
-from crawlproj.asking import meta
-from crawlproj.asking.failures import CUT_OFF
-from crawlproj.middlewares.pace import asked_wait
-from crawlproj.rules.backoff import LONGEST_WAIT, retry_delay
+from crawlproj.fetching import meta
+from crawlproj.fetching.failures import CUT_OFF
+from crawlproj.fetching.pacing import LONGEST_WAIT, retry_delay
+from crawlproj.middlewares.feedback import asked_wait
 
 
 class RetryMiddleware(retry.RetryMiddleware):

@@ -4,9 +4,9 @@ import socket
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from crawlproj.common.urls import is_private
 from crawlproj.repos.errors import OutageError, RepoError
-from crawlproj.rules.addresses import is_private
-from crawlproj.rules.repositories import Remote
+from crawlproj.repos.remotes import Remote
 
 # The password reaches git through the environment, so no file and no process list holds it.
 _HELPER = r'!f() { printf "username=%s\npassword=%s\n" "$CRAWL_GIT_USER" "$CRAWL_GIT_PASSWORD"; }; f'

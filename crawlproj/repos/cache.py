@@ -11,19 +11,19 @@ from typing import Any, Self, TypeVar
 
 from platformdirs import user_cache_path
 
+from crawlproj.common.file_names import absolute_path
+from crawlproj.common.text import printable, rough_duration
+from crawlproj.common.times import DAY, MINUTE, parse_duration
+from crawlproj.common.user_input import parse_size
 from crawlproj.errors import StoreError, UsageError
+from crawlproj.fetching.pacing import growing_delay
 from crawlproj.repos.access import Reach, access_to
 from crawlproj.repos.cloning import Source
 from crawlproj.repos.errors import LocalError, MissingRepoError, RepoError, TooLargeError
+from crawlproj.repos.folder import Shelf
 from crawlproj.repos.git import Git, folder_size
-from crawlproj.repos.shelf import Shelf
-from crawlproj.rules.backoff import growing_delay
-from crawlproj.rules.durations import DAY, MINUTE, parse_duration
-from crawlproj.rules.file_names import absolute_path
-from crawlproj.rules.repositories import Remote, parse_remote, shown_url
-from crawlproj.rules.sizes import parse_size
-from crawlproj.store.repo_index import BadUrl, Clone
-from crawlproj.text import printable, rough_duration
+from crawlproj.repos.index import BadUrl, Clone
+from crawlproj.repos.remotes import Remote, parse_remote, shown_url
 
 logger = logging.getLogger(__name__)
 

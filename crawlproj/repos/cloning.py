@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urljoin
 
+from crawlproj.fetching.pacing import retry_delay
 from crawlproj.repos.access import Access, Reach, access_to
 from crawlproj.repos.errors import MissingRepoError, OutageError, RedirectError, RepoError
 from crawlproj.repos.git import Git
-from crawlproj.rules.backoff import retry_delay
-from crawlproj.rules.repositories import Remote, parse_remote
+from crawlproj.repos.remotes import Remote, parse_remote
 
 _RETRIES = 2
 _MOST_REDIRECTS = 5

@@ -2,8 +2,8 @@
 
 import re
 
+from crawlproj.common.text import one_line, without_password
 from crawlproj.errors import IncompleteError
-from crawlproj.text import one_line, without_password
 
 
 class RepoError(IncompleteError):

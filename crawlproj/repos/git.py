@@ -11,10 +11,10 @@ from tempfile import TemporaryFile
 from threading import Event
 from typing import IO
 
+from crawlproj.common.text import rough_duration
 from crawlproj.errors import ProgramError
 from crawlproj.repos.access import Access
 from crawlproj.repos.errors import RepoError, TooLargeError, error_in
-from crawlproj.text import rough_duration
 
 # When our end of its input closes, even by `kill -9`, the watchdog ends git and all that git started.
 _WATCHED = 'exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec git "$@" </dev/null 3<&-'

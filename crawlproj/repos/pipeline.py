@@ -13,10 +13,10 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
 
+from crawlproj.common.urls import is_private
 from crawlproj.errors import CrawlError
 from crawlproj.repos.access import Reach
 from crawlproj.repos.cache import RepoCache
-from crawlproj.rules.addresses import is_private
 
 logger = logging.getLogger(__name__)
 

@@ -12,24 +12,24 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from crawlproj.asking import meta
-from crawlproj.asking.failures import Refusal, describe
-from crawlproj.asking.trimming import drop_idle_components
+from crawlproj.common.http import Outcome
+from crawlproj.crawl.responses import links_of, visit_of
+from crawlproj.crawl.workers import Crew
 from crawlproj.errors import UsageError
-from crawlproj.extensions.location import LEAVE_STORE_ALONE, require_store
-from crawlproj.extensions.memory import Memory
+from crawlproj.extensions.tuning import drop_idle_components
+from crawlproj.fetching import meta
+from crawlproj.fetching.failures import Refusal, describe
 from crawlproj.items import LinkItem, ResponseItem
-from crawlproj.notify.services import check_target
-from crawlproj.rules.options import Job
-from crawlproj.rules.outcomes import Outcome
-from crawlproj.rules.redirects import CookieGates
-from crawlproj.rules.traps import is_trap, links_below, possible_originals
-from crawlproj.scheduler.crew import Crew
-from crawlproj.scheduler.targets import NOTHING_TO_CRAWL, named_target
-from crawlproj.spiders.answers import links_of, visit_of
+from crawlproj.middlewares.cookie_gate import CookieGates
+from crawlproj.notify.apprise_channel import check_target
+from crawlproj.sites.frontier import Claim
+from crawlproj.sites.managing import NOTHING_TO_CRAWL, named_target
+from crawlproj.sites.options import Job
+from crawlproj.sites.traps import is_trap, links_below, possible_originals
 from crawlproj.store.copies import is_copy_of_any
-from crawlproj.store.frontier import Claim
-from crawlproj.store.records import Skip, Visit
+from crawlproj.store.opening import LEAVE_STORE_ALONE, require_store
+from crawlproj.store.thread import Memory
+from crawlproj.store.visits import Skip, Visit
 
 # A body this small is read even when nobody wants it, which keeps the connection open.
 _SMALL_BODY = 64 * 1024

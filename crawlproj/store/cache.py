@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crawlproj.rules.headers import header_text, parse_length
-from crawlproj.rules.outcomes import NOT_MODIFIED
-from crawlproj.rules.urls import identity
+from crawlproj.common.http import NOT_MODIFIED, header_text, parse_length
+from crawlproj.common.urls import identity
 from crawlproj.store import copies, urls
 from crawlproj.store.database import Database
 from crawlproj.store.dialects.sqlite import Sqlite
-from crawlproj.store.records import Visit
 from crawlproj.store.schema import migrate
+from crawlproj.store.visits import Visit
 
 
 class StoreView:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from crawlproj.parsing.compression import zstd
-from crawlproj.rules.outcomes import Outcome
+from crawlproj.common.compression import zstd
+from crawlproj.common.http import Outcome
 from crawlproj.store.database import Database, batch
-from crawlproj.store.records import Copy, Visit
+from crawlproj.store.visits import Copy, Visit
 
 _COLUMNS = (
     *("status_code", "content_type", "size", "downloaded_at"),

@@ -5,13 +5,20 @@ import re
 from contextlib import closing
 from pathlib import Path
 
+from scrapy.settings import BaseSettings
+from scrapy.utils.conf import closest_scrapy_cfg
+
+from crawlproj.common.file_names import absolute_path
 from crawlproj.errors import CrawlError, MissingExtraError, StoreError, UsageError
-from crawlproj.rules.file_names import absolute_path
 from crawlproj.store.database import Database
 from crawlproj.store.dialects.sqlite import Sqlite
-from crawlproj.store.schema import MIGRATIONS, migrate, version_of
+from crawlproj.store.migrations import MIGRATIONS
+from crawlproj.store.schema import migrate, version_of
 
 _SERVER_SCHEMES = ("postgresql://", "postgres://")
+
+LEAVE_STORE_ALONE = "CRAWL_LEAVE_STORE_ALONE"
+"""The setting by which the debugging commands turn off all that needs the store."""
 
 
 def open_store(location: str | Path) -> Database:
@@ -81,3 +88,17 @@ def _connect_to_server(url: str) -> Database:
 def _is_url(location: str) -> bool:
     """Also what was meant as one, which must not become a file that has a password in its name."""
     return "://" in location or bool(re.match(r"postgres(ql)?:|(.*\s)?(password|dbname|host)=", location))
+
+
+def store_location(settings: BaseSettings) -> str:
+    named = settings.get("CRAWL_DB") or os.environ.get("CRAWL_DB")
+    return str(named or Path(closest_scrapy_cfg()).parent / "data" / "crawl.db")
+
+
+def require_store(settings: BaseSettings, complaint: str) -> None:
+    """A command that has nothing to do must not leave an empty store behind."""
+    location = store_location(settings)
+    existing = open_to_look(location)
+    if existing is None:
+        raise UsageError(f"{complaint} (there is no store at {name_of(location)})")
+    existing.close()

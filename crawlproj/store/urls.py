@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from crawlproj.rules.due import LastVisit
-from crawlproj.rules.outcomes import BROKEN, Outcome, outcome_of
+from crawlproj.common.http import BROKEN, Outcome, outcome_of
 from crawlproj.store.database import Database, batch, seconds, timestamp
-from crawlproj.store.records import Skip, Visit
+from crawlproj.store.visits import LastVisit, Skip, Visit
 
 LAST_VISIT = f"""CASE WHEN NOT urls.by_spider THEN {seconds("urls.mtime")} END,
     urls.status_code, urls.failures, (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
@@ -15,6 +14,9 @@ IS_UNPLANNED = "(NOT urls.planned OR urls.mtime IS DISTINCT FROM urls.planned_mt
 DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
     THEN urls.status_code ELSE urls.definite_status END"""
 """The last answer that was no passing failure, also in a row that a person wrote."""
+
+IS_LIVE = f"""{DEFINITE_STATUS} BETWEEN 200 AND 299 AND NOT urls.by_spider
+    AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.url_id = urls.url_id AND checked_only)"""
 
 
 class KnownUrl(NamedTuple):

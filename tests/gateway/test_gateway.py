@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from crawlproj.errors import UsageError
-from crawlproj.gateway import gateway_spider
+from crawlproj.feeds.gateway import gateway_spider
 from tests.support import require
 from tests.support.cli import NO_RETRIES, setting
 from tests.support.web import Reply, moved, wait_until

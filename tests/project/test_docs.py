@@ -10,7 +10,7 @@ import pytest
 from crawlproj import commands
 from crawlproj.commands import crawl
 from crawlproj.items import EntryItem, LinkItem, ResponseItem
-from crawlproj.rules.options import OPTIONS
+from crawlproj.sites.options import OPTIONS
 from crawlproj.store.schema import PUBLIC_COLUMNS
 from tests.support import ROOT
 

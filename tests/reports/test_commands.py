@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from crawlproj.store.status import site_status
+from crawlproj.sites.status import site_status
 from tests.support.history import HOME
 from tests.support.web import page
 

@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 from warcio import ArchiveIterator
 
-from crawlproj.parsing.markdown import read_markdown
-from crawlproj.reports.markdown_folder import MarkdownFolder
-from crawlproj.rules.views import View
+from crawlproj.content.filters import View
+from crawlproj.content.markdown import read_markdown
+from crawlproj.corpus.markdown_folder import MarkdownFolder
 from tests.support.history import HOME, pdf
 from tests.support.web import Reply, page
 

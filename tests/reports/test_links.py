@@ -1,6 +1,6 @@
 from collections import Counter
 
-from crawlproj.reports import links
+from crawlproj.links.report import broken_links, orphans, redirects
 from crawlproj.store.opening import open_existing
 from tests.support.cli import NO_RETRIES
 from tests.support.web import Reply, Web, moved, page, robots
@@ -36,7 +36,7 @@ def test_broken_unverified_and_redirecting_links(cli, web, location):
         "/down": Reply(status=500),
     }
     cli.crawl(web.home, *NO_RETRIES, assets=1)
-    assert report(cli, links.broken_links, web.origin) == [
+    assert report(cli, broken_links, web.origin) == [
         ("/down", 500, ["/"], None, False),
         ("/hop", 404, ["/", "/a"], "/dead", False),
         ("/loop", 301, ["/"], "/loop", False),
@@ -44,7 +44,7 @@ def test_broken_unverified_and_redirecting_links(cli, web, location):
         ("/closed", None, ["/"], None, True),
         ("/walled", 401, ["/"], None, True),
     ]
-    assert report(cli, links.redirects, web.origin)[-1] == ("/old", 301, ["/"], "/a", False)
+    assert report(cli, redirects, web.origin)[-1] == ("/old", 301, ["/"], "/a", False)
     assert (
         f"{web / 'hop'},404,{web.home} {web / 'a'},{web / 'dead'},,false" in cli.run("links", "--csv").stdout
     )
@@ -69,7 +69,7 @@ def test_an_orphan_is_reached_neither_by_links_nor_by_redirects(cli, web, locati
     cli.crawl(web.home)
     web.replies["/"] = page("/old")
     cli.crawl(web.home, max_age=0)
-    assert report(cli, links.orphans, web.origin) == [
+    assert report(cli, orphans, web.origin) == [
         ("/x", 200, ["/y"], None, False),
         ("/y", 200, ["/x"], None, False),
     ]

@@ -3,9 +3,10 @@
 import json
 import random
 
-from crawlproj.reports.diffs import diff_of_change, last_diff
-from crawlproj.store import changes, cursors
-from crawlproj.store.versions import versions_of
+from crawlproj.changes import cursors
+from crawlproj.changes.diffs import diff_of_change, last_diff
+from crawlproj.changes.log import last_seq, read_changes, since
+from crawlproj.changes.versions import versions_of
 from tests.support.cli import site_command
 from tests.support.history import HOME
 from tests.support.web import branching, page
@@ -21,10 +22,10 @@ def test_prune_spares_what_a_cursor_or_the_last_diff_needs_and_shrinks_the_file(
     for edit in range(1, 8):
         history.visit(random.Random(edit).randbytes(50_000).hex())
         if edit == 4:
-            cursors.advance(history.db, "slow", None, changes.last_seq(history.db))
+            cursors.advance(history.db, "slow", None, last_seq(history.db))
     assert cli.run("prune", "--older-than", "1960-01-01").stdout.startswith("Removed 0 versions")
     assert cli.run("prune").stdout.startswith("Removed 3 versions, and freed " + "1" * cli.store.exists())
-    unread = changes.read_changes(history.db, cursors.unread(history.db, "slow", None), None)
+    unread = read_changes(history.db, cursors.unread(history.db, "slow", None), None)
     assert [bool(diff_of_change(history.archive, change)) for change in unread] == [True] * 3
 
     cli.run("forget", "--cursor", "slow")
@@ -40,12 +41,12 @@ def test_prune_spares_each_sites_baseline(cli, history):
         history.run({"docs/": body}, links=["docs/"])
     cli.run("prune", "--keep", "1")
     history.run({"docs/": "<main>kept</main>4"})
-    assert history.listed(changes.since(0), DOCS) == ["new /docs/", "unmatched /docs/"]
+    assert history.listed(since(0), DOCS) == ["new /docs/", "unmatched /docs/"]
 
 
 def test_a_forgotten_url_leaves_only_what_a_cursor_awaits(cli, history):
     history.run({"": "home", "a": "secret 1"}, links="a")
-    cursors.advance(history.db, "indexer", None, changes.last_seq(history.db))
+    cursors.advance(history.db, "indexer", None, last_seq(history.db))
     history.run({"a": "secret 2"})
     history.run({"a": 404})
     assert "is a start URL" in cli.run("forget", HOME, exits=2).stderr

@@ -15,7 +15,7 @@ from crawlproj.repos import MissingRepoError, Reach, RepoCache, RepoError
 from crawlproj.repos.access import Access
 from crawlproj.repos.cloning import redirect_target
 from crawlproj.repos.git import Git
-from crawlproj.rules.repositories import parse_remote
+from crawlproj.repos.remotes import parse_remote
 
 
 def name_in(cache, url, *reach):

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from crawlproj.reports.diffs import diff_since, last_diff
-from crawlproj.store import changes, cursors
-from crawlproj.store.records import Copy
-from crawlproj.store.versions import versions_of
+from crawlproj.changes import cursors
+from crawlproj.changes.diffs import diff_since, last_diff
+from crawlproj.changes.log import last_seq, of_last_run, read_changes, since
+from crawlproj.changes.versions import versions_of
+from crawlproj.store.visits import Copy
 from tests.support.history import HOME, pdf
 
 DOCS = HOME + "docs/"
@@ -69,8 +70,8 @@ def test_overlapping_sites_hear_and_diff_under_their_own_options(history):
     history.run({}, start=DOCS, select="main")
     for body in (page("b", 2), page("b", 3), "<footer>4</footer>"):
         history.run({"docs/": body})
-    assert history.listed(changes.since(0), DOCS) == ["changed /docs/", "unmatched /docs/"]
-    assert history.listed(changes.since(0), HOME) == ["new /docs/", *["changed /docs/"] * 3]
+    assert history.listed(since(0), DOCS) == ["changed /docs/", "unmatched /docs/"]
+    assert history.listed(since(0), HOME) == ["new /docs/", *["changed /docs/"] * 3]
     assert edits(last_diff(history.archive, DOCS, history.archive.sites.named(DOCS))) == ["-a", "+b"]
     assert edits(last_diff(history.archive, DOCS, None)) == ["-b", "-3", "+4"]
 
@@ -120,7 +121,7 @@ def test_a_diff_since_starts_at_the_version_current_then(history):
 
 def test_the_last_run_takes_in_unfinished_runs_before_it(history):
     def last_run(site=None):
-        return history.listed(changes.of_last_run(history.db, site), site)
+        return history.listed(of_last_run(history.db, site), site)
 
     history.run({"a": "1"}, links="abc")
     history.run({"b": "1"}, finished=False)
@@ -136,9 +137,9 @@ def test_a_cursor_gets_each_change_once_whichever_sites_it_asks_for(history, see
     history.run({}, start=DOCS)
     for edit, site in enumerate([*chance.choices([None, HOME, DOCS], k=12), None]):
         history.run({chance.choice(["", "docs/"]): f"edit {edit}"}, links=["docs/"])
-        given += changes.read_changes(history.db, cursors.unread(history.db, "reader", site), site)
-        cursors.advance(history.db, "reader", site, changes.last_seq(history.db))
-    assert sorted(given) == list(changes.read_changes(history.db, changes.since(0), None))
+        given += read_changes(history.db, cursors.unread(history.db, "reader", site), site)
+        cursors.advance(history.db, "reader", site, last_seq(history.db))
+    assert sorted(given) == list(read_changes(history.db, since(0), None))
 
 
 def test_a_diff_shows_the_edit_alone_after_select_was_mended(history):
@@ -153,4 +154,4 @@ def test_a_site_is_told_what_it_heard_between_its_own_runs(history):
     history.run({}, start=DOCS)
     history.run({"docs/": "new"})
     history.run({}, start=DOCS)
-    assert history.listed(changes.of_last_run(history.db, DOCS), DOCS) == ["changed /docs/"]
+    assert history.listed(of_last_run(history.db, DOCS), DOCS) == ["changed /docs/"]

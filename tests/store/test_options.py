@@ -1,8 +1,8 @@
 import pytest
 
 from crawlproj.errors import UsageError
-from crawlproj.parsing.url_lists import read_url_list
-from crawlproj.rules.options import Job, SiteOptions
+from crawlproj.sites.options import Job, SiteOptions
+from crawlproj.sites.url_lists import read_url_list
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,15 @@ from collections import deque
 
 import pytest
 
-from crawlproj.rules.options import Job
-from crawlproj.rules.scope import LinkKind
+from crawlproj.crawl.page_writer import Writer
+from crawlproj.crawl.run import Run
+from crawlproj.sites.link_graph import PageLinks
+from crawlproj.sites.managing import Target
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import SiteName
+from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import PageLinks, Visit
-from crawlproj.store.runs import Run, Target
-from crawlproj.store.sites import SiteName
-from crawlproj.store.writer import Writer
+from crawlproj.store.visits import Visit
 
 HOME = "http://site.test/docs/"
 

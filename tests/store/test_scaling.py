@@ -1,19 +1,20 @@
 """SQLite's own count of steps, which no machine's load disturbs, must grow no faster than the job."""
 
-from crawlproj.rules.options import Job
-from crawlproj.rules.replay import Use
-from crawlproj.rules.results import Shape
-from crawlproj.rules.scope import LinkKind
-from crawlproj.rules.urls import Address
-from crawlproj.rules.views import View
+from crawlproj.addon.replay_rules import Use
+from crawlproj.addon.result_rules import Shape
+from crawlproj.addon.result_tables import Delivery, Result, Sighting, SpiderRun
+from crawlproj.addon.stored_responses import Download, Fetch, Reading, Reply
+from crawlproj.common.urls import Address
+from crawlproj.content.filters import View
+from crawlproj.crawl.page_writer import Writer
+from crawlproj.crawl.run import Run
+from crawlproj.sites.link_graph import PageLinks
+from crawlproj.sites.managing import Target
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import SiteName
+from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Block, Copy, PageLinks, Skip, Visit
-from crawlproj.store.replies import Download, Fetch, Reading, Reply
-from crawlproj.store.results import Delivery, Result, Sighting
-from crawlproj.store.runs import Run, Target
-from crawlproj.store.sites import SiteName
-from crawlproj.store.spider_runs import SpiderRun
-from crawlproj.store.writer import Writer
+from crawlproj.store.visits import Block, Copy, Skip, Visit
 
 
 class Workload:

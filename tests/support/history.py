@@ -1,14 +1,16 @@
 """A real store, given visits directly. It spares a test of the log or a report the crawls."""
 
-from crawlproj.reports.archive import Archive
-from crawlproj.rules.options import Job
-from crawlproj.rules.scope import LinkKind
-from crawlproj.store import changes
+from crawlproj.changes.log import read_changes, since
+from crawlproj.changes.reader import Archive
+from crawlproj.crawl.page_writer import Writer
+from crawlproj.crawl.run import Run
+from crawlproj.sites.link_graph import PageLinks
+from crawlproj.sites.managing import Target
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import SiteName
+from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
-from crawlproj.store.records import Copy, PageLinks, Visit
-from crawlproj.store.runs import Run, Target
-from crawlproj.store.sites import SiteName
-from crawlproj.store.writer import Writer
+from crawlproj.store.visits import Copy, Visit
 
 HOME = "http://site.test/"
 
@@ -31,14 +33,14 @@ class History:
             with writer.writing(records):
                 pass
         run.end(self.now + 2, finished=finished)
-        return self.listed(changes.since(self.now), start)
+        return self.listed(since(self.now), start)
 
     def visit(self, answer, **options):
         """The kinds of change that one visit to the start URL gives."""
         return [change.split()[0] for change in self.run({"": answer}, **options)]
 
     def listed(self, selection, site=None):
-        found = changes.read_changes(self.db, selection, site)
+        found = read_changes(self.db, selection, site)
         return [f"{change.kind} /{change.url.removeprefix(HOME)}" for change in found]
 
     def count(self, table):

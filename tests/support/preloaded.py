@@ -13,8 +13,8 @@ crawlproj.store.dialects.postgresql feedparser uvloop
 scrapy.core.downloader.handlers.http11 scrapy.extensions.remote_control scrapy.extensions.telnet
 """
 _PACKAGES = """
-crawlproj.commands crawlproj.extensions crawlproj.middlewares crawlproj.notify crawlproj.spiders
-scrapy.commands scrapy.downloadermiddlewares scrapy.spidermiddlewares
+crawlproj.commands crawlproj.crawl crawlproj.extensions crawlproj.middlewares crawlproj.notify
+crawlproj.spiders scrapy.commands scrapy.downloadermiddlewares scrapy.spidermiddlewares
 """
 
 for name in _MODULES.split():

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlproj.rules.addresses import is_private
+from crawlproj.common.urls import is_private
 
 
 @pytest.mark.parametrize(

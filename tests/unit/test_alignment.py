@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from crawlproj.reports.alignment import Gap, gaps
-from crawlproj.reports.diffs import Diff, hunks
+from crawlproj.changes.alignment import Gap, gaps
+from crawlproj.changes.diffs import Diff, hunks
 
 
 def patched(old, diff_lines):

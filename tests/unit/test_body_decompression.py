@@ -6,7 +6,7 @@ import zlib
 import brotli
 import pytest
 
-from crawlproj.parsing.compression import DamagedBodyError, decompress, zstd
+from crawlproj.common.compression import DamagedBodyError, decompress, zstd
 
 LIMIT = 1 << 20
 TEXT = b"".join(b"line %d\n" % number for number in range(200))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from crawlproj.parsing.content import read_content
-from crawlproj.rules.views import View
+from crawlproj.content.extraction import read_content
+from crawlproj.content.filters import View
 from tests.support.history import pdf
 
 

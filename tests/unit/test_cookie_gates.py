@@ -1,4 +1,4 @@
-from crawlproj.rules.redirects import CookieGates
+from crawlproj.middlewares.cookie_gate import CookieGates
 
 
 def test_a_redirect_to_itself_with_a_cookie_is_tried_once_more():

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawlproj.rules.entries import Traits, backlog, oldest_first, place_of, recognise
+from crawlproj.feeds.matching import Traits, backlog, oldest_first, place_of, recognise
 
 
 def entries(text):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from crawlproj.parsing.feeds import NoFeedError, read_feed
-from crawlproj.rules.targets import masked
+from crawlproj.feeds.parser import NoFeedError, read_feed
+from crawlproj.notify.targets import masked
 
 URL = "http://site.test/news/feed"
 ATOM = """<?xml version="1.0" encoding="{}"?><feed xmlns="http://www.w3.org/2005/Atom"><title>Café</title>

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.rules.file_names import markdown_paths
+from crawlproj.common.file_names import markdown_paths
 
 AWKWARD = st.sampled_from(
     ["/", "..", "%2e%2e", "%2F", "%5C", "%00", "CON", "a.md", "?", "É", "．．", "x" * 300, "😀", "."]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawlproj.rules.headers import header_text, media_type, parse_date, parse_length
+from crawlproj.common.http import header_text, media_type, parse_date, parse_length
 
 BILLENNIUM = 1_000_000_000
 

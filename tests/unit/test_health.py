@@ -1,4 +1,4 @@
-from crawlproj.rules.health import Health
+from crawlproj.fetching.outages import Health
 
 
 def after_failures(urls, seconds=0):

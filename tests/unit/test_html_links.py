@@ -1,7 +1,8 @@
 import pytest
 
-from crawlproj.parsing.html import MAX_NESTING, MAX_TAGS, is_html, parse_html
-from crawlproj.parsing.links import asset_links, location_target, page_links, refresh_target
+from crawlproj.common.urls import location_target
+from crawlproj.content.html import MAX_NESTING, MAX_TAGS, is_html, parse_html
+from crawlproj.content.html_links import asset_links, page_links, refresh_target
 
 FOLDER = "https://a.test/docs/"
 

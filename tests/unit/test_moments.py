@@ -1,6 +1,6 @@
 import pytest
 
-from crawlproj.rules.moments import iso_time, parse_span
+from crawlproj.common.times import iso_time, parse_span
 
 
 @pytest.mark.parametrize(

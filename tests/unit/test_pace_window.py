@@ -1,6 +1,6 @@
 import random
 
-from crawlproj.rules.pace import Window
+from crawlproj.fetching.pacing import Window
 
 
 def sizes_after(window, latencies):

@@ -2,10 +2,10 @@ import random
 
 import pytest
 
+from crawlproj.common.times import DAY
+from crawlproj.common.user_input import parse_size
 from crawlproj.repos.errors import MissingRepoError, OutageError, RepoError, error_in
-from crawlproj.rules.durations import DAY
-from crawlproj.rules.repositories import parse_remote, rank_after_use, shown_url
-from crawlproj.rules.sizes import parse_size
+from crawlproj.repos.remotes import parse_remote, rank_after_use, shown_url
 
 SAME = """https://github.com/team/app git@github.com:Team/App.git ssh://git@GitHub.com:22/team/app.git/
     git://github.com/team/app github.com/team/app git+https://ann:pw@www.github.com:443/team//app/tree/main?x#y"""

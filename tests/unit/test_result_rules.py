@@ -1,9 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.rules.readings import Readings
-from crawlproj.rules.replay import variant_of
-from crawlproj.rules.results import Shape
+from crawlproj.addon.replay_rules import variant_of
+from crawlproj.addon.result_rules import Readings, Shape
 
 seeded = settings(derandomize=True, max_examples=60, database=None, deadline=None)
 values = st.none() | st.booleans() | st.integers(0, 2) | st.sets(st.sampled_from("xyz"))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.revisit import daily_crawl, generate_mix, simulate
-from crawlproj.rules.revisits import LONGEST, SHORTEST, Learned, Rhythm, Schedule, Trust
+from crawlproj.sites.revisits import LONGEST, SHORTEST, Learned, Rhythm, Schedule, Trust
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5, 2])

@@ -1,7 +1,7 @@
 import pytest
 
-from crawlproj.parsing.robots import MAX_ROBOTS_SIZE, Robots, robots_text
-from crawlproj.rules.backoff import LONGEST_PAUSE
+from crawlproj.fetching.pacing import LONGEST_PAUSE
+from crawlproj.fetching.robots_txt import MAX_ROBOTS_SIZE, Robots, robots_text
 
 
 def robots(*lines, user_agent="crawlproj/0.1"):

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlproj.text import cause_of, counted, printable, rough_duration, without_password
+from crawlproj.common.text import cause_of, counted, printable, rough_duration, without_password
 
 
 def test_what_a_terminal_would_obey_is_spelled_out():

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from crawlproj.parsing.sitemaps import BadSitemapError, NoSitemapError, read_sitemap
+from crawlproj.sites.sitemap_files import BadSitemapError, NoSitemapError, read_sitemap
 
 A, B = "http://site.test/a", "http://site.test/b?x=1&y=2"
 DAY_TWO = 86400.0

@@ -3,10 +3,12 @@ from email.utils import formatdate
 
 import pytest
 
-from crawlproj.rules.backoff import LONGEST_PAUSE, LONGEST_WAIT, growing_delay, retry_after, retry_delay
-from crawlproj.rules.due import AT_ONCE, LastVisit, due_at, trusts_validators, usable_last_modified
-from crawlproj.rules.durations import DAY, HOUR, MINUTE, parse_duration
-from crawlproj.rules.outcomes import Outcome
+from crawlproj.common.http import Outcome
+from crawlproj.common.times import DAY, HOUR, MINUTE, parse_duration
+from crawlproj.fetching.pacing import LONGEST_PAUSE, LONGEST_WAIT, growing_delay, retry_after, retry_delay
+from crawlproj.fetching.validators import trusts_validators, usable_last_modified
+from crawlproj.sites.due import AT_ONCE, due_at
+from crawlproj.store.visits import LastVisit
 
 NOW = 1_700_000_000.0
 

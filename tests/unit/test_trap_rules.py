@@ -2,7 +2,8 @@ from urllib.parse import quote
 
 import pytest
 
-from crawlproj.rules.traps import MAX_URL_LENGTH, is_trap, links_below, possible_originals
+from crawlproj.common.urls import MAX_URL_LENGTH
+from crawlproj.sites.traps import is_trap, links_below, possible_originals
 
 SITE = "https://a.test/"
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlproj.rules.urls import (
+from crawlproj.common.urls import (
     Address,
     folder_of,
     folders_above,

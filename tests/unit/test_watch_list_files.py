@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
+from crawlproj.common.files import MAX_LIST_SIZE
 from crawlproj.errors import UsageError
-from crawlproj.parsing.url_lists import MAX_LIST_SIZE, read_url_list
+from crawlproj.sites.url_lists import read_url_list
 
 TYPED = ["https://a.test/café", "https://b.test/?ids=1,2;3", "c.test/links"]
 URLS = ["https://a.test/caf%C3%A9", "https://b.test/?ids=1,2;3", "https://c.test/links"]

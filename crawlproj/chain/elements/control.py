@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from crawlproj.chain.calling import Outputs, call
 from crawlproj.chain.element import Element, OptionError, Wrapper
-from crawlproj.chain.trials import Trial
-from crawlproj.chain.values import Failure, Value
-from crawlproj.rules.backoff import retry_delay
+from crawlproj.chain.values import Failure, Trial, Value
+from crawlproj.fetching.pacing import retry_delay
 
 _MOST_WORKERS = 1000
 

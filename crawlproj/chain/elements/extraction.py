@@ -1,13 +1,16 @@
 """Elements that look into a value."""
 
+import re
 from collections.abc import Iterator
 
 from parsel import Selector
 
 from crawlproj.chain.element import Element, reading_option
 from crawlproj.chain.markup import check_css, check_xpath, detached, is_element, text_of
-from crawlproj.chain.patterns import Template, compile_pattern
 from crawlproj.chain.values import To, Value
+from crawlproj.common.user_input import regular_expression, suggestion
+
+_REFERENCE = re.compile(r"\$(?:\$|([0-9]+)|\{(\w+)\})")
 
 
 class RegexParser(Element):
@@ -88,3 +91,28 @@ def _first_text(part: Selector, css: str) -> str | None:
     """The space between two tags is a match of `::text` too, but never the one that is meant."""
     matches = part.css(css)
     return next(filter(None, map(text_of, matches)), "") if matches else None
+
+
+def compile_pattern(text: str) -> re.Pattern[str]:
+    """Raises ValueError."""
+    if not text:
+        raise ValueError("it is empty")
+    return regular_expression(text)
+
+
+class Template:
+    """Text in which `$1` and `${name}` stand for groups, and `$$` for a dollar sign. Raises ValueError."""
+
+    def __init__(self, text: str, pattern: re.Pattern[str]) -> None:
+        self._text = text
+        groups = [*map(str, range(pattern.groups + 1)), *pattern.groupindex]
+        for number, name in _REFERENCE.findall(text):
+            if (group := number or name) and group not in groups:
+                raise ValueError(f"the pattern has no group {group}{suggestion(group, groups)}")
+
+    def filled(self, match: re.Match[str]) -> str:
+        def text_of(reference: re.Match[str]) -> str:
+            group = reference[1] or reference[2]
+            return (match[int(group) if group.isdigit() else group] or "") if group else "$"
+
+        return _REFERENCE.sub(text_of, self._text)

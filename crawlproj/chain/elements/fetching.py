@@ -6,20 +6,18 @@ from collections.abc import AsyncIterator
 from scrapy import Request
 from scrapy.http import Response, XmlResponse
 
-from crawlproj.asking import meta
-from crawlproj.asking.errands import await_answer
-from crawlproj.asking.failures import describe, flaw_of
 from crawlproj.chain.element import Element, reading_option
-from crawlproj.chain.trials import Trial
-from crawlproj.chain.values import InputError, Source, Value
+from crawlproj.chain.values import InputError, Source, Trial, Value
+from crawlproj.common.http import header_value
+from crawlproj.common.text import decode, without_password
+from crawlproj.common.times import parse_duration
+from crawlproj.common.urls import Address, identity, origin_of, parse_address, resolve
+from crawlproj.content.html import parse_html
+from crawlproj.content.html_links import base_url
 from crawlproj.errors import CrawlError
-from crawlproj.parsing.decoding import decode
-from crawlproj.parsing.html import parse_html
-from crawlproj.parsing.links import base_url
-from crawlproj.rules.durations import parse_duration
-from crawlproj.rules.headers import header_value
-from crawlproj.rules.urls import Address, identity, origin_of, parse_address, resolve
-from crawlproj.text import without_password
+from crawlproj.fetching import meta
+from crawlproj.fetching.failures import describe, flaw_of
+from crawlproj.fetching.requests import await_answer
 
 _BASE_TAG = re.compile(r"<base\s", re.I)
 _LONGEST_SHOWN = 200

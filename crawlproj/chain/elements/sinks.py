@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from crawlproj.addon.results import Results
+from crawlproj.addon.collector import Results
 from crawlproj.chain.element import Ending, OptionError, Sink
 from crawlproj.chain.values import InputError, Value
+from crawlproj.common.files import replacing
+from crawlproj.common.text import printable
 from crawlproj.errors import OutputError
-from crawlproj.reports.files import replacing
-from crawlproj.text import printable
 
 logger = logging.getLogger(__name__)
 

@@ -2,13 +2,13 @@
 
 from starlette.responses import Response
 
+from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.digests import short_diff
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import Change
+from crawlproj.dashboard.context import ROWS, Visit, found
+from crawlproj.dashboard.queries import change_with_seq, latest_changes, page_at
 from crawlproj.dashboard.side_by_side import side_by_side
-from crawlproj.dashboard.visits import ROWS, Visit, found
-from crawlproj.reports.diffs import diff_of_change
-from crawlproj.reports.digests import short_diff
-from crawlproj.rules.changes import Kind
-from crawlproj.store.browsing import change_with_seq, latest_changes, page_at
-from crawlproj.store.changes import Change
 
 # A feed reader asks often, and must not make the server compare megabytes each time.
 _LARGEST_DIFFED = 100_000

@@ -2,8 +2,8 @@
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.visits import ROWS, Visit
-from crawlproj.reports.feeds import feed_reports
+from crawlproj.dashboard.context import ROWS, Visit
+from crawlproj.feeds.status import feed_reports
 
 
 def listing(visit: Visit) -> Response:

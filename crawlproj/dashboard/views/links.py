@@ -5,9 +5,9 @@ from itertools import islice
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.visits import ROWS, Visit
-from crawlproj.reports.links import LinkReport
-from crawlproj.store.sites import id_of
+from crawlproj.dashboard.context import ROWS, Visit
+from crawlproj.links.report import LinkReport
+from crawlproj.sites.registry import id_of
 
 _MOST_REFERRERS = 5
 

@@ -2,15 +2,16 @@
 
 from starlette.responses import Response
 
+from crawlproj.changes.diffs import diff_between
+from crawlproj.changes.versions import Version, versions_of
+from crawlproj.common.text import decode
+from crawlproj.content.extraction import is_readable
+from crawlproj.dashboard.context import ROWS, Visit, found
+from crawlproj.dashboard.queries import PageRow, PageState, find_pages, latest_changes, page_with_id
 from crawlproj.dashboard.side_by_side import side_by_side
-from crawlproj.dashboard.visits import ROWS, Visit, found
-from crawlproj.parsing.content import is_readable
-from crawlproj.parsing.decoding import decode
-from crawlproj.reports.diffs import diff_between
-from crawlproj.store.browsing import PageRow, PageState, find_pages, latest_changes, page_with_id
-from crawlproj.store.link_checks import redirect_target, referrers
-from crawlproj.store.sites import id_of
-from crawlproj.store.versions import Version, versions_of
+from crawlproj.links.queries import referrers
+from crawlproj.sites.link_graph import redirect_target
+from crawlproj.sites.registry import id_of
 
 _MOST_REFERRERS = 20
 

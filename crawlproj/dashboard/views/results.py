@@ -6,14 +6,13 @@ from typing import TextIO
 
 from starlette.responses import Response, StreamingResponse
 
-from crawlproj.dashboard.visits import ROWS, Visit, found
-from crawlproj.reports.formats import write_csv, write_json
-from crawlproj.reports.results import flat_fields, in_short, result_rows, result_table
-from crawlproj.rules.file_names import safe_name
-from crawlproj.store.browsing import latest_changes
-from crawlproj.store.changes import SPIDER_PREFIX
-from crawlproj.store.results import count_results, current_results
-from crawlproj.store.spider_runs import project_names
+from crawlproj.addon.result_reports import flat_fields, in_short, result_rows, result_table
+from crawlproj.addon.result_tables import count_results, current_results
+from crawlproj.changes.log import SPIDER_PREFIX, project_names
+from crawlproj.common.file_names import safe_name
+from crawlproj.common.files import write_csv, write_json
+from crawlproj.dashboard.context import ROWS, Visit, found
+from crawlproj.dashboard.queries import latest_changes
 
 _MOST_COLUMNS = 12
 _RECENT = 10

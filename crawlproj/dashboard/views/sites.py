@@ -2,14 +2,13 @@
 
 from starlette.responses import Response
 
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import Change
 from crawlproj.dashboard.chart import charts
-from crawlproj.dashboard.visits import ROWS, Visit, found
-from crawlproj.reports.feeds import feed_reports
-from crawlproj.reports.health import Health, Standing, health_of, standing_of
-from crawlproj.rules.changes import Kind
-from crawlproj.store.browsing import latest_changes
-from crawlproj.store.changes import Change
-from crawlproj.store.run_log import recent_runs
+from crawlproj.dashboard.context import ROWS, Visit, found
+from crawlproj.dashboard.queries import latest_changes
+from crawlproj.feeds.status import feed_reports
+from crawlproj.sites.status import Health, Standing, health_of, recent_runs, standing_of
 
 _RECENT = 15
 

@@ -1,0 +1,184 @@
+"""A run's results, on their way to the store."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from inspect import isawaitable
+from typing import Any, Self
+
+from itemadapter import ItemAdapter, is_item
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.utils.misc import build_from_crawler
+
+from crawlproj.addon.logged_errors import Mishaps
+from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
+from crawlproj.addon.result_rules import Marks, Readings, Shape, is_empty, json_of
+from crawlproj.addon.result_tables import Delivery, Result, Sighting, SpiderRun
+from crawlproj.common.text import cause_of, printable
+from crawlproj.common.urls import identity
+from crawlproj.crawl.summary import Summary
+from crawlproj.errors import CrawlError
+from crawlproj.extensions import NOTICE
+from crawlproj.store.thread import Memory
+
+logger = logging.getLogger(__name__)
+
+_START = b"start"
+"""The page of the items that `start()` yields."""
+_LIMITS_THE_USER_SET = ("closespider_itemcount", "closespider_pagecount", "closespider_timeout")
+# Without its password. A page may give thousands of results.
+_shown_url = lru_cache(maxsize=64)(identity)
+
+
+class Results:
+    def __init__(self, crawler: Crawler) -> None:
+        assert crawler.spider
+        self.readings = Readings()
+        self.shape = shape_of(crawler.spider)
+        self._crawler = crawler
+        self._name = crawler.spider.name
+        self._worker = build_from_crawler(worker_class(crawler.settings), crawler)
+        self._mishaps = Mishaps()
+        self._runs: dict[str, SpiderRun] = {}
+        self._close_reason: str | None = None
+        crawler.signals.connect(self._begin, signals.spider_opened)
+        crawler.signals.connect(self._note_reason, signals.spider_closed)
+        # Only then have the exports been written, or not.
+        crawler.signals.connect(self._end, signals.engine_stopped)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        results = crawler.get_extension(cls)
+        if results is None:
+            raise NotConfigured
+        return results
+
+    def page_of(self, source: Request | None) -> bytes:
+        return self._crawler.request_fingerprinter.fingerprint(source) if source else _START
+
+    def mistrust(self, source: Request | None) -> None:
+        """Something failed on the way from this page, so none of its results is gone."""
+        self.readings.doubt(self.page_of(source))
+
+    async def take(
+        self,
+        value: object,
+        *,
+        source: Request | None,
+        project: str | None = None,
+        key: Sequence[str] = (),
+        yielded: Marks | None = None,
+    ) -> bool:
+        """Hands a result to `on_result`. Returns whether that went well."""
+        try:
+            result = plain(value)
+            if not is_empty(result):
+                taskid = (Shape(tuple(key)) if key else self.shape).identity_of(result)
+                task = {"project": project or self._name, "taskid": taskid, **self._origin(source)}
+                done = self._worker.on_result(
+                    task | {"item_key": yielded.identity if yielded else taskid}, result
+                )
+                if isawaitable(done):
+                    await done
+        except Exception as error:
+            self._complain(error, source)
+            return False
+        await self._memory.room_to_write()
+        return True
+
+    def save(self, task: dict[str, str], value: object) -> None:
+        result, taskid = plain(value), task["taskid"]
+        if not is_empty(result):
+            self._memory.record(
+                Result(
+                    project=task["project"],
+                    taskid=taskid,
+                    url=task["url"],
+                    result=json_of(result).decode(),
+                    digest=self.shape.digest_of(result),
+                    page=task.get("page", ""),
+                    item_key=task.get("item_key", taskid),
+                    time=self._memory.now(),
+                )
+            )
+
+    def sighted(self, yielded: Marks, source: Request | None) -> None:
+        self._memory.record(Sighting(self._name, *yielded, **self._origin(source), time=self._memory.now()))
+
+    def delivered(self, yielded: Marks) -> None:
+        if run := self._runs.get(self._name):
+            self._memory.record(Delivery(self._name, *yielded, run.run_id, self._memory.now()))
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory.of(self._crawler)
+
+    def _origin(self, source: Request | None) -> dict[str, str]:
+        return {"url": _url_of(source), "page": self.page_of(source).hex()}
+
+    def _complain(self, error: Exception, source: Request | None) -> None:
+        self.mistrust(source)
+        self._crawler.stats.inc_value("results/failed")
+        logger.error(
+            "%s", printable(f"A result of {_url_of(source) or 'start()'} was not stored: {cause_of(error)}")
+        )
+        logger.debug("It failed here", exc_info=error)
+
+    async def _begin(self, spider: Spider) -> None:
+        memory = self._memory
+        memory.outlive_the_spider()
+        self._mishaps.watch()
+        if not self._crawler.get_extension(Summary):
+            logger.log(NOTICE, "Store: %s", printable(memory.db.name))
+        for project in getattr(spider, "result_projects", [spider.name]):
+            with suppress(CrawlError):
+                self._runs[project] = await memory.call(SpiderRun, memory.db, project, memory.now())
+
+    def _note_reason(self, reason: str) -> None:
+        self._close_reason = reason
+
+    async def _end(self) -> None:
+        self._mishaps.stop_watching()
+        reason = None if self._mishaps.happened else self._close_reason
+        self.readings.heard_out(_START)
+        # After a cut, any result might still have come from a page that was not reached.
+        heard_out = self.readings.conclusive() if reason == "finished" else set()
+        is_clean = reason == "finished" or reason in _LIMITS_THE_USER_SET
+        if not is_clean and emits_only_changes(self._crawler.settings):
+            cause = "Scrapy logged an error, or may not log" if self._mishaps.happened else self._close_reason
+            logger.warning("This run did not close cleanly (%s), so its items will come again.", cause)
+        with suppress(CrawlError):
+            for run in self._runs.values():
+                await self._memory.call(run.end, self.shape, heard_out, self._memory.now(), is_clean=is_clean)
+        await self._memory.close()
+
+
+def plain(value: object) -> Any:
+    if isinstance(value, dict):
+        return dict(value)
+    return dict(ItemAdapter(value)) if is_item(value) else value
+
+
+def _url_of(source: Request | None) -> str:
+    return (_shown_url(source.url) if source else None) or ""
+
+
+class ResultWorker:
+    crawler: Crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        worker = cls()
+        worker.crawler = crawler
+        return worker
+
+    def on_result(self, task: dict[str, str], result: Any) -> Any:
+        """Stores it. `task` has `project`, `taskid` and `url`. An override may be `async`."""
+        Results.of(self.crawler).save(task, result)

@@ -1,0 +1,210 @@
+"""The `results` table, and which items a spider's pipelines have been given."""
+
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from crawlproj.addon.result_rules import Shape
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import SPIDER_PREFIX, close_run, open_run
+from crawlproj.store.database import Database, batch
+
+_ROWS_AT_ONCE = 1000
+_IS_UNLOGGED = "project = :project AND digest IS DISTINCT FROM logged_digest"
+
+
+class Result(NamedTuple):
+    project: str
+    taskid: str
+    url: str
+    result: str
+    digest: str
+    page: str
+    item_key: str
+    """The identity of the item as the spider yielded it, before any pipeline."""
+    time: float
+
+
+class Sighting(NamedTuple):
+    """An item was yielded, and did not come as far as the table. Its result is not gone."""
+
+    project: str
+    item_key: str
+    digest: str
+    url: str
+    page: str
+    time: float
+
+
+class Delivery(NamedTuple):
+    """It counts once its run has closed cleanly."""
+
+    project: str
+    item_key: str
+    digest: str
+    run_id: int
+    time: float
+
+
+class CurrentResult(NamedTuple):
+    project: str
+    taskid: str
+    url: str
+    result: str
+    updatetime: float
+
+
+def current_results(
+    db: Database, project: str, skip: int = 0, limit: int | None = None
+) -> Iterator[CurrentResult]:
+    return db.stream(
+        CurrentResult,
+        f"""SELECT {", ".join(CurrentResult._fields)} FROM results WHERE project = :project
+        ORDER BY result_id LIMIT {limit or "ALL"} OFFSET :skip""",
+        project=project,
+        skip=skip,
+    )
+
+
+def count_results(db: Database, project: str) -> int:
+    return int(db.value("SELECT count(*) FROM results WHERE project = :project", project=project))
+
+
+def was_delivered(db: Database, project: str, digest: str) -> bool:
+    query = """SELECT 1 FROM deliveries CROSS JOIN runs USING (run_id)
+        WHERE project = :project AND digest = :digest AND finished_at IS NOT NULL"""
+    return bool(db.value(query, project=project, digest=digest))
+
+
+def record_results(db: Database, results: Sequence[Result]) -> None:
+    columns = ", ".join(Result._fields[:-1])
+    db.run(
+        f"""INSERT INTO results ({columns}, seen_at, updatetime)
+        SELECT {columns}, time, time FROM {batch("rows", *Result._fields)} AS given WHERE true
+        ON CONFLICT (project, taskid) DO UPDATE SET url = excluded.url, result = excluded.result,
+            digest = excluded.digest, page = excluded.page, item_key = excluded.item_key,
+            seen_at = excluded.seen_at,
+            updatetime = CASE WHEN results.digest = excluded.digest
+                THEN results.updatetime ELSE excluded.updatetime END,
+            logged = CASE WHEN excluded.digest = results.logged_digest THEN NULL
+                ELSE coalesce(results.logged, results.result) END""",
+        rows=list({each[:2]: tuple(each) for each in results}.values()),
+    )
+
+
+def record_sightings(db: Database, sightings: Sequence[Sighting]) -> None:
+    rows = list({each[:3]: tuple(each) for each in sightings}.values())
+    given = f"(SELECT * FROM {batch('rows', *Sighting._fields)} AS given LIMIT ALL) AS given"
+    db.run(
+        f"""UPDATE results SET seen_at = given.time, url = given.url, page = given.page FROM {given}
+        WHERE results.project = given.project AND results.item_key = given.item_key""",
+        rows=rows,
+    )
+    db.run(
+        f"""UPDATE deliveries SET seen_at = given.time FROM {given}
+        WHERE deliveries.project = given.project AND deliveries.digest = given.digest""",
+        rows=rows,
+    )
+
+
+def record_deliveries(db: Database, deliveries: Sequence[Delivery]) -> None:
+    rows = list({(each.project, each.digest): tuple(each) for each in deliveries}.values())
+    given = f"{batch('rows', *Delivery._fields)} AS given"
+    db.run(
+        f"""INSERT INTO deliveries (project, item_key, digest, run_id, seen_at)
+        SELECT * FROM {given} WHERE true
+        ON CONFLICT (project, digest) DO UPDATE SET item_key = excluded.item_key, seen_at = excluded.seen_at,
+            run_id = coalesce(
+                (SELECT run_id FROM runs WHERE run_id = deliveries.run_id AND finished_at IS NOT NULL),
+                excluded.run_id)""",
+        rows=rows,
+    )
+    # An item that changes back to an earlier content is news again.
+    db.run(
+        f"""DELETE FROM deliveries WHERE (project, digest) IN (
+            SELECT old.project, old.digest FROM {given} CROSS JOIN deliveries AS old USING (project, item_key)
+            WHERE old.seen_at < (SELECT started_at FROM runs WHERE run_id = given.run_id))""",
+        rows=rows,
+    )
+
+
+class _Edited(NamedTuple):
+    result_id: int
+    logged: str
+    result: str
+
+
+class _Unseen(NamedTuple):
+    result_id: int
+    page: str
+
+
+class SpiderRun:
+    def __init__(self, db: Database, project: str, now: float) -> None:
+        self._db = db
+        self._project = project
+        self._started_at = now
+        self.run_id = open_run(db, now, spider=project)
+
+    def end(self, shape: Shape, heard_out: Container[bytes], now: float, *, is_clean: bool) -> None:
+        """What the pages that were `heard_out` once gave, and no page gave in this run, is gone."""
+        self._log(Kind.NEW, f"results WHERE {_IS_UNLOGGED} AND logged_digest IS NULL", now)
+        self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
+        self._log_edits(shape, now)
+        self._drop_gone(heard_out, now)
+        close_run(self._db, self.run_id, now, finished=is_clean)
+
+    def _log_edits(self, shape: Shape, now: float) -> None:
+        query = f"SELECT result_id, logged, result FROM results WHERE {_IS_UNLOGGED} LIMIT {_ROWS_AT_ONCE}"
+        while rows := self._db.rows(_Edited, query, project=self._project):
+            found = (
+                (row, shape.differences(orjson.loads(row.logged), orjson.loads(row.result))) for row in rows
+            )
+            self._log(
+                Kind.CHANGED,
+                f"{batch('edits', 'result_id', 'fields')} AS given CROSS JOIN results USING (result_id)",
+                now,
+                edits=[(row.result_id, orjson.dumps(fields).decode()) for row, fields in found if fields],
+            )
+            self._mark_as_logged(f"result_id IN {batch('ids', 'id')}", ids=[row.result_id for row in rows])
+
+    def _drop_gone(self, heard_out: Container[bytes], now: float) -> None:
+        unseen = self._db.stream(
+            _Unseen,
+            "SELECT result_id, page FROM results WHERE project = :project AND seen_at < :start",
+            project=self._project,
+            start=self._started_at,
+        )
+        ids = [row.result_id for row in unseen if bytes.fromhex(row.page) in heard_out]
+        gone = f"results WHERE result_id IN {batch('ids', 'id')}"
+        self._log(Kind.GONE, gone, now, ids=ids)
+        # If it comes back, it is news again.
+        self._db.run(
+            f"""DELETE FROM deliveries WHERE project = :project AND seen_at < :start
+            AND item_key IN (SELECT item_key FROM {gone})""",
+            project=self._project,
+            start=self._started_at,
+            ids=ids,
+        )
+        self._db.run(f"DELETE FROM {gone}", ids=ids)
+
+    def _log(self, kind: Kind, rows: str, now: float, **parameters: object) -> None:
+        fields = "fields" if kind is Kind.CHANGED else "NULL"
+        self._db.run(
+            f"""INSERT INTO changes (time, run_id, site, kind, url, taskid, result, fields)
+            SELECT :now, :run, :site, :kind, url, taskid, result, {fields} FROM {rows} ORDER BY result_id""",
+            now=now,
+            run=self.run_id,
+            site=SPIDER_PREFIX + self._project,
+            kind=kind,
+            project=self._project,
+            **parameters,
+        )
+
+    def _mark_as_logged(self, condition: str, **parameters: object) -> None:
+        self._db.run(
+            f"UPDATE results SET logged_digest = digest, logged = NULL WHERE {condition}",
+            project=self._project,
+            **parameters,
+        )

@@ -1,0 +1,107 @@
+"""Tells the readings of answers that no callback will: failures, moves, and pages that are gone."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from crawlproj.addon.collector import Results
+from crawlproj.addon.replay_rules import Use
+from crawlproj.addon.request_notes import begin, hand_over, mark, previous_page
+from crawlproj.addon.stored_responses import Reading
+from crawlproj.common.http import BROKEN, Outcome, outcome_of
+from crawlproj.common.urls import location_target
+from crawlproj.store.thread import Memory
+
+_FOR_GOOD = (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT)
+
+
+class AnswerMiddleware:
+    def __init__(self, results: Results) -> None:
+        self._readings = results.readings
+        self._page_of = results.page_of
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(Results.of(crawler))
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        page, outcome = self._page_of(request), outcome_of(response.status)
+        self._readings.answered(page)
+        if outcome is Outcome.DEAD:
+            self._readings.heard_out(page)
+        elif outcome in BROKEN:
+            self._readings.unanswered(page, previous_page(request))
+        elif response.status in _FOR_GOOD and (
+            target := location_target(request.url, response.headers.get("Location") or b"")
+        ):
+            with suppress(ValueError):
+                self._readings.moved(page, self._page_of(request.replace(url=target)))
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        if not isinstance(exception, IgnoreRequest):
+            self._readings.unanswered(self._page_of(request), previous_page(request))
+
+
+class CallbackMiddleware:
+    """It sits next to the spider, so only what reaches a callback passes its input."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._memory = Memory.of(crawler)
+        self._results = Results.of(crawler)
+        self._unread: WeakKeyDictionary[Response, tuple[list[Reading], bytes | None]] = WeakKeyDictionary()
+        crawler.signals.connect(self._doubt, signals.spider_error)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_spider_input(self, response: Response) -> None:
+        assert response.request
+        self._unread[response] = hand_over(response.request)
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        source, use = response.request, Use.LEAF
+        assert source
+        page, reader = self._results.page_of(source), self._reader_of(source)
+        try:
+            async for output in result:
+                if isinstance(output, Request):
+                    use = Use.HUB if output.method == "GET" and use is not Use.FORM else Use.FORM
+                    begin(output, page if self._reader_of(output) == reader else None)
+                yield output
+        except Exception:
+            self._failed(response, use)
+            raise
+        if noted := self._unread.pop(response, None):
+            mark(self._memory, noted[0], use)
+            if outcome_of(response.status) is Outcome.PAGE:
+                self._results.readings.heard_out(page)
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        self._failed(response, Use.HUB)
+
+    def _failed(self, response: Response, use: Use) -> None:
+        if noted := self._unread.pop(response, None):
+            answers, previous_page = noted
+            mark(self._memory, answers, Use.HUB if use is Use.LEAF else use)
+            self._results.readings.doubt(self._results.page_of(response.request), previous_page)
+
+    def _doubt(self, response: Response | Failure | None) -> None:
+        self._results.mistrust(getattr(response, "request", None))
+
+    def _reader_of(self, request: Request) -> object:
+        """A `CrawlSpider` has one callback for all of its rules."""
+        assert self._crawler.spider
+        return request.callback or self._crawler.spider.parse, request.meta.get("rule")

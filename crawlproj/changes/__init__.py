@@ -1,0 +1,1 @@
+"""What changed: comparing pages, the change log, versions, diffs, digests and cursors."""

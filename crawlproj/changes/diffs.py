@@ -1,0 +1,168 @@
+"""Unified diffs between versions of a page."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crawlproj.changes.alignment import Gap, gaps
+from crawlproj.changes.log import Change, last_edit
+from crawlproj.changes.reader import Archive
+from crawlproj.changes.versions import Version, versions_of
+from crawlproj.common.times import iso_time
+from crawlproj.content.filters import View
+from crawlproj.sites.registry import Site
+
+MarkedLine = list[tuple[str, bool]]
+"""Its pieces, and whether each differs."""
+
+_CONTEXT = 3
+_TOKEN = re.compile(r"\w+|[^\S\n]+|.|\n")
+
+
+class Passage(NamedTuple):
+    """Lines that stayed, then lines that gave way to others."""
+
+    kept: list[str]
+    removed: list[str]
+    added: list[str]
+
+
+class Hunk(NamedTuple):
+    heading: str
+    passages: list[Passage]
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    old_name: str
+    new_name: str
+    hunks: list[Hunk]
+    remark: str | None = None
+    """In place of hunks, for a difference that has no lines."""
+
+    def lines(self) -> Iterator[str]:
+        yield from (f"--- {self.old_name}", f"+++ {self.new_name}")
+        for hunk in self.hunks:
+            yield hunk.heading
+            for passage in hunk.passages:
+                yield from (mark + line for mark, lines in zip(" -+", passage, strict=True) for line in lines)
+        if self.remark:
+            yield self.remark
+
+
+def diff_of_change(archive: Archive, change: Change) -> Diff | None:
+    """None for the kinds that have no diff, and where a version was pruned."""
+    if change.kind != "changed":
+        return None
+    versions = {version.number: version for version in versions_of(archive.db, change.url)}
+    if change.version not in versions or (change.base is not None and change.base not in versions):
+        return None
+    view = archive.view_of(change.url, archive.sites.named(change.site))
+    old, new = versions.get(change.base or 0), versions[change.version]
+    same = Diff(*_names(change.url, old, new), [], "The text is the same under today's select and ignore.")
+    return _diff(archive, change.url, old, new, view) or same
+
+
+def last_diff(archive: Archive, url: str, site: Site | None) -> Diff | None:
+    """None: the page has not changed since it was first stored."""
+    if change := last_edit(archive.db, url, site.name if site else None):
+        return diff_of_change(archive, change)
+    # A site that has since been forgotten may have heard the change.
+    versions = versions_of(archive.db, url)
+    return _if_any(archive, url, versions[-2:], site)
+
+
+def diff_since(archive: Archive, url: str, site: Site | None, time: float) -> Diff | None:
+    """Against the version that was current then, or else the oldest."""
+    versions = versions_of(archive.db, url)
+    first = max((index for index, version in enumerate(versions) if version.time <= time), default=0)
+    return _if_any(archive, url, versions[first:], site)
+
+
+def diff_between(archive: Archive, url: str, old: Version, new: Version) -> Diff | None:
+    return _if_any(archive, url, [old, new], None)
+
+
+def marked_words(passage: Passage) -> tuple[list[MarkedLine], list[MarkedLine]]:
+    """Its removed and its added lines, with the words that differ."""
+    old, new = (_TOKEN.findall("\n".join(lines)) for lines in (passage.removed, passage.added))
+    found = gaps(old, new) if old and new else []
+    return (
+        _marked(old, [gap[:2] for gap in found]) if passage.removed else [],
+        _marked(new, [gap[2:] for gap in found]) if passage.added else [],
+    )
+
+
+def hunks(old: list[str], new: list[str]) -> list[Hunk]:
+    groups: list[list[Gap]] = []
+    for gap in gaps(old, new):
+        if groups and gap.old_start - groups[-1][-1].old_end <= 2 * _CONTEXT:
+            groups[-1].append(gap)
+        else:
+            groups.append([gap])
+    return [_hunk(old, new, group) for group in groups]
+
+
+def _marked(tokens: list[str], spans: list[tuple[int, int]]) -> list[MarkedLine]:
+    lines: list[MarkedLine] = [[]]
+    position = 0
+    for start, end in [*spans, (len(tokens), len(tokens))]:
+        for piece, is_marked in ((tokens[position:start], False), (tokens[start:end], True)):
+            first, *others = "".join(piece).split("\n")
+            lines[-1].append((first, is_marked))
+            lines += [[(text, is_marked)] for text in others]
+        position = end
+    return [[piece for piece in line if piece[0]] for line in lines]
+
+
+def _if_any(archive: Archive, url: str, versions: list[Version], site: Site | None) -> Diff | None:
+    if len(versions) < 2 or versions[0].digest == versions[-1].digest:
+        return None
+    return _diff(archive, url, versions[0], versions[-1], archive.view_of(url, site))
+
+
+def _diff(archive: Archive, url: str, old: Version | None, new: Version, view: View) -> Diff | None:
+    """None: under this view they read the same."""
+    before, after = (version and archive.content(url, version.snapshot, view) for version in (old, new))
+    if not (before or after) or (before and after and before.has_same_words(after)):
+        return None
+    old_lines, new_lines = (content.lines if content else [] for content in (before, after))
+    if old_lines is not None and new_lines is not None and old_lines != new_lines:
+        return Diff(*_names(url, old, new), hunks(old_lines, new_lines))
+    sides = ", now ".join(dict.fromkeys([_described(old), _described(new)]))
+    return Diff(*_names(url, old, new), [], f"The bytes differ: {sides}.")
+
+
+def _names(url: str, old: Version | None, new: Version) -> tuple[str, str]:
+    return f"{url}\t{iso_time(old.time)}" if old else url, f"{url}\t{iso_time(new.time)}"
+
+
+def _described(version: Version | None) -> str:
+    if version is None:
+        return "nothing"
+    size = "unknown size" if version.size is None else f"{version.size:,} bytes"
+    return f"{version.content_type or 'unknown type'} of {size}"
+
+
+def _hunk(old: list[str], new: list[str], group: list[Gap]) -> Hunk:
+    first, last = group[0], group[-1]
+    lead, trail = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    passages, kept_from = [], first.old_start - lead
+    for gap in group:
+        passages.append(
+            Passage(
+                old[kept_from : gap.old_start],
+                old[gap.old_start : gap.old_end],
+                new[gap.new_start : gap.new_end],
+            )
+        )
+        kept_from = gap.old_end
+    passages.append(Passage(old[kept_from : kept_from + trail], [], []))
+    old_range = _range(first.old_start - lead, last.old_end + trail)
+    return Hunk(f"@@ -{old_range} +{_range(first.new_start - lead, last.new_end + trail)} @@", passages)
+
+
+def _range(start: int, end: int) -> str:
+    """An empty range is named after the line before it."""
+    return f"{start + (end > start)},{end - start}"

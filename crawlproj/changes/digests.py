@@ -1,0 +1,130 @@
+"""A site's changes as one message."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from operator import eq
+from typing import NamedTuple, Self
+
+from scrapy.crawler import Crawler
+
+from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import Change, between, last_seq, read_changes
+from crawlproj.changes.reader import Archive
+from crawlproj.common.text import one_line
+from crawlproj.crawl.summary import run_finished
+from crawlproj.errors import CrawlError
+from crawlproj.extensions.exit_status import Verdict
+from crawlproj.notify import outbox, subscribers
+from crawlproj.notify.apprise_channel import AppriseChannel
+from crawlproj.notify.sender import Courier
+from crawlproj.notify.subscribers import SiteSubscriber
+from crawlproj.store.database import Database
+from crawlproj.store.heartbeats import Worker
+from crawlproj.store.thread import Memory
+
+_MOST_LISTED = 200
+_MOST_DIFFS = 20
+_LINES_OF_A_DIFF = 8
+_LONGEST_LINE = 200
+_LEAD = 60
+
+_TICK_SECONDS = 0.1
+
+
+class Digest(NamedTuple):
+    title: str
+    text: str
+
+
+def digest_of(archive: Archive, site: str, after_seq: int, to_seq: int) -> Digest | None:
+    """The list comes before the diffs, so that it survives a cut."""
+    counts: Counter[str] = Counter()
+    listed: list[Change] = []
+    for change in read_changes(archive.db, between(after_seq, to_seq), site):
+        counts[change.kind] += 1
+        if len(listed) < _MOST_LISTED:
+            listed.append(change)
+    if not listed:
+        return None
+    lines = [
+        f"{change.kind} {change.url} {one_line(change.note, _LONGEST_LINE)}".rstrip() for change in listed
+    ]
+    if unlisted := counts.total() - len(listed):
+        lines.append(f"and {unlisted:,} more")
+    for change in islice((each for each in listed if each.kind == Kind.CHANGED), _MOST_DIFFS):
+        lines += ["", change.url, *short_diff(archive, change)]
+    summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
+    return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines))
+
+
+def short_diff(archive: Archive, change: Change) -> list[str]:
+    return list(islice(_edited_lines(archive, change), _LINES_OF_A_DIFF))
+
+
+def _edited_lines(archive: Archive, change: Change) -> Iterator[str]:
+    if (diff := diff_of_change(archive, change)) is None:
+        return
+    for passage in (passage for hunk in diff.hunks for passage in hunk.passages):
+        start = _start_of_edit(passage.removed, passage.added)
+        for sign, lines in (("-", passage.removed), ("+", passage.added)):
+            shown = [f"…{lines[0][start:]}", *lines[1:]] if start else lines
+            yield from (sign + one_line(line, _LONGEST_LINE) for line in shown[: _LINES_OF_A_DIFF // 2])
+    if diff.remark:
+        yield diff.remark
+
+
+def _start_of_edit(removed: list[str], added: list[str]) -> int:
+    """In a long paragraph, the edit may lie beyond what is shown."""
+    if not (removed and added):
+        return 0
+    alike = sum(takewhile(bool, map(eq, removed[0], added[0])))
+    return alike - _LEAD if alike > _LONGEST_LINE - _LEAD else 0
+
+
+class Digests:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        crawler.signals.connect(self._send, run_finished)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def _send(self, site_ids: list[int]) -> None:
+        memory = Memory.of(self._crawler)
+        with suppress(CrawlError):
+            if found := await memory.read(subscribers.site_subscribers, memory.db, site_ids):
+                for subscriber in found:
+                    seq, digest = await memory.read(_news_for, memory.db, subscriber)
+                    await memory.call(_post, memory.db, subscriber, seq, digest)
+                await self._deliver(memory, site_ids)
+
+    async def _deliver(self, memory: Memory, site_ids: list[int]) -> None:
+        worker = await memory.call(Worker, memory.db, None, memory.now())
+        courier = Courier(memory, worker.worker_id, AppriseChannel(), retries=False)
+        while True:
+            await memory.call(worker.look_around, memory.now())
+            await courier.set_out(site_ids)
+            if not (courier.is_busy or worker.has_suspects):
+                break
+            await asyncio.sleep(_TICK_SECONDS)
+        await memory.call(worker.leave)
+        for failure in courier.failures:
+            Verdict.of(self._crawler).fall_short(failure)
+
+
+def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
+    """Until the site's first run has finished, all is new and nothing is news."""
+    seq = last_seq(db)
+    if subscriber.told_to is None:
+        return seq, None
+    return seq, digest_of(Archive(db), subscriber.site, subscriber.told_to, seq)
+
+
+def _post(db: Database, subscriber: SiteSubscriber, seq: int, digest: Digest | None) -> None:
+    if subscribers.advance(db, subscriber, seq) and digest:
+        outbox.post(db, subscriber.subscriber_id, *digest)

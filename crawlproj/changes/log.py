@@ -1,0 +1,179 @@
+"""The change log."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.changes.comparison import Comparison
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.versions import add_versions
+from crawlproj.store.database import Database, batch
+
+SPIDER_PREFIX = "spider:"
+"""With its name, what a spider's results are logged under in place of a site."""
+IS_OF_SITE = "(:site IS NULL AND taskid IS NULL OR site = :site)"
+_OF_RUN = "FROM changes WHERE seq > (SELECT seq_before FROM runs WHERE run_id = :run) AND run_id = :run"
+_WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "base")
+
+
+class Change(NamedTuple):
+    seq: int
+    time: float
+    kind: str
+    url: str
+    site: str
+    status_code: int | None
+    detail: str | None
+    version: int | None
+    base: int | None
+    taskid: str | None
+    result: str | None
+    fields: str | None
+
+    @property
+    def note(self) -> str:
+        if self.version:
+            return ""
+        if self.kind == Kind.MOVED and self.detail:
+            return f"to {self.detail}"
+        return self.detail or (str(self.status_code) if self.kind in (Kind.GONE, Kind.BROKEN) else "")
+
+
+ALL_CHANGES = f"SELECT {', '.join(Change._fields)} FROM changes"
+
+
+class _Run(NamedTuple):
+    started_at: float
+    finished_at: float | None
+    seq_before: int
+    seq_after: int
+
+
+class _Count(NamedTuple):
+    group: str
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Changes after `seq` that meet an SQL condition."""
+
+    seq: int
+    condition: str = "true"
+    parameters: dict[str, object] = field(default_factory=dict)
+
+
+def record_changes(db: Database, comparisons: Sequence[Comparison], run_id: int | None) -> None:
+    db.run(
+        f"""UPDATE urls SET trouble = given.trouble FROM {batch("troubles", "url", "trouble")} AS given
+        WHERE urls.url = given.url AND urls.trouble IS DISTINCT FROM given.trouble""",
+        troubles=[(each.visit.url, each.trouble) for each in comparisons],
+    )
+    if versions := [(each.visit.url, version) for each in comparisons for version in each.new_versions]:
+        add_versions(db, versions)
+    rows = [
+        (each.visit.time, each.visit.url, each.visit.status_code, each.visit.error or each.target, *finding)
+        for each in comparisons
+        for finding in each.findings
+    ]
+    if rows:
+        columns = ", ".join(_WRITTEN)
+        db.run(
+            f"""INSERT INTO changes (run_id, {columns}) SELECT :run, {columns}
+            FROM {batch("rows", *_WRITTEN)} AS given""",
+            run=run_id,
+            rows=rows,
+        )
+
+
+def last_seq(db: Database) -> int:
+    return int(db.value("SELECT coalesce(max(seq), 0) FROM changes"))
+
+
+def count_changes(db: Database, run_id: int) -> dict[Kind, int]:
+    """A page that several sites cover counts once."""
+    counts = db.rows(_Count, f"SELECT kind, count(DISTINCT url) {_OF_RUN} GROUP BY kind", run=run_id)
+    return {Kind(kind): pages for kind, pages in counts}
+
+
+def count_by_site(db: Database, run_id: int) -> dict[str, int]:
+    return dict(db.rows(_Count, f"SELECT site, count(*) {_OF_RUN} GROUP BY site", run=run_id))
+
+
+def since(time: float) -> Selection:
+    return Selection(0, "time >= :time", {"time": time})
+
+
+def between(after_seq: int, to_seq: int) -> Selection:
+    return Selection(after_seq, "seq <= :last", {"last": to_seq})
+
+
+def of_last_run(db: Database, site: str | None) -> Selection:
+    """All since the last run that had finished before the newest began, with the runs that overlap that."""
+    newest_first = db.stream(
+        _Run,
+        """SELECT started_at, finished_at, seq_before, seq_after FROM runs
+            WHERE site IS NOT DISTINCT FROM :site OR run_id IN (
+            SELECT run_id FROM run_sites JOIN sites USING (site_id) WHERE name = :site)
+            ORDER BY run_id DESC""",
+        site=site,
+    )
+    newest = next(newest_first, None)
+    if newest is None:
+        return Selection(last_seq(db))
+    seq = newest.seq_before
+    for run in newest_first:
+        if run.finished_at is not None and run.finished_at <= newest.started_at:
+            # A site also hears changes between its own runs, when it shares pages with another.
+            return Selection(min(seq, run.seq_after) if site else seq)
+        seq = run.seq_before
+    return Selection(seq)
+
+
+def read_changes(db: Database, selection: Selection, site: str | None) -> Iterator[Change]:
+    return db.stream(
+        Change,
+        f"""{ALL_CHANGES}
+        WHERE seq > :seq AND {IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
+        seq=selection.seq,
+        site=site,
+        **selection.parameters,
+    )
+
+
+def last_edit(db: Database, url: str, site: str | None) -> Change | None:
+    return db.row(
+        Change,
+        f"""{ALL_CHANGES}
+        WHERE url = :url AND kind = 'changed' AND {IS_OF_SITE}
+        ORDER BY seq DESC LIMIT 1""",
+        url=url,
+        site=site,
+    )
+
+
+def open_run(db: Database, now: float, *, spider: str | None = None, max_pages: int | None = None) -> int:
+    run_id: int = db.value(
+        """INSERT INTO runs (site, started_at, seen_at, seq_before, pages_left)
+        VALUES (:site, :now, :now, :seq, :pages) RETURNING run_id""",
+        site=spider and SPIDER_PREFIX + spider,
+        now=now,
+        seq=last_seq(db),
+        pages=max_pages,
+    )
+    return run_id
+
+
+def close_run(db: Database, run_id: int, now: float, *, finished: bool) -> None:
+    db.run(
+        "UPDATE runs SET seen_at = :now, finished_at = :finished_at, seq_after = :seq WHERE run_id = :run",
+        run=run_id,
+        now=now,
+        finished_at=now if finished else None,
+        seq=last_seq(db),
+    )
+
+
+def project_names(db: Database) -> list[str]:
+    owners = db.column("SELECT DISTINCT site FROM runs WHERE site IS NOT NULL ORDER BY site")
+    return [owner.removeprefix(SPIDER_PREFIX) for owner in owners]

@@ -1,0 +1,97 @@
+"""Files that appear whole or not at all."""
+
+import csv
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import islice
+from pathlib import Path
+from typing import AnyStr, BinaryIO, TextIO
+
+import orjson
+
+from crawlproj.common.text import decode, printable
+
+_LINES_A_WRITE = 16
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+MAX_LIST_SIZE = 64 * 1024 * 1024
+
+
+def output_to(destination: str) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdout.buffer) if destination == "-" else replacing(Path(destination))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A failed or killed export leaves the last good file. A pipe or a device is written directly."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+        return
+    path = path.resolve()
+    unfinished = path.with_name(f".crawlproj-{os.getpid()}.part")
+    try:
+        with unfinished.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, unfinished)
+            yield file
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
+    count = 0
+    for lines in in_chunks(map(orjson.dumps, rows)):
+        text = b"\n".join(lines).decode()
+        file.write(
+            (text if text.isascii() and "\x7f" not in text else _RAW_IN_JSON.sub(_escaped, text)) + "\n"
+        )
+        count += len(lines)
+    return count
+
+
+def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
+    writer, count = csv.writer(file), 0
+    writer.writerow(map(_csv_cell, columns))
+    for row in rows:
+        writer.writerow([_csv_cell(row[column]) for column in columns])
+        count += 1
+    return count
+
+
+def in_chunks(lines: Iterable[AnyStr]) -> Iterator[list[AnyStr]]:
+    remaining = iter(lines)
+    while chunk := list(islice(remaining, _LINES_A_WRITE)):
+        yield chunk
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"
+
+
+def _csv_cell(value: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = " ".join(value) if isinstance(value, list) else value
+    if not isinstance(text, str):
+        return text
+    lines = (f"'{text}" if _FORMULA.match(text) else text).replace("\r\n", "\n").split("\n")
+    return "\n".join(map(printable, lines))
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_LIST_SIZE + 1)
+    if len(data) > MAX_LIST_SIZE:
+        raise ValueError(f"it is larger than {MAX_LIST_SIZE >> 20} MiB")
+    text = decode(data)[1]
+    if "\0" in text:
+        raise ValueError("it is not a text file; save it as CSV in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,76 @@
+"""What a visit came to."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from enum import StrEnum
+from typing import Any
+
+NOT_MODIFIED = 304
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+TEMPORARY_REDIRECT_STATUSES = frozenset({302, 303, 307})
+
+
+class Outcome(StrEnum):
+    PAGE = "page"
+    CHECKED = "checked"
+    """It answered 2xx, and nobody wanted the body."""
+    REDIRECT = "redirect"
+    DEAD = "dead"
+    REFUSED = "refused"
+    """Any other definite answer that is no page, such as 403."""
+    FAILED = "failed"
+    """No answer, or one that says "not now"."""
+
+
+BROKEN = frozenset({Outcome.DEAD, Outcome.REFUSED, Outcome.FAILED})
+
+
+def outcome_of(status_code: int | None) -> Outcome:
+    if status_code is None or status_code in (408, 429) or status_code >= 500:
+        return Outcome.FAILED
+    if 200 <= status_code < 300:
+        return Outcome.PAGE
+    if status_code in REDIRECT_STATUSES:
+        return Outcome.REDIRECT
+    return Outcome.DEAD if status_code in (404, 410) else Outcome.REFUSED
+
+
+def parse_date(header: str | None) -> float | None:
+    try:
+        moment = parsedate_to_datetime(header or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_length(header: str | None) -> int | None:
+    """A missing, zero or malformed `Content-Length` says nothing."""
+    digits = re.fullmatch(r"\s*([0-9]{1,18})\s*", header or "")
+    return int(digits[1]) or None if digits else None
+
+
+def media_type(content_type: str | None) -> str:
+    return (content_type or "").partition(";")[0].strip().lower()
+
+
+def header_value(headers: Mapping[Any, Any], name: str) -> str | None:
+    value = headers.get(name)
+    return None if value is None else header_text(value)
+
+
+def kept_headers(headers: Mapping[bytes, Iterable[bytes]]) -> list[tuple[str, str]]:
+    """Cookies are never stored."""
+    return [
+        (header_text(name), header_text(value))
+        for name, values in headers.items()
+        if name != b"Set-Cookie"
+        for value in values
+    ]
+
+
+def header_text(value: object) -> str:
+    """A header's bytes as text that any database takes. Latin-1 gives the same bytes back."""
+    text = value.decode("latin-1") if isinstance(value, bytes) else str(value)
+    return text.replace("\0", " ")

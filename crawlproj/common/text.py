@@ -1,0 +1,65 @@
+"""Words and outside text, made fit to show."""
+
+import re
+import sys
+from pathlib import Path
+
+from w3lib.encoding import html_to_unicode
+
+# C0 and C1 controls but the tab, the marks that reorder a line, and surrogates, which UTF-8 cannot hold.
+_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_USER_NAME = re.compile(r"^[^:/]*:(?!//)|://[^:/]*:")
+
+
+def printable(text: str) -> str:
+    """One line of text, with anything that a terminal would obey spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str, longest: int) -> str:
+    """Outside text as a database, a mail header and XML all take it."""
+    line = " ".join(_CONTROLS.sub(" ", text).replace("\ufffe", "").replace("\uffff", "").split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def without_password(text: str) -> str:
+    """Mask the password in what the user gave as a URL, even if it is no valid one."""
+    login, _, rest = text.rpartition("@")
+    user_name = _USER_NAME.search(login)
+    return f"{login[: user_name.end()]}***@{rest}" if user_name else text
+
+
+def cause_of(error: BaseException) -> str:
+    """One line for an exception that nothing expected."""
+    return printable(f"{type(error).__name__}: {error}".removesuffix(": "))[:300]
+
+
+def program() -> str:
+    """What to type in a hint: outside a project, `scrapy` does not know our commands."""
+    return "crawlproj" if Path(sys.argv[0]).stem == "crawlproj" else "scrapy"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def rough_size(size: int) -> str:
+    for unit, length in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= length:
+            return f"{size / length:.1f} {unit}"
+    return counted(size, "byte")
+
+
+def rough_duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.5 * length or seconds == length:
+            return counted(round(seconds / length), unit)
+    return counted(round(seconds), "second")
+
+
+def decode(body: bytes, content_type: str | None = None, url: str | None = None) -> tuple[str, str]:
+    """The name of the encoding, and the text."""
+    if body[-5:].lower() == b"<meta":
+        # w3lib 2.6 reads past this ending and panics, which no `except Exception` catches.
+        body += b" "
+    return html_to_unicode(content_type, body, url=url)

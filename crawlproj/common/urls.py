@@ -1,0 +1,149 @@
+"""URL identity: which spellings name the same page."""
+
+import re
+from base64 import b64encode
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+from ada_url import URL, join_url
+
+from crawlproj.content.filters import WHOLE_PAGE, View
+
+_NOISE_NAMES = (
+    r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|srsltid|fbclid|msclkid|yclid|twclid|ttclid"
+    r"|igshid|mc_cid|mc_eid|mkt_tok|_hsenc|_hsmi|_ga|_gl"
+    r"|phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid"
+)
+# `sid` and `sessionid` also name stories and conference talks, so only a token-like value goes.
+_NOISE = re.compile(rf"(?:{_NOISE_NAMES})(?:=.*)?|(?:sid|sessionid|session_id)=[0-9a-f]{{32}}", re.I)
+_PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
+_FILE_NAME = re.compile(r"\.[a-z][a-z0-9]{0,5}$", re.I)
+
+_NAT64 = ip_network("64:ff9b::/96")
+
+MAX_URL_LENGTH = 8192
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A URL as a user gave it, with its password set apart as an `Authorization` value."""
+
+    url: str
+    authorization: str | None = None
+    view: View = WHOLE_PAGE
+    """What its row in a watch list says to select and ignore."""
+
+
+def resolve(base: str, reference: str) -> str | None:
+    """The identity of a link, or None if it is malformed or does not lead to the web."""
+    try:
+        url: str = join_url(base, reference)
+    except ValueError:
+        return None
+    if not url.startswith(("http://", "https://")):
+        return None
+    url = url.partition("#")[0]
+    if "@" in url:
+        url = _without_userinfo(url)
+    return _without_noise(url) if "?" in url or ";" in url else url
+
+
+def identity(url: str) -> str | None:
+    """The identity of an absolute URL."""
+    return resolve("about:blank", url)
+
+
+def parse_address(text: str) -> Address:
+    """Read a URL that a person typed, assuming `https://`. Raises ValueError."""
+    text = text.strip()
+    has_scheme = "://" in text.partition("?")[0] or (_SCHEME.match(text) and not _starts_with_login(text))
+    absolute = text if has_scheme else "https://" + text
+    url = identity(absolute)
+    if url is None or text.startswith("/"):
+        raise ValueError("not an http or https URL")
+    parts = URL(absolute) if "@" in absolute else None
+    if not (parts and (parts.username or parts.password)):
+        return Address(url)
+    login = unquote_to_bytes(f"{parts.username}:{parts.password}")
+    return Address(url, "Basic " + b64encode(login).decode())
+
+
+def origin_of(url: str) -> str:
+    """`scheme://host[:port]` of an identity."""
+    return url[: url.index("/", len("https://"))]
+
+
+def host_of(url: str) -> str:
+    """The host of an identity or an origin, without port or IPv6 brackets."""
+    authority = url.split("/", 3)[2]
+    return authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
+
+
+def folder_of(url: str) -> str:
+    """The folder that a start URL stands for: `/docs/a.html` and `/docs` both give `/docs/`."""
+    address = url.partition("?")[0]
+    parent, _, name = address.rpartition("/")
+    return parent + "/" if not name or _FILE_NAME.search(name) else address + "/"
+
+
+def folders_above(url: str) -> list[str]:
+    """Every folder that holds the URL, from the root down."""
+    address = url.partition("?")[0]
+    start = len(origin_of(url))
+    return [address[: index + 1] for index in range(start, len(address)) if address[index] == "/"]
+
+
+def is_same_site(url: str, target: str) -> bool:
+    """Whether a move stays within the host, give or take `www.`."""
+    return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")
+
+
+def _starts_with_login(text: str) -> bool:
+    return "@" in text.partition("/")[0] and not text.lower().startswith("mailto:")
+
+
+def _without_userinfo(url: str) -> str:
+    scheme, _, authority, path = url.split("/", 3)
+    return f"{scheme}//{authority.rpartition('@')[2]}/{path}"
+
+
+def _without_noise(url: str) -> str:
+    address, mark, query = url.partition("?")
+    kept = "&".join(parameter for parameter in query.split("&") if not _NOISE.fullmatch(parameter))
+    return _without_path_session(address) + (mark + kept if kept or not query else "")
+
+
+def _without_path_session(address: str) -> str:
+    origin = origin_of(address)
+    path, sessions = _PATH_SESSION.subn("", address[len(origin) :])
+    # Taking the session out of `..;jsessionid=1` leaves a dot segment to resolve.
+    return URL(origin + path).href if sessions else address
+
+
+def spellings(typed: str) -> list[str]:
+    found = [typed]
+    for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
+        with suppress(ValueError):
+            found.append(parse_address(text).url)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def is_private(text: str) -> bool:
+    """Loopback, private, link-local and every other address that is not public. Raises ValueError."""
+    address = ip_address(text)
+    if isinstance(address, IPv6Address):
+        if address.is_site_local:
+            return True
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        address = address.ipv4_mapped or address.sixtofour or translated or address
+    return not address.is_global or address.is_multicast or address.is_reserved
+
+
+def location_target(url: str, header: bytes) -> str | None:
+    """Where a `Location` header leads. Bytes beyond ASCII are escaped as they came."""
+    return resolve(url, quote_from_bytes(header, safe=bytes(range(128))))

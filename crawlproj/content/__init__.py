@@ -1,0 +1,1 @@
+"""Reading a body: HTML and its links, visible text, PDFs and Markdown."""

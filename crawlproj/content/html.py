@@ -1,0 +1,93 @@
+"""HTML, decoded and parsed as a browser does it."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+from crawlproj.common.http import media_type
+from crawlproj.common.text import decode
+
+logger = logging.getLogger(__name__)
+
+MAX_TAGS = 2_000_000
+"""Each tag costs some hundred bytes of tree, so a page of nothing but tags would take gigabytes."""
+MAX_NESTING = 2000
+"""The parser looks through all open elements at most tags, so its time grows with depth squared."""
+
+_REFERRING = "[src], [srcset], link, base, meta, video, object"
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+# Parsing this many is quick however they nest, which spares ordinary pages the search for depth.
+_FEW_TAGS = 10_000
+_STRETCH = 32 * 1024
+_TAG_START = re.compile(r"<(/?[a-z][\w-]*)", re.A)
+_CONTAINER_TAG = re.compile(
+    r"<(/?)(div|span|section|article|aside|nav|main|header|footer|blockquote|center|figure|details"
+    r"|fieldset|pre|[uod]l|font|label|code|strong|em|small|big|[bius]|[a-z]\w*-[\w-]*)(?=[\s/>])",
+    re.I | re.A,
+)
+
+
+@dataclass(frozen=True)
+class Document:
+    url: str
+    encoding: str
+    tree: LexborHTMLParser
+
+    @cached_property
+    def referring_elements(self) -> list[tuple[str, LexborNode]]:
+        """All but `a` and `area` that may name a URL, with their tags: each search walks the tree."""
+        return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
+
+
+def is_html(content_type: str | None, body: bytes) -> bool:
+    declared = media_type(content_type)
+    if "/" in declared:
+        return declared in _HTML_TYPES
+    return body[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+
+
+def parse_html(url: str, content_type: str | None, body: bytes) -> Document:
+    encoding, text = decode(body, content_type, url)
+    tags = text.count("<")
+    if tags > MAX_TAGS:
+        logger.warning("Read only the first %s tags of %s", f"{MAX_TAGS:,}", url)
+        text = _first_tags(text)
+    if tags > _FEW_TAGS and _may_nest_deeply(text):
+        text = _flattened(text)
+    return Document(url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS))
+
+
+def _first_tags(text: str) -> str:
+    first_left_out = next(islice(re.finditer("<", text), MAX_TAGS, None))
+    return text[: first_left_out.start()]
+
+
+def _may_nest_deeply(text: str) -> bool:
+    """Counts tags a stretch at a time, which costs a fraction of looking at each."""
+    depths: Counter[str] = Counter()
+    for start in range(0, len(text), _STRETCH):
+        tags = Counter(_TAG_START.findall(text[start : start + _STRETCH].lower()))
+        for name in {tag.lstrip("/") for tag in tags}:
+            deepest = depths[name] + tags[name]
+            if deepest > MAX_NESTING and _CONTAINER_TAG.match(f"<{name}>"):
+                return True
+            depths[name] = max(0, deepest - tags[f"/{name}"])
+    return False
+
+
+def _flattened(text: str) -> str:
+    """Turn containers that lie too deep into line breaks, which keeps their text and links."""
+    depths: Counter[str] = Counter()
+
+    def flatten(tag: re.Match[str]) -> str:
+        name, is_end = tag[2].lower(), bool(tag[1])
+        depth = depths[name] if is_end else depths[name] + 1
+        depths[name] = max(depth - 1, 0) if is_end else depth
+        return "<br" if depth > MAX_NESTING else tag[0]
+
+    return _CONTAINER_TAG.sub(flatten, text)

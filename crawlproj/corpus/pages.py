@@ -1,0 +1,84 @@
+"""The live pages: those whose last definite answer was 2xx, so an outage drops none."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crawlproj.changes.reader import Archive
+from crawlproj.changes.versions import Snapshot, versions_of
+from crawlproj.common.http import media_type
+from crawlproj.common.times import iso_time
+from crawlproj.content.extraction import Content
+from crawlproj.content.filters import View
+from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
+from crawlproj.store.database import Database, seconds
+from crawlproj.store.urls import DEFINITE_STATUS, IS_LIVE
+
+CSV_COLUMNS = ("url", "status_code", "content_type", "size", "ctime", "mtime", "title")
+
+
+class Page(NamedTuple):
+    url: str
+    status_code: int
+    content_type: str | None
+    size: int | None
+    ctime: float | None
+    mtime: float | None
+    digest: str | None
+    """None, like the fields below, where the row was not written by a crawl."""
+    downloaded_at: float | None
+    headers: str | None
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return (
+            Snapshot(self.digest, self.content_type, self.size, self.downloaded_at or 0)
+            if self.digest
+            else None
+        )
+
+
+def live_pages(db: Database, site_id: int | None) -> Iterator[Page]:
+    stored = "CASE WHEN copies.url_id IS NULL THEN urls.{0} ELSE copies.{0} END"
+    return db.stream(
+        Page,
+        f"""SELECT url, {DEFINITE_STATUS}, {stored.format("content_type")}, {stored.format("size")},
+            {seconds("ctime")}, {seconds("mtime")}, digest, downloaded_at, headers
+        FROM urls LEFT JOIN copies USING (url_id)
+        WHERE {IS_LIVE} AND (:site IS NULL OR {IS_CRAWLED}) ORDER BY url_id""",
+        site=site_id,
+    )
+
+
+def is_live(db: Database, url: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM urls WHERE url = :url AND {IS_LIVE}", url=url))
+
+
+def page_rows(archive: Archive, site: Site | None, *, with_text: bool) -> Iterator[dict[str, object]]:
+    for page in live_pages(archive.db, id_of(site)):
+        needs_body = with_text or media_type(page.content_type) != "application/pdf"
+        found = last_match(archive, page, archive.view_of(page.url, site)) if needs_body else None
+        content = found[1] if found else Content(None)
+        yield {
+            "url": page.url,
+            "status_code": page.status_code,
+            "content_type": page.content_type,
+            "size": page.size,
+            "ctime": page.ctime and iso_time(page.ctime),
+            "mtime": page.mtime and iso_time(page.mtime),
+            "title": content.title or None,
+            "text": None if content.lines is None else "\n".join(content.lines),
+        }
+
+
+def last_match(archive: Archive, page: Page, view: View) -> tuple[Snapshot, Content] | None:
+    """The stored copy, or while `select` matches nothing in that, the last version in which it did."""
+    for snapshot in _newest_first(archive, page):
+        if content := archive.content(page.url, snapshot, view, to_compare=False):
+            return snapshot, content
+    return None
+
+
+def _newest_first(archive: Archive, page: Page) -> Iterator[Snapshot]:
+    if page.snapshot:
+        yield page.snapshot
+        yield from (version.snapshot for version in reversed(versions_of(archive.db, page.url)))

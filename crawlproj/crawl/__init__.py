@@ -1,0 +1,1 @@
+"""One run of `scrapy crawl site`: its workers, claims, writes and summary."""

@@ -1,0 +1,171 @@
+"""One `scrapy crawl site`, from its first write to its last."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import close_run, count_by_site, count_changes, open_run
+from crawlproj.common.times import HOUR
+from crawlproj.common.urls import host_of
+from crawlproj.notify.subscribers import set_site_subscriber
+from crawlproj.sites.frontier import Frontier
+from crawlproj.sites.managing import Target, remember
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import Site
+from crawlproj.sites.sitemap_entries import SitemapRound
+from crawlproj.store.database import Database, seconds
+from crawlproj.store.heartbeats import Worker
+from crawlproj.store.urls import restore_replaced_ids
+
+if TYPE_CHECKING:
+    from crawlproj.crawl.page_writer import Writer
+
+_RESUME_A_ROUND_WITHIN = HOUR
+
+
+class StartState(NamedTuple):
+    start: str
+    url: str
+    """The start URL itself, or one that it redirects to."""
+    was_visited: bool
+    status_code: int | None
+    error: str | None
+    blocked: str | None
+
+
+class Ticket(NamedTuple):
+    """What a worker needs to join a run."""
+
+    run_id: int
+    started_at: float
+    site_ids: list[int]
+    sitemap_hosts: set[str]
+
+
+class Run:
+    def __init__(self, db: Database, writer: "Writer", ticket: Ticket, now: float) -> None:
+        self._db = db
+        self._planner = writer.planner
+        self.ticket = ticket
+        self.sites_without_sitemaps: set[int] = set()
+        """Those of which no sitemap could be read in this run."""
+        self.run_id = writer.run_id = ticket.run_id
+        self._site_ids = ticket.site_ids
+        self._worker = Worker(db, self.run_id, now)
+        self._worker.look_around(now)
+        self.frontier = Frontier(
+            db, writer.planner.sites, self._site_ids, self._worker.worker_id, ticket.started_at
+        )
+
+    @classmethod
+    def begin(cls, db: Database, writer: "Writer", targets: list[Target], job: Job, now: float) -> Self:
+        run_id = open_run(db, now, max_pages=job.max_pages)
+        run = cls(db, writer, Ticket(run_id, now, [], set()), now)
+        restore_replaced_ids(db)
+        run._site_ids += [run._take_on(target, job) for target in targets]
+        writer.planner.follow_mtimes()
+        for site in run.sites():
+            if site.has_sitemaps:
+                run.ticket.sitemap_hosts.update(map(host_of, site.scope.prefixes))
+            if site.options.external or site.options.assets:
+                writer.planner.places.drop_unlinked_checks(site, now)
+        return run
+
+    def pages_left(self) -> int | None:
+        """Of `max_pages`, which all workers share. None: there is no limit."""
+        left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self.run_id)
+        return left
+
+    def add_to_pages_left(self, pages: int) -> None:
+        if pages:
+            update = """UPDATE runs SET pages_left = pages_left + :pages
+                WHERE run_id = :run AND pages_left IS NOT NULL"""
+            self._db.run(update, run=self.run_id, pages=pages)
+
+    def catch_up(self, now: float) -> None:
+        """With what other processes, and people, have done meanwhile."""
+        self._worker.look_around(now)
+        self._planner.follow_mtimes()
+
+    def sites(self, site_ids: list[int] | None = None) -> list[Site]:
+        return [self._planner.sites.get(site_id) for site_id in site_ids or self._site_ids]
+
+    def replan_revised_sites(self) -> bool:
+        replanned = [self._planner.replan_if_revised(site_id) for site_id in self._site_ids]
+        return any(replanned)
+
+    def sitemap_round(self, site: Site) -> SitemapRound:
+        return SitemapRound(self._db, self._planner, site.site_id, self.ticket.started_at)
+
+    def start_states(self) -> list[StartState]:
+        return self._db.rows(
+            StartState,
+            """SELECT start.url, urls.url, urls.mtime IS NOT NULL, urls.status_code, urls.error, urls.blocked
+            FROM run_sites JOIN starts USING (site_id) JOIN urls USING (url_id)
+            JOIN urls AS start ON start.url_id = start_id WHERE run_id = :run""",
+            run=self.run_id,
+        )
+
+    def count_changes(self) -> dict[Kind, int]:
+        return count_changes(self._db, self.run_id)
+
+    def end(self, now: float, *, finished: bool = True) -> None:
+        for site in self.sites() if finished else []:
+            self._planner.learn(site, now, sitemap_failed=site.site_id in self.sites_without_sitemaps)
+        close_run(self._db, self.run_id, now, finished=finished)
+        self.leave()
+
+    def note_outcome(self, checked: int, problems: dict[int, str]) -> None:
+        """`checked` counts the whole run's visits. The problems are by site."""
+        changes, sites = count_by_site(self._db, self.run_id), self.sites()
+        for site in sites:
+            self._db.run(
+                """UPDATE run_sites SET checked = :checked, changes = :changes, problem = :problem
+                WHERE run_id = :run AND site_id = :site""",
+                run=self.run_id,
+                site=site.site_id,
+                checked=self._count_visited(site) if checked and len(sites) > 1 else checked,
+                changes=changes.get(site.name, 0),
+                problem=problems.get(site.site_id),
+            )
+
+    def leave(self) -> None:
+        self._worker.leave()
+
+    def _count_visited(self, site: Site) -> int:
+        query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
+            WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
+        return int(self._db.value(query, site=site.site_id, start=round(self.ticket.started_at, 3)))
+
+    def _take_on(self, target: Target, job: Job) -> int:
+        site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)
+        if job.notify is not None:
+            set_site_subscriber(self._db, site_id, job.notify)
+        if not self._finds_round_under_way(site_id, forced=job.revisit_all):
+            self._planner.unforce(site_id)
+            if job.revisit_all:
+                self._planner.force(site_id, self.ticket.started_at)
+        self._db.run(
+            "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
+            run=self.run_id,
+            site=site_id,
+            forced=job.revisit_all,
+        )
+        self._planner.prepare(site_id)
+        if has_new_login:
+            self._planner.retry_refused(site_id)
+        return site_id
+
+    def _finds_round_under_way(self, site_id: int, *, forced: bool) -> bool:
+        """Runs with `max_age=0` share a round of visits if they overlap, or the first was just cut off."""
+        return bool(
+            self._db.value(
+                """SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced
+                UNION ALL
+                SELECT 1 FROM run_sites JOIN runs USING (run_id)
+                WHERE :forced AND site_id = :site AND forced AND finished_at IS NULL AND seen_at > :lately
+                    AND run_id = (SELECT max(run_id) FROM run_sites WHERE site_id = :site)""",
+                site=site_id,
+                forced=forced,
+                lately=self.ticket.started_at - _RESUME_A_ROUND_WITHIN,
+            )
+        )

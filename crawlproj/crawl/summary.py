@@ -1,0 +1,131 @@
+"""What a run has done so far, as the progress display and the summary tell it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from crawlproj.changes.kinds import Kind
+from crawlproj.common.http import BROKEN, Outcome
+from crawlproj.common.text import counted, printable
+from crawlproj.extensions import NOTICE
+from crawlproj.store.visits import Skip, Visit
+
+run_began = object()
+"""Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
+run_finished = object()
+"""Signal, with `site_ids`, for a run that was not cut short. Handlers may be `async`, and may write."""
+run_ended = object()
+"""Signal, with `report`."""
+
+logger = logging.getLogger(__name__)
+
+_VISITS = {
+    "downloaded": "downloaded",
+    "not_modified": "not modified",
+    "redirected": "redirected",
+    "working": "working (checked only)",
+    "too_large": "too large to download",
+    "broken": "broken",
+}
+_CHANGES = {kind.value: kind.value for kind in Kind} | {Kind.BROKEN: "newly broken"}
+_ALWAYS_SHOWN = ("downloaded", "broken", "new", "changed", "gone")
+_LEFT_OUT = {
+    "outside": "outside the scope",
+    "filtered": "by allow or deny",
+    "too_deep": "beyond max_depth",
+    "robots": "by robots.txt",
+    "robots_failing": "on hosts whose robots.txt fails",
+    "private": "on a private network",
+    "trap": "as crawl traps",
+    "too_many_redirects": "after too many redirects",
+}
+_MOST_NOTES = 10
+
+
+@dataclass(slots=True)
+class RunReport:
+    still_due: int
+    was_forced: bool
+    notes: list[str] = field(default_factory=list)
+
+
+def count(crawler: Crawler, record: object) -> None:
+    """Counts live in Scrapy's stats, so they reach scrapyd's logs and other extensions too."""
+    if isinstance(record, Skip):
+        crawler.stats.inc_value(f"left_out/{record.block}" if record.block else "visits/put_off")
+    if isinstance(record, Visit):
+        crawler.stats.inc_value("visits/checked")
+        crawler.stats.inc_value(f"visits/{_kind_of(record)}")
+
+
+def counts(crawler: Crawler) -> dict[str, int]:
+    stats = crawler.stats.get_stats()
+    return {name: number for name, number in stats.items() if name.startswith(("visits/", "left_out/"))}
+
+
+def _kind_of(visit: Visit) -> str:
+    if visit.not_modified:
+        return "not_modified"
+    if visit.outcome in BROKEN:
+        return "broken"
+    if visit.outcome is Outcome.REDIRECT:
+        return "redirected"
+    if visit.copy is None or visit.copy.body is not None:
+        return "downloaded"
+    return "working" if visit.copy.checked_only else "too_large"
+
+
+class Summary:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._started = time.monotonic()
+        crawler.signals.connect(self._name_store, signals.spider_opened)
+        crawler.signals.connect(self._log, run_ended)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _name_store(self) -> None:
+        from crawlproj.store.thread import Memory
+
+        if memory := self._crawler.get_extension(Memory):
+            logger.log(NOTICE, "Store: %s", printable(memory.db.name))
+
+    def _log(self, report: RunReport) -> None:
+        for line in _lines(self._crawler.stats.get_stats(), report, time.monotonic() - self._started):
+            logger.log(NOTICE, "%s", printable(line))
+
+
+def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator[str]:
+    checked = stats.get("visits/checked", 0)
+    still_due = report.still_due + stats.get("visits/put_off", 0)
+    left_out = _listed(stats, "left_out", _LEFT_OUT)
+    if checked:
+        yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
+        yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
+    elif still_due or left_out:
+        yield "Checked 0 URLs."
+    else:
+        yield "Checked 0 URLs: nothing was due. -a max_age=0 checks every page now."
+    if left_out:
+        yield f"Left out: {left_out}."
+    if still_due:
+        yield f"{'Left for another run' if report.was_forced else 'Still due'}: {counted(still_due, 'URL')}."
+    yield from report.notes[:_MOST_NOTES]
+    if len(report.notes) > _MOST_NOTES:
+        yield f"And {len(report.notes) - _MOST_NOTES} more; -L INFO lists them."
+    for note in report.notes[_MOST_NOTES:]:
+        logger.info("%s", printable(note))
+
+
+def _listed(stats: dict[str, Any], group: str, words: dict[str, str]) -> str:
+    counts = {name: stats.get(f"{group}/{name}", 0) for name in words}
+    return ", ".join(
+        f"{count:,} {words[name]}" for name, count in counts.items() if count or words[name] in _ALWAYS_SHOWN
+    )

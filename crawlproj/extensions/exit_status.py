@@ -1,0 +1,99 @@
+"""How a crawl ended, for its exit code."""
+
+import asyncio
+import logging
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from twisted.python.failure import Failure
+
+from crawlproj.common.text import cause_of
+from crawlproj.errors import CrawlError, IncompleteError, OutputError, ProgramError
+
+logger = logging.getLogger(__name__)
+
+_INTERRUPTIONS = ("shutdown", "closespider_", "memusage_exceeded")
+
+
+class Verdict:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._failure: CrawlError | None = None
+        self._shortfalls: list[str] = []
+        self._close_reason = "shutdown"
+        self._is_open = False
+        self._must_stop = False
+        self._closing: asyncio.Task[None] | None = None
+        crawler.signals.connect(self._started, signals.engine_started)
+        crawler.signals.connect(self._closed, signals.spider_closed)
+        crawler.signals.connect(self._code_failed, signals.spider_error)
+        crawler.signals.connect(self._code_failed, signals.item_error)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        verdict = crawler.get_extension(cls)
+        assert verdict, "the Verdict extension is not enabled"
+        return verdict
+
+    @property
+    def error(self) -> CrawlError | None:
+        """The one thing to tell the user, if all did not go well."""
+        if self._failure:
+            return self._failure
+        if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
+            return OutputError("the items could not be exported")
+        if self._close_reason.startswith(_INTERRUPTIONS):
+            return interruption(self._close_reason)
+        if self._shortfalls:
+            first, *others = self._shortfalls
+            return IncompleteError(f"incomplete: {first}" + (f" (and {len(others)} more)" if others else ""))
+        return None
+
+    def fall_short(self, cause: str) -> None:
+        self._shortfalls.append(cause)
+
+    def fail(self, error: BaseException) -> None:
+        """The crawl may go on, but must not pass for a good one. The first error is the one that counts."""
+        self._failure = self._failure or as_crawl_error(error)
+
+    def stop(self, error: BaseException) -> None:
+        self.fail(error)
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        self._must_stop = True
+        self._close_if_due()
+
+    def _started(self) -> None:
+        self._is_open = True
+        self._close_if_due()
+
+    def _close_if_due(self) -> None:
+        if self._must_stop and self._is_open and self._closing is None:
+            self._closing = asyncio.create_task(
+                self._crawler.engine.close_spider_async(reason="failed" if self._failure else "shutdown")
+            )
+
+    def _closed(self, reason: str) -> None:
+        self._is_open = False
+        self._close_reason = reason
+
+    def _code_failed(self, failure: Failure) -> None:
+        assert failure.value
+        self.fail(failure.value)
+
+
+def interruption(reason: str) -> IncompleteError:
+    return IncompleteError(f"interrupted ({reason}); the same command carries on")
+
+
+def as_crawl_error(error: BaseException) -> CrawlError:
+    if isinstance(error, CrawlError):
+        return error
+    logger.debug("The program failed", exc_info=error)
+    return ProgramError(f"the program failed with {cause_of(error)} (-L DEBUG shows where)")

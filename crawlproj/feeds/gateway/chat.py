@@ -1,0 +1,173 @@
+"""Commands by message. They call what the command line calls."""
+
+import asyncio
+from collections import defaultdict
+from typing import NamedTuple
+
+from scrapy.crawler import Crawler
+from slixmpp import JID, Message
+
+from crawlproj.common.text import counted, one_line, rough_duration
+from crawlproj.errors import UsageError
+from crawlproj.feeds import managing
+from crawlproj.feeds.adding import add_feed, read_address
+from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.contacts import Contacts, jabber_users
+from crawlproj.feeds.gateway.feed_status import find_reports, title_of
+from crawlproj.feeds.gateway.forms import read_interval, read_moment
+from crawlproj.feeds.managing import Edits
+from crawlproj.feeds.status import FeedReport
+from crawlproj.store.thread import Memory
+
+_LINES_IN_A_MESSAGE, _LONGEST_LINE = 50, 1000
+_MOST_LISTED = 1000
+_HELP = [
+    "Add a feed's contact to get its entries, and remove it to stop them.",
+    "list [WORDS]: the feeds, or those that mention the words",
+    "stop: said to a feed's contact, unsubscribes",
+    "help: this text",
+]
+_ADMIN_HELP = [
+    "+ URL MINUTES Title: add a feed",
+    "edit FEED MINUTES [Title], edit FEED title TEXT, edit FEED description TEXT",
+    "refresh [FEED]: poll now",
+    "purge [FEED] [since 2d]: send entries again",
+    "remove FEED: with its entries and subscribers",
+    "FEED is a name, a contact or a URL. Said to a feed's contact, refresh and purge mean that feed.",
+]
+
+
+class _Order(NamedTuple):
+    user: JID
+    addressee: str
+    """A feed's name; empty for the gateway itself."""
+    text: str
+    """What follows the command."""
+
+
+class Chat:
+    def __init__(self, link: Link, contacts: Contacts, crawler: Crawler) -> None:
+        self._link = link
+        self._options = link.options
+        self._contacts = contacts
+        self._crawler = crawler
+        self._memory = Memory.of(crawler)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._commands = {"help": self._help, "list": self._list, "search": self._list, "stop": self._stop}
+        self._admin_commands = {
+            "+": self._add,
+            "add": self._add,
+            "edit": self._edit,
+            "refresh": self._refresh,
+            "purge": self._purge,
+            "remove": self._remove,
+        }
+
+    async def answer(self, message: Message) -> None:
+        user, text = message["from"], one_line(message["body"], 10_000)
+        if not text or message["type"] not in ("chat", "normal"):
+            return
+        command, rest = ("+", text[1:].strip()) if text.startswith("+") else _first_word(text)
+        # A user's commands run in the order they were given, though `+` waits for the web.
+        async with self._turns[user.bare]:
+            try:
+                lines = await self._run(command.lower(), _Order(user, message["to"].user, rest))
+            except UsageError as refusal:
+                lines = [f"Error: {refusal}"]
+        lines = [one_line(line, _LONGEST_LINE) for line in lines]
+        for start in range(0, len(lines), _LINES_IN_A_MESSAGE):
+            body = "\n".join(lines[start : start + _LINES_IN_A_MESSAGE])
+            self._link.send_message(user, body, mtype="chat", mfrom=message["to"].bare)
+
+    async def _run(self, command: str, order: _Order) -> list[str]:
+        if command in self._commands:
+            return await self._commands[command](order)
+        if command not in self._admin_commands:
+            raise UsageError("that is no command; say help")
+        if not self._options.is_admin(order.user):
+            raise UsageError("only admins may do that; say help")
+        return [await self._admin_commands[command](order)]
+
+    async def _help(self, order: _Order) -> list[str]:
+        return _HELP + _ADMIN_HELP if self._options.is_admin(order.user) else _HELP
+
+    async def _list(self, order: _Order) -> list[str]:
+        reports = await find_reports(self._memory, order.text)
+        lines = [self._summary(report, order.user) for report in reports[:_MOST_LISTED]]
+        if left_out := len(reports) - len(lines):
+            lines.append(f"And {left_out:,} more: say list WORDS.")
+        return lines or ["No feed was found."]
+
+    async def _stop(self, order: _Order) -> list[str]:
+        if not order.addressee:
+            raise UsageError("say stop to the feed's own contact")
+        await self._contacts.unsubscribe(order.addressee, order.user)
+        return ["Unsubscribed."]
+
+    async def _add(self, order: _Order) -> str:
+        url, rest = _first_word(order.text)
+        if not url:
+            raise UsageError("write it as + URL MINUTES Title")
+        feed, done = await add_feed(self._crawler, read_address(url), _interval_and_title(rest))
+        return f"{done} Its contact is {self._options.contact(feed.name)}"
+
+    async def _edit(self, order: _Order) -> str:
+        feed, rest = _first_word(order.text)
+        if not rest:
+            raise UsageError("write it as edit FEED MINUTES [Title], or edit FEED title|description TEXT")
+        return await self._memory.ask(managing.edit, self._memory.db, self._meant(feed), _edits(rest))
+
+    async def _refresh(self, order: _Order) -> str:
+        feed = self._meant(order.text) or order.addressee or None
+        return await self._memory.ask(managing.refresh, self._memory.db, feed)
+
+    async def _purge(self, order: _Order) -> str:
+        typed, has_since, when = f" {order.text} ".replace(" --since ", " since ").partition(" since ")
+        feed = self._meant(typed.strip()) or order.addressee or None
+        since = read_moment(when) if has_since else None
+        return await self._memory.ask(managing.purge, self._memory.db, feed, since)
+
+    async def _remove(self, order: _Order) -> str:
+        if not order.text:
+            raise UsageError("write it as remove FEED")
+        return await self._memory.ask(managing.remove, self._memory.db, self._meant(order.text))
+
+    def _meant(self, typed: str) -> str:
+        """A contact stands for its feed."""
+        return typed.removesuffix(f"@{self._options.domain}")
+
+    def _summary(self, report: FeedReport, reader: JID) -> str:
+        feed, subscribers = report.feed, counted(len(report.subscribers), "subscriber")
+        if self._options.is_admin(reader) and (users := jabber_users(report)):
+            subscribers += f" ({', '.join(user.bare for user in users)})"
+        facts = [
+            f"{report.status} ({feed.error})" if feed.error else report.status,
+            f"every {rough_duration(feed.interval)}",
+            f"{feed.new_in_day:,} new in the last day",
+            subscribers,
+        ]
+        return (
+            f"{self._options.contact(feed.name)}: {title_of(report)}, {report.shown_url} - {', '.join(facts)}"
+        )
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    word, _, rest = text.partition(" ")
+    return word, rest
+
+
+def _interval_and_title(text: str) -> Edits:
+    minutes, title = _first_word(text)
+    return Edits(read_interval(minutes) if minutes else None, title or None)
+
+
+def _edits(text: str) -> Edits:
+    word, value = _first_word(text)
+    match word.removeprefix("--").lower():
+        case "title":
+            return Edits(title=value)
+        case "description":
+            return Edits(description=value)
+        case "every":
+            return Edits(read_interval(value))
+    return _interval_and_title(text)

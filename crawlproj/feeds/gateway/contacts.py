@@ -1,0 +1,128 @@
+"""Subscriptions and presence: what users' rosters show follows the store."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NoReturn
+
+from slixmpp import JID, Presence
+from slixmpp.types import PresenceTypes
+
+from crawlproj.feeds.gateway.channel import target_of, user_of
+from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.feed_status import GATEWAY_LOOK, Look, find_reports, look_of, report_named
+from crawlproj.feeds.status import FeedReport
+from crawlproj.notify import subscribers
+from crawlproj.notify.targets import GATEWAY_PREFIX
+from crawlproj.store.thread import Memory
+
+_REVIEW_SECONDS = 1
+
+
+class Contacts:
+    def __init__(self, link: Link, memory: Memory, on_arrival: Callable[[str], None]) -> None:
+        """`on_arrival` is given the target of a user who has come online."""
+        self._link = link
+        self._options = link.options
+        self._memory = memory
+        self._on_arrival = on_arrival
+        self._shown: dict[tuple[str, str], Look | None] = {}
+        """By feed name and bare JID. None: that user's client may show anything."""
+        # Or an older reading of the store could overtake a newer one, and `unsubscribe` a `subscribe`.
+        self._turn = asyncio.Lock()
+        link.on_joining(self._start_afresh)
+
+    async def follow_the_store(self) -> NoReturn:
+        """Other processes and the passing of time change a status too."""
+        while True:
+            if self._link.is_joined:
+                async with self._turn:
+                    self._review(await find_reports(self._memory))
+            await asyncio.sleep(_REVIEW_SECONDS)
+
+    async def answer(self, presence: Presence) -> None:
+        name, user, kind = presence["to"].user, presence["from"], presence.xml.get("type")
+        if kind == "unsubscribe":
+            await self.unsubscribe(name, user)
+        elif not self._options.serves(user):
+            # A probe is not refused: a subscription is to outlast a slip in --allow.
+            if kind == "subscribe":
+                self._tell(name, user.bare, "unsubscribed")
+        elif kind in ("subscribe", "probe"):
+            await self._greet(name, user, is_subscribing=kind == "subscribe")
+        elif kind is None:
+            self._on_arrival(target_of(user))
+
+    async def unsubscribe(self, name: str, user: JID) -> None:
+        memory = self._memory
+        async with self._turn:
+            report = await report_named(memory, name)
+            if report and _is_subscriber(user, report):
+                await memory.call(subscribers.unsubscribe, memory.db, report.feed.feed_id, target_of(user))
+            self._part(name, user.bare)
+
+    def go_offline(self) -> None:
+        for name, user in [*self._shown, *(("", admin) for admin in self._options.admins)]:
+            self._tell(name, user, "unavailable")
+
+    async def _greet(self, name: str, user: JID, *, is_subscribing: bool) -> None:
+        async with self._turn:
+            report = await (
+                self._subscribe(name, user) if is_subscribing else report_named(self._memory, name)
+            )
+            if name and not (report and _is_subscriber(user, report)):
+                self._part(name, user.bare)
+                return
+            if is_subscribing:
+                self._tell(name, user.bare, "subscribed")
+            look = look_of(report) if report else GATEWAY_LOOK
+            if not (name and self._show_if_changed(name, user.bare, look)):
+                self._show(name, user.full, look)
+        self._on_arrival(target_of(user))
+
+    async def _subscribe(self, name: str, user: JID) -> FeedReport | None:
+        memory = self._memory
+        if report := await report_named(memory, name):
+            await memory.call(subscribers.subscribe, memory.db, report.feed.feed_id, target_of(user))
+        return await report_named(memory, name)
+
+    def _review(self, reports: list[FeedReport]) -> None:
+        ended = set(self._shown)
+        for report in reports:
+            name, look = report.feed.name, look_of(report)
+            for user in filter(self._options.serves, jabber_users(report)):
+                self._show_if_changed(name, user.bare, look)
+                ended.discard((name, user.bare))
+        for name, former in ended:
+            self._part(name, former)
+
+    def _start_afresh(self) -> None:
+        """Whoever logged in while the gateway was away has had no answer to their probes."""
+        self._shown = dict.fromkeys(self._shown)
+        for admin in self._options.admins:
+            self._show("", admin, GATEWAY_LOOK)
+
+    def _show_if_changed(self, name: str, user: str, look: Look) -> bool:
+        if is_changed := self._shown.get((name, user)) != look:
+            self._shown[name, user] = look
+            self._show(name, user, look)
+        return is_changed
+
+    def _show(self, name: str, user: str, look: Look) -> None:
+        self._link.send_presence(look.show, look.text, pto=user, pfrom=self._options.contact(name))
+
+    def _part(self, name: str, user: str) -> None:
+        if (name, user) in self._shown:
+            del self._shown[name, user]
+            self._tell(name, user, "unavailable")
+        self._tell(name, user, "unsubscribed")
+
+    def _tell(self, name: str, user: str, kind: PresenceTypes) -> None:
+        self._link.send_presence(ptype=kind, pto=user, pfrom=self._options.contact(name))
+
+
+def jabber_users(report: FeedReport) -> list[JID]:
+    return [user_of(each.target) for each in report.subscribers if each.target.startswith(GATEWAY_PREFIX)]
+
+
+def _is_subscriber(user: JID, report: FeedReport) -> bool:
+    return target_of(user) in (each.target for each in report.subscribers)

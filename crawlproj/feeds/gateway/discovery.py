@@ -1,0 +1,95 @@
+"""How users find feeds: service discovery (XEP-0030) and search (XEP-0055)."""
+
+from slixmpp import Iq
+from slixmpp.exceptions import XMPPError
+from slixmpp.plugins.xep_0004.stanza import Form
+
+from crawlproj.common.text import counted, one_line
+from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.feed_status import find_reports, report_named, title_of
+from crawlproj.feeds.gateway.forms import answers_in, new_form
+from crawlproj.feeds.gateway.router import Door
+from crawlproj.feeds.status import FeedReport
+from crawlproj.store.thread import Memory
+
+# These keep an answer under the 512 KiB at which Prosody hangs up, however its text is escaped.
+_MOST_ITEMS, _LONGEST_ITEM = 1000, 50
+_MOST_RESULTS, _LONGEST_CELL = 100, 200
+_CONTACT_FEATURES = ("http://jabber.org/protocol/disco#info", "urn:xmpp:ping")
+_GATEWAY_FEATURES = (
+    *_CONTACT_FEATURES,
+    "http://jabber.org/protocol/disco#items",
+    "jabber:iq:register",
+    "jabber:iq:search",
+    "jabber:x:data",
+)
+
+
+class Directory:
+    def __init__(self, link: Link, door: Door, memory: Memory) -> None:
+        self._options = link.options
+        self._memory = memory
+        link.register_plugin("xep_0055", {"provide_search": False})
+        # The plugin's own handlers would bypass the door's limits.
+        link.remove_handler("Disco Info")
+        link.remove_handler("Disco Items")
+        door.route("iq@type=get/disco_info", self._describe)
+        door.route("iq@type=get/disco_items", self._list)
+        door.route("iq@type=get/search", self._offer_search)
+        door.route("iq@type=set/search", self._search)
+
+    async def _describe(self, request: Iq) -> None:
+        report, reply = await self._addressed(request, "disco_info"), request.reply()
+        info = reply["disco_info"]
+        if report:
+            info.add_identity("client", "bot", title_of(report))
+        else:
+            info.add_identity("headline", "rss", "Feeds")
+        info["features"] = _CONTACT_FEATURES if report else _GATEWAY_FEATURES
+        reply.send()
+
+    async def _list(self, request: Iq) -> None:
+        reports = [] if await self._addressed(request, "disco_items") else await find_reports(self._memory)
+        reply = request.reply()
+        items = reply["disco_items"]
+        for report in reports[:_MOST_ITEMS]:
+            items.add_item(self._options.contact(report.feed.name), name=title_of(report, _LONGEST_ITEM))
+        reply.send()
+
+    async def _addressed(self, request: Iq, query: str) -> FeedReport | None:
+        """None: the gateway itself."""
+        name = request["to"].user
+        report = await report_named(self._memory, name) if name else None
+        if request[query]["node"] or (name and not report):
+            raise XMPPError("item-not-found")
+        return report
+
+    async def _offer_search(self, request: Iq) -> None:
+        reply = request.reply()
+        form = new_form(reply["search"], "Find a feed", "Give words of its title, description or URL.")
+        form.add_field("search", "text-single", "Words")
+        reply.send()
+
+    async def _search(self, request: Iq) -> None:
+        reports = await find_reports(self._memory, " ".join(answers_in(request["search"]).values()))
+        cut = f", of which these are the first {_MOST_RESULTS}" if len(reports) > _MOST_RESULTS else ""
+        reply = request.reply()
+        form = new_form(reply["search"], counted(len(reports), "feed") + cut, kind="result")
+        self._tabulate(form, reports[:_MOST_RESULTS])
+        reply.send()
+
+    def _tabulate(self, form: Form, reports: list[FeedReport]) -> None:
+        form.add_reported("jid", "jid-single", "Contact")
+        for column in ("Title", "Description", "URL", "Status"):
+            form.add_reported(column.lower(), "text-single", column)
+        for report in reports:
+            feed = report.feed
+            form.add_item(
+                {
+                    "jid": self._options.contact(feed.name).bare,
+                    "title": title_of(report, _LONGEST_CELL),
+                    "description": one_line(feed.description or "", _LONGEST_CELL),
+                    "url": one_line(report.shown_url, _LONGEST_CELL),
+                    "status": report.status.value,
+                }
+            )

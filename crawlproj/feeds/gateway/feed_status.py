@@ -1,0 +1,54 @@
+"""How a feed's status is put to a Jabber user."""
+
+import time
+from typing import NamedTuple
+
+from crawlproj.common.text import counted, one_line
+from crawlproj.feeds.registry import feed_id_of
+from crawlproj.feeds.schedule import Status
+from crawlproj.feeds.status import FeedReport, feed_reports
+from crawlproj.store.database import Database
+from crawlproj.store.thread import Memory
+
+_SHOWS = {Status.ACTIVE: "chat", Status.RECENT: None, Status.QUIET: "away", Status.FAILING: "xa"}
+
+
+class Look(NamedTuple):
+    show: str | None
+    text: str
+
+
+GATEWAY_LOOK = Look(None, "Feeds as contacts. Say help.")
+
+
+def look_of(report: FeedReport) -> Look:
+    feed = report.feed
+    lines = [
+        feed.description or title_of(report),
+        feed.error and f"Failing: {feed.error}",
+        f"Last poll: {_minute(feed.polled_at) if feed.polled_at else 'never'}",
+        f"{counted(len(report.subscribers), 'subscriber')}, {feed.new_in_day:,} new in the last day",
+    ]
+    return Look(_SHOWS[report.status], "\n".join(one_line(line, 500) for line in lines if line))
+
+
+def title_of(report: FeedReport, longest: int = 200) -> str:
+    return one_line(report.feed.title or report.feed.name, longest)
+
+
+def _minute(moment: float) -> str:
+    """Neither seconds nor "5 minutes ago", which would make for a new presence all the time."""
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
+
+
+async def find_reports(memory: Memory, search: str = "") -> list[FeedReport]:
+    return await memory.read(lambda: feed_reports(memory.db, time.time(), search=search))
+
+
+async def report_named(memory: Memory, name: str) -> FeedReport | None:
+    return await memory.read(_report_named, memory.db, name)
+
+
+def _report_named(db: Database, name: str) -> FeedReport | None:
+    feed_id = feed_id_of(db, name)
+    return next(iter(feed_reports(db, time.time(), feed_id=feed_id)), None) if feed_id else None

@@ -1,0 +1,49 @@
+"""Data forms (XEP-0004), as search and registration use them."""
+
+import re
+import time
+from xml.etree.ElementTree import Element
+
+from slixmpp.plugins.xep_0004.stanza import Form
+from slixmpp.xmlstream import ElementBase
+
+from crawlproj.common.text import one_line
+from crawlproj.common.times import parse_span
+from crawlproj.errors import UsageError
+from crawlproj.feeds.schedule import parse_interval
+
+
+def new_form(query: ElementBase, title: str, instructions: str = "", kind: str = "form") -> Form:
+    form: Form = query["form"]
+    form["type"], form["title"], form["instructions"] = kind, title, instructions
+    form.add_field("FORM_TYPE", "hidden", value=query.namespace)
+    return form
+
+
+def answers_in(query: ElementBase) -> dict[str, str]:
+    """Each as one line, whatever type its field claims. Old clients send plain elements instead."""
+    fields = query.xml.findall("{*}x/{*}field")
+    named = [(each.get("var", ""), each) for each in fields] or [
+        (each.tag.rpartition("}")[2], each) for each in query.xml
+    ]
+    return {name: _text_of(each) for name, each in named if name != "FORM_TYPE"}
+
+
+def _text_of(field: Element) -> str:
+    values = field.findall("{*}value") or [field]
+    return one_line(" ".join(each.text or "" for each in values), 10_000)
+
+
+def read_interval(text: str) -> float:
+    """A plain number means minutes here."""
+    try:
+        return parse_interval(f"{text}m" if re.fullmatch(r"[0-9.]+", text) else text[:100])
+    except ValueError:
+        raise UsageError("expected the minutes between polls, such as 15, or a duration such as 2h") from None
+
+
+def read_moment(text: str) -> float:
+    try:
+        return parse_span(text[:100], time.time())[0]
+    except ValueError as error:
+        raise UsageError(str(error)) from None

@@ -1,0 +1,166 @@
+"""Feeds: their options, their polls, and how each stands."""
+
+from typing import NamedTuple
+
+from crawlproj.common.times import DAY, HOUR
+from crawlproj.feeds.schedule import DEFAULT_INTERVAL, names_for, next_poll
+from crawlproj.store.database import Database
+from crawlproj.store.heartbeats import IS_UNCLAIMED
+
+# Due times before any real one. A `refresh` during a poll turns the second back into the first.
+_REFRESHED, _BEING_POLLED = 0, 1
+
+
+class NewFeed(NamedTuple):
+    url: str
+    typed_url: str
+    """What the user gave, which may be a page that advertises it."""
+    login: str | None = None
+    trusted: bool = True
+    """It may be on a private network."""
+    own_title: str | None = None
+    own_description: str | None = None
+
+
+class DueFeed(NamedTuple):
+    feed_id: int
+    url: str
+    login: str | None
+    trusted: bool
+    etag: str | None = None
+    last_modified: str | None = None
+    digest: str | None = None
+    """Of the last body that was read well. None: there has been none."""
+    downloaded_at: float = 0
+
+
+class Version(NamedTuple):
+    etag: str | None
+    last_modified: str | None
+    digest: str
+    downloaded_at: float
+
+
+class FeedRow(NamedTuple):
+    feed_id: int
+    url: str
+    name: str
+    title: str | None
+    description: str | None
+    interval: float
+    polled_at: float | None
+    error: str | None
+    new_in_hour: int
+    new_in_day: int
+
+
+class _Rhythm(NamedTuple):
+    polled_at: float | None
+    interval: float
+    failures: int
+
+
+def feed_id_of(db: Database, url_or_name: str) -> int | None:
+    found: int | None = db.value(
+        """SELECT feed_id FROM feeds WHERE url = :text
+        UNION ALL SELECT feed_id FROM feeds WHERE typed_url = :text
+        UNION ALL SELECT feed_id FROM feeds WHERE name = :text""",
+        text=url_or_name,
+    )
+    return found
+
+
+def count_feeds(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM feeds"))
+
+
+def add_feed(db: Database, feed: NewFeed, title: str | None) -> int:
+    def is_free(name: str) -> bool:
+        return not db.value("SELECT 1 FROM feeds WHERE name = :name", name=name)
+
+    names = names_for(title or feed.own_title, feed.url, db.last_id("feeds", "feed_id") + 1)
+    columns = NewFeed._fields
+    feed_id: int = db.value(
+        f"""INSERT INTO feeds (name, every, {", ".join(columns)})
+        VALUES (:name, :every, {", ".join(f":{column}" for column in columns)}) RETURNING feed_id""",
+        name=next(filter(is_free, names)),
+        every=DEFAULT_INTERVAL,
+        **feed._asdict(),
+    )
+    return feed_id
+
+
+def set_columns(db: Database, feed_id: int, **values: object) -> None:
+    if values:
+        changes = ", ".join(f"{name} = :{name}" for name in values)
+        db.run(f"UPDATE feeds SET {changes} WHERE feed_id = :id", id=feed_id, **values)
+
+
+def set_interval(db: Database, feed_id: int, interval: float) -> None:
+    if rhythm := _rhythm_of(db, feed_id):
+        due_at = next_poll(rhythm.polled_at, interval, rhythm.failures)
+        db.run(
+            f"""UPDATE feeds SET every = :every,
+                due_at = CASE WHEN due_at > {_BEING_POLLED} THEN :due_at ELSE due_at END
+            WHERE feed_id = :id""",
+            id=feed_id,
+            every=interval,
+            due_at=due_at,
+        )
+
+
+def make_due(db: Database, feed_id: int | None) -> int:
+    return db.run(f"UPDATE feeds SET due_at = {_REFRESHED} WHERE :id IS NULL OR feed_id = :id", id=feed_id)
+
+
+def remove_feed(db: Database, feed_id: int) -> None:
+    for table in ("subscribers", "entries", "feeds"):
+        db.run(f"DELETE FROM {table} WHERE feed_id = :id", id=feed_id)
+
+
+def feed_rows(db: Database, now: float, feed_id: int | None = None) -> list[FeedRow]:
+    new_since = "(SELECT count(*) FROM entries WHERE feed_id = feeds.feed_id AND new_at > {})"
+    return db.rows(
+        FeedRow,
+        f"""SELECT feed_id, url, name, coalesce(title, own_title), coalesce(description, own_description),
+            every, polled_at, error, {new_since.format(":hour_ago")}, {new_since.format(":day_ago")}
+        FROM feeds WHERE {"true" if feed_id is None else "feed_id = :id"} ORDER BY feed_id""",
+        id=feed_id,
+        hour_ago=now - HOUR,
+        day_ago=now - DAY,
+    )
+
+
+def claim_due(db: Database, worker_id: int, due_by: float, limit: int) -> list[DueFeed]:
+    due = f"FROM feeds WHERE due_at <= :due_by AND {IS_UNCLAIMED} ORDER BY due_at, feed_id LIMIT :limit"
+    feeds = db.rows(DueFeed, f"SELECT {', '.join(DueFeed._fields)} {due}", due_by=due_by, limit=limit)
+    if feeds:
+        db.run(
+            f"""UPDATE feeds SET claimed_by = :me, due_at = {_BEING_POLLED}
+            WHERE feed_id IN (SELECT feed_id {due})""",
+            me=worker_id,
+            due_by=due_by,
+            limit=limit,
+        )
+    return feeds
+
+
+def end_poll(db: Database, feed_id: int, now: float, error: str | None, version: Version | None) -> None:
+    if (rhythm := _rhythm_of(db, feed_id)) is None:
+        return
+    failures = rhythm.failures + 1 if error else 0
+    was_refreshed = db.value(f"SELECT due_at = {_REFRESHED} FROM feeds WHERE feed_id = :id", id=feed_id)
+    set_columns(
+        db,
+        feed_id,
+        claimed_by=None,
+        polled_at=now,
+        due_at=now if was_refreshed else next_poll(now, rhythm.interval, failures),
+        failures=failures,
+        error=error,
+        **(version._asdict() if version else {}),
+    )
+
+
+def _rhythm_of(db: Database, feed_id: int) -> _Rhythm | None:
+    return db.row(_Rhythm, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)

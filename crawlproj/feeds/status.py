@@ -1,0 +1,76 @@
+"""How each feed stands, for the command line, the gateway and the dashboard alike."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from crawlproj.common.times import iso_time
+from crawlproj.feeds.registry import FeedRow, feed_rows
+from crawlproj.feeds.schedule import Status, status_of
+from crawlproj.notify.subscribers import Subscriber, feed_subscribers
+from crawlproj.notify.targets import masked, without_keys
+from crawlproj.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class FeedReport:
+    feed: FeedRow
+    subscribers: list[Subscriber]
+    """Their targets hold secrets: show `shown_subscribers`."""
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.feed.error, self.feed.new_in_hour, self.feed.new_in_day)
+
+    @property
+    def shown_url(self) -> str:
+        """For others than the store's owner: a private feed's URL often holds its key."""
+        return without_keys(self.feed.url)
+
+    @property
+    def shown_subscribers(self) -> list[str]:
+        return list(map(label_of, self.subscribers))
+
+    @property
+    def trouble(self) -> str:
+        """With the feed, and with deliveries."""
+        stuck = (
+            f"{each.waiting:,} unsent to {label_of(each)}: {each.error}"
+            for each in self.subscribers
+            if each.error
+        )
+        return "; ".join(filter(None, [self.feed.error, *stuck]))
+
+    def as_json(self) -> dict[str, Any]:
+        feed = self.feed
+        return {
+            **{name: getattr(feed, name) for name in ("url", "name", "title", "description", "interval")},
+            "subscribers": self.shown_subscribers,
+            "unsent": sum(each.waiting for each in self.subscribers),
+            "last_poll": feed.polled_at and iso_time(feed.polled_at),
+            "new_in_hour": feed.new_in_hour,
+            "new_in_day": feed.new_in_day,
+            "status": self.status,
+            "error": feed.error,
+        }
+
+
+def label_of(subscriber: Subscriber) -> str:
+    """Masked targets look alike, so each has its number."""
+    return f"{masked(subscriber.target)}#{subscriber.subscriber_id}"
+
+
+def feed_reports(
+    db: Database, now: float, *, search: str = "", feed_id: int | None = None
+) -> list[FeedReport]:
+    subscribers = defaultdict(list)
+    for subscriber in feed_subscribers(db, feed_id):
+        subscribers[subscriber.feed_id].append(subscriber)
+    words = search.casefold().split()
+    found = (row for row in feed_rows(db, now, feed_id) if _mentions(row, words))
+    return [FeedReport(row, subscribers[row.feed_id]) for row in found]
+
+
+def _mentions(feed: FeedRow, words: list[str]) -> bool:
+    text = f"{feed.url} {feed.name} {feed.title or ''} {feed.description or ''}".casefold()
+    return all(word in text for word in words)

@@ -1,0 +1,66 @@
+"""How long to wait after a failure."""
+
+from dataclasses import dataclass
+
+from crawlproj.common.http import parse_date
+from crawlproj.common.times import DAY, MINUTE
+
+LONGEST_WAIT = MINUTE
+"""A run waits out this much for a host; a longer wait ends the host's part of the run."""
+LONGEST_PAUSE = 7 * DAY
+"""A mistyped `Retry-After` or `Crawl-delay` must not shut a host out for good."""
+
+# Answers quicker than this burden nobody, however they compare with the host's best.
+_NOTICEABLE_SECONDS = 0.5
+_SLOWDOWN = 2.0
+
+
+def growing_delay(failures: int, *, first: float, longest: float) -> float:
+    return min(longest, first * 2.0 ** min(max(failures, 1) - 1, 60))
+
+
+def retry_delay(attempt: int, chance: float) -> float:
+    """Seconds before retry number `attempt`. `chance`, from 0 to 1, is the jitter."""
+    return growing_delay(attempt, first=1.0, longest=LONGEST_WAIT) * (0.5 + chance / 2)
+
+
+def retry_after(header: str | None, server_date: str | None, now: float) -> float | None:
+    """The seconds that a `Retry-After` header asks for; a date is read by the server's own clock."""
+    text = (header or "").strip()
+    if text.isascii() and text.replace(".", "", 1).isdigit():
+        return min(float(text), LONGEST_PAUSE)
+    until = parse_date(text)
+    if until is None:
+        return None
+    return min(max(0.0, until - (parse_date(server_date) or now)), LONGEST_PAUSE)
+
+
+@dataclass(slots=True)
+class Window:
+    """Shrinks quickly when a host slows down or fails, and grows back slowly."""
+
+    largest: int
+    _size: float = float("inf")
+    _recent: float | None = None
+    _best: float = float("inf")
+
+    @property
+    def size(self) -> int:
+        return int(min(self._size, self.largest))
+
+    def answered(self, latency: float) -> None:
+        self._recent = latency if self._recent is None else 0.7 * self._recent + 0.3 * latency
+        # The best drifts upward, so that a host which stays slow at any load gets its window back.
+        self._best = min(self._best * 1.01, self._recent)
+        if self._recent > max(_NOTICEABLE_SECONDS, _SLOWDOWN * self._best):
+            self.strained()
+        else:
+            self._size = min(self.largest, self._size + 1 / self._size)
+
+    def strained(self) -> None:
+        self._size = max(1.0, 0.7 * min(self._size, self.largest))
+
+
+def seats_of_connections(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:
+    """Which worker has each of a host's connections. A delay is kept by one worker, which has them all."""
+    return [(first + (0 if is_paced else number)) % workers for number in range(connections)]

@@ -1,0 +1,1 @@
+"""Reports on the link graph: broken links, redirects and orphans."""

@@ -1,0 +1,67 @@
+"""Questions about the link graph."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crawlproj.sites.link_graph import REDIRECT_TARGET
+from crawlproj.sites.registry import IS_CRAWLED
+from crawlproj.sites.scope import LinkKind, Role
+from crawlproj.store.database import Database
+from crawlproj.store.urls import IS_LIVE
+
+
+class Answer(NamedTuple):
+    url: str
+    status_code: int | None
+    error: str | None
+    blocked: str | None
+    target: str | None
+    is_start: bool
+    was_visited: bool
+
+
+class Orphan(NamedTuple):
+    url: str
+    status_code: int | None
+
+
+def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answer]:
+    """An old answer says nothing about a URL that no site visits any more, so those are left out."""
+    return db.stream(
+        Answer,
+        f"""SELECT url, status_code, error, blocked, {REDIRECT_TARGET}, EXISTS (
+            SELECT 1 FROM starts WHERE url_id = urls.url_id AND start_id = urls.url_id
+                AND (:site IS NULL OR site_id = :site)), mtime IS NOT NULL
+        FROM urls WHERE (blocked IS NOT NULL OR coalesce(status_code, 0) NOT BETWEEN 200 AND 299) AND EXISTS (
+            SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
+                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))""",
+        site=site_id,
+    )
+
+
+def referrers(db: Database, url: str, site_id: int | None, most: int | None = None) -> list[str]:
+    """The live, crawled pages that link to the URL or embed it."""
+    found = db.column(
+        f"""SELECT DISTINCT url FROM links CROSS JOIN urls
+        WHERE target_id = (SELECT url_id FROM urls WHERE url = :url) AND kind != {LinkKind.REDIRECT}
+            AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED} LIMIT {most or "ALL"}""",
+        url=url,
+        site=site_id,
+    )
+    return sorted(found)
+
+
+def orphans(db: Database, site_id: int | None) -> Iterator[Orphan]:
+    return db.stream(
+        Orphan,
+        f"""WITH RECURSIVE reached(url_id) AS (
+            SELECT start_id FROM starts WHERE :site IS NULL OR site_id = :site
+            UNION
+            SELECT target_id FROM reached JOIN links ON source_id = reached.url_id
+        )
+        SELECT url, status_code FROM urls
+        WHERE url_id IN (SELECT url_id FROM urls EXCEPT SELECT url_id FROM reached) AND {IS_LIVE}
+        AND {IS_CRAWLED}
+        ORDER BY urls.url""",
+        site=site_id,
+    )

@@ -1,0 +1,91 @@
+"""The one queue for feed entries and digests. A message leaves it only once it has been delivered."""
+
+from typing import NamedTuple
+
+from crawlproj.notify.targets import GATEWAY_PREFIX
+from crawlproj.store.database import Database, batch
+from crawlproj.store.heartbeats import IS_UNCLAIMED
+
+
+class Message(NamedTuple):
+    message_id: int
+    target: str
+    attempts: int
+    title: str
+    link: str | None
+    text: str
+    feed_name: str | None
+    """None for a digest, as is the next."""
+    feed_title: str | None
+
+
+class Recipient(NamedTuple):
+    subscriber_id: int
+    target: str
+
+
+def post_entries(db: Database, feed_id: int | None, *, after_id: int = 0, since: float = 0) -> int:
+    """To each subscriber, the entries that were news to it and are not waiting already."""
+    return db.run(
+        f"""INSERT INTO outbox (subscriber_id, entry_id)
+        SELECT subscriber_id, entry_id FROM subscribers JOIN entries USING (feed_id)
+        WHERE {"true" if feed_id is None else "feed_id = :feed"} AND is_news AND new_at >= :since
+            AND entry_id > :after AND entry_id > told_to
+        ORDER BY entry_id ON CONFLICT DO NOTHING""",
+        feed=feed_id,
+        after=after_id,
+        since=since,
+    )
+
+
+def post(db: Database, subscriber_id: int, title: str, text: str) -> None:
+    insert = "INSERT INTO outbox (subscriber_id, title, text) VALUES (:id, :title, :text)"
+    db.run(insert, id=subscriber_id, title=title, text=text)
+
+
+def recipients(db: Database, *, of_gateway: bool, site_ids: list[int] | None = None) -> list[Recipient]:
+    """Those that have messages waiting, and that no living process is serving."""
+    return db.rows(
+        Recipient,
+        f"""SELECT subscriber_id, target FROM subscribers
+        WHERE EXISTS (SELECT 1 FROM outbox WHERE outbox.subscriber_id = subscribers.subscriber_id)
+        AND {IS_UNCLAIMED} AND target {"" if of_gateway else "NOT"} LIKE '{GATEWAY_PREFIX}%'
+        AND {"true" if site_ids is None else f"site_id IN {batch('sites', 'id')}"}""",
+        sites=site_ids,
+    )
+
+
+def claim(db: Database, subscriber_id: int, worker_id: int) -> bool:
+    update = f"UPDATE subscribers SET claimed_by = :me WHERE subscriber_id = :id AND {IS_UNCLAIMED}"
+    return db.run(update, id=subscriber_id, me=worker_id) > 0
+
+
+def release(db: Database, subscriber_id: int) -> None:
+    db.run("UPDATE subscribers SET claimed_by = NULL WHERE subscriber_id = :id", id=subscriber_id)
+
+
+def next_message(db: Database, subscriber_id: int, skipped: list[int]) -> Message | None:
+    return db.row(
+        Message,
+        f"""SELECT message_id, target, attempts, coalesce(outbox.title, entries.title, ''), link,
+            coalesce(text, summary), name, coalesce(feeds.title, own_title, feeds.url)
+        FROM (
+            SELECT * FROM outbox WHERE subscriber_id = :id AND message_id NOT IN {batch("skipped", "id")}
+            ORDER BY entry_id, message_id LIMIT 1
+        ) AS outbox JOIN subscribers USING (subscriber_id) LEFT JOIN entries USING (entry_id)
+        LEFT JOIN feeds ON feeds.feed_id = entries.feed_id""",
+        id=subscriber_id,
+        skipped=skipped,
+    )
+
+
+def mark_sent(db: Database, message_id: int) -> None:
+    db.run("DELETE FROM outbox WHERE message_id = :id", id=message_id)
+
+
+def mark_failed(db: Database, message_id: int, error: str) -> None:
+    db.run(
+        "UPDATE outbox SET attempts = attempts + 1, error = :error WHERE message_id = :id",
+        id=message_id,
+        error=error,
+    )

@@ -1,0 +1,59 @@
+"""Works through a long list of repositories."""
+
+from collections import defaultdict
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from crawlproj.common.urls import Address
+from crawlproj.repos.cache import RepoCache
+from crawlproj.repos.errors import RepoError
+from crawlproj.repos.remotes import parse_remote
+from crawlproj.sites.url_lists import read_url_list
+
+Result = tuple[str, Path | RepoError]
+
+
+def listed_urls(path: Path) -> tuple[list[str], list[str]]:
+    """The URLs, and a complaint for each bad line."""
+    found = read_url_list(path, _as_typed)
+    return [address.url for address in found.addresses], [
+        f"Skipped in {path}, {each}" for each in found.complaints
+    ]
+
+
+def get_all(cache: RepoCache, urls: list[str], jobs: int) -> Generator[Result, None, None]:
+    """As they are ready. One job takes all spellings of a repository, or they would wait for each other."""
+    spellings = defaultdict(list)
+    for url in urls:
+        spellings[_key_of(url)].append(url)
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            for done in as_completed(threads.submit(_get_each, cache, each) for each in spellings.values()):
+                yield from done.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            cache.stop()
+
+
+def _get_each(cache: RepoCache, urls: list[str]) -> list[Result]:
+    results: dict[str, Path | RepoError] = {}
+    for url in dict.fromkeys(urls):
+        try:
+            with cache.use(url) as path:
+                results[url] = path
+        except RepoError as error:
+            results[url] = error
+    return [(url, results[url]) for url in urls]
+
+
+def _key_of(url: str) -> str:
+    try:
+        return parse_remote(url).key
+    except ValueError:
+        return url
+
+
+def _as_typed(text: str) -> Address:
+    parse_remote(text)
+    return Address(text)

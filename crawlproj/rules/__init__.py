@@ -1,1 +1,0 @@
-"""Pure decisions: no I/O, and the time is an argument."""

@@ -1,0 +1,1 @@
+"""Remembered sites: their options, scope, frontier, sitemaps, revisit times and status."""

@@ -1,0 +1,218 @@
+"""Each URL's place in each site, as it follows from the stored links."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.common.urls import identity, origin_of
+from crawlproj.fetching.host_records import add_origins
+from crawlproj.sites.change_rates import due_facts
+from crawlproj.sites.registry import Site
+from crawlproj.sites.scope import FETCHED, LinkKind, Place, Role
+from crawlproj.store.database import Database, batch
+
+_PAGES_AT_ONCE = 500
+_PASS_LINKS_ON = (Role.CRAWL, Role.CHECK, Role.TOO_DEEP)
+
+
+class _Link(NamedTuple):
+    target_id: int
+    url: str
+    kind: int
+    role: str
+    depth: int
+    hops: int
+    trusted: bool
+
+
+class _Placed(NamedTuple):
+    url_id: int
+    url: str
+    has_links: bool
+    role: str | None
+    depth: int
+    hops: int
+    trusted: bool
+
+    @property
+    def place(self) -> Place | None:
+        return Place(Role(self.role), self.depth, self.hops, bool(self.trusted)) if self.role else None
+
+
+class _Unlinked(NamedTuple):
+    url_id: int
+    url: str
+    trusted: bool
+
+
+@dataclass(slots=True)
+class Tally:
+    """The URLs that this process has placed in one site."""
+
+    roles: Counter[Role] = field(default_factory=Counter)
+    outside_on_own_hosts: int = 0
+
+
+class Places:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
+
+    def rebuild(self, site: Site, start_ids: list[int]) -> None:
+        self._db.run("DELETE FROM site_urls WHERE site_id = :site", site=site.site_id)
+        self.tallies.pop(site.site_id, None)
+        start = Place(Role.CRAWL, 0, trusted=True)
+        with_links = [
+            each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))
+        ]
+        self.spread(site, with_links)
+
+    def spread(self, site: Site, page_ids: list[int]) -> None:
+        """Place what these pages link to, and go on, breadth first, from what was visited before."""
+        while page_ids:
+            levels = (self._offer(site, self._offers_from(site, ids)) for ids in _chunks(page_ids))
+            page_ids = [url_id for level in levels for url_id in level]
+
+    def adopt(self, site: Site, url_ids: list[int], *, are_listed: bool = False) -> None:
+        """Take in the URLs in scope that no link of the site reaches, or else all that a sitemap lists."""
+        for ids in _chunks(url_ids):
+            found = [
+                (row, url) for row in self._unlinked(site, ids, are_listed) if (url := identity(row.url))
+            ]
+            places = {
+                row.url_id: site.scope.place_unlinked(url, trusted=bool(row.trusted)) for row, url in found
+            }
+            offers = {url_id: place for url_id, place in places.items() if place.role is Role.CRAWL}
+            self.spread(site, self._offer(site, offers))
+
+    def drop_unlinked_checks(self, site: Site, due_by: float) -> None:
+        """A URL outside the scope is of interest only while a page links to it."""
+        while self._db.run(
+            """DELETE FROM site_urls WHERE site_id = :site AND due_at <= :due_by AND role = :check
+            AND NOT EXISTS (
+                SELECT 1 FROM links JOIN site_urls AS source ON source.url_id = source_id
+                WHERE target_id = site_urls.url_id AND source.site_id = :site AND source.due_at IS NOT NULL
+            )""",
+            site=site.site_id,
+            due_by=due_by,
+            check=Role.CHECK,
+        ):
+            pass
+
+    def _offers_from(self, site: Site, page_ids: list[int]) -> dict[int, Place]:
+        offers: dict[int, Place] = {}
+        for link in self._promising_links(site, page_ids):
+            source = Place(Role(link.role), link.depth, link.hops, bool(link.trusted))
+            place = site.scope.place_link(source, LinkKind(link.kind), link.url)
+            if place.role is not Role.UNUSED:
+                offers[link.target_id] = place.merged(offers.get(link.target_id, place))
+        return offers
+
+    def _promising_links(self, site: Site, page_ids: list[int]) -> list[_Link]:
+        """Most links lead to pages that no link can give a better place; SQL leaves those out."""
+        return self._db.rows(
+            _Link,
+            f"""SELECT found.target_id, url, kind, role, depth, hops, trusted FROM (
+                SELECT DISTINCT target_id, kind, source.role, source.depth, source.hops,
+                    source.trusted AND page.private AS trusted
+                FROM site_urls AS source JOIN urls AS page USING (url_id)
+                JOIN links ON source_id = source.url_id
+                LEFT JOIN site_urls AS target ON target.url_id = target_id AND target.site_id = :site
+                WHERE source.url_id IN {batch("ids", "id")} AND source.site_id = :site
+                    AND source.role IN {batch("roles", "role")}
+                    AND (source.role != :check OR kind = :redirect)
+                    AND (target.role IS DISTINCT FROM :crawl OR target.hops > 0
+                        OR target.depth > source.depth + CASE WHEN kind = :redirect THEN 0 ELSE 1 END
+                        OR target.trusted < (source.trusted AND page.private))
+            ) AS found JOIN urls ON urls.url_id = found.target_id""",
+            ids=page_ids,
+            site=site.site_id,
+            roles=list(_PASS_LINKS_ON),
+            crawl=Role.CRAWL,
+            check=Role.CHECK,
+            redirect=LinkKind.REDIRECT,
+        )
+
+    def _unlinked(self, site: Site, url_ids: list[int], are_listed: bool) -> list[_Unlinked]:
+        # A URL that only public pages link to is not the user's own, even on the user's host.
+        return self._db.rows(
+            _Unlinked,
+            f"""SELECT url_id, url, private OR NOT EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
+                OR EXISTS (SELECT 1 FROM links JOIN urls AS page ON page.url_id = source_id
+                    WHERE target_id = urls.url_id AND page.private)
+            FROM urls WHERE url_id IN {batch("ids", "id")} AND (:listed OR NOT embedded AND NOT by_spider
+                AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site))""",
+            listed=are_listed,
+            ids=url_ids,
+            site=site.site_id,
+        )
+
+    def _offer(self, site: Site, offers: dict[int, Place]) -> list[int]:
+        """Keep the offers that improve a URL's place. Returns those that have links to pass it on to."""
+        improved = []
+        for row in self._placed(site, list(offers)) if offers else []:
+            old, offer = row.place, offers[row.url_id]
+            place = offer.merged(old or offer)
+            if place != old:
+                improved.append((row, place))
+                self._count(site, row.url, old, place)
+        if improved:
+            self._save(site, improved)
+        return [row.url_id for row, _ in improved if row.has_links]
+
+    def _placed(self, site: Site, url_ids: list[int]) -> list[_Placed]:
+        return self._db.rows(
+            _Placed,
+            f"""SELECT urls.url_id, url, EXISTS (SELECT 1 FROM links WHERE source_id = urls.url_id),
+                role, depth, hops, trusted
+            FROM urls LEFT JOIN site_urls ON site_urls.url_id = urls.url_id AND site_id = :site
+            WHERE urls.url_id IN {batch("ids", "id")}""",
+            ids=url_ids,
+            site=site.site_id,
+        )
+
+    def _save(self, site: Site, improved: list[tuple[_Placed, Place]]) -> None:
+        origins = {
+            row.url_id: origin_of(identity(row.url) or row.url)
+            for row, place in improved
+            if place.role in FETCHED
+        }
+        facts = due_facts(self._db, site.site_id, list(origins))
+        add_origins(self._db, list(set(origins.values())))
+        # A mere change of depth must not make a URL due again that this run has passed over.
+        self._db.run(
+            f"""INSERT INTO site_urls (url_id, site_id, role, depth, hops, trusted, origin_id, due_at)
+            SELECT url_id, :site, role, depth, hops, trusted, origin_id, due_at
+            FROM {batch("places", "url_id", "role", "depth", "hops", "trusted", "origin", "due_at")} AS place
+            LEFT JOIN origins USING (origin) WHERE true
+            ON CONFLICT (url_id, site_id) DO UPDATE SET role = excluded.role, depth = excluded.depth,
+                hops = excluded.hops, trusted = excluded.trusted, origin_id = excluded.origin_id,
+                due_at = CASE WHEN (site_urls.role, site_urls.trusted) = (excluded.role, excluded.trusted)
+                    THEN site_urls.due_at ELSE excluded.due_at END""",
+            site=site.site_id,
+            places=[
+                (
+                    *(row.url_id, place.role, place.depth, place.hops, place.trusted),
+                    *(
+                        origins.get(row.url_id),
+                        site.due_at(place.role, *facts[row.url_id]) if row.url_id in facts else None,
+                    ),
+                )
+                for row, place in improved
+            ],
+        )
+
+    def _count(self, site: Site, url: str, old: Place | None, new: Place) -> None:
+        tally = self.tallies[site.site_id]
+        if old and old.role is new.role:
+            return
+        if old and tally.roles[old.role]:
+            tally.roles[old.role] -= 1
+        tally.roles[new.role] += 1
+        if new.role is Role.OUTSIDE and origin_of(url) in site.scope.origins:
+            tally.outside_on_own_hosts += 1
+
+
+def _chunks(ids: list[int]) -> Iterator[list[int]]:
+    return (ids[start : start + _PAGES_AT_ONCE] for start in range(0, len(ids), _PAGES_AT_ONCE))

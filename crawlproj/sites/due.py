@@ -1,0 +1,58 @@
+"""When a URL is due, and how it is asked for."""
+
+from typing import NamedTuple
+from zlib import crc32
+
+from crawlproj.common.http import Outcome
+from crawlproj.common.times import DAY, HOUR, MINUTE
+from crawlproj.fetching.pacing import growing_delay
+from crawlproj.sites.revisits import Rhythm, Schedule
+from crawlproj.store.visits import LastVisit
+
+AT_ONCE = 0.0
+FORCED_LEAD = 1e11
+"""`max_age=0` brings due times forward by this much: all fall below zero, and keep their order."""
+
+# A daily job reaches each page a little earlier or later than the day before.
+_DUE_AT_SHARE_OF_MAX_AGE = 0.9
+_FIRST_WAIT = {Outcome.FAILED: MINUTE, Outcome.DEAD: HOUR, Outcome.REFUSED: HOUR}
+_ROUNDING = 0.001
+
+
+class Hints(NamedTuple):
+    rhythm: Rhythm
+    is_dated: bool
+    """The sitemap gives the page a date."""
+    moved_at: float | None
+    """When that date last moved, or the page left the sitemap."""
+    seed: int
+
+
+def due_at(last: LastVisit, max_age: float, *, wants_body: bool = True) -> float:
+    if last.time is None or (wants_body and last.outcome is Outcome.CHECKED):
+        return AT_ONCE
+    wait = _DUE_AT_SHARE_OF_MAX_AGE * max_age
+    if last.outcome in _FIRST_WAIT:
+        wait = growing_delay(last.failures, first=_FIRST_WAIT[last.outcome], longest=wait)
+    return max(AT_ONCE, last.time + wait)
+
+
+def site_due_at(last: LastVisit, hints: Hints, max_age: float | Schedule, *, wants_body: bool) -> float:
+    """With a fixed `max_age`, a sitemap can only bring a visit forward."""
+    heeds_sitemap = not isinstance(max_age, Schedule) or max_age.heeds_sitemap or not hints.is_dated
+    if last.time is not None and heeds_sitemap and (hints.moved_at or 0) > last.time + _ROUNDING:
+        # At once, but after the pages that have waited longer.
+        return max(AT_ONCE, last.time)
+    if not isinstance(max_age, Schedule):
+        return due_at(last, max_age, wants_body=wants_body)
+    if last.time is None or not wants_body or last.outcome not in (Outcome.PAGE, Outcome.REDIRECT):
+        return due_at(last, DAY, wants_body=wants_body)
+    chance = crc32(f"{hints.seed} {last.time:.0f}".encode()) / 2**32
+    return max(AT_ONCE, last.time + DAY * max_age.wait(hints.rhythm, chance, is_dated=hints.is_dated))
+
+
+def is_announcement(old: float | None, new: float | None, visited_at: float | None, now: float) -> bool:
+    """Whether a sitemap's date says that the page has changed. A first one must lie after the visit."""
+    if new is None or visited_at is None:
+        return False
+    return visited_at < new <= now if old is None else new != old

@@ -1,0 +1,270 @@
+"""The due URLs of one run, and the claims that keep two processes from fetching the same one."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.common.urls import host_of, identity
+from crawlproj.fetching.validators import trusts_validators
+from crawlproj.sites.due import AT_ONCE
+from crawlproj.sites.registry import Site, Sites
+from crawlproj.sites.scope import Role
+from crawlproj.store.database import Database, batch, batch_by_url
+from crawlproj.store.visits import Skip
+
+_OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
+# The recursion steps from origin to origin in the index, without reading the rows between.
+_ORIGINS_OF_SITES = f"""WITH RECURSIVE step(site_id, origin_id) AS (
+    SELECT id, CAST(0 AS BIGINT) FROM {batch("sites", "id")} AS given
+    UNION ALL
+    SELECT site_id, (
+        SELECT min(origin_id) FROM site_urls
+        WHERE site_id = step.site_id AND origin_id > step.origin_id AND due_at IS NOT NULL
+    ) FROM step WHERE origin_id IS NOT NULL
+)"""
+_IS_UNCLAIMED = f"""{_OF_ORIGIN} AND due_at <= :due_by
+    AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)"""
+_HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
+    AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL)"""
+
+
+class StoredAnswer(NamedTuple):
+    """What a 304 would confirm."""
+
+    status_code: int
+    content_type: str | None
+    size: int | None
+    etag: str | None
+    last_modified: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    url: str
+    """The key of the row, which a person may have spelled."""
+    request_url: str
+    wants_body: bool
+    trusted: bool
+    stored: StoredAnswer | None = None
+    """None: ask unconditionally."""
+    needed_cookies: bool = False
+    login: str | None = field(default=None, repr=False)
+
+
+class _DueRow(NamedTuple):
+    url_id: int
+    url: str
+    trusted: bool
+    was_visited: bool
+    wants_body: bool
+    checked_only: bool | None
+    with_cookies: bool | None
+    downloaded_at: float | None
+    status_code: int
+    content_type: str | None
+    size: int | None
+    etag: str | None
+    last_modified: str | None
+    others_have_logins: bool
+
+
+class _DueOrigin(NamedTuple):
+    origin: str
+    site_id: int
+
+
+class Frontier:
+    """A URL is due if it was when the run began, so every run ends however short `max_age` is."""
+
+    def __init__(
+        self, db: Database, sites: Sites, site_ids: list[int], worker_id: int, started_at: float
+    ) -> None:
+        self._db = db
+        self._sites = sites
+        self._site_ids = site_ids
+        self._worker_id = worker_id
+        self._due_by = started_at
+
+    def due_origins(self) -> dict[str, list[int]]:
+        """Origins with due URLs, claimed or not, and the sites that they are due for."""
+        rows = self._db.rows(
+            _DueOrigin,
+            f"""{_ORIGINS_OF_SITES}
+            SELECT origin, site_id FROM step CROSS JOIN origins USING (origin_id) WHERE EXISTS (
+                SELECT 1 FROM site_urls CROSS JOIN urls USING (url_id)
+                WHERE site_id = step.site_id AND origin_id = step.origin_id AND due_at <= :due_by
+            )""",
+            sites=self._site_ids,
+            due_by=self._due_by,
+        )
+        origins = defaultdict(list)
+        for row in rows:
+            origins[row.origin].append(row.site_id)
+        return origins
+
+    def count_due(self) -> int:
+        count: int = self._db.value(
+            f"""{_ORIGINS_OF_SITES} SELECT count(DISTINCT url_id)
+            FROM step CROSS JOIN site_urls USING (site_id, origin_id) WHERE due_at <= :due_by""",
+            sites=self._site_ids,
+            due_by=self._due_by,
+        )
+        return count
+
+    def claim(self, origin: str, site_ids: list[int], limit: int, now: float) -> list[Claim]:
+        claims: list[Claim] = []
+        for site in map(self._sites.get, site_ids):
+            if rows := self._unclaimed(origin, site, self._fair_share(origin, site, limit - len(claims))):
+                self._db.run(
+                    f"""INSERT INTO claims (url_id, worker_id, host)
+                    SELECT id, :me, :host FROM {batch("ids", "id")} AS given""",
+                    ids=[row.url_id for row in rows],
+                    me=self._worker_id,
+                    host=host_of(origin),
+                )
+                claims += [_claim_of(row, self._login_for(row, site), now) for row in rows]
+            if len(claims) == limit:
+                break
+        return claims
+
+    def hold_host(self, host: str, now: float) -> int | None:
+        """A claim on no URL, for a sitemap under a `Crawl-delay`. None: it is not our turn."""
+        if not self.is_our_turn(host, now):
+            return None
+        hold: int = self._db.value("SELECT coalesce(min(url_id), 0) - 1 FROM claims WHERE url_id < 0")
+        add = "INSERT INTO claims (url_id, worker_id, host) VALUES (:hold, :me, :host)"
+        self._db.run(add, hold=hold, me=self._worker_id, host=host)
+        return hold
+
+    def end_hold(self, hold: int) -> None:
+        self._db.run(
+            "DELETE FROM claims WHERE url_id = :hold AND worker_id = :me", hold=hold, me=self._worker_id
+        )
+
+    def is_our_turn(self, host: str, now: float) -> bool:
+        """Under a `Crawl-delay`, all processes together hold one claim on a host, and none in a pause."""
+        return not self._db.value(
+            """SELECT EXISTS (SELECT 1 FROM claims WHERE host = :host)
+            OR EXISTS (SELECT 1 FROM pauses WHERE host = :host AND ends_at > :now)""",
+            host=host,
+            now=now,
+        )
+
+    def trusts_any(self, origin: str, site: Site) -> bool:
+        """Whether the site has a URL on the origin that may be private."""
+        query = f"SELECT 1 FROM site_urls WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND trusted LIMIT 1"
+        return site.scope.names_host_of(origin) or bool(
+            self._db.value(query, site=site.site_id, origin=origin)
+        )
+
+    def good_page(self, origin: str, site_ids: list[int]) -> Claim | None:
+        """The page that answered last, unclaimed, to tell a failing host from failing pages."""
+        for site in map(self._sites.get, site_ids):
+            if url := self._db.value(
+                f"""SELECT url FROM site_urls JOIN urls USING (url_id)
+                WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND status_code = 200 AND blocked IS NULL
+                    AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = urls.url_id)
+                ORDER BY mtime DESC LIMIT 1""",
+                site=site.site_id,
+                origin=origin,
+            ):
+                request_url, trusted = identity(url) or url, self.trusts_any(origin, site)
+                return Claim(url, request_url, False, trusted, login=site.login_for(request_url))
+        return None
+
+    def _login_for(self, row: _DueRow, site: Site) -> str | None:
+        """Sites share the row, so one without the password must not fill it with a 401."""
+        url = identity(row.url) or row.url
+        query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
+        others = (
+            self._db.column(query, url=row.url_id, site=site.site_id, crawl=Role.CRAWL)
+            if row.others_have_logins
+            else []
+        )
+        return next(
+            filter(None, (each.login_for(url) for each in [site, *map(self._sites.get, others)])), None
+        )
+
+    def _fair_share(self, origin: str, site: Site, limit: int) -> int:
+        """Where few URLs are due, a worker that took them all would leave the others idle."""
+        workers = self._db.value(
+            "SELECT count(*) FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site",
+            site=site.site_id,
+        )
+        if workers <= 1:
+            return limit
+        unclaimed = self._db.value(
+            f"""SELECT count(*) FROM (SELECT 1
+            FROM site_urls AS due WHERE {_IS_UNCLAIMED} LIMIT :most) AS some_due""",
+            site=site.site_id,
+            origin=origin,
+            due_by=self._due_by,
+            most=limit * workers,
+        )
+        share: int = math.ceil(unclaimed / workers)
+        return share
+
+    def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
+        return self._db.rows(
+            _DueRow,
+            f"""SELECT due.url_id, url, trusted, mtime IS NOT NULL,
+                digest IS NOT NULL
+                    OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
+                checked_only, with_cookies, downloaded_at,
+                copies.status_code, copies.content_type, copies.size, etag, last_modified,
+                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS})
+            FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
+            WHERE {_IS_UNCLAIMED}
+            ORDER BY due_at, depth LIMIT :limit""",
+            site=site.site_id,
+            origin=origin,
+            due_by=self._due_by,
+            limit=limit,
+            crawl=Role.CRAWL,
+        )
+
+
+def release_claims(db: Database, urls: list[str]) -> None:
+    db.run(
+        f"DELETE FROM claims WHERE url_id IN (SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})",
+        urls=urls,
+    )
+
+
+def put_off(db: Database, skips: Sequence[Skip]) -> None:
+    """Move due times to now, which is past this run's start and before the next one's."""
+    _move_due_times(db, [(skip.url, skip.time) for skip in skips], "due_at < given.time")
+
+
+def make_due(db: Database, urls: list[str]) -> None:
+    _move_due_times(db, [(url, AT_ONCE) for url in urls], "due_at > given.time")
+
+
+def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str) -> None:
+    db.run(
+        f"""UPDATE site_urls SET due_at = given.time FROM {batch_by_url("times", "time")} AS given
+        WHERE site_urls.url_id = given.url_id AND {condition}""",
+        times=times,
+    )
+
+
+def _claim_of(row: _DueRow, login: str | None, now: float) -> Claim:
+    request_url = identity(row.url) or row.url
+    stored = StoredAnswer(row.status_code, row.content_type, row.size, row.etag, row.last_modified)
+    can_revalidate = (
+        row.was_visited
+        and (row.etag or row.last_modified)
+        and not (row.wants_body and row.checked_only)
+        and trusts_validators(row.url, row.downloaded_at or 0, now)
+    )
+    return Claim(
+        row.url,
+        request_url,
+        bool(row.wants_body),
+        bool(row.trusted),
+        stored if can_revalidate else None,
+        bool(row.with_cookies),
+        login,
+    )

@@ -1,0 +1,48 @@
+"""The link graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawlproj.sites.scope import LinkKind
+from crawlproj.store.database import Database, batch, each
+from crawlproj.store.urls import add_urls
+
+REDIRECT_TARGET = f"""(SELECT target.url FROM links JOIN urls AS target ON target.url_id = target_id
+    WHERE source_id = urls.url_id AND kind = {LinkKind.REDIRECT})"""
+
+
+@dataclass(frozen=True, slots=True)
+class PageLinks:
+    """All of a page's links; they replace the stored ones."""
+
+    source: str
+    targets: dict[LinkKind, list[str]]
+
+
+def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
+    """Returns the ids of the pages."""
+    groups = [(page.source, kind, urls) for page in pages for kind, urls in page.targets.items() if urls]
+    sources = [page.source for page in pages]
+    add_urls(db, sources)
+    add_urls(
+        db, (url for _, kind, urls in groups if kind is not LinkKind.ASSET for url in urls), planned=True
+    )
+    assets = (url for _, kind, urls in groups if kind is LinkKind.ASSET for url in urls)
+    add_urls(db, assets, planned=True, embedded=True)
+    source_ids = db.column(f"SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')}", urls=sources)
+    db.run(f"DELETE FROM links WHERE source_id IN {batch('ids', 'id')}", ids=source_ids)
+    db.run(
+        f"""INSERT INTO links (source_id, target_id, kind)
+        SELECT source.url_id, target.url_id, page.link_kind
+        FROM {batch("groups", "url", "link_kind", "targets")} AS page
+        CROSS JOIN urls AS source CROSS JOIN {each("page.targets")} AS link CROSS JOIN urls AS target
+        WHERE source.url = page.url AND target.url = link.value
+        ON CONFLICT DO NOTHING""",
+        groups=groups,
+    )
+    return source_ids
+
+
+def redirect_target(db: Database, url: str) -> str | None:
+    target: str | None = db.value(f"SELECT {REDIRECT_TARGET} FROM urls WHERE url = :url", url=url)
+    return target

@@ -1,0 +1,189 @@
+"""Keeps the frontier in line with the sites, the links and each URL's `mtime`."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crawlproj.common.urls import identity
+from crawlproj.sites.change_rates import due_facts, learn
+from crawlproj.sites.classifier import Places
+from crawlproj.sites.due import FORCED_LEAD
+from crawlproj.sites.registry import Site, Sites
+from crawlproj.sites.scope import Role
+from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
+
+_ROWS_AT_ONCE = 5000
+
+
+class _Unplanned(NamedTuple):
+    url_id: int
+    url: str
+    is_new: bool
+
+
+class _Placed(NamedTuple):
+    url_id: int
+    site_id: int
+    revision: int
+    role: str
+
+
+class _Member(NamedTuple):
+    site_id: int
+    revision: int
+    url_id: int
+
+
+class Planner:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.sites = Sites(db)
+        self.places = Places(db)
+
+    def prepare(self, site_id: int) -> None:
+        """Bring a site's frontier up to date, before a run."""
+        if not self.replan_if_revised(site_id):
+            self._adopt_new_urls(self.sites.get(site_id))
+
+    def replan_if_revised(self, site_id: int) -> bool:
+        if self._db.value("SELECT planned FROM sites WHERE site_id = :site", site=site_id):
+            return False
+        start_ids = self.sites.start_ids(site_id)
+        self.sites.follow_starts(self.sites.get(site_id), start_ids)
+        site = self.sites.reread(site_id)
+        self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
+        self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
+        self.places.rebuild(site, start_ids)
+        self._adopt_new_urls(site)
+        return True
+
+    def follow_mtimes(self) -> None:
+        """Derive due times from every `mtime` that moved, whether a crawl or a person moved it."""
+        restore_replaced_ids(self._db)
+        unplanned = f"SELECT url_id, url, NOT planned FROM urls WHERE {IS_UNPLANNED} LIMIT {_ROWS_AT_ONCE}"
+        while rows := self._db.rows(_Unplanned, unplanned):
+            url_ids = [row.url_id for row in rows]
+            self.set_due_times(url_ids)
+            self._db.run(
+                f"UPDATE urls SET planned = true, planned_mtime = mtime WHERE url_id IN {batch('ids', 'id')}",
+                ids=url_ids,
+            )
+            if new_rows := [row for row in rows if row.is_new]:
+                self._offer_to_all_sites(new_rows)
+            if len(rows) < _ROWS_AT_ONCE:
+                break
+
+    def set_due_times(self, url_ids: list[int]) -> None:
+        for start in range(0, len(url_ids), _ROWS_AT_ONCE):
+            self._db.run(
+                f"""UPDATE site_urls SET due_at = given.due_at
+                FROM {batch("times", "url_id", "site_id", "due_at")} AS given
+                WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
+                times=list(self._due_times(url_ids[start : start + _ROWS_AT_ONCE])),
+            )
+
+    def learn(self, site: Site, now: float, *, sitemap_failed: bool) -> None:
+        before, learned = site.learned, learn(self._db, site, now, sitemap_failed=sitemap_failed)
+        if learned != before:
+            self.sites.set_learned(site, learned)
+        if learned.schedule != before.schedule:
+            fetched = """SELECT url_id FROM site_urls CROSS JOIN urls USING (url_id)
+                WHERE site_id = :site AND due_at IS NOT NULL AND blocked IS NULL"""
+            self.set_due_times(self._db.column(fetched, site=site.site_id))
+
+    def follow_links(self, page_ids: list[int]) -> None:
+        """Pass the pages' new links on, in every site that holds them."""
+        for site, start_ids in self._by_site("start_id", "starts", page_ids):
+            # A list has many starts, so it is planned anew only once nothing else is due.
+            if self.sites.follow_starts(site, start_ids) and not site.is_list:
+                self.replan_if_revised(site.site_id)
+        for site, url_ids in self._by_site("url_id", "site_urls", page_ids):
+            self.places.spread(site, url_ids)
+
+    def force(self, site_id: int, now: float) -> None:
+        self._set_forced_at(site_id, now)
+        self._shift_due_times(site_id, "due_at >= 0", -FORCED_LEAD)
+
+    def unforce(self, site_id: int) -> None:
+        if self.sites.get(site_id).forced_at is not None:
+            self._set_forced_at(site_id, None)
+            self._shift_due_times(site_id, "due_at < 0", FORCED_LEAD)
+
+    def retry_refused(self, site_id: int) -> None:
+        """For when the site has a new password."""
+        self._db.run(
+            """UPDATE site_urls SET due_at = 0 WHERE site_id = :site AND due_at > 0
+            AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
+            site=site_id,
+        )
+
+    def _shift_due_times(self, site_id: int, condition: str, by: float) -> None:
+        shift = f"UPDATE site_urls SET due_at = due_at + :by WHERE site_id = :site AND {condition}"
+        self._db.run(shift, site=site_id, by=by)
+
+    def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
+        spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))
+        for site in self.sites.all():
+            spans = (
+                slice(bisect_left(spelled, (low,)), bisect_left(spelled, (high,)))
+                for low, high in _ranges(site)
+            )
+            self.places.adopt(site, sorted({url_id for span in spans for _, url_id in spelled[span]}))
+
+    def _set_forced_at(self, site_id: int, time: float | None) -> None:
+        self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
+        self.sites.revise(site_id)
+
+    def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None]]:
+        rows = self._db.rows(
+            _Placed,
+            f"""SELECT url_id, site_id, revision, role FROM site_urls CROSS JOIN sites USING (site_id)
+            WHERE url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
+            ids=url_ids,
+        )
+        roles: dict[tuple[int, int], dict[int, Role]] = defaultdict(dict)
+        for row in rows:
+            roles[row.site_id, row.revision][row.url_id] = Role(row.role)
+        for (site_id, revision), role_of in roles.items():
+            site = self.sites.get(site_id, revision)
+            for url_id, facts in due_facts(self._db, site_id, list(role_of)).items():
+                yield url_id, site_id, site.due_at(role_of[url_id], *facts)
+
+    def _by_site(self, column: str, table: str, url_ids: list[int]) -> list[tuple[Site, list[int]]]:
+        rows = self._db.rows(
+            _Member,
+            f"""SELECT DISTINCT site_id, revision, {column} FROM {table} CROSS JOIN sites USING (site_id)
+            WHERE url_id IN {batch("ids", "id")}""",
+            ids=url_ids,
+        )
+        members = defaultdict(list)
+        for row in rows:
+            members[row.site_id, row.revision].append(row.url_id)
+        return [(self.sites.get(*site), ids) for site, ids in members.items()]
+
+    def _adopt_new_urls(self, site: Site) -> None:
+        """Other sites may have linked into this one. A list watches only what its lines lead to."""
+        since = self._db.value("SELECT adopted_to FROM sites WHERE site_id = :site", site=site.site_id)
+        newest = self._db.value("SELECT max(url_id) FROM urls")
+        if newest == since or site.is_list or site.options.max_depth == 0:
+            return
+        candidates = self._db.column(
+            f"""SELECT DISTINCT url_id FROM {batch("ranges", "low", "high")} AS scope CROSS JOIN urls
+            WHERE url >= low AND url < high AND url_id > :since
+                AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND site_id = :site)""",
+            ranges=_ranges(site),
+            since=since,
+            site=site.site_id,
+        )
+        self.places.adopt(site, sorted(candidates))
+        self._db.run(
+            "UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest
+        )
+
+
+def _ranges(site: Site) -> list[tuple[str, str]]:
+    """In sorted order, every URL of the scope lies within one of these."""
+    stems = (prefix.removesuffix("/") for prefix in site.scope.prefixes)
+    return [(stem, stem + "\uffff") for stem in stems]

@@ -1,0 +1,282 @@
+"""Remembered sites: their options, start URLs and passwords."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlproj.common.urls import is_same_site, origin_of
+from crawlproj.content.filters import WHOLE_PAGE, View
+from crawlproj.sites.due import FORCED_LEAD, Hints, site_due_at
+from crawlproj.sites.options import SiteOptions
+from crawlproj.sites.revisits import Learned
+from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
+from crawlproj.store.database import Database, batch
+from crawlproj.store.visits import LastVisit
+
+IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id
+    AND role = '{Role.CRAWL}' AND (:site IS NULL OR site_id = :site))"""
+"""SQL: the site with the id `:site`, or any if that is NULL, crawls this row of `urls`."""
+
+
+class SiteName(NamedTuple):
+    name: str
+    is_list: bool
+
+
+class Move(NamedTuple):
+    start: str
+    target: str
+
+
+class _NamedId(NamedTuple):
+    name: str
+    site_id: int
+
+
+class _SiteRow(NamedTuple):
+    name: str
+    is_list: bool
+    options: str
+    revision: int
+    forced_at: float | None
+    learned: str | None
+
+
+class _Entry(NamedTuple):
+    start: str
+    url: str
+    login: str | None
+    select: str | None
+    ignore: str | None
+
+
+class _Redirect(NamedTuple):
+    start: str
+    source: str
+    target: str
+
+
+@dataclass(slots=True)
+class Site:
+    site_id: int
+    name: str
+    is_list: bool
+    options: SiteOptions
+    scope: Scope
+    revision: int
+    forced_at: float | None
+    logins: dict[str, str] = field(repr=False)
+    """`Authorization` values, by start URL and by origin."""
+    views: dict[str, View]
+    """A watch list's own, by start URL and by the URLs that one redirects to."""
+    learned: Learned
+
+    @property
+    def has_sitemaps(self) -> bool:
+        return not self.is_list and self.options.max_depth > 0
+
+    def due_at(self, role: Role, last: LastVisit, hints: Hints, *, as_forced: bool = True) -> float | None:
+        if role not in FETCHED:
+            return None
+        max_age = self.learned.schedule if self.options.max_age is None else self.options.max_age
+        due = site_due_at(last, hints, max_age, wants_body=role is Role.CRAWL)
+        is_forced = as_forced and self.forced_at and last.time and last.time < self.forced_at
+        return due - FORCED_LEAD if is_forced else due
+
+    def view_for(self, url: str) -> View:
+        return self.views.get(url, WHOLE_PAGE).over(View(self.options.select, self.options.ignore))
+
+    def login_for(self, url: str) -> str | None:
+        return self.logins.get(url) or self.logins.get(origin_of(url))
+
+
+class Sites:
+    """Keeps each site as it was read until a process revises it."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._read: dict[int, Site] = {}
+
+    def get(self, site_id: int, revision: int | None = None) -> Site:
+        if revision is None:
+            revision = self._db.value("SELECT revision FROM sites WHERE site_id = :id", id=site_id)
+        if site_id not in self._read or self._read[site_id].revision != revision:
+            self._read[site_id] = self._load(site_id)
+        return self._read[site_id]
+
+    def named(self, name: str) -> Site | None:
+        site_id = self._db.value("SELECT site_id FROM sites WHERE name = :name", name=name)
+        return self.get(site_id) if site_id else None
+
+    def all(self) -> list[Site]:
+        return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
+
+    def revise(self, site_id: int, *, replan: bool = False) -> int:
+        """Returns the new revision."""
+        revision: int = self._db.value(
+            """UPDATE sites SET revision = revision + 1, planned = planned AND NOT :replan
+            WHERE site_id = :id RETURNING revision""",
+            id=site_id,
+            replan=replan,
+        )
+        return revision
+
+    def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
+        """Let the scope follow where these start URLs now redirect. Says whether that changed."""
+        known = {entry[:2] for entry in self._entries(site.site_id, start_ids) if entry.start != entry.url}
+        found = set(_followed(self._redirects_from(start_ids)))
+        if found == known:
+            return False
+        self._db.run(
+            f"""DELETE FROM starts
+            WHERE site_id = :id AND start_id IN {batch("ids", "id")} AND url_id != start_id""",
+            id=site.site_id,
+            ids=start_ids,
+        )
+        add_entries(self._db, site.site_id, found)
+        # Reading a long list again for each of its redirects would take quadratic time.
+        site.scope.extend(found)
+        site.views |= {url: site.views[start] for start, url in found if start in site.views}
+        site.revision = self.revise(site.site_id, replan=True)
+        return True
+
+    def set_learned(self, site: Site, learned: Learned) -> None:
+        self._db.run(
+            "UPDATE sites SET learned = :json WHERE site_id = :id", id=site.site_id, json=learned.to_json()
+        )
+        site.learned, site.revision = learned, self.revise(site.site_id)
+
+    def forget_all(self) -> None:
+        """For when a transaction that revised some was undone."""
+        self._read.clear()
+
+    def reread(self, site_id: int) -> Site:
+        self._read.pop(site_id, None)
+        return self.get(site_id)
+
+    def start_ids(self, site_id: int) -> list[int]:
+        return self._db.column(
+            "SELECT start_id FROM starts WHERE site_id = :id AND url_id = start_id", id=site_id
+        )
+
+    def moves(self, site: Site) -> list[Move]:
+        """The start URLs that redirect to another site."""
+        redirects = self._redirects_from(self.start_ids(site.site_id))
+        leaving = [each for each in redirects if is_same_site(each.start, each.source)]
+        return [
+            Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)
+        ]
+
+    def _load(self, site_id: int) -> Site:
+        (row,) = self._db.rows(
+            _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
+        )
+        options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
+        entries = self._entries(site_id, self.start_ids(site_id))
+        logins = {
+            key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))
+        }
+        scope = Scope(options, [(entry.start, entry.url) for entry in entries])
+        return Site(
+            site_id,
+            row.name,
+            row.is_list,
+            options,
+            scope,
+            row.revision,
+            row.forced_at,
+            logins,
+            _views(entries),
+            Learned.from_json(row.learned),
+        )
+
+    def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:
+        return self._db.rows(
+            _Entry,
+            f"""SELECT start.url, entry.url, login, css_select, css_ignore FROM starts
+            JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
+            WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
+            id=site_id,
+            ids=start_ids,
+        )
+
+    def _redirects_from(self, start_ids: list[int]) -> list[_Redirect]:
+        return self._db.rows(
+            _Redirect,
+            f"""WITH RECURSIVE chain(start_id, source_id, target_id, hops) AS (
+                SELECT id, id, id, 0 FROM {batch("ids", "id")} AS given
+                UNION ALL
+                SELECT start_id, links.source_id, links.target_id, hops + 1
+                FROM chain JOIN links ON links.source_id = chain.target_id AND kind = :redirect
+                WHERE hops < :most
+            )
+            SELECT start.url, source.url, target.url FROM chain
+            JOIN urls AS start ON start.url_id = start_id JOIN urls AS source ON source.url_id = source_id
+            JOIN urls AS target ON target.url_id = target_id WHERE hops > 0 ORDER BY hops""",
+            ids=start_ids,
+            redirect=LinkKind.REDIRECT,
+            most=MAX_REDIRECTS,
+        )
+
+
+def add_entries(db: Database, site_id: int, entries: Iterable[tuple[str, str]]) -> int:
+    return db.run(
+        f"""INSERT INTO starts (site_id, start_id, url_id)
+        SELECT :id, start.url_id, entry.url_id FROM {batch("entries", "start", "url")} AS given
+        JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
+        WHERE true ON CONFLICT DO NOTHING""",
+        id=site_id,
+        entries=list(entries),
+    )
+
+
+def id_of(site: Site | None) -> int | None:
+    """Queries take None for all sites."""
+    return site.site_id if site else None
+
+
+def site_ids_by_name(db: Database) -> dict[str, int]:
+    return dict(db.rows(_NamedId, "SELECT name, site_id FROM sites ORDER BY site_id"))
+
+
+def typed_options(db: Database, site_id: int) -> dict[str, str]:
+    return dict(json.loads(db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id)))
+
+
+def site_names(db: Database) -> list[SiteName]:
+    return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
+
+
+def _views(entries: list[_Entry]) -> dict[str, View]:
+    of_starts = {
+        entry.start: View(entry.select, entry.ignore) for entry in entries if entry.url == entry.start
+    }
+    views = joined_views((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
+    return {url: view for url, view in views.items() if view != WHOLE_PAGE}
+
+
+def joined_views(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:
+    views: dict[str, View] = {}
+    for url, view in dict.fromkeys(pairs):
+        views[url] = views.get(url, view).joined(view)
+    return views
+
+
+def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:
+    """Each start URL with the targets that it reaches without leaving its site."""
+    left: set[str] = set()
+    for start, _, target in redirects:
+        if not is_same_site(start, target):
+            left.add(start)
+        elif start not in left and target != start:
+            yield start, target
+
+
+def crawling_site_ids(db: Database, url: str) -> list[int]:
+    return db.column(
+        """SELECT site_id FROM urls JOIN site_urls USING (url_id) WHERE url = :url AND role = :crawl
+        ORDER BY site_id""",
+        url=url,
+        crawl=Role.CRAWL,
+    )

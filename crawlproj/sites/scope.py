@@ -1,0 +1,127 @@
+"""What a site does with each URL that it comes across."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import IntEnum, StrEnum
+
+from crawlproj.common.urls import folder_of, folders_above, host_of, origin_of
+from crawlproj.sites.options import SiteOptions
+
+MAX_REDIRECTS = 20
+
+
+class LinkKind(IntEnum):
+    LINK = 1
+    ASSET = 2
+    REDIRECT = 3
+
+
+class Role(StrEnum):
+    """Where several links lead to one URL, the role that comes first here wins."""
+
+    CRAWL = "crawl"
+    CHECK = "check"
+    TOO_DEEP = "too_deep"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    FILTERED = "filtered"
+    OUTSIDE = "outside"
+    UNUSED = "unused"
+
+
+FETCHED = frozenset({Role.CRAWL, Role.CHECK})
+_RANK = {role: rank for rank, role in enumerate(Role)}
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A URL's place in one site."""
+
+    role: Role
+    depth: int
+    hops: int = 0
+    """Redirects since the last link."""
+    trusted: bool = False
+    """It may be on a private network: the user named it, or a page on such a network led to it."""
+
+    def merged(self, other: "Place") -> "Place":
+        best = min(self, other, key=lambda place: (_RANK[place.role], place.depth, place.hops))
+        trusted = self.trusted or other.trusted
+        return best if best.trusted == trusted else replace(best, trusted=trusted)
+
+
+class Scope:
+    """`entries` pairs each start URL with itself, and with every URL that it redirects to."""
+
+    def __init__(self, options: SiteOptions, entries: Iterable[tuple[str, str]]) -> None:
+        self._options = options
+        self._entries: set[str] = set()
+        self._named_hosts = {host_of(options.scope)} if options.scope else set()
+        self.prefixes = {options.scope} if options.scope else set()
+        self.origins = set(map(origin_of, self.prefixes))
+        self.extend(entries)
+
+    def extend(self, entries: Iterable[tuple[str, str]]) -> None:
+        prefix = self._options.scope
+        for start, entry in entries:
+            self._entries.add(entry)
+            self._named_hosts.add(host_of(start))
+            self.origins.add(origin_of(entry))
+            if not prefix:
+                self.prefixes.add(folder_of(entry))
+            elif origin_of(start) == origin_of(prefix):
+                self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
+
+    def would_crawl(self, url: str) -> bool:
+        return self.place_unlinked(url, trusted=False).role is Role.CRAWL
+
+    def starts_at(self, url: str) -> bool:
+        return url in self._entries
+
+    def names_host_of(self, url: str) -> bool:
+        """Whether the user gave this host, and so knows where it is."""
+        return host_of(url) in self._named_hosts
+
+    def covers(self, url: str) -> bool:
+        if origin_of(url) not in self.origins:
+            return False
+        if url.partition("?")[0] + "/" in self.prefixes:
+            return True
+        if self._options.scope:
+            return url.startswith(tuple(self.prefixes))
+        return not self.prefixes.isdisjoint(folders_above(url))
+
+    def place_link(self, source: Place, kind: LinkKind, url: str) -> Place:
+        """The place that a link gives its target. `source.trusted` is the trust that it passes on."""
+        is_redirect = kind is LinkKind.REDIRECT
+        depth = source.depth if is_redirect else source.depth + 1
+        hops = source.hops + 1 if is_redirect else 0
+        if url in self._entries:
+            return Place(Role.CRAWL, 0, 0, source.trusted)
+        role = Role.TOO_MANY_REDIRECTS if hops > MAX_REDIRECTS else self._role(source.role, kind, url, depth)
+        return Place(role, depth, hops, source.trusted)
+
+    def place_unlinked(self, url: str, *, trusted: bool) -> Place:
+        """A known URL that no link of this site reaches counts as one link from the start."""
+        trusted = trusted and self.names_host_of(url)
+        return self.place_link(Place(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
+
+    def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
+        if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):
+            return self._role_within(url, depth)
+        if source is Role.TOO_DEEP or (kind is LinkKind.ASSET and not self._options.assets):
+            return Role.UNUSED
+        if self._denies(url):
+            return Role.FILTERED
+        is_part_of_a_page = kind is LinkKind.ASSET or source is Role.CHECK
+        if self._options.external or (is_part_of_a_page and origin_of(url) in self.origins):
+            return Role.CHECK
+        return Role.OUTSIDE
+
+    def _role_within(self, url: str, depth: int) -> Role:
+        allow = self._options.allow
+        if self._denies(url) or (allow and not allow.search(url)):
+            return Role.FILTERED
+        return Role.CRAWL if depth <= self._options.max_depth else Role.TOO_DEEP
+
+    def _denies(self, url: str) -> bool:
+        return bool(self._options.deny and self._options.deny.search(url))

@@ -1,0 +1,162 @@
+"""What each site's sitemaps said when they were last read whole."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crawlproj.sites.due import is_announcement
+from crawlproj.sites.planner import Planner
+from crawlproj.sites.traps import is_trap
+from crawlproj.store.database import Database, batch, seconds
+from crawlproj.store.urls import add_urls
+
+_ENTRIES_AT_ONCE = 5000
+
+
+class KnownSitemap(NamedTuple):
+    etag: str | None = None
+    last_modified: str | None = None
+    downloaded_at: float = 0
+    digest: str | None = None
+    children: str = "[]"
+
+    @property
+    def child_urls(self) -> list[str]:
+        return list(json.loads(self.children))
+
+
+class _Entry(NamedTuple):
+    url_id: int
+    url: str
+    visited_at: float | None
+    sitemap_id: int | None
+    lastmod: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class SitemapRound:
+    """One site's reading of its sitemaps in one run."""
+
+    db: Database
+    planner: Planner
+    site_id: int
+    started_at: float
+
+    @property
+    def _nowhere(self) -> int:
+        """The `sitemap_id` of the site's entries that their file has dropped."""
+        return -self.site_id
+
+    def known(self, url: str) -> KnownSitemap | None:
+        query = f"SELECT {', '.join(KnownSitemap._fields)} FROM sitemaps WHERE site_id = :site AND url = :url"
+        return next(iter(self.db.rows(KnownSitemap, query, site=self.site_id, url=url)), None)
+
+    def remember(self, url: str, version: KnownSitemap, dates: dict[str, float | None] | None) -> None:
+        """Without `dates`, its content is as before."""
+        sitemap_id = self._id_of(url)
+        assignments = ", ".join(f"{name} = :{name}" for name in KnownSitemap._fields)
+        self.db.run(
+            f"UPDATE sitemaps SET {assignments} WHERE sitemap_id = :id", id=sitemap_id, **version._asdict()
+        )
+        if dates is None:
+            return
+        site = self.planner.sites.get(self.site_id)
+        urls = [each for each in dates if site.scope.would_crawl(each) and not is_trap(each)]
+        missing = set(self.db.column("SELECT url_id FROM hints WHERE sitemap_id = :id", id=sitemap_id))
+        for start in range(0, len(urls), _ENTRIES_AT_ONCE):
+            missing -= self._take_in(
+                sitemap_id, {each: dates[each] for each in urls[start : start + _ENTRIES_AT_ONCE]}
+            )
+        # Another file of the index may list them now, so they have not left until all are read.
+        self.db.run(
+            f"""UPDATE hints SET sitemap_id = :nowhere WHERE site_id = :site
+            AND url_id IN {batch("ids", "id")}""",
+            nowhere=self._nowhere,
+            site=self.site_id,
+            ids=list(missing),
+        )
+
+    def complete(self, urls: list[str]) -> None:
+        """These are all of the site's sitemaps, and each was read well: what they do not list has left."""
+        dropped = self.db.column(
+            f"SELECT sitemap_id FROM sitemaps WHERE site_id = :site AND url NOT IN {batch('urls', 'url')}",
+            site=self.site_id,
+            urls=urls,
+        )
+        self.db.run(f"DELETE FROM sitemaps WHERE sitemap_id IN {batch('ids', 'id')}", ids=dropped)
+        left = self.db.column(
+            f"SELECT url_id FROM hints WHERE sitemap_id IN {batch('ids', 'id')}",
+            ids=[self._nowhere, *dropped],
+        )
+        self.db.run(
+            f"""UPDATE hints SET sitemap_id = NULL, lastmod = NULL, moves = 0, moved_at = :now
+            WHERE site_id = :site AND url_id IN {batch("ids", "id")}""",
+            now=self.started_at,
+            site=self.site_id,
+            ids=left,
+        )
+        self.planner.set_due_times(left)
+
+    def _id_of(self, url: str) -> int:
+        find = "SELECT sitemap_id FROM sitemaps WHERE site_id = :site AND url = :url"
+        add = "INSERT INTO sitemaps (site_id, url) VALUES (:site, :url) RETURNING sitemap_id"
+        return int(
+            self.db.value(find, site=self.site_id, url=url) or self.db.value(add, site=self.site_id, url=url)
+        )
+
+    def _take_in(self, sitemap_id: int, dates: dict[str, float | None]) -> set[int]:
+        add_urls(self.db, dates, planned=True)
+        entries = self.db.rows(
+            _Entry,
+            f"""SELECT urls.url_id, url, {seconds("mtime")}, sitemap_id, lastmod
+            FROM urls LEFT JOIN hints ON hints.url_id = urls.url_id AND site_id = :site
+            WHERE url IN {batch("urls", "url")}""",
+            site=self.site_id,
+            urls=list(dates),
+        )
+        news = [
+            (entry.url_id, date, self._moved_at(entry, date))
+            for entry in entries
+            if _takes_over(entry, sitemap_id, date := _to_the_millisecond(dates[entry.url]))
+        ]
+        self.db.run(
+            f"""INSERT INTO hints (url_id, site_id, sitemap_id, lastmod, moves, moved_at)
+            SELECT url_id, :site, :sitemap, lastmod, CASE WHEN moved_at IS NULL THEN 0 ELSE 1 END, moved_at
+            FROM {batch("news", "url_id", "lastmod", "moved_at")} AS given WHERE true
+            ON CONFLICT (url_id, site_id) DO UPDATE SET sitemap_id = excluded.sitemap_id,
+                lastmod = excluded.lastmod, moves = hints.moves + excluded.moves,
+                moved_at = coalesce(excluded.moved_at, hints.moved_at)""",
+            site=self.site_id,
+            sitemap=sitemap_id,
+            news=news,
+        )
+        self.planner.set_due_times([url_id for url_id, _, moved in news if moved])
+        self.planner.places.adopt(
+            self.planner.sites.get(self.site_id), [entry.url_id for entry in entries], are_listed=True
+        )
+        return {entry.url_id for entry in entries}
+
+    def _moved_at(self, entry: _Entry, date: float | None) -> float | None:
+        """A visit earlier in this run has seen the change, unless the date itself is later."""
+        now = time.time()
+        if date is None or not is_announcement(entry.lastmod, date, entry.visited_at, now):
+            return None
+        return date if self.started_at < date <= now else self.started_at
+
+
+def _takes_over(entry: _Entry, sitemap_id: int, date: float | None) -> bool:
+    """Where two files date one URL differently, the later date holds, or each reading would move it."""
+    if entry.sitemap_id == sitemap_id:
+        return date != entry.lastmod
+    return (entry.sitemap_id or 0) <= 0 or (date or 0) >= (entry.lastmod or 0)
+
+
+def _to_the_millisecond(date: float | None) -> float | None:
+    """SQLite gives fifteen digits back."""
+    return None if date is None else round(date, 3)
+
+
+def count_listed(db: Database, site_id: int) -> int:
+    query = "SELECT count(*) FROM sitemaps CROSS JOIN hints USING (sitemap_id) WHERE sitemaps.site_id = :site"
+    return int(db.value(query, site=site_id))

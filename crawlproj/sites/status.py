@@ -1,0 +1,144 @@
+"""How each site stands."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawlproj.common.times import DAY, HOUR
+from crawlproj.sites.change_rates import due_facts
+from crawlproj.sites.due import FORCED_LEAD
+from crawlproj.sites.registry import Site
+from crawlproj.sites.scope import Role
+from crawlproj.store.database import Database, batch
+from crawlproj.store.heartbeats import live_worker_ids
+from crawlproj.store.urls import IS_UNPLANNED
+
+_DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} ELSE due_at END"
+_FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
+# As its index spells it.
+_IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
+
+
+class SiteStatus(NamedTuple):
+    known: int
+    due: int
+    failing: int
+    last_run: float | None
+    next_run: float | None
+    workers: int
+
+
+class _Totals(NamedTuple):
+    known: int
+    due: int
+    next_due: float | None
+
+
+class _Unsettled(NamedTuple):
+    url_id: int
+    role: str
+
+
+def site_status(db: Database, site: Site, now: float) -> SiteStatus:
+    # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
+    (totals,) = db.rows(
+        _Totals,
+        f"""WITH unsettled AS MATERIALIZED (
+            SELECT url_id FROM urls WHERE {IS_UNPLANNED}
+            UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL
+        )
+        SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {_DUE_AT} <= :now), min({_DUE_AT})
+        FROM site_urls LEFT JOIN unsettled USING (url_id)
+        WHERE site_id = :site AND due_at IS NOT NULL AND unsettled.url_id IS NULL""",
+        site=site.site_id,
+        now=now,
+    )
+    rows = "FROM urls CROSS JOIN site_urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
+    # The next run will derive these rows' due times anew.
+    roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
+    facts = due_facts(db, site.site_id, list(roles))
+    times = [site.due_at(Role(role), *facts[url_id], as_forced=False) or 0 for url_id, role in roles.items()]
+    earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
+    return SiteStatus(
+        totals.known,
+        totals.due + sum(time <= now for time in times),
+        db.value(f"SELECT count(*) {rows} AND {_IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
+        db.value(
+            "SELECT max(started_at) FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site",
+            site=site.site_id,
+        ),
+        None if earliest is None else max(earliest, now),
+        count_workers(db, site.site_id),
+    )
+
+
+def count_workers(db: Database, site_id: int) -> int:
+    count: int = db.value(
+        f"""SELECT count(*) FROM workers JOIN run_sites USING (run_id)
+        WHERE site_id = :site AND worker_id IN {batch("live", "id")}""",
+        site=site_id,
+        live=live_worker_ids(db),
+    )
+    return count
+
+
+def count_left(db: Database, site_id: int, run_started_at: float) -> int:
+    return int(
+        db.value(f"SELECT count(*) {_FRONTIER} AND due_at <= :start", site=site_id, start=run_started_at)
+    )
+
+
+class Health(StrEnum):
+    CRAWLING = "crawling"
+    INTERRUPTED = "interrupted"
+    INCOMPLETE = "incomplete"
+    OVERDUE = "overdue"
+    """Nothing has crawled it for twice its `max_age`."""
+    OK = "ok"
+
+
+class PastRun(NamedTuple):
+    started_at: float
+    finished_at: float | None
+    checked: int | None
+    changes: int | None
+    problem: str | None
+
+
+class Standing(NamedTuple):
+    site: Site
+    status: SiteStatus
+    last_run: PastRun | None
+    health: Health
+    left: int | None = None
+    """The URLs that a crawl under way has yet to visit."""
+
+    @property
+    def problem(self) -> str | None:
+        return self.last_run.problem if self.last_run else None
+
+
+def standing_of(db: Database, site: Site, now: float) -> Standing:
+    status, run = site_status(db, site, now), next(iter(recent_runs(db, site.site_id, 1)), None)
+    if run and status.workers:
+        return Standing(site, status, run, Health.CRAWLING, count_left(db, site.site_id, run.started_at))
+    is_late = run and status.due and now - run.started_at > 2 * max(site.options.max_age or DAY, HOUR)
+    return Standing(
+        site, status, run, Health.OVERDUE if is_late and health_of(run) is Health.OK else health_of(run)
+    )
+
+
+def health_of(run: PastRun | None) -> Health:
+    """Broken pages are findings, and no fault of the run."""
+    if run is None or run.finished_at is None:
+        return Health.INTERRUPTED
+    return Health.INCOMPLETE if run.problem else Health.OK
+
+
+def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
+    return db.rows(
+        PastRun,
+        f"""SELECT {", ".join(PastRun._fields)} FROM run_sites JOIN runs USING (run_id) WHERE site_id = :site
+        ORDER BY run_sites.run_id DESC LIMIT :limit""",
+        site=site_id,
+        limit=limit,
+    )

@@ -1,0 +1,295 @@
+# Times outside `urls` are Unix seconds.
+_FIRST = [
+    """CREATE TABLE urls (
+        url_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        url TEXT NOT NULL UNIQUE,
+        ctime TIMESTAMP DEFAULT CURRENT_TIMESTAMP,
+        mtime TIMESTAMP,
+        status_code INTEGER,
+        content_type TEXT,
+        size INTEGER,
+        error TEXT,                           -- why the last visit got no answer
+        failures INTEGER NOT NULL DEFAULT 0,  -- visits in a row that found it broken
+        definite_status INTEGER,              -- the last one before status_code that was no passing failure
+        trouble TEXT,                         -- gone, moved or broken, as the change log last said
+        blocked TEXT,                         -- why it was not asked for, the last time it was due
+        private BOOLEAN NOT NULL DEFAULT false, -- it answered from a private address
+        embedded BOOLEAN NOT NULL DEFAULT false, -- it was discovered as an image, script or style
+        by_spider BOOLEAN NOT NULL DEFAULT false, -- visited by a user's spider, which no site counts
+        planned BOOLEAN NOT NULL DEFAULT false, -- the sites have been offered it
+        planned_mtime TIMESTAMP               -- the mtime that its due times stem from
+    )""",
+    "CREATE INDEX urls_unplanned ON urls (url_id) WHERE NOT planned OR mtime IS DISTINCT FROM planned_mtime",
+    "CREATE INDEX urls_in_trouble ON urls (url_id) WHERE failures > 0 OR blocked IS NOT NULL",
+    """CREATE TABLE links (
+        source_id INTEGER NOT NULL,
+        target_id INTEGER NOT NULL,
+        kind INTEGER NOT NULL,                -- 1 link, 2 asset, 3 redirect
+        PRIMARY KEY (source_id, target_id, kind)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX links_by_target ON links (target_id)",
+    """CREATE TABLE copies (                  -- a URL's last 2xx answer
+        url_id INTEGER PRIMARY KEY,
+        status_code INTEGER NOT NULL,
+        content_type TEXT,
+        size INTEGER,
+        headers TEXT NOT NULL,                -- JSON pairs
+        etag TEXT,
+        last_modified TEXT,
+        digest TEXT,                          -- of the body; of its headers if too large; NULL if not wanted
+        checked_only BOOLEAN NOT NULL,
+        with_cookies BOOLEAN NOT NULL,
+        downloaded_at REAL NOT NULL
+    )""",
+    "CREATE INDEX copies_by_digest ON copies (digest)",
+    "CREATE TABLE bodies (digest TEXT NOT NULL UNIQUE, zstd BLOB NOT NULL)",
+    """CREATE TABLE versions (
+        url_id INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        digest TEXT NOT NULL,
+        content_type TEXT,
+        size INTEGER,
+        time REAL NOT NULL,
+        PRIMARY KEY (url_id, number)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX versions_by_digest ON versions (digest)",
+    # Names, not ids: a change that a cursor has yet to read outlives its URL and its site.
+    """CREATE TABLE changes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL,
+        run_id INTEGER,
+        site TEXT NOT NULL,                   -- or spider:NAME
+        url TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        status_code INTEGER,
+        detail TEXT,                          -- where it moved to, or why there was no answer
+        version INTEGER,                      -- new, changed: its own; unmatched: the last that matched
+        base INTEGER,                         -- changed: the version that it differs from
+        taskid TEXT,                          -- for a spider's result, as are the next two
+        result TEXT,
+        fields TEXT                           -- changed: JSON, the old and new values that differ
+    )""",
+    "CREATE INDEX edits_by_url ON changes (url) WHERE kind = 'changed'",
+    """CREATE TABLE cursors (
+        name TEXT NOT NULL,
+        site TEXT NOT NULL,                   -- '': all sites
+        seq INTEGER NOT NULL,                 -- it has been given the changes up to here
+        PRIMARY KEY (name, site)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE sites (
+        site_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        name TEXT NOT NULL UNIQUE,            -- the start URL, or the watch list's path
+        is_list BOOLEAN NOT NULL,
+        options TEXT NOT NULL DEFAULT '{}',
+        revision INTEGER NOT NULL DEFAULT 0,  -- tells other processes to read the site again
+        planned BOOLEAN NOT NULL DEFAULT false, -- site_urls agrees with the options and the starts
+        adopted_to INTEGER NOT NULL DEFAULT 0,-- the last url_id searched for unlinked pages
+        learned TEXT,                         -- JSON: its schedule, and its trust in the sitemap
+        forced_at REAL                        -- max_age=0: pages last seen before this are due
+    )""",
+    """CREATE TABLE starts (                  -- start URLs, and the URLs that they redirect to
+        site_id INTEGER NOT NULL,
+        start_id INTEGER NOT NULL,
+        url_id INTEGER NOT NULL,
+        login TEXT,                           -- an Authorization header
+        css_select TEXT,                      -- a watch list's own for this row
+        css_ignore TEXT,
+        PRIMARY KEY (site_id, start_id, url_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX starts_by_url ON starts (url_id)",
+    "CREATE INDEX starts_with_logins ON starts (site_id) WHERE login IS NOT NULL",
+    """CREATE TABLE site_urls (
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        role TEXT NOT NULL,
+        depth INTEGER NOT NULL,
+        hops INTEGER NOT NULL,
+        trusted BOOLEAN NOT NULL,
+        origin_id INTEGER,                    -- NULL, like due_at, for a URL that is left out
+        due_at REAL,
+        PRIMARY KEY (url_id, site_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX frontier ON site_urls (site_id, origin_id, due_at, depth) WHERE due_at IS NOT NULL",
+    """CREATE TABLE sitemaps (
+        sitemap_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        site_id INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        etag TEXT,
+        last_modified TEXT,
+        downloaded_at REAL NOT NULL DEFAULT 0,
+        digest TEXT,                          -- NULL: read it again, as the site's scope has changed
+        children TEXT NOT NULL DEFAULT '[]'   -- JSON: the sitemaps that an index names
+    )""",
+    "CREATE INDEX sitemaps_by_url ON sitemaps (url)",
+    "CREATE INDEX sitemaps_by_site ON sitemaps (site_id)",
+    """CREATE TABLE hints (                   -- unlike site_urls, these outlive a change of options
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        changes REAL NOT NULL DEFAULT 0,      -- its rhythm
+        days REAL NOT NULL DEFAULT 0,
+        sitemap_id INTEGER,                   -- minus site_id: its file has just dropped it
+        lastmod REAL,
+        moves INTEGER NOT NULL DEFAULT 0,     -- of lastmod, since the last visit that was judged
+        moved_at REAL,
+        found_changed BOOLEAN,                -- by a visit that has yet to be held against the sitemap
+        PRIMARY KEY (url_id, site_id)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX hints_by_sitemap ON hints (sitemap_id) WHERE sitemap_id IS NOT NULL",
+    "CREATE INDEX hints_to_judge ON hints (site_id) WHERE found_changed IS NOT NULL",
+    """CREATE TABLE origins (
+        origin_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        origin TEXT NOT NULL UNIQUE,
+        robots TEXT                           -- the last good robots.txt; '' where there is none
+    )""",
+    "CREATE TABLE pauses (host TEXT PRIMARY KEY, ends_at REAL NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE runs (
+        run_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        site TEXT,                            -- spider:NAME; NULL where run_sites names them
+        started_at REAL NOT NULL,
+        seq_before INTEGER NOT NULL,          -- its changes come after this one
+        seq_after INTEGER,                    -- and end with this one
+        seen_at REAL NOT NULL,                -- its last sign of life
+        pages_left INTEGER,                   -- of max_pages, for all of its workers
+        finished_at REAL                      -- NULL: still going, killed or interrupted
+    )""",
+    """CREATE TABLE run_sites (
+        run_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        forced BOOLEAN NOT NULL,
+        checked INTEGER,                      -- once it has ended, as are the next two
+        changes INTEGER,
+        problem TEXT,                         -- why it was incomplete
+        PRIMARY KEY (site_id, run_id)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE workers (
+        worker_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id INTEGER,                       -- NULL: it polls feeds or sends messages
+        seen_at REAL NOT NULL
+    )""",
+    "CREATE TABLE claims (url_id INTEGER PRIMARY KEY, worker_id INTEGER NOT NULL, host TEXT NOT NULL)",
+    """CREATE TABLE replies (                 -- what a user's own spider was last answered
+        url_id INTEGER NOT NULL,
+        spider TEXT NOT NULL,
+        variant TEXT NOT NULL,                -- a hash of the credentials, and of what Vary names
+        status_code INTEGER NOT NULL,
+        headers TEXT NOT NULL,
+        digest TEXT NOT NULL,                 -- of the body as it was sent
+        sets_cookie BOOLEAN NOT NULL,
+        has_credentials BOOLEAN NOT NULL,
+        itag TEXT,
+        use TEXT NOT NULL,                    -- what the callback made of it
+        downloaded_at REAL NOT NULL,
+        seen_at REAL NOT NULL,
+        noted_mtime REAL,                     -- the URL's mtime then, to notice an edit
+        PRIMARY KEY (url_id, spider, variant)
+    )""",
+    "CREATE INDEX replies_by_digest ON replies (digest)",
+    """CREATE TABLE results (
+        result_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        project TEXT NOT NULL,
+        taskid TEXT NOT NULL,
+        url TEXT NOT NULL,
+        result TEXT NOT NULL,                 -- JSON
+        updatetime REAL NOT NULL,             -- when its content last changed
+        digest TEXT NOT NULL,
+        page TEXT NOT NULL,                   -- the fingerprint of the request that last gave it
+        item_key TEXT NOT NULL,               -- its identity before the pipelines
+        seen_at REAL NOT NULL,
+        logged_digest TEXT,                   -- as the change log knows it
+        logged TEXT,                          -- that result, while this one differs
+        UNIQUE (project, taskid)
+    )""",
+    "CREATE INDEX results_in_order ON results (project, result_id)",
+    "CREATE INDEX results_by_item ON results (project, item_key)",
+    "CREATE INDEX results_unlogged ON results (project) WHERE digest IS DISTINCT FROM logged_digest",
+    """CREATE TABLE deliveries (              -- items that went through all of a spider's pipelines
+        project TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        item_key TEXT NOT NULL,
+        run_id INTEGER NOT NULL,
+        seen_at REAL NOT NULL,
+        PRIMARY KEY (project, digest)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX deliveries_by_item ON deliveries (project, item_key, seen_at)",
+    """CREATE TABLE feeds (
+        feed_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        url TEXT NOT NULL UNIQUE,
+        typed_url TEXT NOT NULL UNIQUE,       -- the same, or the page that advertised it
+        name TEXT NOT NULL UNIQUE,
+        title TEXT,                           -- the user's, as is the next
+        description TEXT,
+        own_title TEXT,
+        own_description TEXT,
+        every REAL NOT NULL,
+        login TEXT,
+        trusted BOOLEAN NOT NULL,             -- it may be on a private network
+        etag TEXT,
+        last_modified TEXT,
+        digest TEXT,                          -- of the last body that was read well
+        downloaded_at REAL NOT NULL DEFAULT 0,
+        polled_at REAL,
+        due_at REAL NOT NULL DEFAULT 0,
+        failures INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        claimed_by INTEGER
+    )""",
+    """CREATE TABLE entries (
+        entry_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        feed_id INTEGER NOT NULL,
+        guid TEXT,
+        link TEXT,
+        place TEXT,                           -- the link, as it is compared
+        title TEXT,
+        published REAL,
+        summary TEXT NOT NULL,
+        content TEXT,                         -- a digest
+        is_news BOOLEAN NOT NULL,             -- not of the first poll, nor of an archive
+        new_at REAL                           -- when it was found; or else published
+    )""",
+    "CREATE INDEX entries_by_feed ON entries (feed_id, new_at)",
+    """CREATE TABLE subscribers (
+        subscriber_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        feed_id INTEGER,
+        site_id INTEGER,
+        target TEXT NOT NULL,                 -- an Apprise URL, or jid:USER
+        told_to INTEGER,                      -- the last entry before it came; the last change in a digest
+        claimed_by INTEGER
+    )""",
+    "CREATE INDEX subscribers_by_feed ON subscribers (feed_id)",
+    """CREATE TABLE outbox (
+        message_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        subscriber_id INTEGER NOT NULL,
+        entry_id INTEGER,                     -- or else a digest, in the next two
+        title TEXT,
+        text TEXT,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        UNIQUE (subscriber_id, entry_id)
+    )""",
+    """CREATE TRIGGER subscribers_deleted AFTER DELETE ON subscribers BEGIN
+        DELETE FROM outbox WHERE subscriber_id = OLD.subscriber_id;
+    END""",
+    # A trigger, because foreign keys are off in the programs that people delete rows with.
+    # Pages that lose a link this way are read in full at their next visit.
+    """CREATE TRIGGER urls_deleted AFTER DELETE ON urls BEGIN
+        UPDATE copies SET etag = NULL, last_modified = NULL
+        WHERE url_id IN (SELECT source_id FROM links WHERE target_id = OLD.url_id);
+        DELETE FROM links WHERE source_id = OLD.url_id;
+        DELETE FROM links WHERE target_id = OLD.url_id;
+        DELETE FROM copies WHERE url_id = OLD.url_id;
+        DELETE FROM replies WHERE url_id = OLD.url_id;
+        DELETE FROM versions WHERE url_id = OLD.url_id;
+        UPDATE changes SET version = NULL, base = NULL WHERE url = OLD.url AND kind = 'changed';
+        DELETE FROM starts WHERE url_id = OLD.url_id AND url_id != start_id;
+        DELETE FROM site_urls WHERE url_id = OLD.url_id;
+        DELETE FROM hints WHERE url_id = OLD.url_id;
+        DELETE FROM claims WHERE url_id = OLD.url_id;
+    END""",
+    # INSERT OR REPLACE gives a known URL a new id, and fires no delete trigger.
+    "CREATE TABLE former_ids (url TEXT NOT NULL, url_id INTEGER NOT NULL)",
+    """CREATE TRIGGER urls_inserted BEFORE INSERT ON urls WHEN (NOT NEW.planned) BEGIN
+        INSERT INTO former_ids (url, url_id) SELECT url, url_id FROM urls WHERE url = NEW.url;
+    END""",
+]
+
+MIGRATIONS = [_FIRST]

@@ -1,0 +1,82 @@
+"""What a crawl hands to the store."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from hashlib import sha256
+
+from crawlproj.common.http import Outcome, outcome_of
+
+_MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
+
+
+@dataclass(frozen=True)
+class Copy:
+    """The parts of a 2xx answer that the `urls` row does not hold."""
+
+    headers: list[tuple[str, str]]
+    etag: str | None
+    last_modified: str | None
+    body: bytes | None = field(repr=False)
+    checked_only: bool = False
+    with_cookies: bool = False
+
+    @cached_property
+    def digest(self) -> str | None:
+        """A body that is too large to download is known by its validators and its length."""
+        if self.body is not None:
+            return sha256(self.body).hexdigest()
+        marks = sorted(header for header in self.headers if header[0].lower() in _MARKS_OF_A_BODY)
+        return None if self.checked_only else "headers:" + sha256(repr(marks).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    url: str
+    time: float
+    status_code: int | None = None
+    content_type: str | None = None
+    size: int | None = None
+    not_modified: bool = False
+    """The answer was 304. The fields above then repeat the stored ones, where those are known."""
+    error: str | None = None
+    copy: Copy | None = None
+    private: bool | None = None
+    """Whether it answered from a private address, if that is known."""
+    reopens: str | None = None
+    """A URL that deserves another visit now that this one has set a cookie."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.PAGE if self.not_modified else outcome_of(self.status_code)
+
+
+class Block(StrEnum):
+    ROBOTS = "robots"
+    ROBOTS_FAILING = "robots_failing"
+    PRIVATE = "private"
+
+    @property
+    def words(self) -> str:
+        return {
+            Block.ROBOTS: "forbidden by robots.txt",
+            Block.ROBOTS_FAILING: "on a host whose robots.txt fails",
+            Block.PRIVATE: "on a private network",
+        }[self]
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A due URL that this run passes over. It is due again in the next."""
+
+    url: str
+    time: float
+    block: Block | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LastVisit:
+    time: float | None
+    outcome: Outcome | None = None
+    failures: int = 0
+    """How many visits in a row found the URL broken."""
