@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlproj.common.urls import Address
-from crawlproj.crawl.page_writer import Record, Writer
+from crawlproj.crawl.page_writer import PageWriter, Record
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import Target
+from crawlproj.sites.managing import SiteToCrawl
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
@@ -75,10 +75,10 @@ def refresh(size: int) -> Iterator[list[Record]]:
 
 
 def record_run(db: Database, pages: Iterable[list[Record]]) -> None:
-    writer, batch = Writer(db), list[Record]()
+    writer, batch = PageWriter(db), list[Record]()
     with db.transaction():
         run = Run.begin(
-            db, writer, [Target(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time()
+            db, writer, [SiteToCrawl(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time()
         )
     for records in pages:
         batch += records

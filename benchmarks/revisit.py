@@ -21,7 +21,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crawlproj.common.times import DAY, parse_duration
-from crawlproj.sites.revisits import RUNS_TO_RECALL, Learned, Rhythm
+from crawlproj.sites.revisits import RUNS_TO_RECALL, ChangeRate, Learned
 
 History = list[float]
 """In days: when a page was created, and then each time that it changed."""
@@ -38,7 +38,7 @@ class Page:
     """Only `visit` and the sitemap may look at this."""
     visited_at: float = 0.0
     version: int = 0
-    rhythm: Rhythm = field(default_factory=Rhythm)
+    change_rate: ChangeRate = field(default_factory=ChangeRate)
     moves: int = 0
     due_run: int = 0
     chance: float = 0.0
@@ -93,7 +93,7 @@ class AutoCrawl:
         if is_new:
             self._known.append(page)
         else:
-            page.rhythm = page.rhythm.after_visit(waited, changed=changed)
+            page.change_rate = page.change_rate.after_visit(waited, changed=changed)
             if self._sitemap and (changed or page.moves):
                 self.learned = replace(
                     self.learned, trust=self.learned.trust.after_visit(page.moves, changed=changed)
@@ -104,7 +104,7 @@ class AutoCrawl:
     def _learn(self, run: int) -> None:
         now, before = run * self._gap, self.learned.schedule
         if self.learned.needs_tuning(now):
-            pages = ((page.rhythm, self._sitemap is not None) for page in self._known)
+            pages = ((page.change_rate, self._sitemap is not None) for page in self._known)
             self.learned = self.learned.tuned(pages, list(self._starts), now)
         if self.learned.schedule != before:
             for page in self._known:
@@ -112,7 +112,7 @@ class AutoCrawl:
 
     def _plan_next(self, page: Page, run: int) -> None:
         schedule = self.learned.schedule
-        wait = schedule.wait(page.rhythm, page.chance, is_dated=self._sitemap is not None)
+        wait = schedule.wait(page.change_rate, page.chance, is_dated=self._sitemap is not None)
         due_at = 0 if page.moves and schedule.heeds_sitemap else page.visited_at + wait
         self._plan(page, max(run + 1, math.ceil(due_at / self._gap)))
 

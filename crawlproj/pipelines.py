@@ -10,20 +10,20 @@ from crawlproj.common.http import NOT_MODIFIED, Outcome, header_text
 from crawlproj.common.urls import identity
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Visit
 
 
 class StorePipeline:
     """Takes any item type with the fields of a `LinkItem` or a `ResponseItem`; other items pass by."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, store: StoreThread) -> None:
+        self._store = store
         self._held_links: dict[str, ItemAdapter] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Memory.of(crawler))
+        return cls(StoreThread.of(crawler))
 
     async def process_item(self, item: Any) -> Any:
         fields = ItemAdapter(item)
@@ -31,28 +31,28 @@ class StorePipeline:
             self._store_links(fields)
         elif "url" in fields and "status_code" in fields:
             self._store_visit(getattr(item, "visit", None) or self._visit_of(fields))
-            await self._memory.room_to_write()
+            await self._store.wait_for_room()
         return item
 
     def _store_links(self, fields: ItemAdapter) -> None:
         source = fields["source"]
-        if source in self._memory.claimed:
+        if source in self._store.claimed:
             # They are committed with the page's row or not at all.
             self._held_links[source] = fields
         elif url := identity(source):
-            self._memory.record(_links(url, _identities(fields["links"]), _identities(fields.get("assets"))))
+            self._store.record(_links(url, _identities(fields["links"]), _identities(fields.get("assets"))))
 
     def _store_visit(self, visit: Visit) -> None:
         if (held := self._held_links.pop(visit.url, None)) is not None:
             kind = LinkKind.REDIRECT if visit.outcome is Outcome.REDIRECT else LinkKind.LINK
-            self._memory.record(_links(visit.url, held["links"], held.get("assets") or [], kind))
-        self._memory.record(visit)
+            self._store.record(_links(visit.url, held["links"], held.get("assets") or [], kind))
+        self._store.record(visit)
 
     def _visit_of(self, fields: ItemAdapter) -> Visit:
         status_code = _optional(int, fields["status_code"])
         return Visit(
             identity(fields["url"]) or fields["url"],
-            self._memory.now(),
+            self._store.now(),
             status_code,
             _optional(header_text, fields.get("content_type")),
             _optional(int, fields.get("size")),

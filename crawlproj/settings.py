@@ -17,8 +17,8 @@ COMMANDS_MODULE = "crawlproj.commands"
 
 SCHEDULER = "crawlproj.fetching.scheduler.Scheduler"
 EXTENSIONS = {
-    "crawlproj.extensions.exit_status.Verdict": 10,
-    "crawlproj.store.thread.Memory": 20,
+    "crawlproj.extensions.exit_status.ExitStatus": 10,
+    "crawlproj.store.thread.StoreThread": 20,
     "crawlproj.crawl.progress.Progress": 30,
     "crawlproj.crawl.summary.Summary": 40,
     "crawlproj.changes.digests.Digests": 45,
@@ -36,7 +36,7 @@ DOWNLOADER_MIDDLEWARES = {
     "crawlproj.middlewares.retry.RetryMiddleware": 550,
     "crawlproj.middlewares.bodies.BodyMiddleware": 595,
     "crawlproj.middlewares.addresses.PrivateAddressMiddleware": 760,
-    "crawlproj.middlewares.feedback.PaceMiddleware": 950,
+    "crawlproj.middlewares.feedback.FeedbackMiddleware": 950,
 }
 ITEM_PIPELINES = {"crawlproj.pipelines.StorePipeline": 100}
 

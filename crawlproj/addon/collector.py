@@ -13,16 +13,16 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.misc import build_from_crawler
 
-from crawlproj.addon.logged_errors import Mishaps
+from crawlproj.addon.logged_errors import LoggedErrors
 from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
-from crawlproj.addon.result_rules import Marks, Readings, Shape, is_empty, json_of
-from crawlproj.addon.result_tables import Delivery, Result, Sighting, SpiderRun
+from crawlproj.addon.result_rules import Marks, PageCoverage, Shape, is_empty, json_of
+from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
 from crawlproj.common.text import cause_of, printable
 from crawlproj.common.urls import identity
 from crawlproj.crawl.summary import Summary
 from crawlproj.errors import CrawlError
 from crawlproj.extensions import NOTICE
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
 
@@ -36,12 +36,12 @@ _shown_url = lru_cache(maxsize=64)(identity)
 class Results:
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
-        self.readings = Readings()
+        self.coverage = PageCoverage()
         self.shape = shape_of(crawler.spider)
         self._crawler = crawler
         self._name = crawler.spider.name
         self._worker = build_from_crawler(worker_class(crawler.settings), crawler)
-        self._mishaps = Mishaps()
+        self._logged_errors = LoggedErrors()
         self._runs: dict[str, SpiderRun] = {}
         self._close_reason: str | None = None
         crawler.signals.connect(self._begin, signals.spider_opened)
@@ -65,7 +65,7 @@ class Results:
 
     def mistrust(self, source: Request | None) -> None:
         """Something failed on the way from this page, so none of its results is gone."""
-        self.readings.doubt(self.page_of(source))
+        self.coverage.doubt(self.page_of(source))
 
     async def take(
         self,
@@ -90,13 +90,13 @@ class Results:
         except Exception as error:
             self._complain(error, source)
             return False
-        await self._memory.room_to_write()
+        await self._store.wait_for_room()
         return True
 
     def save(self, task: dict[str, str], value: object) -> None:
         result, taskid = plain(value), task["taskid"]
         if not is_empty(result):
-            self._memory.record(
+            self._store.record(
                 Result(
                     project=task["project"],
                     taskid=taskid,
@@ -105,20 +105,20 @@ class Results:
                     digest=self.shape.digest_of(result),
                     page=task.get("page", ""),
                     item_key=task.get("item_key", taskid),
-                    time=self._memory.now(),
+                    time=self._store.now(),
                 )
             )
 
     def sighted(self, yielded: Marks, source: Request | None) -> None:
-        self._memory.record(Sighting(self._name, *yielded, **self._origin(source), time=self._memory.now()))
+        self._store.record(Sighting(self._name, *yielded, **self._origin(source), time=self._store.now()))
 
-    def delivered(self, yielded: Marks) -> None:
+    def emitted(self, yielded: Marks) -> None:
         if run := self._runs.get(self._name):
-            self._memory.record(Delivery(self._name, *yielded, run.run_id, self._memory.now()))
+            self._store.record(EmittedItem(self._name, *yielded, run.run_id, self._store.now()))
 
     @cached_property
-    def _memory(self) -> Memory:
-        return Memory.of(self._crawler)
+    def _store(self) -> StoreThread:
+        return StoreThread.of(self._crawler)
 
     def _origin(self, source: Request | None) -> dict[str, str]:
         return {"url": _url_of(source), "page": self.page_of(source).hex()}
@@ -132,32 +132,38 @@ class Results:
         logger.debug("It failed here", exc_info=error)
 
     async def _begin(self, spider: Spider) -> None:
-        memory = self._memory
-        memory.outlive_the_spider()
-        self._mishaps.watch()
+        store = self._store
+        store.stay_open()
+        self._logged_errors.watch()
         if not self._crawler.get_extension(Summary):
-            logger.log(NOTICE, "Store: %s", printable(memory.db.name))
+            logger.log(NOTICE, "Store: %s", printable(store.db.name))
         for project in getattr(spider, "result_projects", [spider.name]):
             with suppress(CrawlError):
-                self._runs[project] = await memory.call(SpiderRun, memory.db, project, memory.now())
+                self._runs[project] = await store.transact(SpiderRun, store.db, project, store.now())
 
     def _note_reason(self, reason: str) -> None:
         self._close_reason = reason
 
     async def _end(self) -> None:
-        self._mishaps.stop_watching()
-        reason = None if self._mishaps.happened else self._close_reason
-        self.readings.heard_out(_START)
+        self._logged_errors.stop_watching()
+        reason = None if self._logged_errors.happened else self._close_reason
+        self.coverage.completed(_START)
         # After a cut, any result might still have come from a page that was not reached.
-        heard_out = self.readings.conclusive() if reason == "finished" else set()
+        completed = self.coverage.conclusive() if reason == "finished" else set()
         is_clean = reason == "finished" or reason in _LIMITS_THE_USER_SET
         if not is_clean and emits_only_changes(self._crawler.settings):
-            cause = "Scrapy logged an error, or may not log" if self._mishaps.happened else self._close_reason
+            cause = (
+                "Scrapy logged an error, or may not log"
+                if self._logged_errors.happened
+                else self._close_reason
+            )
             logger.warning("This run did not close cleanly (%s), so its items will come again.", cause)
         with suppress(CrawlError):
             for run in self._runs.values():
-                await self._memory.call(run.end, self.shape, heard_out, self._memory.now(), is_clean=is_clean)
-        await self._memory.close()
+                await self._store.transact(
+                    run.end, self.shape, completed, self._store.now(), is_clean=is_clean
+                )
+        await self._store.close()
 
 
 def plain(value: object) -> Any:

@@ -5,7 +5,7 @@ import logging
 _LOGGERS = ("scrapy.core.engine", "scrapy.extensions.feedexport", "scrapy.utils.signal")
 
 
-class Mishaps(logging.Handler):
+class LoggedErrors(logging.Handler):
     """After one, nobody knows which items have arrived."""
 
     def __init__(self) -> None:

@@ -13,20 +13,20 @@ from twisted.python.failure import Failure
 from crawlproj.addon.collector import Results, plain
 from crawlproj.addon.options import emits_only_changes
 from crawlproj.addon.result_rules import Marks
-from crawlproj.addon.result_tables import was_delivered
+from crawlproj.addon.result_tables import was_emitted
 from crawlproj.errors import CrawlError
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 # A pipeline may return another object, but the item's signal is sent from the same task.
 _yielded: ContextVar[Marks | None] = ContextVar("yielded", default=None)
 
 
-class DeliveryPipeline:
+class EmitPipeline:
     """It comes first, and so sees the item as the spider yielded it."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._results = Results.of(crawler)
         self._only_changes = emits_only_changes(crawler.settings)
         crawler.signals.connect(self._scraped, signals.item_scraped)
@@ -43,16 +43,16 @@ class DeliveryPipeline:
         with suppress(Exception):
             marks = self._results.shape.marks_of(plain(item))
         _yielded.set(marks)
-        if marks and self._only_changes and await self._was_delivered(marks):
+        if marks and self._only_changes and await self._was_emitted(marks):
             self._crawler.stats.inc_value("results/held_back")
             raise DropItem("an earlier run delivered it", log_level="DEBUG")
         return item
 
-    async def _was_delivered(self, marks: Marks) -> bool:
+    async def _was_emitted(self, marks: Marks) -> bool:
         assert self._crawler.spider
         with suppress(CrawlError):
-            return await self._memory.read(
-                was_delivered, self._memory.db, self._crawler.spider.name, marks.digest
+            return await self._store.read(
+                was_emitted, self._store.db, self._crawler.spider.name, marks.digest
             )
         return False
 
@@ -60,14 +60,14 @@ class DeliveryPipeline:
         marks, source = _yielded.get(), _source_of(response)
         went_well = await self._results.take(item, source=source, yielded=marks)
         if marks and went_well:
-            self._results.delivered(marks)
+            self._results.emitted(marks)
         elif marks:
             self._results.sighted(marks, source)
 
     async def _dropped(self, response: Response | Failure | None) -> None:
         if marks := _yielded.get():
             self._results.sighted(marks, _source_of(response))
-            await self._memory.room_to_write()
+            await self._store.wait_for_room()
         else:
             self._results.mistrust(_source_of(response))
 

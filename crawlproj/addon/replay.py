@@ -28,8 +28,8 @@ from crawlproj.addon.request_notes import extend, is_start, mark, take
 from crawlproj.addon.stored_responses import (
     Download,
     Fetch,
-    Reading,
     Reply,
+    ResponseUse,
     Stored,
     has_replies,
     stored_reply,
@@ -40,7 +40,7 @@ from crawlproj.errors import CrawlError
 from crawlproj.fetching.failures import describe
 from crawlproj.fetching.validators import usable_last_modified, validator_headers
 from crawlproj.middlewares.freshness import default_max_age, max_age_of
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Visit
 
 logger = logging.getLogger(__name__)
@@ -68,9 +68,9 @@ class ReplayMiddleware:
         assert crawler.spider
         self._crawler = crawler
         self._spider = crawler.spider.name
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._max_age = default_max_age(crawler.settings)
-        self._started_at = self._memory.now()
+        self._started_at = self._store.now()
         self._has_replies = False
         self._has_warned = False
         self._attempts: WeakKeyDictionary[Request, _Attempt] = WeakKeyDictionary()
@@ -106,26 +106,26 @@ class ReplayMiddleware:
             self._reuse(request, attempt, attempt.stored, "replayed")
         elif attempt.stored and attempt.way is Way.REVALIDATE and response.status == NOT_MODIFIED:
             response = _confirmed(request, attempt.stored.reply, response)
-            self._memory.record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
+            self._store.record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
             self._reuse(request, attempt, attempt.stored, "not_modified")
         else:
             self._keep(request, attempt, response)
-        await self._memory.room_to_write()
+        await self._store.wait_for_room()
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         if (attempt := self._end_attempt(request)) and not isinstance(exception, IgnoreRequest):
-            visit = Visit(attempt.url, self._memory.now(), error=describe(exception))
-            self._memory.record(Fetch(self._spider, visit))
-            mark(self._memory, take(request), Use.UNREAD)
+            visit = Visit(attempt.url, self._store.now(), error=describe(exception))
+            self._store.record(Fetch(self._spider, visit))
+            mark(self._store, take(request), Use.UNREAD)
 
     async def _look_for_replies(self) -> None:
         """A first run has nothing to look up."""
         with suppress(CrawlError):
-            self._has_replies = await self._memory.read(has_replies, self._memory.db, self._spider)
+            self._has_replies = await self._store.read(has_replies, self._store.db, self._spider)
 
     async def _plan(self, request: Request, url: str) -> _Attempt:
-        memory, itag = self._memory, request.meta.get("itag")
+        store, itag = self._store, request.meta.get("itag")
         # Browser and proxy plugins put what else shapes the answer into the fingerprint.
         key = (
             self._crawler.request_fingerprinter.fingerprint(request) + request.url.partition("#")[0].encode()
@@ -134,12 +134,12 @@ class ReplayMiddleware:
         # A retry comes because the last answer would not do.
         if self._has_replies and not request.meta.get("retry_times"):
             with suppress(CrawlError):
-                attempt.stored = await memory.read(
-                    stored_reply, memory.db, self._spider, url, attempt.variant_under
+                attempt.stored = await store.read(
+                    stored_reply, store.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
             wish = Wish(url, self._max_age_of(request), is_start(request), attempt.itag)
-            attempt.way = way_to_ask(attempt.stored.past, wish, self._started_at, memory.now())
+            attempt.way = way_to_ask(attempt.stored.past, wish, self._started_at, store.now())
         return attempt
 
     def _max_age_of(self, request: Request) -> float:
@@ -160,7 +160,7 @@ class ReplayMiddleware:
 
     def _reuse(self, request: Request, attempt: _Attempt, stored: Stored, how: str) -> None:
         self._crawler.stats.inc_value(f"memory/{how}")
-        extend(request, Reading(attempt.url, self._spider, stored.variant, stored.past.use))
+        extend(request, ResponseUse(attempt.url, self._spider, stored.variant, stored.past.use))
 
     def _keep(self, request: Request, attempt: _Attempt, response: Response) -> None:
         self._crawler.stats.inc_value("memory/downloaded")
@@ -169,19 +169,19 @@ class ReplayMiddleware:
         if not (
             may_be_kept(response.status, answered, len(response.body)) and _FLAWS.isdisjoint(response.flags)
         ):
-            self._memory.record(Fetch(self._spider, visit, outdates=outdates))
+            self._store.record(Fetch(self._spider, visit, outdates=outdates))
             # A redirect to a signed URL, say, is good only together with the stored page.
-            mark(self._memory, take(request), Use.UNREAD)
+            mark(self._store, take(request), Use.UNREAD)
             return
         variant = variant_of(attempt.key, attempt.sent, answered)
         reply = Reply(response.status, kept_headers(answered), response.body)
         download = Download(reply, b"Set-Cookie" in answered, has_credentials(attempt.sent), attempt.itag)
-        self._memory.record(Fetch(self._spider, visit, variant, download, outdates))
-        extend(request, Reading(attempt.url, self._spider, variant, Use.UNREAD))
+        self._store.record(Fetch(self._spider, visit, variant, download, outdates))
+        extend(request, ResponseUse(attempt.url, self._spider, variant, Use.UNREAD))
 
     def _visit(self, attempt: _Attempt, response: Response) -> Visit:
         content_type = header_value(response.headers, "Content-Type")
-        return Visit(attempt.url, self._memory.now(), response.status, content_type, len(response.body))
+        return Visit(attempt.url, self._store.now(), response.status, content_type, len(response.body))
 
 
 def _may_be_replayed(request: Request) -> bool:

@@ -7,8 +7,8 @@ callback's verdict.
 from scrapy import Request
 
 from crawlproj.addon.replay_rules import Use
-from crawlproj.addon.stored_responses import Reading
-from crawlproj.store.thread import Memory
+from crawlproj.addon.stored_responses import ResponseUse
+from crawlproj.store.thread import StoreThread
 
 # Plain values, as `JOBDIR` pickles a request's meta and an errback may export it.
 _TRAIL = "crawl_trail"
@@ -30,24 +30,25 @@ def is_start(request: Request) -> bool:
     return bool(request.meta.get("is_start_request")) and _PREVIOUS_PAGE not in request.meta
 
 
-def hand_over(request: Request) -> tuple[list[Reading], bytes | None]:
+def hand_over(request: Request) -> tuple[list[ResponseUse], bytes | None]:
     """The trail and the previous page. The callback sees the meta that it would without the add-on."""
     noted = take(request), previous_page(request)
     request.meta.pop(_PREVIOUS_PAGE, None)
     return noted
 
 
-def extend(request: Request, reading: Reading) -> None:
+def extend(request: Request, reading: ResponseUse) -> None:
     request.meta[_TRAIL] = (*request.meta.get(_TRAIL, ()), (*reading[:3], reading.use.value))
 
 
-def take(request: Request) -> list[Reading]:
+def take(request: Request) -> list[ResponseUse]:
     return [
-        Reading(url, spider, variant, Use(use)) for url, spider, variant, use in request.meta.pop(_TRAIL, ())
+        ResponseUse(url, spider, variant, Use(use))
+        for url, spider, variant, use in request.meta.pop(_TRAIL, ())
     ]
 
 
-def mark(memory: Memory, trail: list[Reading], use: Use) -> None:
+def mark(store: StoreThread, trail: list[ResponseUse], use: Use) -> None:
     for reading in trail:
         if reading.use is not use:
-            memory.record(reading._replace(use=use))
+            store.record(reading._replace(use=use))

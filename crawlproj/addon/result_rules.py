@@ -81,18 +81,18 @@ def _plain(value: object) -> object:
     raise TypeError
 
 
-class Readings:
+class PageCoverage:
     """A page is a request's fingerprint: an API gives many under one URL."""
 
     def __init__(self) -> None:
-        self._heard_out: set[bytes] = set()
+        self._completed: set[bytes] = set()
         self._in_doubt: set[bytes] = set()
         self._unanswered: dict[bytes, bytes | None] = {}
         self._moves: dict[bytes, bytes] = {}
 
-    def heard_out(self, page: bytes) -> None:
+    def completed(self, page: bytes) -> None:
         """Its callback ran to the end, or the page is gone."""
-        self._heard_out.add(page)
+        self._completed.add(page)
 
     def moved(self, page: bytes, target: bytes) -> None:
         self._moves[page] = target
@@ -109,7 +109,7 @@ class Readings:
 
     def conclusive(self) -> set[bytes]:
         doubtful = self._in_doubt.union(self._unanswered, filter(None, self._unanswered.values()))
-        pages = self._heard_out - doubtful
+        pages = self._completed - doubtful
         while followed := {page for page, to in self._moves.items() if to in pages} - pages - doubtful:
             pages |= followed
         return pages

@@ -37,7 +37,7 @@ class Sighting(NamedTuple):
     time: float
 
 
-class Delivery(NamedTuple):
+class EmittedItem(NamedTuple):
     """It counts once its run has closed cleanly."""
 
     project: str
@@ -71,7 +71,7 @@ def count_results(db: Database, project: str) -> int:
     return int(db.value("SELECT count(*) FROM results WHERE project = :project", project=project))
 
 
-def was_delivered(db: Database, project: str, digest: str) -> bool:
+def was_emitted(db: Database, project: str, digest: str) -> bool:
     query = """SELECT 1 FROM deliveries CROSS JOIN runs USING (run_id)
         WHERE project = :project AND digest = :digest AND finished_at IS NOT NULL"""
     return bool(db.value(query, project=project, digest=digest))
@@ -108,9 +108,9 @@ def record_sightings(db: Database, sightings: Sequence[Sighting]) -> None:
     )
 
 
-def record_deliveries(db: Database, deliveries: Sequence[Delivery]) -> None:
+def record_emitted_items(db: Database, deliveries: Sequence[EmittedItem]) -> None:
     rows = list({(each.project, each.digest): tuple(each) for each in deliveries}.values())
-    given = f"{batch('rows', *Delivery._fields)} AS given"
+    given = f"{batch('rows', *EmittedItem._fields)} AS given"
     db.run(
         f"""INSERT INTO deliveries (project, item_key, digest, run_id, seen_at)
         SELECT * FROM {given} WHERE true
@@ -147,12 +147,12 @@ class SpiderRun:
         self._started_at = now
         self.run_id = open_run(db, now, spider=project)
 
-    def end(self, shape: Shape, heard_out: Container[bytes], now: float, *, is_clean: bool) -> None:
-        """What the pages that were `heard_out` once gave, and no page gave in this run, is gone."""
+    def end(self, shape: Shape, completed: Container[bytes], now: float, *, is_clean: bool) -> None:
+        """What the pages that were `completed` once gave, and no page gave in this run, is gone."""
         self._log(Kind.NEW, f"results WHERE {_IS_UNLOGGED} AND logged_digest IS NULL", now)
         self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
         self._log_edits(shape, now)
-        self._drop_gone(heard_out, now)
+        self._drop_gone(completed, now)
         close_run(self._db, self.run_id, now, finished=is_clean)
 
     def _log_edits(self, shape: Shape, now: float) -> None:
@@ -169,14 +169,14 @@ class SpiderRun:
             )
             self._mark_as_logged(f"result_id IN {batch('ids', 'id')}", ids=[row.result_id for row in rows])
 
-    def _drop_gone(self, heard_out: Container[bytes], now: float) -> None:
+    def _drop_gone(self, completed: Container[bytes], now: float) -> None:
         unseen = self._db.stream(
             _Unseen,
             "SELECT result_id, page FROM results WHERE project = :project AND seen_at < :start",
             project=self._project,
             start=self._started_at,
         )
-        ids = [row.result_id for row in unseen if bytes.fromhex(row.page) in heard_out]
+        ids = [row.result_id for row in unseen if bytes.fromhex(row.page) in completed]
         gone = f"results WHERE result_id IN {batch('ids', 'id')}"
         self._log(Kind.GONE, gone, now, ids=ids)
         # If it comes back, it is news again.

@@ -49,7 +49,7 @@ class Fetch:
     """A stored variant that this answer has shown to be wrong."""
 
 
-class Reading(NamedTuple):
+class ResponseUse(NamedTuple):
     url: str
     spider: str
     variant: str
@@ -109,12 +109,12 @@ def record_fetches(db: Database, fetches: Sequence[Fetch]) -> None:
     copies.drop_if_unused(db, let_go)
 
 
-def record_readings(db: Database, readings: Sequence[Reading]) -> None:
+def record_uses(db: Database, coverage: Sequence[ResponseUse]) -> None:
     db.run(
         f"""UPDATE replies SET use = given.use
         FROM {batch_by_url("rows", "spider", "variant", "use")} AS given
         WHERE {_GIVEN} AND replies.variant = given.variant""",
-        rows=list({each[:3]: tuple(each) for each in readings}.values()),
+        rows=list({each[:3]: tuple(each) for each in coverage}.values()),
     )
 
 

@@ -15,17 +15,17 @@ from twisted.python.failure import Failure
 from crawlproj.addon.collector import Results
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.request_notes import begin, hand_over, mark, previous_page
-from crawlproj.addon.stored_responses import Reading
+from crawlproj.addon.stored_responses import ResponseUse
 from crawlproj.common.http import BROKEN, Outcome, outcome_of
 from crawlproj.common.urls import location_target
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 _FOR_GOOD = (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT)
 
 
 class AnswerMiddleware:
     def __init__(self, results: Results) -> None:
-        self._readings = results.readings
+        self._coverage = results.coverage
         self._page_of = results.page_of
 
     @classmethod
@@ -34,21 +34,21 @@ class AnswerMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         page, outcome = self._page_of(request), outcome_of(response.status)
-        self._readings.answered(page)
+        self._coverage.answered(page)
         if outcome is Outcome.DEAD:
-            self._readings.heard_out(page)
+            self._coverage.completed(page)
         elif outcome in BROKEN:
-            self._readings.unanswered(page, previous_page(request))
+            self._coverage.unanswered(page, previous_page(request))
         elif response.status in _FOR_GOOD and (
             target := location_target(request.url, response.headers.get("Location") or b"")
         ):
             with suppress(ValueError):
-                self._readings.moved(page, self._page_of(request.replace(url=target)))
+                self._coverage.moved(page, self._page_of(request.replace(url=target)))
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         if not isinstance(exception, IgnoreRequest):
-            self._readings.unanswered(self._page_of(request), previous_page(request))
+            self._coverage.unanswered(self._page_of(request), previous_page(request))
 
 
 class CallbackMiddleware:
@@ -56,9 +56,11 @@ class CallbackMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._results = Results.of(crawler)
-        self._unread: WeakKeyDictionary[Response, tuple[list[Reading], bytes | None]] = WeakKeyDictionary()
+        self._unread: WeakKeyDictionary[Response, tuple[list[ResponseUse], bytes | None]] = (
+            WeakKeyDictionary()
+        )
         crawler.signals.connect(self._doubt, signals.spider_error)
 
     @classmethod
@@ -85,9 +87,9 @@ class CallbackMiddleware:
             self._failed(response, use)
             raise
         if noted := self._unread.pop(response, None):
-            mark(self._memory, noted[0], use)
+            mark(self._store, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
-                self._results.readings.heard_out(page)
+                self._results.coverage.completed(page)
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
         self._failed(response, Use.HUB)
@@ -95,8 +97,8 @@ class CallbackMiddleware:
     def _failed(self, response: Response, use: Use) -> None:
         if noted := self._unread.pop(response, None):
             answers, previous_page = noted
-            mark(self._memory, answers, Use.HUB if use is Use.LEAF else use)
-            self._results.readings.doubt(self._results.page_of(response.request), previous_page)
+            mark(self._store, answers, Use.HUB if use is Use.LEAF else use)
+            self._results.coverage.doubt(self._results.page_of(response.request), previous_page)
 
     def _doubt(self, response: Response | Failure | None) -> None:
         self._results.mistrust(getattr(response, "request", None))

@@ -11,7 +11,7 @@ from scrapy.utils.asyncio import is_asyncio_available
 
 from crawlproj.addon.collector import Results
 from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
-from crawlproj.addon.pipeline import DeliveryPipeline
+from crawlproj.addon.pipeline import EmitPipeline
 from crawlproj.addon.replay import ReplayMiddleware
 from crawlproj.addon.tracking import AnswerMiddleware, CallbackMiddleware
 from crawlproj.common.text import printable
@@ -19,20 +19,20 @@ from crawlproj.crawl.scheduler import StoreDrivenSpider
 from crawlproj.errors import CrawlError
 from crawlproj.middlewares.freshness import FreshnessMiddleware, default_max_age
 from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
 
 _DEBUGGING_COMMANDS = {f"scrapy.commands.{name}" for name in ("shell", "fetch", "parse", "check")}
 _CRAWLING_COMMANDS = {"scrapy.commands.crawl", "scrapy.commands.runspider"}
 _PARTS = (
-    ("EXTENSIONS", Memory, 20),
+    ("EXTENSIONS", StoreThread, 20),
     ("EXTENSIONS", Results, 25),
     ("DOWNLOADER_MIDDLEWARES", AnswerMiddleware, 905),
     # Past cookies, logins and the check for private addresses; and before redirects, so that it sees each.
     ("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, 910),
     ("SPIDER_MIDDLEWARES", CallbackMiddleware, 10_000),
-    ("ITEM_PIPELINES", DeliveryPipeline, -10_000),
+    ("ITEM_PIPELINES", EmitPipeline, -10_000),
 )
 
 

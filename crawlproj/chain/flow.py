@@ -19,7 +19,7 @@ _VALUES_BETWEEN_BREAKS = 100
 _BYTES_IN_MEMORY = 256 * 1024
 
 
-class Link(NamedTuple):
+class Edge(NamedTuple):
     target: Element
     closes_loop: bool
 
@@ -27,7 +27,7 @@ class Link(NamedTuple):
 class Wiring(NamedTuple):
     """Both go by an element's `id` and one of its ports."""
 
-    links: Mapping[tuple[int, str], Sequence[Link]]
+    links: Mapping[tuple[int, str], Sequence[Edge]]
     exits: Mapping[tuple[int, str], str]
     """The chain's own port that an open end leads to."""
 
@@ -105,7 +105,7 @@ class Flow:
     async def run(self, entries: Sequence[Element], value: Value) -> Outputs:
         try:
             for entry in entries:
-                await self._send(Link(entry, closes_loop=False), value)
+                await self._send(Edge(entry, closes_loop=False), value)
             while entries and (output := await self._outbox.get()):
                 if isinstance(output, Exception):
                     raise output
@@ -113,7 +113,7 @@ class Flow:
         finally:
             await self._stop()
 
-    async def _send(self, link: Link, value: Value) -> None:
+    async def _send(self, link: Edge, value: Value) -> None:
         station = self._stations.get(id(link.target))
         if station is None:
             station = self._stations[id(link.target)] = _Station(link.target)

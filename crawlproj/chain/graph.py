@@ -8,7 +8,7 @@ from typing import Self
 
 from crawlproj.chain.calling import Outputs
 from crawlproj.chain.element import Bin, Element, WiringError
-from crawlproj.chain.flow import Flow, Link, Wiring
+from crawlproj.chain.flow import Edge, Flow, Wiring
 from crawlproj.chain.values import Value
 from crawlproj.common.user_input import suggestion
 
@@ -72,7 +72,7 @@ class Chain(Bin):
         for key in self._elements:
             for port, target in self._links[key]:
                 closes_loop = order[id(target)] <= order[key] and key in self._reached_from([target])
-                links[key, port].append(Link(target, closes_loop))
+                links[key, port].append(Edge(target, closes_loop))
         return Wiring(links, self._exits())
 
     def _exits(self) -> dict[tuple[int, str], str]:

@@ -17,7 +17,7 @@ from crawlproj.chain.elements.sinks import Print, SaveResult
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.values import BEGINNING, Failure, Value
 from crawlproj.common.text import counted
-from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class ChainSpider(Spider):
         try:
             await self._running
         except Exception as error:
-            Verdict.of(self.crawler).stop(error)
+            ExitStatus.of(self.crawler).stop(error)
         return
         yield
 
@@ -63,7 +63,7 @@ class ChainSpider(Spider):
                     self._report(output)
         self.has_reached_end = True
         if self.failures:
-            Verdict.of(self.crawler).fall_short(f"{counted(self.failures, 'input')} failed")
+            ExitStatus.of(self.crawler).mark_incomplete(f"{counted(self.failures, 'input')} failed")
 
     def _report(self, failure: Failure) -> None:
         self.failures += 1

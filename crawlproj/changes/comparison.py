@@ -11,7 +11,7 @@ from crawlproj.changes.versions import Snapshot, Version, versions_of
 from crawlproj.common.http import BROKEN, Outcome
 from crawlproj.common.urls import identity
 from crawlproj.content.extraction import Content, read_content
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.sites.change_rates import Observation
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import Site, Sites
@@ -69,7 +69,7 @@ class _Cover(NamedTuple):
     role: str
 
 
-class _Verdict(NamedTuple):
+class _Difference(NamedTuple):
     kind: Kind
     body: Snapshot
     base: Snapshot | None = None
@@ -135,14 +135,20 @@ class _Bodies:
         self._new = Snapshot(visit.copy.digest, visit.content_type, visit.size, visit.time)
         self._old = before.snapshot
         self._last_number = before.last_number or 0
-        self._contents: dict[tuple[Snapshot, View], Content | None] = {}
+        self._contents: dict[tuple[Snapshot, ContentFilter], Content | None] = {}
 
     def report(self, sites: list[Site], result: Comparison) -> None:
-        views = {site.name: site.view_for(self._url) for site in sites}
-        verdicts = {name: verdict for name, view in views.items() if (verdict := self._verdict(view))}
-        if not verdicts:
+        filters = {site.name: site.filter_for(self._url) for site in sites}
+        differences = {
+            name: difference
+            for name, content_filter in filters.items()
+            if (difference := self._difference(content_filter))
+        }
+        if not differences:
             return
-        needed = {snapshot for verdict in verdicts.values() for snapshot in (verdict.base, verdict.body)}
+        needed = {
+            snapshot for difference in differences.values() for snapshot in (difference.base, difference.body)
+        }
         unkept = [
             each for each in (self._old, self._new) if each and each in needed and each not in self._numbers
         ]
@@ -150,39 +156,47 @@ class _Bodies:
             Version(number, *each) for number, each in enumerate(unkept, self._last_number + 1)
         ]
         numbers = self._numbers | {version.snapshot: version.number for version in result.new_versions}
-        for name, (kind, body, base) in verdicts.items():
+        for name, (kind, body, base) in differences.items():
             result.findings.append(Finding(name, kind, numbers[body], numbers[base] if base else None))
-        result.select_is_idle = self._old is None and any(map(self._selects_nothing, views.values()))
+        result.select_is_idle = self._old is None and any(map(self._selects_nothing, filters.values()))
 
-    def _verdict(self, view: View) -> _Verdict | None:
+    def _difference(self, content_filter: ContentFilter) -> _Difference | None:
         if self._old is None:
-            return _Verdict(Kind.NEW, self._new)
-        new, old = self._content(self._new, view), self._content(self._old, view)
+            return _Difference(Kind.NEW, self._new)
+        new, old = self._content(self._new, content_filter), self._content(self._old, content_filter)
         if new is None:
             # The last copy that matched is about to be replaced, and must stay as the baseline.
-            return _Verdict(Kind.UNMATCHED, self._as_kept(self._old, view, exactly=True)) if old else None
-        baseline = self._old if old else next(self._matching_versions(view), None)
-        if baseline and self._read_alike(baseline, self._new, view):
+            return (
+                _Difference(Kind.UNMATCHED, self._as_kept(self._old, content_filter, exactly=True))
+                if old
+                else None
+            )
+        baseline = self._old if old else next(self._matching_versions(content_filter), None)
+        if baseline and self._read_alike(baseline, self._new, content_filter):
             return None
-        return _Verdict(Kind.CHANGED, self._new, self._as_kept(self._old, view) if old else baseline)
+        return _Difference(
+            Kind.CHANGED, self._new, self._as_kept(self._old, content_filter) if old else baseline
+        )
 
-    def _as_kept(self, old: Snapshot, view: View, *, exactly: bool = False) -> Snapshot:
+    def _as_kept(self, old: Snapshot, content_filter: ContentFilter, *, exactly: bool = False) -> Snapshot:
         """The last version in place of the old copy, if they differ in no more than noise."""
         last = next(reversed(self._numbers), None)
-        is_alike = last and (last.digest == old.digest or (not exactly and self._read_alike(last, old, view)))
+        is_alike = last and (
+            last.digest == old.digest or (not exactly and self._read_alike(last, old, content_filter))
+        )
         return last if last and is_alike else old
 
-    def _matching_versions(self, view: View) -> Iterator[Snapshot]:
-        return (snapshot for snapshot in reversed(self._numbers) if self._content(snapshot, view))
+    def _matching_versions(self, content_filter: ContentFilter) -> Iterator[Snapshot]:
+        return (snapshot for snapshot in reversed(self._numbers) if self._content(snapshot, content_filter))
 
-    def _read_alike(self, one: Snapshot, other: Snapshot, view: View) -> bool:
-        first, second = self._content(one, view), self._content(other, view)
+    def _read_alike(self, one: Snapshot, other: Snapshot, content_filter: ContentFilter) -> bool:
+        first, second = self._content(one, content_filter), self._content(other, content_filter)
         return bool(first and second and first.has_same_words(second))
 
-    def _selects_nothing(self, view: View) -> bool:
-        if not view.select:
+    def _selects_nothing(self, content_filter: ContentFilter) -> bool:
+        if not content_filter.select:
             return False
-        content = self._content(self._new, view)
+        content = self._content(self._new, content_filter)
         return content is None or content.lines == []
 
     @cached_property
@@ -191,12 +205,14 @@ class _Bodies:
         versions = versions_of(self._db, self._url) if self._last_number else []
         return {version.snapshot: version.number for version in versions}
 
-    def _content(self, snapshot: Snapshot, view: View) -> Content | None:
-        if (snapshot, view) not in self._contents:
+    def _content(self, snapshot: Snapshot, content_filter: ContentFilter) -> Content | None:
+        if (snapshot, content_filter) not in self._contents:
             body = self._body if snapshot is self._new else body_with_digest(self._db, snapshot.digest)
             url = identity(self._url) or self._url
-            self._contents[snapshot, view] = read_content(url, snapshot.content_type, body, view)
-        return self._contents[snapshot, view]
+            self._contents[snapshot, content_filter] = read_content(
+                url, snapshot.content_type, body, content_filter
+            )
+        return self._contents[snapshot, content_filter]
 
 
 def _befores(db: Database, urls: list[str]) -> list[_Before]:

@@ -1,6 +1,6 @@
 """Named readers of the change log. One that reads a single site keeps its place in the others."""
 
-from crawlproj.changes.log import SPIDER_PREFIX, Selection
+from crawlproj.changes.log import SPIDER_PREFIX, ChangeQuery
 from crawlproj.store.database import Database
 
 _ALL_SITES = ""
@@ -12,14 +12,14 @@ AWAITS_A_CURSOR = """EXISTS (
 """SQL: a cursor has yet to be given this row of `changes`."""
 
 
-def unread(db: Database, name: str, site: str | None) -> Selection:
+def unread(db: Database, name: str, site: str | None) -> ChangeQuery:
     wider = None if site and site.startswith(SPIDER_PREFIX) else _ALL_SITES
     place = "SELECT max(seq) FROM cursors WHERE name = :name AND site IN (:wider, :site)"
     seq = db.value(place, name=name, site=site, wider=wider)
     not_given_by_site = """NOT EXISTS (
         SELECT 1 FROM cursors WHERE name = :name AND cursors.site = changes.site
         AND cursors.seq >= changes.seq)"""
-    return Selection(seq or 0, not_given_by_site, {"name": name})
+    return ChangeQuery(seq or 0, not_given_by_site, {"name": name})
 
 
 def advance(db: Database, name: str, site: str | None, seq: int) -> None:

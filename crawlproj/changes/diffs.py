@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from crawlproj.changes.alignment import Gap, gaps
 from crawlproj.changes.log import Change, last_edit
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.changes.versions import Version, versions_of
 from crawlproj.common.times import iso_time
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.sites.registry import Site
 
 MarkedLine = list[tuple[str, bool]]
@@ -51,37 +51,37 @@ class Diff:
             yield self.remark
 
 
-def diff_of_change(archive: Archive, change: Change) -> Diff | None:
+def diff_of_change(reader: StoreReader, change: Change) -> Diff | None:
     """None for the kinds that have no diff, and where a version was pruned."""
     if change.kind != "changed":
         return None
-    versions = {version.number: version for version in versions_of(archive.db, change.url)}
+    versions = {version.number: version for version in versions_of(reader.db, change.url)}
     if change.version not in versions or (change.base is not None and change.base not in versions):
         return None
-    view = archive.view_of(change.url, archive.sites.named(change.site))
+    content_filter = reader.filter_of(change.url, reader.sites.named(change.site))
     old, new = versions.get(change.base or 0), versions[change.version]
     same = Diff(*_names(change.url, old, new), [], "The text is the same under today's select and ignore.")
-    return _diff(archive, change.url, old, new, view) or same
+    return _diff(reader, change.url, old, new, content_filter) or same
 
 
-def last_diff(archive: Archive, url: str, site: Site | None) -> Diff | None:
+def last_diff(reader: StoreReader, url: str, site: Site | None) -> Diff | None:
     """None: the page has not changed since it was first stored."""
-    if change := last_edit(archive.db, url, site.name if site else None):
-        return diff_of_change(archive, change)
+    if change := last_edit(reader.db, url, site.name if site else None):
+        return diff_of_change(reader, change)
     # A site that has since been forgotten may have heard the change.
-    versions = versions_of(archive.db, url)
-    return _if_any(archive, url, versions[-2:], site)
+    versions = versions_of(reader.db, url)
+    return _if_any(reader, url, versions[-2:], site)
 
 
-def diff_since(archive: Archive, url: str, site: Site | None, time: float) -> Diff | None:
+def diff_since(reader: StoreReader, url: str, site: Site | None, time: float) -> Diff | None:
     """Against the version that was current then, or else the oldest."""
-    versions = versions_of(archive.db, url)
+    versions = versions_of(reader.db, url)
     first = max((index for index, version in enumerate(versions) if version.time <= time), default=0)
-    return _if_any(archive, url, versions[first:], site)
+    return _if_any(reader, url, versions[first:], site)
 
 
-def diff_between(archive: Archive, url: str, old: Version, new: Version) -> Diff | None:
-    return _if_any(archive, url, [old, new], None)
+def diff_between(reader: StoreReader, url: str, old: Version, new: Version) -> Diff | None:
+    return _if_any(reader, url, [old, new], None)
 
 
 def marked_words(passage: Passage) -> tuple[list[MarkedLine], list[MarkedLine]]:
@@ -116,15 +116,19 @@ def _marked(tokens: list[str], spans: list[tuple[int, int]]) -> list[MarkedLine]
     return [[piece for piece in line if piece[0]] for line in lines]
 
 
-def _if_any(archive: Archive, url: str, versions: list[Version], site: Site | None) -> Diff | None:
+def _if_any(reader: StoreReader, url: str, versions: list[Version], site: Site | None) -> Diff | None:
     if len(versions) < 2 or versions[0].digest == versions[-1].digest:
         return None
-    return _diff(archive, url, versions[0], versions[-1], archive.view_of(url, site))
+    return _diff(reader, url, versions[0], versions[-1], reader.filter_of(url, site))
 
 
-def _diff(archive: Archive, url: str, old: Version | None, new: Version, view: View) -> Diff | None:
+def _diff(
+    reader: StoreReader, url: str, old: Version | None, new: Version, content_filter: ContentFilter
+) -> Diff | None:
     """None: under this view they read the same."""
-    before, after = (version and archive.content(url, version.snapshot, view) for version in (old, new))
+    before, after = (
+        version and reader.content(url, version.snapshot, content_filter) for version in (old, new)
+    )
     if not (before or after) or (before and after and before.has_same_words(after)):
         return None
     old_lines, new_lines = (content.lines if content else [] for content in (before, after))

@@ -13,18 +13,18 @@ from scrapy.crawler import Crawler
 from crawlproj.changes.diffs import diff_of_change
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import Change, between, last_seq, read_changes
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
 from crawlproj.crawl.summary import run_finished
 from crawlproj.errors import CrawlError
-from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.notify import outbox, subscribers
 from crawlproj.notify.apprise_channel import AppriseChannel
-from crawlproj.notify.sender import Courier
+from crawlproj.notify.sender import Sender
 from crawlproj.notify.subscribers import SiteSubscriber
 from crawlproj.store.database import Database
-from crawlproj.store.heartbeats import Worker
-from crawlproj.store.thread import Memory
+from crawlproj.store.heartbeats import Heartbeat
+from crawlproj.store.thread import StoreThread
 
 _MOST_LISTED = 200
 _MOST_DIFFS = 20
@@ -40,11 +40,11 @@ class Digest(NamedTuple):
     text: str
 
 
-def digest_of(archive: Archive, site: str, after_seq: int, to_seq: int) -> Digest | None:
+def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Digest | None:
     """The list comes before the diffs, so that it survives a cut."""
     counts: Counter[str] = Counter()
     listed: list[Change] = []
-    for change in read_changes(archive.db, between(after_seq, to_seq), site):
+    for change in read_changes(reader.db, between(after_seq, to_seq), site):
         counts[change.kind] += 1
         if len(listed) < _MOST_LISTED:
             listed.append(change)
@@ -56,17 +56,17 @@ def digest_of(archive: Archive, site: str, after_seq: int, to_seq: int) -> Diges
     if unlisted := counts.total() - len(listed):
         lines.append(f"and {unlisted:,} more")
     for change in islice((each for each in listed if each.kind == Kind.CHANGED), _MOST_DIFFS):
-        lines += ["", change.url, *short_diff(archive, change)]
+        lines += ["", change.url, *short_diff(reader, change)]
     summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
     return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines))
 
 
-def short_diff(archive: Archive, change: Change) -> list[str]:
-    return list(islice(_edited_lines(archive, change), _LINES_OF_A_DIFF))
+def short_diff(reader: StoreReader, change: Change) -> list[str]:
+    return list(islice(_edited_lines(reader, change), _LINES_OF_A_DIFF))
 
 
-def _edited_lines(archive: Archive, change: Change) -> Iterator[str]:
-    if (diff := diff_of_change(archive, change)) is None:
+def _edited_lines(reader: StoreReader, change: Change) -> Iterator[str]:
+    if (diff := diff_of_change(reader, change)) is None:
         return
     for passage in (passage for hunk in diff.hunks for passage in hunk.passages):
         start = _start_of_edit(passage.removed, passage.added)
@@ -95,26 +95,26 @@ class Digests:
         return cls(crawler)
 
     async def _send(self, site_ids: list[int]) -> None:
-        memory = Memory.of(self._crawler)
+        store = StoreThread.of(self._crawler)
         with suppress(CrawlError):
-            if found := await memory.read(subscribers.site_subscribers, memory.db, site_ids):
+            if found := await store.read(subscribers.site_subscribers, store.db, site_ids):
                 for subscriber in found:
-                    seq, digest = await memory.read(_news_for, memory.db, subscriber)
-                    await memory.call(_post, memory.db, subscriber, seq, digest)
-                await self._deliver(memory, site_ids)
+                    seq, digest = await store.read(_news_for, store.db, subscriber)
+                    await store.transact(_post, store.db, subscriber, seq, digest)
+                await self._deliver(store, site_ids)
 
-    async def _deliver(self, memory: Memory, site_ids: list[int]) -> None:
-        worker = await memory.call(Worker, memory.db, None, memory.now())
-        courier = Courier(memory, worker.worker_id, AppriseChannel(), retries=False)
+    async def _deliver(self, store: StoreThread, site_ids: list[int]) -> None:
+        heartbeat = await store.transact(Heartbeat, store.db, None, store.now())
+        sender = Sender(store, heartbeat.worker_id, AppriseChannel(), retries=False)
         while True:
-            await memory.call(worker.look_around, memory.now())
-            await courier.set_out(site_ids)
-            if not (courier.is_busy or worker.has_suspects):
+            await store.transact(heartbeat.beat, store.now())
+            await sender.start(site_ids)
+            if not (sender.is_busy or heartbeat.is_waiting_for_others):
                 break
             await asyncio.sleep(_TICK_SECONDS)
-        await memory.call(worker.leave)
-        for failure in courier.failures:
-            Verdict.of(self._crawler).fall_short(failure)
+        await store.transact(heartbeat.stop)
+        for failure in sender.failures:
+            ExitStatus.of(self._crawler).mark_incomplete(failure)
 
 
 def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
@@ -122,7 +122,7 @@ def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | N
     seq = last_seq(db)
     if subscriber.told_to is None:
         return seq, None
-    return seq, digest_of(Archive(db), subscriber.site, subscriber.told_to, seq)
+    return seq, digest_of(StoreReader(db), subscriber.site, subscriber.told_to, seq)
 
 
 def _post(db: Database, subscriber: SiteSubscriber, seq: int, digest: Digest | None) -> None:

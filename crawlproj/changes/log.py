@@ -55,7 +55,7 @@ class _Count(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class ChangeQuery:
     """Changes after `seq` that meet an SQL condition."""
 
     seq: int
@@ -100,15 +100,15 @@ def count_by_site(db: Database, run_id: int) -> dict[str, int]:
     return dict(db.rows(_Count, f"SELECT site, count(*) {_OF_RUN} GROUP BY site", run=run_id))
 
 
-def since(time: float) -> Selection:
-    return Selection(0, "time >= :time", {"time": time})
+def since(time: float) -> ChangeQuery:
+    return ChangeQuery(0, "time >= :time", {"time": time})
 
 
-def between(after_seq: int, to_seq: int) -> Selection:
-    return Selection(after_seq, "seq <= :last", {"last": to_seq})
+def between(after_seq: int, to_seq: int) -> ChangeQuery:
+    return ChangeQuery(after_seq, "seq <= :last", {"last": to_seq})
 
 
-def of_last_run(db: Database, site: str | None) -> Selection:
+def of_last_run(db: Database, site: str | None) -> ChangeQuery:
     """All since the last run that had finished before the newest began, with the runs that overlap that."""
     newest_first = db.stream(
         _Run,
@@ -120,17 +120,17 @@ def of_last_run(db: Database, site: str | None) -> Selection:
     )
     newest = next(newest_first, None)
     if newest is None:
-        return Selection(last_seq(db))
+        return ChangeQuery(last_seq(db))
     seq = newest.seq_before
     for run in newest_first:
         if run.finished_at is not None and run.finished_at <= newest.started_at:
             # A site also hears changes between its own runs, when it shares pages with another.
-            return Selection(min(seq, run.seq_after) if site else seq)
+            return ChangeQuery(min(seq, run.seq_after) if site else seq)
         seq = run.seq_before
-    return Selection(seq)
+    return ChangeQuery(seq)
 
 
-def read_changes(db: Database, selection: Selection, site: str | None) -> Iterator[Change]:
+def read_changes(db: Database, selection: ChangeQuery, site: str | None) -> Iterator[Change]:
     return db.stream(
         Change,
         f"""{ALL_CHANGES}

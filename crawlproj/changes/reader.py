@@ -6,7 +6,7 @@ from crawlproj.common.file_names import absolute_path
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import identity, spellings
 from crawlproj.content.extraction import Content, read_content
-from crawlproj.content.filters import WHOLE_PAGE, View
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.errors import UsageError
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import Site, Sites, crawling_site_ids, site_names
@@ -18,7 +18,7 @@ from crawlproj.store.urls import look_up
 _NAMES_TO_SUGGEST = 3
 
 
-class Archive:
+class StoreReader:
     def __init__(self, db: Database) -> None:
         self.db = db
         self.sites = Sites(db)
@@ -52,18 +52,24 @@ class Archive:
             url = url and redirect_target(self.db, url)
         raise UsageError(f"no copy of {without_password(first)} is stored: it has not been crawled as a page")
 
-    def view_of(self, url: str, site: Site | None) -> View:
+    def filter_of(self, url: str, site: Site | None) -> ContentFilter:
         """Unless a site is named, a crawled one goes before a watch list, which may want a single figure."""
         sites = [site] if site else list(map(self.sites.get, crawling_site_ids(self.db, url)))
-        views = (each.view_for(url) for each in [each for each in sites if not each.is_list] or sites)
-        return next((view for view in views if view != WHOLE_PAGE), WHOLE_PAGE)
+        filters = (each.filter_for(url) for each in [each for each in sites if not each.is_list] or sites)
+        return next(
+            (content_filter for content_filter in filters if content_filter != WHOLE_PAGE), WHOLE_PAGE
+        )
 
     def body(self, snapshot: Snapshot) -> bytes | None:
         return body_with_digest(self.db, snapshot.digest)
 
-    def content(self, url: str, snapshot: Snapshot, view: View, *, to_compare: bool = True) -> Content | None:
+    def content(
+        self, url: str, snapshot: Snapshot, content_filter: ContentFilter, *, to_compare: bool = True
+    ) -> Content | None:
         body = self.body(snapshot)
-        return read_content(identity(url) or url, snapshot.content_type, body, view, to_compare=to_compare)
+        return read_content(
+            identity(url) or url, snapshot.content_type, body, content_filter, to_compare=to_compare
+        )
 
 
 def _some_of(names: list[str]) -> str:

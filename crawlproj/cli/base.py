@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 
 from scrapy.commands import ScrapyCommand
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.output import abandon_output, exit_with
 from crawlproj.common.text import program, without_password
 from crawlproj.common.times import parse_span
@@ -62,7 +62,7 @@ class PlainCommand(ScrapyCommand):
 
 class ReportCommand(PlainCommand):
     @abstractmethod
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None: ...
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None: ...
 
     def writes(self, opts: argparse.Namespace) -> bool:
         """A command that does not write sees one state of the store throughout."""
@@ -73,18 +73,18 @@ class ReportCommand(PlainCommand):
         db = open_existing(store_location(self.settings), to_write=self.writes(opts))
         with closing(db):
             if self.writes(opts):
-                self.report(Archive(db), opts)
+                self.report(StoreReader(db), opts)
             else:
                 with db.snapshot():
-                    self.report(Archive(db), opts)
+                    self.report(StoreReader(db), opts)
 
 
 def add_site_option(parser: argparse._ActionsContainer, meaning: str = "only this site") -> None:
     parser.add_argument("--site", metavar="URL", help=f"{meaning}: its start URL, or its watch list's path")
 
 
-def chosen_site(archive: Archive, opts: argparse.Namespace) -> Site | None:
-    return None if opts.site is None else archive.site_meant_by(opts.site)
+def chosen_site(reader: StoreReader, opts: argparse.Namespace) -> Site | None:
+    return None if opts.site is None else reader.site_meant_by(opts.site)
 
 
 def refuse_the_store_itself(destination: str, db: Database) -> None:

@@ -14,7 +14,7 @@ from crawlproj.cli.output import exit_with, tell
 from crawlproj.common.text import printable
 from crawlproj.errors import CrawlError, OutputError, UsageError
 from crawlproj.extensions import NOTICE
-from crawlproj.extensions.exit_status import Verdict, as_crawl_error, interruption
+from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error, interruption
 from crawlproj.extensions.tuning import tune_garbage_collector
 from crawlproj.store.opening import LEAVE_STORE_ALONE
 
@@ -35,7 +35,7 @@ def crawl_to_end(
     crawler.signals.connect(tune_garbage_collector, signals.engine_started)
     process.start(install_signal_handlers=hears_signals)
     _raise_what_ended(crawling)
-    if error := Verdict.of(crawler).error:
+    if error := ExitStatus.of(crawler).error:
         raise error
 
 

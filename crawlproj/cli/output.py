@@ -119,7 +119,7 @@ def _with_marked_words(passage: Passage) -> Iterator[str]:
             )
 
 
-def await_delivery() -> None:
+def wait_until_output_is_read() -> None:
     """Raises OSError if it has not. A pipe takes 64 KiB even from a reader that never reads."""
     sys.stdout.flush()
     descriptor = sys.stdout.fileno()

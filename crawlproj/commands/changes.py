@@ -12,10 +12,25 @@ from crawlproj.addon.result_reports import in_short
 from crawlproj.changes import cursors
 from crawlproj.changes.diffs import diff_of_change
 from crawlproj.changes.kinds import Kind
-from crawlproj.changes.log import SPIDER_PREFIX, Change, Selection, last_seq, of_last_run, read_changes, since
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.log import (
+    SPIDER_PREFIX,
+    Change,
+    ChangeQuery,
+    last_seq,
+    of_last_run,
+    read_changes,
+    since,
+)
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, checked, moment
-from crawlproj.cli.output import KIND_COLOURS, await_delivery, coloured, is_terminal, print_diff, print_table
+from crawlproj.cli.output import (
+    KIND_COLOURS,
+    coloured,
+    is_terminal,
+    print_diff,
+    print_table,
+    wait_until_output_is_read,
+)
 from crawlproj.common.files import write_json
 from crawlproj.common.text import one_line, printable
 from crawlproj.common.times import iso_time, shown_time
@@ -50,39 +65,39 @@ class Command(ReportCommand):
     def writes(self, opts: argparse.Namespace) -> bool:
         return opts.cursor is not None
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         if opts.diff and opts.spider is not None:
             raise UsageError("--diff does not go with --spider, which always shows the fields that differ")
-        site = _owner(archive, opts)
+        site = _owner(reader, opts)
         if opts.cursor is not None:
-            self._report_unread(archive, site, opts)
+            self._report_unread(reader, site, opts)
         else:
-            selection = of_last_run(archive.db, site) if opts.since is None else since(opts.since)
-            self._print(archive, read_changes(archive.db, selection, site), opts)
+            selection = of_last_run(reader.db, site) if opts.since is None else since(opts.since)
+            self._print(reader, read_changes(reader.db, selection, site), opts)
 
-    def _report_unread(self, archive: Archive, site: str | None, opts: argparse.Namespace) -> None:
-        db, name = archive.db, opts.cursor
+    def _report_unread(self, reader: StoreReader, site: str | None, opts: argparse.Namespace) -> None:
+        db, name = reader.db, opts.cursor
         # Two readers of one name take turns, or both would be given the same changes.
         with db.exclusively(f"cursor-{sha256(name.encode()).hexdigest()[:16]}"):
             # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
             cursors.advance(db, name, site, 0)
             with db.snapshot():
                 newest = last_seq(db)
-                self._print(archive, read_changes(db, cursors.unread(db, name, site), site), opts)
-            await_delivery()
+                self._print(reader, read_changes(db, cursors.unread(db, name, site), site), opts)
+            wait_until_output_is_read()
             cursors.advance(db, name, site, newest)
 
-    def _print(self, archive: Archive, found: Iterator[Change], opts: argparse.Namespace) -> None:
+    def _print(self, reader: StoreReader, found: Iterator[Change], opts: argparse.Namespace) -> None:
         if opts.spider is not None:
             count = print_result_changes(found, as_json=opts.json)
         elif opts.json:
             count = write_json(
-                (_as_json(archive, change, with_diff=opts.diff) for change in found), sys.stdout
+                (_as_json(reader, change, with_diff=opts.diff) for change in found), sys.stdout
             )
         elif opts.diff:
-            count = sum(_print_with_diff(archive, change) for change in found)
+            count = sum(_print_with_diff(reader, change) for change in found)
         else:
-            count = _print_table(archive, found, has_one_site=opts.site is not None)
+            count = _print_table(reader, found, has_one_site=opts.site is not None)
         if count and opts.exit_code:
             self.exitcode = ExitCode.FINDINGS
 
@@ -94,23 +109,23 @@ def _cursor_name(text: str) -> str:
     return text
 
 
-def _owner(archive: Archive, opts: argparse.Namespace) -> str | None:
+def _owner(reader: StoreReader, opts: argparse.Namespace) -> str | None:
     """The name that the wanted changes are logged under."""
     if opts.site is None and opts.spider is None:
         return None
     typed: str = opts.site if opts.spider is None else SPIDER_PREFIX + opts.spider
     try:
         if opts.spider is None:
-            return archive.site_meant_by(typed).name
-        archive.project_meant_by(opts.spider)
+            return reader.site_meant_by(typed).name
+        reader.project_meant_by(opts.spider)
     except UsageError:
         # Once it is forgotten, its last changes still wait for their cursors.
-        if not any(read_changes(archive.db, Selection(0), typed)):
+        if not any(read_changes(reader.db, ChangeQuery(0), typed)):
             raise
     return typed
 
 
-def _as_json(archive: Archive, change: Change, *, with_diff: bool) -> dict[str, object]:
+def _as_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict[str, object]:
     row: dict[str, object] = {
         "seq": change.seq,
         "time": iso_time(change.time),
@@ -121,22 +136,22 @@ def _as_json(archive: Archive, change: Change, *, with_diff: bool) -> dict[str, 
         "detail": change.detail,
     }
     if with_diff:
-        diff = diff_of_change(archive, change)
+        diff = diff_of_change(reader, change)
         row["diff"] = diff and "".join(f"{line}\n" for line in diff.lines())
     return row
 
 
-def _print_table(archive: Archive, found: Iterator[Change], *, has_one_site: bool) -> int:
+def _print_table(reader: StoreReader, found: Iterator[Change], *, has_one_site: bool) -> int:
     """A pipe always gets the same columns."""
-    width = 4 if is_terminal() and (has_one_site or len(site_names(archive.db)) == 1) else 5
+    width = 4 if is_terminal() and (has_one_site or len(site_names(reader.db)) == 1) else 5
     rows = ((shown_time(each.time), each.kind, each.url, each.note, each.site)[:width] for each in found)
     return print_table(("time", "kind", "url", "note", "site")[:width], rows, KIND_COLOURS)
 
 
-def _print_with_diff(archive: Archive, change: Change) -> int:
+def _print_with_diff(reader: StoreReader, change: Change) -> int:
     kind = coloured(change.kind, KIND_COLOURS[change.kind]) if is_terminal() else change.kind
     print(kind, printable(f"{change.url} {change.note}".rstrip()))
-    if diff := diff_of_change(archive, change):
+    if diff := diff_of_change(reader, change):
         print_diff(diff)
         print()
     elif change.kind == Kind.CHANGED:

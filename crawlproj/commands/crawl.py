@@ -9,7 +9,7 @@ from scrapy.commands import crawl
 
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl, report_failure
 from crawlproj.common.text import program, without_password
-from crawlproj.crawl.workers import Hand, Leader, fork_crew
+from crawlproj.crawl.workers import ChildWorker, LeadWorker, fork_workers
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.tuning import import_components
 from crawlproj.sites.options import Job
@@ -19,7 +19,7 @@ _LEADERS_ALONE = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.P
 
 
 class Command(crawl.Command):
-    _crew: Leader | Hand | None = None
+    _worker: LeadWorker | ChildWorker | None = None
     _early_error: CrawlError | None = None
 
     def long_desc(self) -> str:
@@ -57,15 +57,15 @@ class Command(crawl.Command):
                 raise self._early_error
             self._crawl(self._spider_named(args), opts.spargs)
         except CrawlError as error:
-            if not isinstance(self._crew, Hand):
+            if not isinstance(self._worker, ChildWorker):
                 report_failure(self, error)
             elif not isinstance(error, IncompleteError):
-                self._crew.tell_leader(error)
+                self._worker.tell_leader(error)
         finally:
-            if isinstance(self._crew, Leader):
-                self._crew.close()
-        if isinstance(self._crew, Hand):
-            self._crew.leave()
+            if isinstance(self._worker, LeadWorker):
+                self._worker.close()
+        if isinstance(self._worker, ChildWorker):
+            self._worker.leave()
 
     def _start_workers(self, job: Job) -> None:
         """This is the last moment to fork: Scrapy sets up its event loop next."""
@@ -77,8 +77,8 @@ class Command(crawl.Command):
                 f"workers cannot share the file of -o or -O: use {program()} export after the crawl"
             )
         import_components(self.settings)
-        self._crew = fork_crew(job.workers)
-        if isinstance(self._crew, Hand):
+        self._worker = fork_workers(job.workers)
+        if isinstance(self._worker, ChildWorker):
             silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEADERS_ALONE)}
             self.settings.setdict(silenced, priority="cmdline")
 
@@ -94,13 +94,15 @@ class Command(crawl.Command):
         return args[0]
 
     def _crawl(self, spider: str, options: dict[str, object]) -> None:
-        if isinstance(self._crew, Hand):
+        if isinstance(self._worker, ChildWorker):
             # It takes all else from the run that it joins.
-            options = {"workers": self._crew.size}
-        if self._crew:
-            options = options | {"_crew": self._crew}
+            options = {"workers": self._worker.size}
+        if self._worker:
+            options = options | {"_worker": self._worker}
         crawler = self._create_crawler(spider)
-        crawl_to_end(self.crawler_process, crawler, options, hears_signals=not isinstance(self._crew, Hand))
+        crawl_to_end(
+            self.crawler_process, crawler, options, hears_signals=not isinstance(self._worker, ChildWorker)
+        )
 
 
 def _check_options(options: list[str]) -> None:

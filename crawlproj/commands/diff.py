@@ -3,7 +3,7 @@
 import argparse
 
 from crawlproj.changes.diffs import diff_since, last_diff
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, moment
 from crawlproj.cli.output import print_diff, tell
 
@@ -22,13 +22,11 @@ class Command(ReportCommand):
         )
         add_site_option(parser, "under this site's select and ignore")
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        site = chosen_site(archive, opts)
-        url, _ = archive.page_meant_by(opts.url)
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        site = chosen_site(reader, opts)
+        url, _ = reader.page_meant_by(opts.url)
         diff = (
-            last_diff(archive, url, site)
-            if opts.since is None
-            else diff_since(archive, url, site, opts.since)
+            last_diff(reader, url, site) if opts.since is None else diff_since(reader, url, site, opts.since)
         )
         if diff:
             print_diff(diff)

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import BinaryIO
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
 from crawlproj.cli.output import is_terminal, tell
 from crawlproj.common.files import output_to, write_csv, write_json
@@ -34,17 +34,17 @@ class Command(ReportCommand):
         )
         add_site_option(parser)
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        site, destination = chosen_site(archive, opts), opts.destination
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        site, destination = chosen_site(reader, opts), opts.destination
         form = opts.format or _format_by_extension(destination)
         _check_destination(destination, form)
-        refuse_the_store_itself(destination, archive.db)
+        refuse_the_store_itself(destination, reader.db)
         try:
             if form == "markdown":
-                _update_folder(archive, site, Path(destination))
+                _update_folder(reader, site, Path(destination))
                 return
             with output_to(destination) as file:
-                count = _write(archive, site, form, file, compressed=destination.endswith(".gz"))
+                count = _write(reader, site, form, file, compressed=destination.endswith(".gz"))
         except OSError as error:
             if destination == "-":
                 raise
@@ -70,10 +70,10 @@ def _check_destination(destination: str, form: str) -> None:
         raise UsageError("only a WARC is compressed: export to - and pipe it through gzip")
 
 
-def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:
+def _update_folder(reader: StoreReader, site: Site | None, folder: Path) -> None:
     from crawlproj.corpus.markdown_folder import MarkdownFolder
 
-    counts = MarkdownFolder(archive, folder).update(site)
+    counts = MarkdownFolder(reader, folder).update(site)
     tell(
         f"{folder}: "
         + ", ".join(f"{counts[name]:,} {name}" for name in ("written", "unchanged", "removed"))
@@ -81,13 +81,13 @@ def _update_folder(archive: Archive, site: Site | None, folder: Path) -> None:
     )
 
 
-def _write(archive: Archive, site: Site | None, form: str, file: BinaryIO, *, compressed: bool) -> int:
+def _write(reader: StoreReader, site: Site | None, form: str, file: BinaryIO, *, compressed: bool) -> int:
     if form == "warc":
         from crawlproj.corpus.warc import write_warc
 
-        return write_warc(archive, site, file, compressed=compressed)
+        return write_warc(reader, site, file, compressed=compressed)
     text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-    rows = page_rows(archive, site, with_text=form == "jsonl")
+    rows = page_rows(reader, site, with_text=form == "jsonl")
     count = write_csv(CSV_COLUMNS, rows, text) if form == "csv" else write_json(rows, text)
     text.detach()
     return count

@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import Actions, ReportCommand, checked, moment, refuse_the_store_itself
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl
 from crawlproj.cli.output import Colour, print_table, tell
@@ -96,14 +96,14 @@ class Command(ReportCommand):
         else:
             super().work(opts)
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         if opts.action == "export":
-            _export(archive.db, opts.subject or "-")
+            _export(reader.db, opts.subject or "-")
         elif not self.writes(opts):
-            _list(feed_reports(archive.db, time.time(), search=opts.search or opts.subject or ""), opts)
+            _list(feed_reports(reader.db, time.time(), search=opts.search or opts.subject or ""), opts)
         else:
-            with archive.db.transaction():
-                done = _manage(archive.db, opts)
+            with reader.db.transaction():
+                done = _manage(reader.db, opts)
             print(printable(done))
 
     def _add(self, opts: argparse.Namespace) -> None:

@@ -57,7 +57,7 @@ def request_for(command: ScrapyCommand, address: Address) -> Request:
         assert failure.value
         report_failure(command, IncompleteError(f"cannot fetch {address.url}: {describe(failure.value)}"))
 
-    headers = {"Authorization": address.authorization} if address.authorization else None
+    headers = {"Authorization": address.login} if address.login else None
     return Request(
         address.url, errback=failed, headers=headers, meta={"verbatim_url": True}, dont_filter=True
     )

@@ -4,7 +4,7 @@ import argparse
 
 from crawlproj.changes import removal
 from crawlproj.changes.cursors import cursor_names, forget_cursor
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.changes.removal import Removed
 from crawlproj.cli.base import ReportCommand
 from crawlproj.common.text import counted, printable, without_password
@@ -29,47 +29,47 @@ class Command(ReportCommand):
     def writes(self, opts: argparse.Namespace) -> bool:
         return True
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        with archive.db.transaction():
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        with reader.db.transaction():
             if opts.cursor is not None:
-                done = _forget_cursor(archive, opts.cursor)
+                done = _forget_cursor(reader, opts.cursor)
             else:
-                done = _forget_pages(archive, opts)
-                removal.drop_unused_bodies(archive.db)
-        archive.db.shrink()
+                done = _forget_pages(reader, opts)
+                removal.drop_unused_bodies(reader.db)
+        reader.db.shrink()
         print(printable(done))
 
 
-def _forget_cursor(archive: Archive, name: str) -> str:
-    if not forget_cursor(archive.db, name):
+def _forget_cursor(reader: StoreReader, name: str) -> str:
+    if not forget_cursor(reader.db, name):
         raise UsageError(
-            f"no cursor is named {name}; there is {', '.join(cursor_names(archive.db)) or 'none'}"
+            f"no cursor is named {name}; there is {', '.join(cursor_names(reader.db)) or 'none'}"
         )
     return f"Forgot the cursor {name}."
 
 
-def _forget_pages(archive: Archive, opts: argparse.Namespace) -> str:
+def _forget_pages(reader: StoreReader, opts: argparse.Namespace) -> str:
     if opts.spider is not None:
-        removed = removal.forget_spider(archive.db, archive.project_meant_by(opts.spider))
+        removed = removal.forget_spider(reader.db, reader.project_meant_by(opts.spider))
         return f"Forgot the spider {opts.spider}: {_described(removed, 'result')}"
-    return _forget_url(archive, opts.url) if opts.site is None else _forget_site(archive, opts.site)
+    return _forget_url(reader, opts.url) if opts.site is None else _forget_site(reader, opts.site)
 
 
-def _forget_url(archive: Archive, typed: str) -> str:
-    url = archive.url_meant_by(typed)
-    if sites := removal.sites_starting_at(archive.db, url):
+def _forget_url(reader: StoreReader, typed: str) -> str:
+    url = reader.url_meant_by(typed)
+    if sites := removal.sites_starting_at(reader.db, url):
         advice = (
             f"use --site {url}" if url in sites else f"remove it from {sites[0]}, and crawl the list first"
         )
         raise UsageError(f"{url} is a start URL: {advice}")
-    return f"Forgot {without_password(url)}: {_described(removal.forget_url(archive.db, url))}"
+    return f"Forgot {without_password(url)}: {_described(removal.forget_url(reader.db, url))}"
 
 
-def _forget_site(archive: Archive, typed: str) -> str:
-    site = archive.site_meant_by(typed)
-    if count_workers(archive.db, site.site_id):
+def _forget_site(reader: StoreReader, typed: str) -> str:
+    site = reader.site_meant_by(typed)
+    if count_workers(reader.db, site.site_id):
         raise UsageError(f"{site.name} is being crawled: stop that first")
-    return f"Forgot the site {site.name}: {_described(removal.forget_site(archive.db, site))}"
+    return f"Forgot the site {site.name}: {_described(removal.forget_site(reader.db, site))}"
 
 
 def _described(removed: Removed, kept_as: str = "version") -> str:

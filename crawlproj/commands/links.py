@@ -4,12 +4,12 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
 from crawlproj.cli.output import Colour, is_terminal, print_table, tell
 from crawlproj.common.files import write_csv, write_json
 from crawlproj.errors import ExitCode
-from crawlproj.links.report import Link, broken_links, orphans, redirects
+from crawlproj.links.report import LinkRow, broken_links, orphans, redirects
 from crawlproj.sites.registry import id_of
 
 _REPORTS = {
@@ -38,28 +38,28 @@ class Command(ReportCommand):
             "--exit-code", action="store_true", help="exit 4 if it lists any but unverified links"
         )
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        site, which = chosen_site(archive, opts), opts.which or "broken"
-        found = _REPORTS[which][0](archive.db, id_of(site))
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        site, which = chosen_site(reader, opts), opts.which or "broken"
+        found = _REPORTS[which][0](reader.db, id_of(site))
         if opts.exit_code:
             found = self._setting_exit_code(found)
         if opts.json:
-            write_json(map(Link._asdict, found), sys.stdout)
+            write_json(map(LinkRow._asdict, found), sys.stdout)
         elif opts.csv:
-            write_csv(Link._fields, map(Link._asdict, found), sys.stdout)
+            write_csv(LinkRow._fields, map(LinkRow._asdict, found), sys.stdout)
         elif not print_table(
             ("status", "url", "linked from", "note"), _rows(found), {"unverified": Colour.YELLOW}
         ):
             tell(f"No {'broken links' if which == 'broken' else which}.")
 
-    def _setting_exit_code(self, found: Iterator[Link]) -> Iterator[Link]:
+    def _setting_exit_code(self, found: Iterator[LinkRow]) -> Iterator[LinkRow]:
         for link in found:
             if not link.unverified:
                 self.exitcode = ExitCode.FINDINGS
             yield link
 
 
-def _rows(found: Iterator[Link]) -> Iterator[tuple[object, ...]]:
+def _rows(found: Iterator[LinkRow]) -> Iterator[tuple[object, ...]]:
     """A row for each referrer. On a screen, the further ones leave the other cells empty."""
     for link in found:
         status = "unverified" if link.unverified else link.status_code or "no answer"
@@ -75,6 +75,6 @@ def _rows(found: Iterator[Link]) -> Iterator[tuple[object, ...]]:
         yield from (("", "", referrer, "") for referrer in others)
 
 
-def _note(link: Link) -> str:
+def _note(link: LinkRow) -> str:
     answer = f"answers {link.status_code}" if link.unverified and link.status_code else link.error
     return ", ".join(filter(None, [link.target and f"redirects to {link.target}", answer]))

@@ -4,7 +4,7 @@ import argparse
 import time
 
 from crawlproj.changes import removal
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, checked, moment
 from crawlproj.common.text import counted, rough_size
 from crawlproj.common.user_input import whole_number
@@ -29,8 +29,8 @@ class Command(ReportCommand):
     def writes(self, opts: argparse.Namespace) -> bool:
         return True
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        db = archive.db
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        db = reader.db
         size = db.size()
         with db.transaction():
             removed = removal.prune(

@@ -61,7 +61,7 @@ class Command(PlainCommand):
             _get(cache, opts.urls, getattr(opts, "from"), opts.jobs or 4)
         elif opts.action == "forget":
             _forget(cache, opts.urls[0])
-        elif not cache.shelf.exists:
+        elif not cache.clones_folder.exists:
             tell(f"There is no cache at {cache.folder} yet. Fill it with {program()} repos get URL")
         elif opts.action == "list":
             _list(cache, as_json=bool(opts.json))
@@ -104,14 +104,16 @@ def _get(cache: RepoCache, urls: list[str], file: Path | None, jobs: int) -> Non
 
 
 def _list(cache: RepoCache, *, as_json: bool) -> None:
-    shelf = cache.shelf
+    clones_folder = cache.clones_folder
     sized, timed = (int, iso_time) if as_json else (rough_size, shown_time)
-    clones = [clone for clone in reversed(shelf.index.clones()) if shelf.has(clone.key)]
+    clones = [clone for clone in reversed(clones_folder.index.clones()) if clones_folder.has(clone.key)]
     rows: list[tuple[object, ...]] = [
-        (url, sized(size), uses, used_at and timed(used_at), str(shelf.path_of(key)), None)
+        (url, sized(size), uses, used_at and timed(used_at), str(clones_folder.path_of(key)), None)
         for key, url, size, *_, uses, used_at in clones
     ]
-    rows += [(bad.url, *[None] * 4, bad.cause) for bad in shelf.index.bad_urls() if bad.until > time.time()]
+    rows += [
+        (bad.url, *[None] * 4, bad.cause) for bad in clones_folder.index.bad_urls() if bad.until > time.time()
+    ]
     if as_json:
         keys = ("url", "size", "uses", "last_use", "path", "error")
         write_json((dict(zip(keys, row, strict=True)) for row in rows), sys.stdout)
@@ -122,21 +124,24 @@ def _list(cache: RepoCache, *, as_json: bool) -> None:
 
 
 def _prune(cache: RepoCache) -> None:
-    cache.shelf.tidy()
-    removed = cache.shelf.make_room(cache.max_size)
-    expired = counted(cache.shelf.index.drop_expired(time.time()), "expired bad URL")
+    cache.clones_folder.tidy()
+    removed = cache.clones_folder.make_room(cache.max_size)
+    expired = counted(cache.clones_folder.index.drop_expired(time.time()), "expired bad URL")
     freed = rough_size(sum(clone.size for clone in removed))
     print(f"Removed {counted(len(removed), 'clone')} and {expired}, and freed {freed}.")
 
 
 def _forget(cache: RepoCache, url: str) -> None:
-    shelf, shown = cache.shelf, shown_url(url)
+    clones_folder, shown = cache.clones_folder, shown_url(url)
     try:
         key = parse_remote(url).key
     except ValueError as error:
         raise UsageError(f"cannot forget {shown}: {error}") from None
-    if not (shelf.exists and (shelf.has(key) or shelf.index.clone(key) or shelf.index.bad_urls(key))):
+    if not (
+        clones_folder.exists
+        and (clones_folder.has(key) or clones_folder.index.clone(key) or clones_folder.index.bad_urls(key))
+    ):
         raise UsageError(f"the cache does not know {shown}")
-    if not shelf.remove(key):
+    if not clones_folder.remove(key):
         raise IncompleteError(f"{shown} is in use, and stays")
     print(printable(f"Forgot {shown}"))

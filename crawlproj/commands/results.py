@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from crawlproj.addon.result_reports import result_rows, result_table
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand
 from crawlproj.common.files import write_csv, write_json
 
@@ -22,9 +22,9 @@ class Command(ReportCommand):
         form.add_argument("--json", action="store_true", help="print JSON Lines (the default)")
         form.add_argument("--csv", action="store_true", help="print CSV, with a column for each field")
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        project = archive.project_meant_by(opts.spider)
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        project = reader.project_meant_by(opts.spider)
         if opts.csv:
-            write_csv(*result_table(archive.db, project), sys.stdout)
+            write_csv(*result_table(reader.db, project), sys.stdout)
         else:
-            write_json(result_rows(archive.db, project), sys.stdout)
+            write_json(result_rows(reader.db, project), sys.stdout)

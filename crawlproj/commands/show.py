@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.changes.versions import Version, versions_of
 from crawlproj.cli.base import ReportCommand
 from crawlproj.cli.output import is_terminal, print_table
@@ -31,16 +31,16 @@ class Command(ReportCommand):
         which.add_argument("--history", action="store_true", help="list the versions")
         parser.add_argument("--json", action="store_true", help="print the list as JSON Lines")
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         if opts.json and not opts.history:
             raise UsageError("--json goes with --history")
-        url, snapshot = archive.page_meant_by(opts.url)
+        url, snapshot = reader.page_meant_by(opts.url)
         if opts.history:
-            _print_history(versions_of(archive.db, url), as_json=opts.json)
+            _print_history(versions_of(reader.db, url), as_json=opts.json)
             return
         if opts.at is not None:
-            snapshot = _version_at(versions_of(archive.db, url), opts.at).snapshot
-        body = archive.body(snapshot)
+            snapshot = _version_at(versions_of(reader.db, url), opts.at).snapshot
+        body = reader.body(snapshot)
         if body is None:
             raise UsageError(f"the body of {url} was too large to download")
         _print_body(body, snapshot.content_type)

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from crawlproj.changes.cursors import cursor_names
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
 from crawlproj.cli.output import Colour, print_table, tell
 from crawlproj.common.files import write_json
@@ -14,7 +14,7 @@ from crawlproj.common.text import printable, program, rough_size
 from crawlproj.common.times import iso_time, shown_time
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.sitemap_entries import count_listed
-from crawlproj.sites.status import Health, SiteStatus, Standing, standing_of
+from crawlproj.sites.status import Health, SiteReport, SiteStatus, site_report
 from crawlproj.store.database import Database
 
 _COLOURS: dict[str, Colour] = {
@@ -36,10 +36,10 @@ class Command(ReportCommand):
         add_site_option(parser)
         parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
-        db, now, chosen = archive.db, time.time(), chosen_site(archive, opts)
-        sites = [chosen] if chosen else archive.sites.all()
-        found = [(each := standing_of(db, site, now), _learning(db, site, each.status)) for site in sites]
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
+        db, now, chosen = reader.db, time.time(), chosen_site(reader, opts)
+        sites = [chosen] if chosen else reader.sites.all()
+        found = [(each := site_report(db, site, now), _learning(db, site, each.status)) for site in sites]
         if opts.json:
             write_json(
                 (_as_json(db, each) | learning | {"store_size": db.size()} for each, learning in found),
@@ -57,23 +57,23 @@ class Command(ReportCommand):
             tell(f"Cursors: {', '.join(names)}")
 
 
-def _as_json(db: Database, standing: Standing) -> dict[str, object]:
-    status = standing.status
+def _as_json(db: Database, report: SiteReport) -> dict[str, object]:
+    status = report.status
     times = {"last_run": status.last_run, "next_run": status.next_run}
     return {
-        "site": standing.site.name,
+        "site": report.site.name,
         **status._asdict(),
         **{name: at and iso_time(at) for name, at in times.items()},
-        "options": typed_options(db, standing.site.site_id),
-        "health": standing.health,
-        "problem": standing.problem,
+        "options": typed_options(db, report.site.site_id),
+        "health": report.health,
+        "problem": report.problem,
     }
 
 
-def _as_row(standing: Standing, now: float) -> tuple[object, ...]:
-    known, due, failing, last_run, next_run, workers = standing.status
+def _as_row(report: SiteReport, now: float) -> tuple[object, ...]:
+    known, due, failing, last_run, next_run, workers = report.status
     times = shown_time(last_run), "now" if next_run == now else shown_time(next_run)
-    return standing.site.name, known, due, failing, *times, workers, standing.health
+    return report.site.name, known, due, failing, *times, workers, report.health
 
 
 def _learning(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:
@@ -95,10 +95,10 @@ def _in_words(learning: dict[str, Any]) -> str:
             "auto plans {requests_a_day:,.0f} requests a day, for about {changes_a_day:,} changes."
         )
     if learning["sitemap_urls"]:
-        verdict = (
+        judgement = (
             "are trusted to announce {sitemap_trust:.0%} of changes"
             if learning["sitemap_heeded"]
             else "move without changes, and are ignored"
         )
-        sentences.append(f"Its sitemaps list {{sitemap_urls:,}} URLs; their dates {verdict}.")
+        sentences.append(f"Its sitemaps list {{sitemap_urls:,}} URLs; their dates {judgement}.")
     return " ".join(sentences).format(**learning)

@@ -3,7 +3,7 @@
 import argparse
 from contextlib import closing
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand
 from crawlproj.common.text import counted, printable
 from crawlproj.store.backup import copy_store, refuse_if_filled
@@ -21,10 +21,10 @@ class Command(ReportCommand):
         parser.add_argument("action", choices=["copy"])
         parser.add_argument("destination", metavar="DEST", help="a file's path, or a postgresql:// URL")
 
-    def report(self, archive: Archive, opts: argparse.Namespace) -> None:
+    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         _refuse_if_in_use(opts.destination)
         with closing(open_store(opts.destination)) as destination:
-            counts = copy_store(archive.db, destination)
+            counts = copy_store(reader.db, destination)
         copied = ", ".join(
             counted(counts[f"{noun.lower()}s"], noun) for noun in ("site", "URL", "version", "change")
         )

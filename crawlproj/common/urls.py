@@ -10,7 +10,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ada_url import URL, join_url
 
-from crawlproj.content.filters import WHOLE_PAGE, View
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 
 _NOISE_NAMES = (
     r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|srsltid|fbclid|msclkid|yclid|twclid|ttclid"
@@ -33,8 +33,8 @@ class Address:
     """A URL as a user gave it, with its password set apart as an `Authorization` value."""
 
     url: str
-    authorization: str | None = None
-    view: View = WHOLE_PAGE
+    login: str | None = None
+    content_filter: ContentFilter = WHOLE_PAGE
     """What its row in a watch list says to select and ignore."""
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crawlproj.common.http import media_type
 from crawlproj.common.text import decode
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import is_html, parse_html
 from crawlproj.content.pdf import is_pdf, pdf_text
 from crawlproj.content.visible import title_of, visible_text
@@ -25,7 +25,12 @@ class Content:
 
 
 def read_content(
-    url: str, content_type: str | None, body: bytes | None, view: View, *, to_compare: bool = True
+    url: str,
+    content_type: str | None,
+    body: bytes | None,
+    content_filter: ContentFilter,
+    *,
+    to_compare: bool = True,
 ) -> Content | None:
     """None: `select` matches nothing. The view applies to HTML only."""
     if body is None:
@@ -36,7 +41,7 @@ def read_content(
     if is_html(content_type, body):
         document = parse_html(url, content_type, body)
         title = title_of(document)
-        visible = visible_text(document, view, to_compare=to_compare)
+        visible = visible_text(document, content_filter, to_compare=to_compare)
         return None if visible is None else Content(visible.lines, visible.words, title)
     return Content(decode(body, content_type)[1].splitlines() if is_text(content_type) else None)
 

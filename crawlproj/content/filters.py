@@ -7,26 +7,26 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 _LONGEST_SELECTOR = 4000
 
 
-class View(NamedTuple):
+class ContentFilter(NamedTuple):
     select: str | None = None
     ignore: str | None = None
 
-    def over(self, fallback: "View") -> "View":
+    def over(self, fallback: "ContentFilter") -> "ContentFilter":
         """A watch list's row takes from its site what it leaves empty."""
-        return View(self.select or fallback.select, self.ignore or fallback.ignore)
+        return ContentFilter(self.select or fallback.select, self.ignore or fallback.ignore)
 
-    def joined(self, other: "View") -> "View":
+    def joined(self, other: "ContentFilter") -> "ContentFilter":
         """Two rows for one URL watch all that either does."""
         if self == other:
             return self
         select = self.select and other.select and f"{self.select}, {other.select}"
         if select and self.ignore != other.ignore:
             # Each ignores parts of its own selection.
-            return View(select, ", ".join(filter(None, [self.ignore, other.ignore])))
-        return View(select, self.ignore if self.ignore == other.ignore else None)
+            return ContentFilter(select, ", ".join(filter(None, [self.ignore, other.ignore])))
+        return ContentFilter(select, self.ignore if self.ignore == other.ignore else None)
 
 
-WHOLE_PAGE = View()
+WHOLE_PAGE = ContentFilter()
 
 
 def css_selector(text: str) -> str:

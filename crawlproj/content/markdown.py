@@ -6,7 +6,7 @@ from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOp
 from selectolax.lexbor import LexborNode
 
 from crawlproj.content.extraction import Content, read_content
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import Document, is_html, parse_html
 from crawlproj.content.html_links import base_url
 from crawlproj.content.pdf import is_pdf
@@ -17,21 +17,23 @@ _MARKUP = re.compile(r"[<`]|(?<=\])[(:]|\\$|~(?=~~)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def read_markdown(url: str, content_type: str | None, body: bytes, view: View) -> tuple[str, str] | None:
+def read_markdown(
+    url: str, content_type: str | None, body: bytes, content_filter: ContentFilter
+) -> tuple[str, str] | None:
     """The title and the text, which is empty where `select` matches nothing. None: the body has no text."""
     if is_html(content_type, body) and not is_pdf(content_type, body):
         document = parse_html(url, content_type, body)
         title = title_of(document)
-        if text := _converted(document, view):
+        if text := _converted(document, content_filter):
             return title, _CONTROLS.sub("", text)
     # What the converter cannot take, or would drop, is given as plain lines.
-    content = read_content(url, content_type, body, view, to_compare=False) or Content([])
+    content = read_content(url, content_type, body, content_filter, to_compare=False) or Content([])
     if content.lines is None:
         return None
     return content.title, _fenced(_CONTROLS.sub("", "\n".join(content.lines))) if content.lines else ""
 
 
-def _converted(document: Document, view: View) -> str | None:
+def _converted(document: Document, content_filter: ContentFilter) -> str | None:
     """None: the converter would lose text, as it does where elements nest very deep."""
     options = ConversionOptions(
         base_url=base_url(document),
@@ -39,7 +41,7 @@ def _converted(document: Document, view: View) -> str | None:
         inline_data_media="alt_text_only",
         preprocessing=PreprocessingOptions(enabled=False),
     )
-    nodes = chosen_nodes(document, view) or []
+    nodes = chosen_nodes(document, content_filter) or []
     _disarm(document)
     try:
         result = convert("".join(f"<div>{_html_of(node)}</div>" for node in nodes), options)

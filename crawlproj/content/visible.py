@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import Document
 from crawlproj.content.html_links import LinkTargets
 
@@ -81,14 +81,18 @@ class Visible(NamedTuple):
     words: str
 
 
-def chosen_nodes(document: Document, view: View) -> list[LexborNode] | None:
+def chosen_nodes(document: Document, content_filter: ContentFilter) -> list[LexborNode] | None:
     """The outermost matches, with what is ignored cut out of the tree. None: `select` matches nothing."""
     root = document.tree.root
     assert root
-    matches = document.tree.css(view.select) if view.select else [root]
+    matches = document.tree.css(content_filter.select) if content_filter.select else [root]
     if not matches:
         return None
-    ignored = {node.mem_id: node for node in document.tree.css(view.ignore)} if view.ignore else {}
+    ignored = (
+        {node.mem_id: node for node in document.tree.css(content_filter.ignore)}
+        if content_filter.ignore
+        else {}
+    )
     distinct = {node.mem_id: node for node in matches if node.mem_id not in ignored}
     covering = distinct.keys() | ignored.keys()
     outermost = [node for node in distinct.values() if covering.isdisjoint(_ancestor_ids(node))]
@@ -98,10 +102,10 @@ def chosen_nodes(document: Document, view: View) -> list[LexborNode] | None:
     return outermost
 
 
-def visible_text(document: Document, view: View, *, to_compare: bool) -> Visible | None:
+def visible_text(document: Document, content_filter: ContentFilter, *, to_compare: bool) -> Visible | None:
     """To compare, a link's target follows its text in angle brackets, and an empty cell shows as a dot."""
     targets = LinkTargets(document) if to_compare else None
-    nodes = chosen_nodes(document, view)
+    nodes = chosen_nodes(document, content_filter)
     if nodes is None:
         return None
     text = _INVISIBLE.sub("", _LINE_END.join("".join(_pieces(node, targets)) for node in nodes))

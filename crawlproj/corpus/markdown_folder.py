@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.files import replacing
 from crawlproj.common.urls import identity, origin_of
@@ -28,8 +28,8 @@ _LONGEST_OPENING = 60_000
 
 
 class MarkdownFolder:
-    def __init__(self, archive: Archive, folder: Path) -> None:
-        self._archive = archive
+    def __init__(self, reader: StoreReader, folder: Path) -> None:
+        self._archive = reader
         self._folder = folder
 
     def update(self, site: Site | None) -> Counter[str]:
@@ -64,13 +64,13 @@ class MarkdownFolder:
             yield self._write(own[0] if own else self._free_path(page.url, paths), text)
 
     def _text_of(self, page: Page, site: Site | None) -> bytes | None:
-        view = self._archive.view_of(page.url, site)
-        match = last_match(self._archive, page, view) if view.select else None
+        content_filter = self._archive.filter_of(page.url, site)
+        match = last_match(self._archive, page, content_filter) if content_filter.select else None
         snapshot = match[0] if match else page.snapshot
         body = snapshot and self._archive.body(snapshot)
         if snapshot is None or body is None:
             return None
-        found = read_markdown(identity(page.url) or page.url, snapshot.content_type, body, view)
+        found = read_markdown(identity(page.url) or page.url, snapshot.content_type, body, content_filter)
         if found is None:
             return None
         title, text = found

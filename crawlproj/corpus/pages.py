@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.changes.versions import Snapshot, versions_of
 from crawlproj.common.http import media_type
 from crawlproj.common.times import iso_time
 from crawlproj.content.extraction import Content
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.urls import DEFINITE_STATUS, IS_LIVE
@@ -53,10 +53,10 @@ def is_live(db: Database, url: str) -> bool:
     return bool(db.value(f"SELECT 1 FROM urls WHERE url = :url AND {IS_LIVE}", url=url))
 
 
-def page_rows(archive: Archive, site: Site | None, *, with_text: bool) -> Iterator[dict[str, object]]:
-    for page in live_pages(archive.db, id_of(site)):
+def page_rows(reader: StoreReader, site: Site | None, *, with_text: bool) -> Iterator[dict[str, object]]:
+    for page in live_pages(reader.db, id_of(site)):
         needs_body = with_text or media_type(page.content_type) != "application/pdf"
-        found = last_match(archive, page, archive.view_of(page.url, site)) if needs_body else None
+        found = last_match(reader, page, reader.filter_of(page.url, site)) if needs_body else None
         content = found[1] if found else Content(None)
         yield {
             "url": page.url,
@@ -70,15 +70,17 @@ def page_rows(archive: Archive, site: Site | None, *, with_text: bool) -> Iterat
         }
 
 
-def last_match(archive: Archive, page: Page, view: View) -> tuple[Snapshot, Content] | None:
+def last_match(
+    reader: StoreReader, page: Page, content_filter: ContentFilter
+) -> tuple[Snapshot, Content] | None:
     """The stored copy, or while `select` matches nothing in that, the last version in which it did."""
-    for snapshot in _newest_first(archive, page):
-        if content := archive.content(page.url, snapshot, view, to_compare=False):
+    for snapshot in _newest_first(reader, page):
+        if content := reader.content(page.url, snapshot, content_filter, to_compare=False):
             return snapshot, content
     return None
 
 
-def _newest_first(archive: Archive, page: Page) -> Iterator[Snapshot]:
+def _newest_first(reader: StoreReader, page: Page) -> Iterator[Snapshot]:
     if page.snapshot:
         yield page.snapshot
-        yield from (version.snapshot for version in reversed(versions_of(archive.db, page.url)))
+        yield from (version.snapshot for version in reversed(versions_of(reader.db, page.url)))

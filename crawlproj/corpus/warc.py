@@ -8,7 +8,7 @@ from typing import BinaryIO
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.common.times import iso_time
 from crawlproj.common.urls import identity
 from crawlproj.corpus.pages import Page, live_pages
@@ -19,14 +19,14 @@ _ABOUT_THE_TRANSFER = ("content-length", "content-encoding", "transfer-encoding"
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
-def write_warc(archive: Archive, site: Site | None, file: BinaryIO, *, compressed: bool) -> int:
+def write_warc(reader: StoreReader, site: Site | None, file: BinaryIO, *, compressed: bool) -> int:
     """Returns the number of pages. Those without a stored body are left out."""
     writer, count = WARCWriter(file, gzip=compressed, warc_version="1.1"), 0
     writer.write_record(
         writer.create_warcinfo_record("", {"software": "crawlproj", "format": "WARC File Format 1.1"})
     )
-    for page in live_pages(archive.db, id_of(site)):
-        if page.snapshot and (body := archive.body(page.snapshot)) is not None:
+    for page in live_pages(reader.db, id_of(site)):
+        if page.snapshot and (body := reader.body(page.snapshot)) is not None:
             record = writer.create_warc_record(
                 identity(page.url) or page.url,
                 "response",

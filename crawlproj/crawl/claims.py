@@ -10,7 +10,7 @@ from crawlproj.common.urls import host_of
 from crawlproj.crawl.run import Run
 from crawlproj.fetching.hosts import Host
 from crawlproj.sites.frontier import Claim, release_claims
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Skip, Visit
 
 Settle = Callable[[Visit | Skip], None]
@@ -29,17 +29,17 @@ class Terms(NamedTuple):
 class Claims:
     """Every claim ends in a visit, a skip or a release."""
 
-    def __init__(self, memory: Memory, run: Run) -> None:
+    def __init__(self, store: StoreThread, run: Run) -> None:
         self._refunds = 0
         self._share = _MOST_CLAIMS_AT_ONCE
         """How many URLs to claim at a time."""
         self.site_ids: dict[str, list[int]] = {}
         """For each origin, the sites that have URLs due on it."""
-        self._memory = memory
+        self._store = store
         self._run = run
         self._held: dict[str, Settle] = {}
-        memory.claimed = self._held.keys()
-        memory.listeners.append(self._recorded)
+        store.claimed = self._held.keys()
+        store.listeners.append(self._recorded)
 
     def share_among(self, lanes: int) -> None:
         self._share = min(_MOST_CLAIMS_AT_ONCE, _MOST_CLAIMS // max(1, lanes))
@@ -50,7 +50,7 @@ class Claims:
         return refunds
 
     async def take(self, origin: str, when_settled: Settle, *, in_turn: bool) -> list[Claim]:
-        claims = await self._memory.call(self._claim, origin, self.take_refunds(), in_turn)
+        claims = await self._store.transact(self._claim, origin, self.take_refunds(), in_turn)
         self._held.update((claim.url, when_settled) for claim in claims)
         return claims
 
@@ -58,7 +58,7 @@ class Claims:
         self._refunds += len(claims)
         for claim in claims:
             del self._held[claim.url]
-        await self._memory.call(release_claims, self._memory.db, [claim.url for claim in claims])
+        await self._store.transact(release_claims, self._store.db, [claim.url for claim in claims])
 
     @asynccontextmanager
     async def turn_for_errand(self, host: Host) -> AsyncIterator[None]:
@@ -66,16 +66,16 @@ class Claims:
         frontier, hold = self._run.frontier, None
         while host.crawl_delay and not host.long_pause and hold is None:
             await asyncio.sleep(min(host.pause_left + 0.002, 1) if host.pause_left else 0.05)
-            hold = await self._memory.call(lambda: frontier.hold_host(host.name, time.time()))
+            hold = await self._store.transact(lambda: frontier.hold_host(host.name, time.time()))
         yield
         if hold is not None:
-            await self._memory.call(frontier.end_hold, hold)
+            await self._store.transact(frontier.end_hold, hold)
 
     async def terms_of(self, origin: str) -> Terms:
-        return await self._memory.call(self._terms_of, origin)
+        return await self._store.transact(self._terms_of, origin)
 
     async def good_page(self, origin: str) -> Claim | None:
-        return await self._memory.call(self._run.frontier.good_page, origin, self.site_ids[origin])
+        return await self._store.transact(self._run.frontier.good_page, origin, self.site_ids[origin])
 
     def _claim(self, origin: str, refunds: int, in_turn: bool) -> list[Claim]:
         self._run.add_to_pages_left(refunds)

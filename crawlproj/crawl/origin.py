@@ -15,12 +15,12 @@ from crawlproj.common.text import cause_of
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.claims import Claims
 from crawlproj.fetching import meta
-from crawlproj.fetching.hosts import Hosts
-from crawlproj.fetching.outages import Health
+from crawlproj.fetching.hosts import HostQueues
+from crawlproj.fetching.outages import OutageDetector
 from crawlproj.fetching.requests import run_errand
-from crawlproj.fetching.robots import Permission, RobotsReader
+from crawlproj.fetching.robots import RobotsPolicy, RobotsReader
 from crawlproj.sites.frontier import Claim
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block, Skip, Visit
 
 # Requests that are out but on no connection: being parsed, or resting before a retry.
@@ -30,26 +30,26 @@ _SHORT_PAUSE = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Shared:
+class RunContext:
     """What all lanes of a run use."""
 
     crawler: Crawler
-    memory: Memory
-    hosts: Hosts
+    store: StoreThread
+    hosts: HostQueues
     robots: RobotsReader
     claims: Claims
     request_for: Callable[[Claim], Request]
 
 
-class Lane:
-    def __init__(self, origin: str, shared: Shared) -> None:
+class OriginCrawl:
+    def __init__(self, origin: str, context: RunContext) -> None:
         self.origin = origin
-        self.host = shared.hosts[host_of(origin)]
-        self.health = Health()
+        self.host = context.hosts[host_of(origin)]
+        self.outage = OutageDetector()
         self.stopped_by: str | None = None
         """Why the run asks this origin for no more."""
-        self._shared = shared
-        self._permission: Permission | None = None
+        self._context = context
+        self._policy: RobotsPolicy | None = None
         self._waiting: deque[Claim] = deque()
         self._last_claim_size = 0
         self._out: set[str] = set()
@@ -58,24 +58,24 @@ class Lane:
     @property
     def problem(self) -> str | None:
         """Also for an origin that ran out of due URLs before it could be given up on."""
-        failure = self.health.last_failure
+        failure = self.outage.last_failure
         if self.stopped_by or not failure:
             return self.stopped_by
         if self.host.long_pause:
             return self.host.long_pause
-        robots_failed = self._permission and self._permission.failure
-        is_down = not self.health.has_answered and (robots_failed or self.health.is_in_doubt)
+        robots_failed = self._policy and self._policy.failure
+        is_down = not self.outage.has_answered and (robots_failed or self.outage.is_in_doubt)
         return f"cannot be reached: {failure}" if is_down else None
 
     async def run(self) -> bool:
         """Until there is nothing to claim for now. Returns whether there was anything."""
-        permission = self._permission = self._permission or await self._read_robots()
+        policy = self._policy = self._policy or await self._read_robots()
         has_claimed = False
         while not self.stopped_by:
             self._changed.clear()
-            if self.health.is_in_doubt and (self._waiting or (self.health.is_stalled and self._out)):
-                await self._settle_doubt(permission)
-            elif await self._claim_more(permission):
+            if self.outage.is_in_doubt and (self._waiting or (self.outage.is_stalled and self._out)):
+                await self._settle_doubt(policy)
+            elif await self._claim_more(policy):
                 has_claimed = True
             elif not (self._waiting or self._out or self._changed.is_set()):
                 return has_claimed
@@ -86,9 +86,9 @@ class Lane:
 
     def attempted(self, url: str, failure: str | None, sent_at: float) -> None:
         if failure is None:
-            self.health.answered()
+            self.outage.answered()
         else:
-            self.health.failed(url, failure, sent_at=sent_at, now=time.time())
+            self.outage.failed(url, failure, sent_at=sent_at, now=time.time())
             self._changed.set()
 
     def stop(self, cause: str) -> None:
@@ -101,55 +101,53 @@ class Lane:
     def skip_lost_requests(self) -> None:
         """For when the engine is idle: whatever is still out was dropped by some component."""
         for url in list(self._out):
-            self._shared.memory.record(Skip(url, self._shared.memory.now()))
+            self._context.store.record(Skip(url, self._context.store.now()))
 
-    async def _read_robots(self) -> Permission:
-        terms = await self._shared.claims.terms_of(self.origin)
-        permission = await self._shared.robots.permission(
-            self.origin, trusted=terms.trusted, login=terms.login
-        )
-        if permission.rules is None and not permission.is_private and (terms.is_own or self.host.long_pause):
-            self.stopped_by = self.host.long_pause or f"cannot be reached: {permission.failure}"
-        return permission
+    async def _read_robots(self) -> RobotsPolicy:
+        terms = await self._context.claims.terms_of(self.origin)
+        policy = await self._context.robots.policy(self.origin, trusted=terms.trusted, login=terms.login)
+        if policy.rules is None and not policy.is_private and (terms.is_own or self.host.long_pause):
+            self.stopped_by = self.host.long_pause or f"cannot be reached: {policy.failure}"
+        return policy
 
-    async def _claim_more(self, permission: Permission) -> bool:
+    async def _claim_more(self, policy: RobotsPolicy) -> bool:
         has_delay = bool(self.host.crawl_delay)
         if len(self._waiting) > self._last_claim_size // 2 or (has_delay and (self._waiting or self._out)):
             return False
         if has_delay and self.host.pause_left < _SHORT_PAUSE:
             await asyncio.sleep(self.host.pause_left + 0.005)
-        claims = await self._shared.claims.take(self.origin, self._settled, in_turn=has_delay)
+        claims = await self._context.claims.take(self.origin, self._settled, in_turn=has_delay)
         self._last_claim_size = len(claims)
         for claim in claims:
-            if permission.allows(claim.request_url):
+            if policy.allows(claim.request_url):
                 self._waiting.append(claim)
             else:
-                self._shared.memory.record(self._without_asking(claim, permission))
+                self._context.store.record(self._without_asking(claim, policy))
         self._hand_out()
         return bool(claims)
 
-    def _without_asking(self, claim: Claim, permission: Permission) -> Visit | Skip:
-        now = self._shared.memory.now()
-        if permission.rules is None and not permission.had_answer:
+    def _without_asking(self, claim: Claim, policy: RobotsPolicy) -> Visit | Skip:
+        now = self._context.store.now()
+        if policy.rules is None and not policy.had_answer:
             # The origin is only linked to, and a link to a host that is not there is broken.
-            return Visit(claim.url, now, error=permission.failure)
-        if permission.rules is None:
-            return Skip(claim.url, now, Block.PRIVATE if permission.is_private else Block.ROBOTS_FAILING)
+            return Visit(claim.url, now, error=policy.failure)
+        if policy.rules is None:
+            return Skip(claim.url, now, Block.PRIVATE if policy.is_private else Block.ROBOTS_FAILING)
         return Skip(claim.url, now, Block.ROBOTS)
 
     def _hand_out(self) -> None:
-        room = self.host.window.largest + _SPARE_REQUESTS
-        while self._waiting and len(self._out) < room and not (self.health.is_in_doubt or self.stopped_by):
-            claim, memory = self._waiting.popleft(), self._shared.memory
+        room = self.host.limit.largest + _SPARE_REQUESTS
+        while self._waiting and len(self._out) < room and not (self.outage.is_in_doubt or self.stopped_by):
+            claim, store = self._waiting.popleft(), self._context.store
             self._out.add(claim.url)
             try:
-                self._shared.crawler.engine.crawl(self._request_for(claim))
+                self._context.crawler.engine.crawl(self._request_for(claim))
             except ValueError as error:
-                failed = Visit(claim.url, memory.now(), error=cause_of(error))
-                asyncio.get_running_loop().call_soon(memory.record, failed)
+                failed = Visit(claim.url, store.now(), error=cause_of(error))
+                asyncio.get_running_loop().call_soon(store.record, failed)
 
     def _request_for(self, claim: Claim) -> Request:
-        request = self._shared.request_for(claim)
+        request = self._context.request_for(claim)
         request.meta[meta.LANE] = self
         return request
 
@@ -163,30 +161,30 @@ class Lane:
         self._hand_out()
         self._changed.set()
 
-    async def _settle_doubt(self, permission: Permission) -> None:
+    async def _settle_doubt(self, policy: RobotsPolicy) -> None:
         """Many failures in a row are a broken corner of the site if a page that worked still does."""
-        good_page = await self._shared.claims.good_page(self.origin)
-        if good_page and permission.allows(good_page.request_url):
+        good_page = await self._context.claims.good_page(self.origin)
+        if good_page and policy.allows(good_page.request_url):
             is_up = await self._answers(good_page)
         else:
             await self._wait_until(
-                lambda: not (self._out and self.health.is_in_doubt) or self.health.is_stalled
+                lambda: not (self._out and self.outage.is_in_doubt) or self.outage.is_stalled
             )
             is_up = False
-        if self.health.is_in_doubt and not is_up:
-            self.stopped_by = self.host.long_pause or f"keeps failing: {self.health.last_failure}"
+        if self.outage.is_in_doubt and not is_up:
+            self.stopped_by = self.host.long_pause or f"keeps failing: {self.outage.last_failure}"
         self._hand_out()
 
     async def _answers(self, page: Claim) -> bool:
         probe = self._request_for(page).replace(priority=1)
         del probe.meta[meta.CLAIM]
-        answer = await run_errand(self._shared.crawler, probe)
+        answer = await run_errand(self._context.crawler, probe)
         return isinstance(answer, Response) and outcome_of(answer.status) is not Outcome.FAILED
 
     async def _give_back(self) -> None:
         unasked = list(self._waiting)
         self._waiting.clear()
-        await self._shared.claims.release(unasked)
+        await self._context.claims.release(unasked)
         await self._wait_until(lambda: not self._out)
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:

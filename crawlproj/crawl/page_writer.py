@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from crawlproj.addon.result_tables import (
-    Delivery,
+    EmittedItem,
     Result,
     Sighting,
-    record_deliveries,
+    record_emitted_items,
     record_results,
     record_sightings,
 )
-from crawlproj.addon.stored_responses import Fetch, Reading, record_fetches, record_readings
+from crawlproj.addon.stored_responses import Fetch, ResponseUse, record_fetches, record_uses
 from crawlproj.changes.comparison import Comparison, compare
 from crawlproj.changes.log import record_changes
 from crawlproj.fetching.host_records import Pause, record_pauses
@@ -25,19 +25,19 @@ from crawlproj.store import copies, urls
 from crawlproj.store.database import Database
 from crawlproj.store.visits import Skip, Visit
 
-Record = Visit | PageLinks | Skip | Pause | Fetch | Reading | Result | Sighting | Delivery
+Record = Visit | PageLinks | Skip | Pause | Fetch | ResponseUse | Result | Sighting | EmittedItem
 # In this order, a batch of each.
 _PLAIN_WRITES: dict[type, Callable[[Database, Any], None]] = {
     Pause: record_pauses,
     Fetch: record_fetches,
-    Reading: record_readings,
+    ResponseUse: record_uses,
     Sighting: record_sightings,
     Result: record_results,
-    Delivery: record_deliveries,
+    EmittedItem: record_emitted_items,
 }
 
 
-class Writer:
+class PageWriter:
     def __init__(self, db: Database) -> None:
         self.planner = Planner(db)
         self.run_id: int | None = None

@@ -8,16 +8,16 @@ from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
 from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.frontier import Frontier
-from crawlproj.sites.managing import Target, remember
+from crawlproj.sites.managing import SiteToCrawl, remember
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Site
 from crawlproj.sites.sitemap_entries import SitemapRound
 from crawlproj.store.database import Database, seconds
-from crawlproj.store.heartbeats import Worker
+from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.urls import restore_replaced_ids
 
 if TYPE_CHECKING:
-    from crawlproj.crawl.page_writer import Writer
+    from crawlproj.crawl.page_writer import PageWriter
 
 _RESUME_A_ROUND_WITHIN = HOUR
 
@@ -32,7 +32,7 @@ class StartState(NamedTuple):
     blocked: str | None
 
 
-class Ticket(NamedTuple):
+class RunInfo(NamedTuple):
     """What a worker needs to join a run."""
 
     run_id: int
@@ -42,32 +42,34 @@ class Ticket(NamedTuple):
 
 
 class Run:
-    def __init__(self, db: Database, writer: "Writer", ticket: Ticket, now: float) -> None:
+    def __init__(self, db: Database, writer: "PageWriter", info: RunInfo, now: float) -> None:
         self._db = db
         self._planner = writer.planner
-        self.ticket = ticket
+        self.info = info
         self.sites_without_sitemaps: set[int] = set()
         """Those of which no sitemap could be read in this run."""
-        self.run_id = writer.run_id = ticket.run_id
-        self._site_ids = ticket.site_ids
-        self._worker = Worker(db, self.run_id, now)
-        self._worker.look_around(now)
+        self.run_id = writer.run_id = info.run_id
+        self._site_ids = info.site_ids
+        self._heartbeat = Heartbeat(db, self.run_id, now)
+        self._heartbeat.beat(now)
         self.frontier = Frontier(
-            db, writer.planner.sites, self._site_ids, self._worker.worker_id, ticket.started_at
+            db, writer.planner.sites, self._site_ids, self._heartbeat.worker_id, info.started_at
         )
 
     @classmethod
-    def begin(cls, db: Database, writer: "Writer", targets: list[Target], job: Job, now: float) -> Self:
+    def begin(
+        cls, db: Database, writer: "PageWriter", targets: list[SiteToCrawl], job: Job, now: float
+    ) -> Self:
         run_id = open_run(db, now, max_pages=job.max_pages)
-        run = cls(db, writer, Ticket(run_id, now, [], set()), now)
+        run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
         run._site_ids += [run._take_on(target, job) for target in targets]
         writer.planner.follow_mtimes()
         for site in run.sites():
             if site.has_sitemaps:
-                run.ticket.sitemap_hosts.update(map(host_of, site.scope.prefixes))
+                run.info.sitemap_hosts.update(map(host_of, site.scope.prefixes))
             if site.options.external or site.options.assets:
-                writer.planner.places.drop_unlinked_checks(site, now)
+                writer.planner.classifier.drop_unlinked_checks(site, now)
         return run
 
     def pages_left(self) -> int | None:
@@ -83,7 +85,7 @@ class Run:
 
     def catch_up(self, now: float) -> None:
         """With what other processes, and people, have done meanwhile."""
-        self._worker.look_around(now)
+        self._heartbeat.beat(now)
         self._planner.follow_mtimes()
 
     def sites(self, site_ids: list[int] | None = None) -> list[Site]:
@@ -94,7 +96,7 @@ class Run:
         return any(replanned)
 
     def sitemap_round(self, site: Site) -> SitemapRound:
-        return SitemapRound(self._db, self._planner, site.site_id, self.ticket.started_at)
+        return SitemapRound(self._db, self._planner, site.site_id, self.info.started_at)
 
     def start_states(self) -> list[StartState]:
         return self._db.rows(
@@ -129,21 +131,21 @@ class Run:
             )
 
     def leave(self) -> None:
-        self._worker.leave()
+        self._heartbeat.stop()
 
     def _count_visited(self, site: Site) -> int:
         query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
             WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
-        return int(self._db.value(query, site=site.site_id, start=round(self.ticket.started_at, 3)))
+        return int(self._db.value(query, site=site.site_id, start=round(self.info.started_at, 3)))
 
-    def _take_on(self, target: Target, job: Job) -> int:
+    def _take_on(self, target: SiteToCrawl, job: Job) -> int:
         site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)
         if job.notify is not None:
             set_site_subscriber(self._db, site_id, job.notify)
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
             if job.revisit_all:
-                self._planner.force(site_id, self.ticket.started_at)
+                self._planner.force(site_id, self.info.started_at)
         self._db.run(
             "INSERT INTO run_sites (run_id, site_id, forced) VALUES (:run, :site, :forced)",
             run=self.run_id,
@@ -166,6 +168,6 @@ class Run:
                     AND run_id = (SELECT max(run_id) FROM run_sites WHERE site_id = :site)""",
                 site=site_id,
                 forced=forced,
-                lately=self.ticket.started_at - _RESUME_A_ROUND_WITHIN,
+                lately=self.info.started_at - _RESUME_A_ROUND_WITHIN,
             )
         )

@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, outcome_of
 from crawlproj.common.urls import host_of, origin_of, resolve
-from crawlproj.crawl.origin import Shared
+from crawlproj.crawl.origin import RunContext
 from crawlproj.fetching import meta
 from crawlproj.fetching.failures import CUT_OFF, describe
 from crawlproj.fetching.pacing import LONGEST_WAIT
@@ -45,10 +45,12 @@ class SitemapReport:
 
 
 class SitemapReader:
-    def __init__(self, site: Site, store: SitemapRound, shared: Shared, report: SitemapReport) -> None:
+    def __init__(
+        self, site: Site, sitemap_round: SitemapRound, context: RunContext, report: SitemapReport
+    ) -> None:
         self._site = site
-        self._store = store
-        self._shared = shared
+        self._round = sitemap_round
+        self._context = context
         self._report = report
         self._asked: set[str] = set()
         self._read_well: list[str] = []
@@ -66,23 +68,23 @@ class SitemapReader:
         if not self._read_well:
             self._report.sites_without.add(self._site.site_id)
         if self._is_whole and self._read_well:
-            await self._shared.memory.call(self._store.complete, self._read_well)
+            await self._context.store.transact(self._round.complete, self._read_well)
 
     async def _read_origin(self, origin: str) -> None:
-        trusted, host = self._site.scope.names_host_of(origin), self._shared.hosts[host_of(origin)]
+        trusted, host = self._site.scope.names_host_of(origin), self._context.hosts[host_of(origin)]
         if host.long_pause:
             self._is_whole = False
             return
-        permission = await self._shared.robots.permission(
+        policy = await self._context.robots.policy(
             origin, trusted=trusted, login=self._site.logins.get(origin)
         )
         # Under a long delay a run has one request, which a page needs more.
-        if permission.rules is None or host.crawl_delay >= LONGEST_WAIT:
+        if policy.rules is None or host.crawl_delay >= LONGEST_WAIT:
             self._is_whole = False
         else:
-            await self._read_named(origin, permission.rules, trusted, permission.came_from_private)
-        if permission.failure and not self._has_had_answer:
-            self._report.unreached[origin] = f"cannot be reached: {permission.failure}"
+            await self._read_named(origin, policy.rules, trusted, policy.came_from_private)
+        if policy.failure and not self._has_had_answer:
+            self._report.unreached[origin] = f"cannot be reached: {policy.failure}"
 
     async def _read_named(self, origin: str, rules: Robots, trusted: bool, is_private: bool) -> None:
         named = [url for text in rules.sitemaps if (url := resolve(f"{origin}/", text))]
@@ -101,7 +103,7 @@ class SitemapReader:
                 f"its indexes nest more than {MAX_INDEX_DEPTH} deep, or name over {MAX_SITEMAPS:,} files"
             )
         self._asked.add(url)
-        known = await self._shared.memory.call(self._store.known, url)
+        known = await self._context.store.transact(self._round.known, url)
         try:
             children, is_private = await self._revalidate(url, known or KnownSitemap(), trusted)
         except BadSitemapError as error:
@@ -125,24 +127,24 @@ class SitemapReader:
 
     async def _revalidate(self, url: str, known: KnownSitemap, trusted: bool) -> tuple[list[str], bool]:
         """The sitemaps that it names, and whether it came from a private address."""
-        memory = self._shared.memory
+        store = self._context.store
         response = await self._download(url, known, trusted)
         is_private = bool(response.meta.get(meta.TRUSTED))
         if response.status == NOT_MODIFIED and known.digest:
             return known.child_urls, is_private
-        version, dates = _version_of(response, known, memory.now()), None
+        version, dates = _version_of(response, known, store.now()), None
         if version.digest != known.digest:
             sitemap = await asyncio.to_thread(read_sitemap, response.url, response.body)
             if sitemap.is_plain_text and self._site.scope.origins.isdisjoint(map(origin_of, sitemap.dates)):
                 raise NoSitemapError("it is no sitemap of this site")
             version = version._replace(children=json.dumps(list(sitemap.dates) if sitemap.is_index else []))
             dates = {} if sitemap.is_index else sitemap.dates
-        await memory.call(self._store.remember, url, version, dates)
+        await store.transact(self._round.remember, url, version, dates)
         return version.child_urls, is_private
 
     async def _download(self, url: str, known: KnownSitemap, trusted: bool) -> Response:
-        shared, origin = self._shared, origin_of(url)
-        is_conditional = known.digest and trusts_validators(url, known.downloaded_at, shared.memory.now())
+        context, origin = self._context, origin_of(url)
+        is_conditional = known.digest and trusts_validators(url, known.downloaded_at, context.store.now())
         headers = validator_headers(known.etag, known.last_modified) if is_conditional else {}
         if login := self._site.logins.get(origin):
             headers["Authorization"] = login.encode()
@@ -151,8 +153,8 @@ class SitemapReader:
             meta.BODY_LIMIT: MAX_SITEMAP_SIZE,
             "verbatim_url": True,
         }
-        async with shared.claims.turn_for_errand(shared.hosts[host_of(url)]):
-            answer = await run_errand(shared.crawler, Request(url, headers=headers, meta=flags))
+        async with context.claims.turn_for_errand(context.hosts[host_of(url)]):
+            answer = await run_errand(context.crawler, Request(url, headers=headers, meta=flags))
         if not isinstance(answer, Response):
             raise (BadSitemapError if isinstance(answer, IgnoreRequest) else _OutageError)(describe(answer))
         if outcome_of(answer.status) is Outcome.FAILED:

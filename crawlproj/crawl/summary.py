@@ -92,10 +92,10 @@ class Summary:
         return cls(crawler)
 
     def _name_store(self) -> None:
-        from crawlproj.store.thread import Memory
+        from crawlproj.store.thread import StoreThread
 
-        if memory := self._crawler.get_extension(Memory):
-            logger.log(NOTICE, "Store: %s", printable(memory.db.name))
+        if store := self._crawler.get_extension(StoreThread):
+            logger.log(NOTICE, "Store: %s", printable(store.db.name))
 
     def _log(self, report: RunReport) -> None:
         for line in _lines(self._crawler.stats.get_stats(), report, time.monotonic() - self._started):

@@ -12,36 +12,36 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from crawlproj.crawl.run import Ticket
+from crawlproj.crawl.run import RunInfo
 from crawlproj.errors import CrawlError
-from crawlproj.sites.classifier import Tally
+from crawlproj.sites.classifier import RoleCounts
 from crawlproj.store.heartbeats import HUNG_AFTER_SECONDS
 
 
 @dataclass(slots=True)
-class Account:
+class WorkerStats:
     """What one worker has done so far. The fields after `problems` are filled when it ends."""
 
     counts: dict[str, int] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """By origin. While the worker runs, those that it has given up on."""
     answered: set[str] = field(default_factory=set)
-    tallies: dict[int, Tally] = field(default_factory=dict)
+    role_counts: dict[int, RoleCounts] = field(default_factory=dict)
     idle_selects: list[str] = field(default_factory=list)
 
 
-Hear = Callable[[Account, Account | CrawlError], None]
+Hear = Callable[[WorkerStats, WorkerStats | CrawlError], None]
 """Gets a worker's last account, and its news."""
 
 
-class Crew:
+class Worker:
     """A run's only process."""
 
-    def __init__(self, size: int = 1, seat: int = 0) -> None:
+    def __init__(self, size: int = 1, number: int = 0) -> None:
         self.size = size
-        self.seats = {seat}
+        self.numbers = {number}
         """Each host's connections are dealt out among the seats. These are this process's."""
-        self.leaders_hosts: set[str] = set()
+        self.sitemap_hosts: set[str] = set()
         """The leader reads their sitemaps, and so gets their first connection."""
 
     def sitemaps_are_read(self) -> None:
@@ -52,11 +52,11 @@ class Crew:
         return False
 
 
-class Hand(Crew):
+class ChildWorker(Worker):
     """A worker that the leader started."""
 
-    def __init__(self, size: int, seat: int, pipe: Connection, leader_id: int) -> None:
-        super().__init__(size, seat)
+    def __init__(self, size: int, number: int, pipe: Connection, leader_id: int) -> None:
+        super().__init__(size, number)
         self.must_stop = False
         self._pipe = pipe
         self._leader_id = leader_id
@@ -64,7 +64,7 @@ class Hand(Crew):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._note_signal)
         try:
-            self.ticket: Ticket = pipe.recv()
+            self.info: RunInfo = pipe.recv()
         except (EOFError, OSError):
             self.leave()
 
@@ -73,7 +73,7 @@ class Hand(Crew):
         """The leader's second message says that it has read the sitemaps."""
         return not self._pipe.poll()
 
-    def tell_leader(self, news: Account | CrawlError) -> None:
+    def tell_leader(self, news: WorkerStats | CrawlError) -> None:
         """A worker does not outlive its leader. The store is as safe from that as from any kill."""
         with suppress(OSError):
             self._pipe.send(news)
@@ -91,14 +91,14 @@ class Hand(Crew):
 
 @dataclass(slots=True)
 class _Child:
-    seat: int
+    number: int
     process_id: int
     pipe: Connection
     heard_at: float = 0.0
-    account: Account = field(default_factory=Account)
+    stats: WorkerStats = field(default_factory=WorkerStats)
 
 
-class Leader(Crew):
+class LeadWorker(Worker):
     """Takes over the seat of each worker that ends, however it ends."""
 
     def __init__(self, size: int, children: list[_Child]) -> None:
@@ -107,19 +107,19 @@ class Leader(Crew):
         self._has_told_of_sitemaps = False
 
     @property
-    def accounts(self) -> list[Account]:
-        return [child.account for child in self._children]
+    def worker_stats(self) -> list[WorkerStats]:
+        return [child.stats for child in self._children]
 
     @property
     def others_are_working(self) -> bool:
         return bool(self._working())
 
-    def launch(self, ticket: Ticket, hear: Hear, when_seat_is_free: Callable[[], None]) -> None:
-        self._send_to_all(ticket)
+    def launch(self, info: RunInfo, hear: Hear, when_child_ends: Callable[[], None]) -> None:
+        self._send_to_all(info)
         for child in self._children:
             child.heard_at = time.monotonic()
             asyncio.get_running_loop().add_reader(
-                child.pipe.fileno(), self._listen, child, hear, when_seat_is_free
+                child.pipe.fileno(), self._listen, child, hear, when_child_ends
             )
         self._kill_the_hung()
 
@@ -141,7 +141,7 @@ class Leader(Crew):
             os.waitpid(child.process_id, 0)
 
     def _working(self) -> list[_Child]:
-        return [child for child in self._children if child.heard_at and child.seat not in self.seats]
+        return [child for child in self._children if child.heard_at and child.number not in self.numbers]
 
     def _send_to_all(self, message: object) -> None:
         for child in self._children:
@@ -155,31 +155,31 @@ class Leader(Crew):
                 os.kill(child.process_id, signal.SIGKILL)
         asyncio.get_running_loop().call_later(1, self._kill_the_hung)
 
-    def _listen(self, child: _Child, hear: Hear, when_seat_is_free: Callable[[], None]) -> None:
+    def _listen(self, child: _Child, hear: Hear, when_child_ends: Callable[[], None]) -> None:
         try:
             news = child.pipe.recv()
         except (EOFError, OSError):
             asyncio.get_running_loop().remove_reader(child.pipe.fileno())
-            self.seats.add(child.seat)
-            when_seat_is_free()
+            self.numbers.add(child.number)
+            when_child_ends()
             return
-        hear(child.account, news)
+        hear(child.stats, news)
         child.heard_at = time.monotonic()
-        if isinstance(news, Account):
-            child.account = news
+        if isinstance(news, WorkerStats):
+            child.stats = news
 
 
-def fork_crew(size: int) -> Leader | Hand:
+def fork_workers(size: int) -> LeadWorker | ChildWorker:
     """To be called before there is a thread or an event loop. A hand returns once the run has begun."""
     children: list[_Child] = []
     leader_id = os.getpid()
-    for seat in range(1, size):
+    for number in range(1, size):
         leaders_end, hands_end = Pipe()
         if process_id := os.fork():
             hands_end.close()
-            children.append(_Child(seat, process_id, leaders_end))
+            children.append(_Child(number, process_id, leaders_end))
             continue
         for pipe in (leaders_end, *(child.pipe for child in children)):
             pipe.close()
-        return Hand(size, seat, hands_end, leader_id)
-    return Leader(size, children)
+        return ChildWorker(size, number, hands_end, leader_id)
+    return LeadWorker(size, children)

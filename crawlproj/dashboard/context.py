@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from crawlproj.changes.reader import Archive
+from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
 from crawlproj.dashboard.templating import TEMPLATES
 from crawlproj.sites.registry import Site, site_ids_by_name
@@ -25,11 +25,11 @@ ROWS = 50
 _STATIC = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
-class Visit:
-    def __init__(self, request: Request, archive: Archive) -> None:
+class RequestContext:
+    def __init__(self, request: Request, reader: StoreReader) -> None:
         self.request = request
-        self.archive = archive
-        self.db = archive.db
+        self.reader = reader
+        self.db = reader.db
         self.now = time.time()
         self.site_ids = site_ids_by_name(self.db)
 
@@ -48,7 +48,7 @@ class Visit:
     def site(self, name: str = "site") -> Site | None:
         if (site_id := self.number(name)) is None:
             return None
-        return self.archive.sites.get(found(site_id if site_id in self.site_ids.values() else None))
+        return self.reader.sites.get(found(site_id if site_id in self.site_ids.values() else None))
 
     def link_with(self, **changed: object) -> str:
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, **changed})}"
@@ -61,7 +61,7 @@ class Visit:
         return {"rows": rows[:ROWS], "more": more}
 
     def render(self, template: str, media_type: str = "text/html", /, **values: Any) -> Response:
-        return Response(_filled(template, self.request, {"visit": self, **values}), media_type=media_type)
+        return Response(_filled(template, self.request, {"context": self, **values}), media_type=media_type)
 
 
 def found(value: Found | None) -> Found:
@@ -70,12 +70,12 @@ def found(value: Found | None) -> Found:
     return value
 
 
-def answering(view: Callable[[Visit], Response], location: str) -> Callable[[Request], Response]:
+def answering(view: Callable[[RequestContext], Response], location: str) -> Callable[[Request], Response]:
     """Starlette runs it in a thread. A reader holds up no crawl."""
 
     def answer(request: Request) -> Response:
         with closing(open_existing(location, to_write=False)) as db, db.snapshot():
-            return view(Visit(request, Archive(db)))
+            return view(RequestContext(request, StoreReader(db)))
 
     return answer
 

@@ -16,11 +16,11 @@ logger = logging.getLogger(__name__)
 _INTERRUPTIONS = ("shutdown", "closespider_", "memusage_exceeded")
 
 
-class Verdict:
+class ExitStatus:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._failure: CrawlError | None = None
-        self._shortfalls: list[str] = []
+        self._incomplete_because: list[str] = []
         self._close_reason = "shutdown"
         self._is_open = False
         self._must_stop = False
@@ -36,9 +36,9 @@ class Verdict:
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
-        verdict = crawler.get_extension(cls)
-        assert verdict, "the Verdict extension is not enabled"
-        return verdict
+        exit_status = crawler.get_extension(cls)
+        assert exit_status, "the Verdict extension is not enabled"
+        return exit_status
 
     @property
     def error(self) -> CrawlError | None:
@@ -49,13 +49,13 @@ class Verdict:
             return OutputError("the items could not be exported")
         if self._close_reason.startswith(_INTERRUPTIONS):
             return interruption(self._close_reason)
-        if self._shortfalls:
-            first, *others = self._shortfalls
+        if self._incomplete_because:
+            first, *others = self._incomplete_because
             return IncompleteError(f"incomplete: {first}" + (f" (and {len(others)} more)" if others else ""))
         return None
 
-    def fall_short(self, cause: str) -> None:
-        self._shortfalls.append(cause)
+    def mark_incomplete(self, cause: str) -> None:
+        self._incomplete_because.append(cause)
 
     def fail(self, error: BaseException) -> None:
         """The crawl may go on, but must not pass for a good one. The first error is the one that counts."""

@@ -8,7 +8,7 @@ from scrapy import Spider
 from scrapy.extensions import feedexport
 
 from crawlproj.errors import OutputError
-from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.exit_status import ExitStatus
 
 
 class FeedExporter(feedexport.FeedExporter):
@@ -38,7 +38,7 @@ class FeedExporter(feedexport.FeedExporter):
             yield
         except OSError as error:
             names = error.filename or ", ".join(slot.uri for slot in self.slots)
-            Verdict.of(self.crawler).stop(
+            ExitStatus.of(self.crawler).stop(
                 OutputError(f"cannot export the items to {names}: {error.strerror}")
             )
             self._abandon_files()

@@ -10,26 +10,26 @@ from crawlproj.common.text import without_password
 from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
 from crawlproj.crawl.summary import Summary
 from crawlproj.errors import UsageError
-from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.feeds import managing
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.polling import look_up
 from crawlproj.feeds.registry import FeedRow, NewFeed
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 
 async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[FeedRow, str]:
     """The feed, and what to tell the user. Raises UsageError."""
-    memory = Memory.of(crawler)
-    if known := await memory.call(managing.find, memory.db, address.url):
+    store = StoreThread.of(crawler)
+    if known := await store.transact(managing.find, store.db, address.url):
         is_same_url = known.url == address.url
-        new, outage = NewFeed(known.url, address.url, address.authorization if is_same_url else None), None
+        new, outage = NewFeed(known.url, address.url, address.login if is_same_url else None), None
     else:
         new, outage = await look_up(crawler, address)
-    done = await memory.call(managing.add, memory.db, new, edits)
+    done = await store.transact(managing.add, store.db, new, edits)
     remark = f" It could not be checked now: {outage}." if outage else ""
-    return await memory.ask(managing.meant_by, memory.db, new.url), done + remark
+    return await store.transact_or_refuse(managing.meant_by, store.db, new.url), done + remark
 
 
 class AddingSpider(Spider):
@@ -51,7 +51,7 @@ class AddingSpider(Spider):
         try:
             _, self.done = await add_feed(self.crawler, self._address, self._edits)
         except Exception as error:
-            Verdict.of(self.crawler).stop(error)
+            ExitStatus.of(self.crawler).stop(error)
         return
         yield
 

@@ -111,7 +111,7 @@ def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, lis
             complaints.append(f"Skipped {without_password(outline.url)[:200]}: {error}")
             continue
         if not feed_id_of(db, address.url):
-            new = NewFeed(address.url, address.url, address.authorization)
+            new = NewFeed(address.url, address.url, address.login)
             add(db, new, Edits(interval, outline.title, outline.description))
             added += 1
     return (

@@ -20,12 +20,12 @@ from crawlproj.feeds import entries
 from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.feeds.registry import DueFeed, NewFeed, Version, claim_due, end_poll, feed_id_of, set_columns
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import Refusal, describe, flaw_of
+from crawlproj.fetching.failures import RequestBlocked, describe, why_not_a_page
 from crawlproj.fetching.requests import run_errand
 from crawlproj.fetching.validators import trusts_validators, usable_last_modified, validator_headers
 from crawlproj.items import EntryItem
 from crawlproj.store.database import Database
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block
 
 logger = logging.getLogger(__name__)
@@ -49,13 +49,13 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
     if isinstance(answer, CrawlError):
         raise answer
     if not isinstance(answer, Response):
-        may_pass = isinstance(answer, Refusal) and answer.block not in (Block.ROBOTS, Block.PRIVATE)
+        may_pass = isinstance(answer, RequestBlocked) and answer.block not in (Block.ROBOTS, Block.PRIVATE)
         return Poll(
             source, error=describe(answer), is_outage=may_pass or not isinstance(answer, IgnoreRequest)
         )
     if answer.status == NOT_MODIFIED and source.digest:
         return Poll(source)
-    if flaw := flaw_of(answer):
+    if flaw := why_not_a_page(answer):
         return Poll(source, error=flaw, is_outage=outcome_of(answer.status) is Outcome.FAILED)
     document = (answer.url, header_value(answer.headers, "Content-Type"), answer.body)
     try:
@@ -75,7 +75,7 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
 
 async def look_up(crawler: Crawler, address: Address, *, trusted: bool = True) -> tuple[NewFeed, str | None]:
     """The feed that an address stands for, and why it could not be checked now. Raises UsageError."""
-    found = await poll(crawler, DueFeed(0, address.url, address.authorization, trusted))
+    found = await poll(crawler, DueFeed(0, address.url, address.login, trusted))
     if found.error and not found.is_outage:
         raise UsageError(f"cannot add {found.source.url}: {found.error}")
     own_words = found.feed[:2] if found.feed else (None, None)
@@ -90,7 +90,7 @@ class Poller:
         self.failing: dict[str, str] = {}
         """The cause, by URL."""
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._worker_id = worker_id
         self._polls: set[asyncio.Task[list[EntryItem]]] = set()
 
@@ -99,8 +99,8 @@ class Poller:
         return bool(self._polls)
 
     async def start_on_due(self, due_by: float) -> None:
-        memory, room = self._memory, _MOST_CLAIMS - len(self._polls)
-        for feed in await memory.call(claim_due, memory.db, self._worker_id, due_by, room):
+        store, room = self._store, _MOST_CLAIMS - len(self._polls)
+        for feed in await store.transact(claim_due, store.db, self._worker_id, due_by, room):
             self._polls.add(asyncio.create_task(self._poll(feed)))
 
     def take_items(self) -> list[EntryItem]:
@@ -113,8 +113,8 @@ class Poller:
             unfinished.cancel()
 
     async def _poll(self, due: DueFeed) -> list[EntryItem]:
-        found, memory = await poll(self._crawler, due), self._memory
-        items, error = await memory.call(_record, memory.db, due, found, memory.now())
+        found, store = await poll(self._crawler, due), self._store
+        items, error = await store.transact(_record, store.db, due, found, store.now())
         self.counts.update(polled=1, failed=bool(error), new=len(items))
         if error and error != self.failing.get(due.url):
             logger.warning("%s", printable(f"{due.url} is failing: {error}."))

@@ -54,7 +54,7 @@ class FeedRow(NamedTuple):
     new_in_day: int
 
 
-class _Rhythm(NamedTuple):
+class _PollState(NamedTuple):
     polled_at: float | None
     interval: float
     failures: int
@@ -97,8 +97,8 @@ def set_columns(db: Database, feed_id: int, **values: object) -> None:
 
 
 def set_interval(db: Database, feed_id: int, interval: float) -> None:
-    if rhythm := _rhythm_of(db, feed_id):
-        due_at = next_poll(rhythm.polled_at, interval, rhythm.failures)
+    if state := _poll_state(db, feed_id):
+        due_at = next_poll(state.polled_at, interval, state.failures)
         db.run(
             f"""UPDATE feeds SET every = :every,
                 due_at = CASE WHEN due_at > {_BEING_POLLED} THEN :due_at ELSE due_at END
@@ -146,21 +146,21 @@ def claim_due(db: Database, worker_id: int, due_by: float, limit: int) -> list[D
 
 
 def end_poll(db: Database, feed_id: int, now: float, error: str | None, version: Version | None) -> None:
-    if (rhythm := _rhythm_of(db, feed_id)) is None:
+    if (state := _poll_state(db, feed_id)) is None:
         return
-    failures = rhythm.failures + 1 if error else 0
+    failures = state.failures + 1 if error else 0
     was_refreshed = db.value(f"SELECT due_at = {_REFRESHED} FROM feeds WHERE feed_id = :id", id=feed_id)
     set_columns(
         db,
         feed_id,
         claimed_by=None,
         polled_at=now,
-        due_at=now if was_refreshed else next_poll(now, rhythm.interval, failures),
+        due_at=now if was_refreshed else next_poll(now, state.interval, failures),
         failures=failures,
         error=error,
         **(version._asdict() if version else {}),
     )
 
 
-def _rhythm_of(db: Database, feed_id: int) -> _Rhythm | None:
-    return db.row(_Rhythm, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)
+def _poll_state(db: Database, feed_id: int) -> _PollState | None:
+    return db.row(_PollState, "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id", id=feed_id)

@@ -11,15 +11,15 @@ from crawlproj.common.text import counted, program
 from crawlproj.common.user_input import switch
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions import NOTICE
-from crawlproj.extensions.exit_status import Verdict
+from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.feeds.polling import Poller
 from crawlproj.items import EntryItem
 from crawlproj.notify.apprise_channel import AppriseChannel
-from crawlproj.notify.sender import Channel, Courier
-from crawlproj.store.heartbeats import Worker
+from crawlproj.notify.sender import Channel, Sender
+from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.opening import require_store
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _BUSY_TICK_SECONDS = 0.1
 _IDLE_TICK_SECONDS = 0.5
 
 
-class FeedsSpider(Spider):
+class PollingSpider(Spider):
     def __init__(self, _job: str | None = None, watch: object = "0", **others: object) -> None:
         super().__init__(_job=_job)
         if others:
@@ -36,8 +36,8 @@ class FeedsSpider(Spider):
             self.is_watching = switch(str(watch))
         except ValueError as error:
             raise UsageError(f"bad option watch={watch}: {error}") from None
-        self.couriers: list[Courier] = []
-        self._worker: Worker | None = None
+        self.senders: list[Sender] = []
+        self._heartbeat: Heartbeat | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -57,33 +57,35 @@ class FeedsSpider(Spider):
             async for item in self._work():
                 yield item
         except Exception as error:
-            Verdict.of(self.crawler).stop(error)
+            ExitStatus.of(self.crawler).stop(error)
 
     async def _join(self) -> None:
-        memory = self._memory = Memory.of(self.crawler)
+        store = self._store = StoreThread.of(self.crawler)
         if self.is_watching:
-            memory.db.longest_wait = memory.db.longest_outage = float("inf")
-        worker = await memory.call(Worker, memory.db, None, memory.now())
-        self._poller = Poller(self.crawler, worker.worker_id)
-        self.couriers = [
-            Courier(memory, worker.worker_id, channel, retries=self.is_watching)
+            store.db.longest_wait = store.db.longest_outage = float("inf")
+        heartbeat = await store.transact(Heartbeat, store.db, None, store.now())
+        self._poller = Poller(self.crawler, heartbeat.worker_id)
+        self.senders = [
+            Sender(store, heartbeat.worker_id, channel, retries=self.is_watching)
             for channel in self.channels()
         ]
-        self._worker = worker
-        memory.outlive_the_spider()
+        self._heartbeat = heartbeat
+        store.stay_open()
 
     async def _work(self) -> AsyncIterator[EntryItem]:
-        assert self._worker
-        memory, poller, started_at = self._memory, self._poller, self._memory.now()
+        assert self._heartbeat
+        store, poller, started_at = self._store, self._poller, self._store.now()
         while True:
             for item in poller.take_items():
                 yield item
-            await memory.call(self._worker.look_around, memory.now())
-            await poller.start_on_due(memory.now() if self.is_watching else started_at)
-            for courier in self.couriers:
-                await courier.set_out()
+            await store.transact(self._heartbeat.beat, store.now())
+            await poller.start_on_due(store.now() if self.is_watching else started_at)
+            for sender in self.senders:
+                await sender.start()
             is_busy = (
-                poller.is_busy or self._worker.has_suspects or any(each.is_busy for each in self.couriers)
+                poller.is_busy
+                or self._heartbeat.is_waiting_for_others
+                or any(each.is_busy for each in self.senders)
             )
             if not (is_busy or self.is_watching):
                 self._report()
@@ -91,25 +93,25 @@ class FeedsSpider(Spider):
             await asyncio.sleep(_BUSY_TICK_SECONDS if is_busy else _IDLE_TICK_SECONDS)
 
     def _report(self) -> None:
-        counts, sent = self._poller.counts, sum(courier.sent for courier in self.couriers)
+        counts, sent = self._poller.counts, sum(sender.sent for sender in self.senders)
         for name, count in counts.items():
             self.crawler.stats.set_value(f"feeds/{name}", count)
         found = f"{counts['new']:,} new, {counts['failed']:,} failing"
         polled = f"Polled {counted(counts['polled'], 'feed')}: {found}."
         nothing = f"Polled 0 feeds: none was due. {program()} feeds refresh makes them due."
         logger.log(NOTICE, "%s Sent %s.", polled if counts["polled"] else nothing, counted(sent, "message"))
-        verdict = Verdict.of(self.crawler)
+        exit_status = ExitStatus.of(self.crawler)
         if counts["failed"]:
-            verdict.fall_short(f"{counted(counts['failed'], 'feed')} failed")
-        for failure in (failure for courier in self.couriers for failure in courier.failures):
-            verdict.fall_short(failure)
+            exit_status.mark_incomplete(f"{counted(counts['failed'], 'feed')} failed")
+        for failure in (failure for sender in self.senders for failure in sender.failures):
+            exit_status.mark_incomplete(failure)
 
     async def _leave(self) -> None:
-        if self._worker is None:
+        if self._heartbeat is None:
             return
         self._poller.stop()
-        for courier in self.couriers:
-            await courier.come_home()
+        for sender in self.senders:
+            await sender.stop()
         with suppress(CrawlError):
-            await self._memory.call(self._worker.leave)
-        await self._memory.close()
+            await self._store.transact(self._heartbeat.stop)
+        await self._store.close()

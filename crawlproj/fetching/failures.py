@@ -25,7 +25,7 @@ _CAUSES = {
 }
 
 
-class Refusal(IgnoreRequest):
+class RequestBlocked(IgnoreRequest):
     """We chose not to ask. Without a `block`, the host is down or has asked us to wait."""
 
     def __init__(self, host: str, cause: str, block: Block | None = None) -> None:
@@ -47,7 +47,7 @@ def describe(error: BaseException) -> str:
     return text
 
 
-def flaw_of(response: Response) -> str | None:
+def why_not_a_page(response: Response) -> str | None:
     """Why an answer is no whole page."""
     if outcome_of(response.status) is not Outcome.PAGE:
         return f"it answers {response.status}"

@@ -14,18 +14,18 @@ from scrapy.crawler import Crawler
 from scrapy.utils.httpobj import urlparse_cached
 
 from crawlproj.common.text import rough_duration
-from crawlproj.crawl.workers import Crew
+from crawlproj.crawl.workers import Worker
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import Refusal
+from crawlproj.fetching.failures import RequestBlocked
 from crawlproj.fetching.host_records import Pause
-from crawlproj.fetching.pacing import LONGEST_WAIT, Window, seats_of_connections
-from crawlproj.store.thread import Memory
+from crawlproj.fetching.pacing import LONGEST_WAIT, ConcurrencyLimit, connection_owners
+from crawlproj.store.thread import StoreThread
 
 
 @dataclass(slots=True, eq=False)
 class Host:
     name: str
-    window: Window
+    limit: ConcurrencyLimit
     connections: int = 0
     """This process's share. Without one, only a stray redirect is sent there."""
     crawl_delay: float = 0.0
@@ -49,25 +49,25 @@ class Host:
 
     @property
     def has_room(self) -> bool:
-        return self.in_flight < (1 if self.crawl_delay else self.window.size)
+        return self.in_flight < (1 if self.crawl_delay else self.limit.size)
 
 
-class Turn:
+class ConnectionSlot:
     """One request's use of a connection to its host."""
 
-    def __init__(self, hosts: "Hosts", host: Host) -> None:
+    def __init__(self, hosts: "HostQueues", host: Host) -> None:
         self.began = time.time()
         self._hosts = hosts
         self._host: Host | None = host
 
     def answered(self, latency: float) -> None:
         if self._host:
-            self._host.window.answered(latency)
+            self._host.limit.answered(latency)
             self._end(self._host, self._host.crawl_delay)
 
     def failed(self, retry_after: float | None) -> None:
         if self._host:
-            self._host.window.strained()
+            self._host.limit.strained()
             self._end(self._host, max(self._host.crawl_delay, retry_after or 0))
 
     def unused(self) -> None:
@@ -79,11 +79,13 @@ class Turn:
         self._hosts.release(host, pause)
 
 
-class Hosts:
-    def __init__(self, crawler: Crawler, memory: Memory, crew: Crew, wake_engine: Callable[[], None]) -> None:
+class HostQueues:
+    def __init__(
+        self, crawler: Crawler, store: StoreThread, worker: Worker, wake_engine: Callable[[], None]
+    ) -> None:
         self._crawler = crawler
-        self._memory = memory
-        self._crew = crew
+        self._store = store
+        self._worker = worker
         self._wake_engine = wake_engine
         self._hosts: dict[str, Host] = {}
         self._line: deque[Host] = deque()
@@ -95,7 +97,7 @@ class Hosts:
 
     def __getitem__(self, name: str) -> Host:
         if name not in self._hosts:
-            self._hosts[name] = Host(name, Window(1))
+            self._hosts[name] = Host(name, ConcurrencyLimit(1))
             self._deal(self._hosts[name])
         return self._hosts[name]
 
@@ -131,7 +133,7 @@ class Hosts:
     def pause(self, host: Host, seconds: float) -> None:
         pause = Pause(host.name, time.time() + seconds)
         self.obey([pause])
-        self._memory.record(pause)
+        self._store.record(pause)
 
     def obey(self, pauses: list[Pause]) -> None:
         """Pauses that other processes and earlier runs were asked for."""
@@ -146,20 +148,20 @@ class Hosts:
         is_paced = slot.get("delay", settings.getfloat("DOWNLOAD_DELAY")) or settings.getbool(
             "AUTOTHROTTLE_ENABLED"
         )
-        first = 0 if host.name in self._crew.leaders_hosts else crc32(host.name.encode())
-        seats = seats_of_connections(first, total, self._crew.size, is_paced=bool(is_paced))
-        host.connections = sum(seat in self._crew.seats for seat in seats)
-        host.window.largest = max(1, host.connections)
+        first = 0 if host.name in self._worker.sitemap_hosts else crc32(host.name.encode())
+        numbers = connection_owners(first, total, self._worker.size, is_paced=bool(is_paced))
+        host.connections = sum(number in self._worker.numbers for number in numbers)
+        host.limit.largest = max(1, host.connections)
 
     def _send_next(self, host: Host) -> Request:
         *_, request = heapq.heappop(host.queue)
         self._queued -= 1
         lane = request.meta.get(meta.LANE)
         if cause := host.long_pause or (lane and lane.stopped_by):
-            request.meta.setdefault(meta.REFUSAL, Refusal(host.name, cause))
+            request.meta.setdefault(meta.REFUSAL, RequestBlocked(host.name, cause))
         else:
             host.in_flight += 1
-            request.meta[meta.TURN] = Turn(self, host)
+            request.meta[meta.SLOT] = ConnectionSlot(self, host)
             self._space_out(host)
         self._line_up(host)
         return request

@@ -9,7 +9,7 @@ _A_FEW_URLS = 3
 
 
 @dataclass(slots=True)
-class Health:
+class OutageDetector:
     has_answered: bool = False
     last_failure: str | None = None
     is_stalled: bool = False

@@ -36,7 +36,7 @@ def retry_after(header: str | None, server_date: str | None, now: float) -> floa
 
 
 @dataclass(slots=True)
-class Window:
+class ConcurrencyLimit:
     """Shrinks quickly when a host slows down or fails, and grows back slowly."""
 
     largest: int
@@ -61,6 +61,6 @@ class Window:
         self._size = max(1.0, 0.7 * min(self._size, self.largest))
 
 
-def seats_of_connections(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:
+def connection_owners(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:
     """Which worker has each of a host's connections. A delay is kept by one worker, which has them all."""
     return [(first + (0 if is_paced else number)) % workers for number in range(connections)]

@@ -14,13 +14,13 @@ from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.times import DAY
 from crawlproj.common.urls import host_of
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import CUT_OFF, Refusal, describe
+from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
 from crawlproj.fetching.host_records import store_robots, stored_robots
-from crawlproj.fetching.hosts import Hosts
+from crawlproj.fetching.hosts import HostQueues
 from crawlproj.fetching.pacing import LONGEST_WAIT
 from crawlproj.fetching.requests import run_errand
 from crawlproj.fetching.robots_txt import Robots, robots_text
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block
 
 _MOST_REDIRECTS = 10
@@ -28,7 +28,7 @@ _RETRY_AFTER_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Permission:
+class RobotsPolicy:
     rules: Robots | None
     """None: nothing may be fetched."""
     failure: str | None = None
@@ -42,25 +42,25 @@ class Permission:
     def allows(self, url: str) -> bool:
         return self.rules is not None and self.rules.allows(url)
 
-    def refusal(self, host: str) -> Refusal:
+    def refusal(self, host: str) -> RequestBlocked:
         if self.is_private:
-            return Refusal(host, "is on a private network", Block.PRIVATE)
+            return RequestBlocked(host, "is on a private network", Block.PRIVATE)
         if self.rules is None:
-            return Refusal(host, f"cannot be reached: {self.failure}", Block.ROBOTS_FAILING)
-        return Refusal(host, "forbids it in robots.txt", Block.ROBOTS)
+            return RequestBlocked(host, f"cannot be reached: {self.failure}", Block.ROBOTS_FAILING)
+        return RequestBlocked(host, "forbids it in robots.txt", Block.ROBOTS)
 
 
 class RobotsReader:
-    def __init__(self, crawler: Crawler, memory: Memory, hosts: Hosts) -> None:
+    def __init__(self, crawler: Crawler, store: StoreThread, hosts: HostQueues) -> None:
         self._crawler = crawler
-        self._memory = memory
+        self._store = store
         self._hosts = hosts
         self._user_agent = (
             crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
         )
-        self._readings: dict[str, asyncio.Task[Permission]] = {}
+        self._readings: dict[str, asyncio.Task[RobotsPolicy]] = {}
 
-    def permission(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[Permission]:
+    def policy(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[RobotsPolicy]:
         if origin not in self._readings or _is_outdated(self._readings[origin], trusted=trusted):
             self._readings[origin] = asyncio.create_task(self._read(origin, trusted, login))
         return self._readings[origin]
@@ -69,21 +69,25 @@ class RobotsReader:
         for reading in self._readings.values():
             reading.cancel()
 
-    async def _read(self, origin: str, trusted: bool, login: str | None) -> Permission:
+    async def _read(self, origin: str, trusted: bool, login: str | None) -> RobotsPolicy:
         if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
-            return Permission(self._rules(origin, ""))
+            return RobotsPolicy(self._rules(origin, ""))
         answer = await run_errand(self._crawler, self._request(origin, trusted, login))
-        if isinstance(answer, Refusal) and answer.block is Block.PRIVATE and answer.host == host_of(origin):
-            return Permission(None, str(answer), is_private=True)
+        if (
+            isinstance(answer, RequestBlocked)
+            and answer.block is Block.PRIVATE
+            and answer.host == host_of(origin)
+        ):
+            return RobotsPolicy(None, str(answer), is_private=True)
         failure = _failure_of(answer)
         if failure is None:
             text = robots_text(answer.body) if isinstance(answer, Response) and answer.status < 300 else ""
-            await self._memory.call(store_robots, self._memory.db, origin, text)
+            await self._store.transact(store_robots, self._store.db, origin, text)
             is_private = isinstance(answer, Response) and bool(answer.meta.get(meta.TRUSTED))
-            return Permission(self._rules(origin, text), came_from_private=is_private)
-        last_good = await self._memory.call(stored_robots, self._memory.db, origin)
+            return RobotsPolicy(self._rules(origin, text), came_from_private=is_private)
+        last_good = await self._store.transact(stored_robots, self._store.db, origin)
         rules = None if last_good is None else self._rules(origin, last_good)
-        return Permission(rules, failure, had_answer=isinstance(answer, Response | Refusal))
+        return RobotsPolicy(rules, failure, had_answer=isinstance(answer, Response | RequestBlocked))
 
     def _request(self, origin: str, trusted: bool, login: str | None) -> Request:
         return Request(
@@ -107,19 +111,19 @@ class RobotsReader:
         return rules
 
 
-def _is_outdated(reading: asyncio.Task[Permission], *, trusted: bool) -> bool:
+def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:
     """A watcher runs for months."""
     if not reading.done() or reading.cancelled() or reading.exception():
         return False
-    permission = reading.result()
-    if permission.is_private and trusted:
+    policy = reading.result()
+    if policy.is_private and trusted:
         return True
-    return time.monotonic() - permission.read_at > (_RETRY_AFTER_SECONDS if permission.rules is None else DAY)
+    return time.monotonic() - policy.read_at > (_RETRY_AFTER_SECONDS if policy.rules is None else DAY)
 
 
 def _failure_of(answer: Response | BaseException) -> str | None:
     """A 4xx, or redirects that lead nowhere, are no failure: they say that there are no rules."""
-    if isinstance(answer, Refusal):
+    if isinstance(answer, RequestBlocked):
         return f"robots.txt: {answer}"
     if not isinstance(answer, Response):
         return None if isinstance(answer, IgnoreRequest) else describe(answer)

@@ -16,14 +16,14 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
 from crawlproj.common.urls import host_of, identity, origin_of
-from crawlproj.crawl.scheduler import Driver, Follower, StoreDrivenSpider, driver_for
-from crawlproj.crawl.workers import Crew
+from crawlproj.crawl.scheduler import ChildRun, LeadRun, StoreDrivenSpider, driver_for
+from crawlproj.crawl.workers import Worker
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.fetching import meta
 from crawlproj.fetching.host_records import current_pauses
-from crawlproj.fetching.hosts import Hosts
-from crawlproj.fetching.robots import Permission, RobotsReader
-from crawlproj.store.thread import Memory
+from crawlproj.fetching.hosts import HostQueues
+from crawlproj.fetching.robots import RobotsPolicy, RobotsReader
+from crawlproj.store.thread import StoreThread
 
 _READ_PAUSES_EVERY_SECONDS = 5
 # An idle engine looks for work every five seconds, or when it is given a request.
@@ -35,14 +35,14 @@ class Scheduler(BaseScheduler):
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
-        crew = crawler.spider.crew if isinstance(crawler.spider, StoreDrivenSpider) else Crew()
-        self._hosts = Hosts(crawler, self._memory, crew, self._wake_engine)
-        self._robots = RobotsReader(crawler, self._memory, self._hosts)
+        self._store = StoreThread.of(crawler)
+        worker = crawler.spider.worker if isinstance(crawler.spider, StoreDrivenSpider) else Worker()
+        self._hosts = HostQueues(crawler, self._store, worker, self._wake_engine)
+        self._robots = RobotsReader(crawler, self._store, self._hosts)
         self._seen: BaseDupeFilter = build_from_crawler(
             load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler
         )
-        self._driver: Driver | Follower | None = None
+        self._driver: LeadRun | ChildRun | None = None
         self._following: asyncio.Task[None] | None = None
         self._held_back = 0
         self._is_open = False
@@ -71,7 +71,7 @@ class Scheduler(BaseScheduler):
         if request is _WAKE_UP:
             return True
         # A retry or a redirect carries the meta of the request that it replaces.
-        if turn := request.meta.pop(meta.TURN, None):
+        if turn := request.meta.pop(meta.SLOT, None):
             turn.unused()
         if not request.dont_filter and self._seen.request_seen(request):
             assert self._crawler.spider
@@ -82,8 +82,8 @@ class Scheduler(BaseScheduler):
             asyncio.get_running_loop().call_later(wait, self._let_go, request)
         elif not request.meta.get("dont_obey_robotstxt") and (url := identity(request.url)):
             self._held_back += 1
-            permission = self._robots.permission(origin_of(url), trusted=request.meta.get(meta.TRUSTED, True))
-            permission.add_done_callback(partial(self._apply_robots, request, url))
+            policy = self._robots.policy(origin_of(url), trusted=request.meta.get(meta.TRUSTED, True))
+            policy.add_done_callback(partial(self._apply_robots, request, url))
         else:
             self._hosts.push(request)
         return True
@@ -108,7 +108,7 @@ class Scheduler(BaseScheduler):
 
     async def _read_pauses(self) -> None:
         with suppress(CrawlError):
-            self._hosts.obey(await self._memory.call(current_pauses, self._memory.db, time.time()))
+            self._hosts.obey(await self._store.transact(current_pauses, self._store.db, time.time()))
 
     async def _follow_pauses(self) -> None:
         """Other processes are asked to wait too. For a site, the feeder looks."""
@@ -121,12 +121,12 @@ class Scheduler(BaseScheduler):
             self._driver.skip_lost_requests()
             raise DontCloseSpider
 
-    def _apply_robots(self, request: Request, url: str, reading: asyncio.Task[Permission]) -> None:
+    def _apply_robots(self, request: Request, url: str, reading: asyncio.Task[RobotsPolicy]) -> None:
         was_read = not (reading.cancelled() or reading.exception())
-        permission = reading.result() if was_read else Permission(None, "the run is ending")
-        if not permission.allows(url):
+        policy = reading.result() if was_read else RobotsPolicy(None, "the run is ending")
+        if not policy.allows(url):
             self._crawler.stats.inc_value("robotstxt/forbidden")
-            request.meta[meta.REFUSAL] = permission.refusal(host_of(url))
+            request.meta[meta.REFUSAL] = policy.refusal(host_of(url))
         self._let_go(request)
 
     def _let_go(self, request: Request) -> None:

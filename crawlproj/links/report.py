@@ -16,7 +16,7 @@ from crawlproj.store.visits import Block
 _TURNED_AWAY = (401, 403, 429, 999)
 
 
-class Link(NamedTuple):
+class LinkRow(NamedTuple):
     url: str
     status_code: int | None
     referrers: list[str]
@@ -43,7 +43,7 @@ class LinkReport:
         answers = {answer.url: answer for answer in answers_other_than_pages(db, site_id)}
         self._chains = [_follow(answers[url], answers) for url in sorted(answers) if url > after]
 
-    def failing(self, *, unverified: bool) -> Iterator[Link]:
+    def failing(self, *, unverified: bool) -> Iterator[LinkRow]:
         """The status is the one that the link ends in."""
         for first, failure, target in self._chains:
             if not failure:
@@ -55,26 +55,26 @@ class LinkReport:
             # A start URL counts as linked, so that a check of a dead site or list entry does not pass.
             if (referrers := self._referrers(first.url)) or first.is_start:
                 status_code = failure.status_code if was_asked else None
-                yield Link(first.url, status_code, referrers, target, _error(failure), unverified)
+                yield LinkRow(first.url, status_code, referrers, target, _error(failure), unverified)
 
-    def redirects(self) -> Iterator[Link]:
+    def redirects(self) -> Iterator[LinkRow]:
         for first, _, target in self._chains:
             if target and (referrers := self._referrers(first.url)):
-                yield Link(first.url, first.status_code, referrers, target)
+                yield LinkRow(first.url, first.status_code, referrers, target)
 
 
-def broken_links(db: Database, site_id: int | None) -> Iterator[Link]:
+def broken_links(db: Database, site_id: int | None) -> Iterator[LinkRow]:
     report = LinkReport(db, site_id)
     return chain(report.failing(unverified=False), report.failing(unverified=True))
 
 
-def redirects(db: Database, site_id: int | None) -> Iterator[Link]:
+def redirects(db: Database, site_id: int | None) -> Iterator[LinkRow]:
     return LinkReport(db, site_id).redirects()
 
 
-def orphans(db: Database, site_id: int | None) -> Iterator[Link]:
+def orphans(db: Database, site_id: int | None) -> Iterator[LinkRow]:
     for url, status_code in queries.orphans(db, site_id):
-        yield Link(url, status_code, referrers(db, url, site_id))
+        yield LinkRow(url, status_code, referrers(db, url, site_id))
 
 
 def _follow(first: Answer, answers: dict[str, Answer]) -> _Chain:

@@ -32,6 +32,6 @@ class LoginMiddleware:
             return None
         address = parse_address(request.url)
         replaced = request.replace(url=address.url, dont_filter=True)
-        if address.authorization:
-            replaced.headers["Authorization"] = address.authorization
+        if address.login:
+            replaced.headers["Authorization"] = address.login
         return replaced

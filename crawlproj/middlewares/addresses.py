@@ -14,7 +14,7 @@ from zope.interface import implementer
 
 from crawlproj.common.urls import is_private
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import Refusal
+from crawlproj.fetching.failures import RequestBlocked
 from crawlproj.store.visits import Block
 
 
@@ -36,7 +36,7 @@ class PrivateAddressMiddleware:
         if private is None and not request.meta.get("proxy"):
             raise CannotResolveHostError(host)
         if private and not request.meta.get(meta.TRUSTED, True):
-            raise Refusal(host, "is on a private network", Block.PRIVATE)
+            raise RequestBlocked(host, "is on a private network", Block.PRIVATE)
         # A redirect inherits this, so the trust ends at the first public host.
         request.meta[meta.TRUSTED] = bool(private)
 

@@ -12,11 +12,11 @@ from crawlproj.fetching.failures import describe
 from crawlproj.fetching.pacing import retry_after
 
 
-class PaceMiddleware:
+class FeedbackMiddleware:
     """It sits next to the downloader, where it sees every answer and every exception first."""
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if turn := request.meta.get(meta.TURN):
+        if turn := request.meta.get(meta.SLOT):
             if outcome_of(response.status) is Outcome.FAILED:
                 turn.failed(asked_wait(response))
                 _tell_lane(request, f"it answers {response.status}")
@@ -26,7 +26,7 @@ class PaceMiddleware:
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        if turn := request.meta.get(meta.TURN):
+        if turn := request.meta.get(meta.SLOT):
             if isinstance(exception, IgnoreRequest):
                 turn.unused()
             else:
@@ -43,4 +43,4 @@ def asked_wait(response: Response) -> float | None:
 
 def _tell_lane(request: Request, failure: str | None) -> None:
     if lane := request.meta.get(meta.LANE):
-        lane.attempted(request.url, failure, request.meta[meta.TURN].began)
+        lane.attempted(request.url, failure, request.meta[meta.SLOT].began)

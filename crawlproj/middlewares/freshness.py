@@ -17,14 +17,14 @@ from crawlproj.fetching.validators import validator_headers
 from crawlproj.sites.due import due_at
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.options import DEFAULT_MAX_AGE
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.urls import last_visit_of
 
 
 class FreshnessMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._max_age = default_max_age(crawler.settings)
 
     @classmethod
@@ -39,7 +39,7 @@ class FreshnessMiddleware:
             raise IgnoreRequest(f"{request.url} was seen recently")
 
     async def _is_fresh(self, request: Request) -> bool:
-        last = await self._memory.call(last_visit_of, self._memory.db, identity(request.url) or request.url)
+        last = await self._store.transact(last_visit_of, self._store.db, identity(request.url) or request.url)
         return due_at(last, max_age_of(request, self._max_age)) > time.time()
 
 

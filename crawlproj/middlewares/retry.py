@@ -36,7 +36,7 @@ class RetryMiddleware(retry.RetryMiddleware):
 
 async def _after_a_rest(request: Request, failure: Response | Exception, at_least: float) -> Request:
     delay = max(at_least, retry_delay(request.meta["retry_times"], random.random()))
-    if meta.TURN in request.meta:
+    if meta.SLOT in request.meta:
         # Asleep here, it would count against `CONCURRENT_REQUESTS`.
         request.meta[meta.NOT_BEFORE] = time.time() + delay
         request.meta[meta.LAST_FAILURE] = failure

@@ -11,7 +11,7 @@ from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
 from crawlproj.notify.outbox import Message, Recipient
 from crawlproj.notify.targets import masked
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
 
@@ -35,23 +35,23 @@ class Channel(Protocol):
 
 
 @dataclass(slots=True)
-class _Trouble:
+class _Backoff:
     cause: str
     failures: int
     rest_until: float
 
 
-class Courier:
+class Sender:
     """Unless it `retries`, a target that has failed is left for a later run."""
 
-    def __init__(self, memory: Memory, worker_id: int, channel: Channel, *, retries: bool) -> None:
+    def __init__(self, store: StoreThread, worker_id: int, channel: Channel, *, retries: bool) -> None:
         self.sent = 0
-        self._memory = memory
+        self._store = store
         self._worker_id = worker_id
         self._channel = channel
         self._retries = retries
         self._rounds: dict[str, asyncio.Task[None]] = {}
-        self._troubles: dict[str, _Trouble] = {}
+        self._backoffs: dict[str, _Backoff] = {}
         self._is_stopping = False
 
     @property
@@ -62,62 +62,62 @@ class Courier:
     def failures(self) -> list[str]:
         return [
             f"cannot notify {masked(target)}: {each.cause}; the next run tries again"
-            for target, each in self._troubles.items()
+            for target, each in self._backoffs.items()
         ]
 
-    async def set_out(self, site_ids: list[int] | None = None) -> None:
+    async def start(self, site_ids: list[int] | None = None) -> None:
         """Starts a round for each target that has messages waiting."""
         for target, finished in list(self._rounds.items()):
             if finished.done():
                 self._rounds.pop(target).result()
-        busy, memory = set(self._rounds), self._memory
+        busy, store = set(self._rounds), self._store
         waiting: dict[str, list[Recipient]] = {}
-        for each in await memory.read(
-            outbox.recipients, memory.db, of_gateway=self._channel.is_gateway, site_ids=site_ids
+        for each in await store.read(
+            outbox.recipients, store.db, of_gateway=self._channel.is_gateway, site_ids=site_ids
         ):
             waiting.setdefault(each.target, []).append(each)
         for target, recipients in waiting.items():
-            trouble = self._troubles.get(target)
+            trouble = self._backoffs.get(target)
             if target not in busy and not (trouble and trouble.rest_until > time.monotonic()):
                 self._rounds[target] = asyncio.create_task(self._serve_all(target, recipients))
 
     def forget_failures(self, target: str | None = None) -> None:
         """For when the channel, or one target, is known to work again."""
         if target is None:
-            self._troubles.clear()
+            self._backoffs.clear()
         else:
-            self._troubles.pop(target, None)
+            self._backoffs.pop(target, None)
 
-    async def come_home(self) -> None:
+    async def stop(self) -> None:
         """A message that is under way is always seen through, or it would be sent twice."""
         self._is_stopping = True
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
         self._rounds.clear()
 
     async def _serve_all(self, target: str, recipients: list[Recipient]) -> None:
-        memory, cause = self._memory, None
+        store, cause = self._store, None
         for subscriber_id, _ in recipients:
-            if not self._is_stopping and await memory.call(
-                outbox.claim, memory.db, subscriber_id, self._worker_id
+            if not self._is_stopping and await store.transact(
+                outbox.claim, store.db, subscriber_id, self._worker_id
             ):
                 error, is_down = await self._serve(subscriber_id)
                 cause = error or cause
-                await memory.call(outbox.release, memory.db, subscriber_id)
+                await store.transact(outbox.release, store.db, subscriber_id)
                 if is_down:
                     break
         self._note(target, cause)
 
     async def _serve(self, subscriber_id: int) -> tuple[str | None, bool]:
         """The last failure, and whether to give the target a rest. One bad message must not block it."""
-        memory, cause, in_a_row = self._memory, None, 0
+        store, cause, in_a_row = self._store, None, 0
         skipped: list[int] = []
-        while message := await memory.read(outbox.next_message, memory.db, subscriber_id, skipped):
+        while message := await store.read(outbox.next_message, store.db, subscriber_id, skipped):
             if self._is_stopping:
                 break
             try:
                 await self._channel.send(message)
             except DeliveryError as error:
-                await memory.call(outbox.mark_failed, memory.db, message.message_id, cause := str(error))
+                await store.transact(outbox.mark_failed, store.db, message.message_id, cause := str(error))
                 in_a_row += 1
                 if isinstance(error, UnreachableError):
                     return cause, True
@@ -125,16 +125,16 @@ class Courier:
                     return cause, True
                 skipped.append(message.message_id)
             else:
-                await memory.call(outbox.mark_sent, memory.db, message.message_id)
+                await store.transact(outbox.mark_sent, store.db, message.message_id)
                 self.sent, in_a_row = self.sent + 1, 0
         return cause, False
 
     def _note(self, target: str, cause: str | None) -> None:
-        before = self._troubles.pop(target, None)
+        before = self._backoffs.pop(target, None)
         if cause is None:
             return
         failures = before.failures + 1 if before else 1
         rest = growing_delay(failures, first=2, longest=10 * MINUTE) if self._retries else float("inf")
-        self._troubles[target] = _Trouble(cause, failures, time.monotonic() + rest)
+        self._backoffs[target] = _Backoff(cause, failures, time.monotonic() + rest)
         if self._retries and not before:
             logger.warning("Cannot notify %s: %s. It will be tried again.", masked(target), cause)

@@ -22,13 +22,13 @@ class Reach(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class GitAccess:
     remote: Remote
     config: list[tuple[str, str]]
     environment: dict[str, str]
 
 
-def access_to(remote: Remote, reach: Reach) -> Access:
+def access_to(remote: Remote, reach: Reach) -> GitAccess:
     """Raises RepoError where it may not go."""
     if remote.scheme == "file" and reach is not Reach.ANYWHERE:
         raise RepoError("a URL from the web may not name a local path")
@@ -43,7 +43,7 @@ def access_to(remote: Remote, reach: Reach) -> Access:
     if remote.login:
         config += [("credential.helper", ""), (f"credential.{remote.origin}.helper", _HELPER)]
         environment |= dict(zip(("CRAWL_GIT_USER", "CRAWL_GIT_PASSWORD"), remote.login, strict=True))
-    return Access(remote, config, environment)
+    return GitAccess(remote, config, environment)
 
 
 def _over_http(remote: Remote) -> Remote:

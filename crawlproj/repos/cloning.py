@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urljoin
 
 from crawlproj.fetching.pacing import retry_delay
-from crawlproj.repos.access import Access, Reach, access_to
+from crawlproj.repos.access import GitAccess, Reach, access_to
 from crawlproj.repos.errors import MissingRepoError, OutageError, RedirectError, RepoError
 from crawlproj.repos.git import Git
 from crawlproj.repos.remotes import Remote, parse_remote
@@ -29,7 +29,7 @@ class Source:
     reach: Reach
 
     def clone(self, folder: Path) -> None:
-        def attempt(access: Access) -> None:
+        def attempt(access: GitAccess) -> None:
             shutil.rmtree(folder)
             folder.mkdir()
             options = ("--progress", "--no-checkout", "--no-local", "--template=", "--origin=origin")
@@ -41,7 +41,7 @@ class Source:
     def fetch(self, folder: Path) -> None:
         """`check_out` must follow."""
 
-        def attempt(access: Access) -> None:
+        def attempt(access: GitAccess) -> None:
             url = access.remote.url
             listed = self.git.run(folder, "ls-remote", "--symref", "--", url, "HEAD", access=access)
             # To git, a server's blank error page is a repository without branches.
@@ -70,7 +70,7 @@ class Source:
             git(folder, "reset", "--hard", "--quiet")
         git(folder, "clean", "-ffdxq")
 
-    def _try_each_way(self, attempt: Callable[[Access], None]) -> None:
+    def _try_each_way(self, attempt: Callable[[GitAccess], None]) -> None:
         """Some servers know a repository only with `.git` at its end, and some only without."""
         try:
             self._keep_trying(attempt, self.remote)
@@ -79,7 +79,7 @@ class Source:
             other = path.removesuffix(".git") if path.endswith(".git") else f"{path}.git"
             self._keep_trying(attempt, replace(self.remote, path=other))
 
-    def _keep_trying(self, attempt: Callable[[Access], None], remote: Remote) -> None:
+    def _keep_trying(self, attempt: Callable[[GitAccess], None], remote: Remote) -> None:
         for retry in range(1, _RETRIES + 1):
             try:
                 return self._follow_redirects(attempt, remote)
@@ -87,7 +87,7 @@ class Source:
                 self.git.must_stop.wait(retry_delay(retry, random.random()))
         return self._follow_redirects(attempt, remote)
 
-    def _follow_redirects(self, attempt: Callable[[Access], None], remote: Remote) -> None:
+    def _follow_redirects(self, attempt: Callable[[GitAccess], None], remote: Remote) -> None:
         """For a URL from the web git follows none, so that each address is checked first."""
         for _ in range(_MOST_REDIRECTS):
             access = access_to(remote, self.reach)
@@ -98,7 +98,7 @@ class Source:
         raise RepoError("it redirects too often")
 
 
-def redirect_target(git: Git, access: Access) -> Remote:
+def redirect_target(git: Git, access: GitAccess) -> Remote:
     """Only git's trace tells."""
     with TemporaryDirectory() as folder:
         trace = Path(folder, "trace")

@@ -18,7 +18,7 @@ from crawlproj.repos.index import Clone, RepoIndex
 _KEY = re.compile(r".+-[0-9a-f]{20}")
 
 
-class Shelf:
+class CacheFolder:
     def __init__(self, folder: Path) -> None:
         self.index = RepoIndex(folder / "index.db")
         self._folder = folder

@@ -13,7 +13,7 @@ from typing import IO
 
 from crawlproj.common.text import rough_duration
 from crawlproj.errors import ProgramError
-from crawlproj.repos.access import Access
+from crawlproj.repos.access import GitAccess
 from crawlproj.repos.errors import RepoError, TooLargeError, error_in
 
 # When our end of its input closes, even by `kill -9`, the watchdog ends git and all that git started.
@@ -42,7 +42,7 @@ class Git:
     largest: int
     must_stop: Event
 
-    def run(self, folder: Path, *arguments: str, access: Access | None = None) -> str:
+    def run(self, folder: Path, *arguments: str, access: GitAccess | None = None) -> str:
         """Returns its output. Raises RepoError."""
         if not which("git"):
             raise ProgramError("the repository cache needs git, which is not installed")
@@ -96,7 +96,7 @@ def folder_size(folder: Path) -> int:
     return total
 
 
-def _environment(folder: Path, access: Access | None) -> dict[str, str]:
+def _environment(folder: Path, access: GitAccess | None) -> dict[str, str]:
     environment = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     environment |= _ENVIRONMENT | (access.environment if access else {"GIT_ALLOW_PROTOCOL": "file"})
     # A damaged clone must not make git work on a repository that the cache lies in.

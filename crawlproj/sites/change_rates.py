@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crawlproj.common.times import DAY
-from crawlproj.sites.due import Hints
+from crawlproj.sites.due import RevisitSignals
 from crawlproj.sites.registry import Site
-from crawlproj.sites.revisits import RUNS_TO_RECALL, Learned, Rhythm, Trust
+from crawlproj.sites.revisits import RUNS_TO_RECALL, ChangeRate, Learned, Trust
 from crawlproj.sites.scope import Role
 from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import LAST_VISIT, last_visit
@@ -39,14 +39,14 @@ class _Facts(NamedTuple):
     moved_at: float | None
 
 
-class _KnownRhythm(NamedTuple):
+class _StoredRate(NamedTuple):
     url_id: int
     site_id: int
     changes: float
     days: float
 
 
-def due_facts(db: Database, site_id: int, url_ids: list[int]) -> dict[int, tuple[LastVisit, Hints]]:
+def due_facts(db: Database, site_id: int, url_ids: list[int]) -> dict[int, tuple[LastVisit, RevisitSignals]]:
     rows = db.rows(
         _Facts,
         f"""SELECT urls.url_id, {LAST_VISIT}, changes, days, lastmod IS NOT NULL, moved_at
@@ -58,7 +58,9 @@ def due_facts(db: Database, site_id: int, url_ids: list[int]) -> dict[int, tuple
     return {
         row.url_id: (
             last_visit(row.time, row.status_code, row.failures, row.checked_only),
-            Hints(Rhythm(row.changes or 0, row.days or 0), bool(row.is_dated), row.moved_at, row.url_id),
+            RevisitSignals(
+                ChangeRate(row.changes or 0, row.days or 0), bool(row.is_dated), row.moved_at, row.url_id
+            ),
         )
         for row in rows
     }
@@ -67,15 +69,15 @@ def due_facts(db: Database, site_id: int, url_ids: list[int]) -> dict[int, tuple
 def record_observations(db: Database, observations: Sequence[Observation]) -> None:
     """Every site learns, so that `max_age=auto` has a past to go by whenever it is turned on."""
     known = db.rows(
-        _KnownRhythm,
+        _StoredRate,
         f"SELECT url_id, site_id, changes, days FROM hints WHERE url_id IN {batch('ids', 'id')}",
         ids=[each.url_id for each in observations],
     )
-    rhythms = {row[:2]: Rhythm(row.changes, row.days) for row in known}
+    rates = {row[:2]: ChangeRate(row.changes, row.days) for row in known}
     rows = [
         (
             *each[:2],
-            *rhythms.get(each[:2], Rhythm()).after_visit(each.seconds_since / DAY, changed=each.changed),
+            *rates.get(each[:2], ChangeRate()).after_visit(each.seconds_since / DAY, changed=each.changed),
             each.changed,
         )
         for each in observations
@@ -143,7 +145,7 @@ def _trust(db: Database, site: Site) -> Trust:
     return trust
 
 
-def _sample(db: Database, site: Site) -> list[tuple[Rhythm, bool]]:
+def _sample(db: Database, site: Site) -> list[tuple[ChangeRate, bool]]:
     size = db.value(
         "SELECT count(*) FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL", site=site.site_id
     )
@@ -157,4 +159,4 @@ def _sample(db: Database, site: Site) -> list[tuple[Rhythm, bool]]:
         share=1 + 1009 * _SAMPLE // max(size, 1),
         crawl=Role.CRAWL,
     )
-    return [(Rhythm(row.changes or 0, row.days or 0), bool(row.is_dated)) for row in rows]
+    return [(ChangeRate(row.changes or 0, row.days or 0), bool(row.is_dated)) for row in rows]

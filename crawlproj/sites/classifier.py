@@ -9,7 +9,7 @@ from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.registry import Site
-from crawlproj.sites.scope import FETCHED, LinkKind, Place, Role
+from crawlproj.sites.scope import FETCHED, Classification, LinkKind, Role
 from crawlproj.store.database import Database, batch
 
 _PAGES_AT_ONCE = 500
@@ -26,7 +26,7 @@ class _Link(NamedTuple):
     trusted: bool
 
 
-class _Placed(NamedTuple):
+class _Classified(NamedTuple):
     url_id: int
     url: str
     has_links: bool
@@ -36,8 +36,10 @@ class _Placed(NamedTuple):
     trusted: bool
 
     @property
-    def place(self) -> Place | None:
-        return Place(Role(self.role), self.depth, self.hops, bool(self.trusted)) if self.role else None
+    def classification(self) -> Classification | None:
+        return (
+            Classification(Role(self.role), self.depth, self.hops, bool(self.trusted)) if self.role else None
+        )
 
 
 class _Unlinked(NamedTuple):
@@ -47,22 +49,22 @@ class _Unlinked(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class RoleCounts:
     """The URLs that this process has placed in one site."""
 
     roles: Counter[Role] = field(default_factory=Counter)
     outside_on_own_hosts: int = 0
 
 
-class Places:
+class Classifier:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
+        self.role_counts: defaultdict[int, RoleCounts] = defaultdict(RoleCounts)
 
     def rebuild(self, site: Site, start_ids: list[int]) -> None:
         self._db.run("DELETE FROM site_urls WHERE site_id = :site", site=site.site_id)
-        self.tallies.pop(site.site_id, None)
-        start = Place(Role.CRAWL, 0, trusted=True)
+        self.role_counts.pop(site.site_id, None)
+        start = Classification(Role.CRAWL, 0, trusted=True)
         with_links = [
             each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))
         ]
@@ -80,10 +82,14 @@ class Places:
             found = [
                 (row, url) for row in self._unlinked(site, ids, are_listed) if (url := identity(row.url))
             ]
-            places = {
-                row.url_id: site.scope.place_unlinked(url, trusted=bool(row.trusted)) for row, url in found
+            classifier = {
+                row.url_id: site.scope.classify_unlinked(url, trusted=bool(row.trusted)) for row, url in found
             }
-            offers = {url_id: place for url_id, place in places.items() if place.role is Role.CRAWL}
+            offers = {
+                url_id: classification
+                for url_id, classification in classifier.items()
+                if classification.role is Role.CRAWL
+            }
             self.spread(site, self._offer(site, offers))
 
     def drop_unlinked_checks(self, site: Site, due_by: float) -> None:
@@ -100,13 +106,13 @@ class Places:
         ):
             pass
 
-    def _offers_from(self, site: Site, page_ids: list[int]) -> dict[int, Place]:
-        offers: dict[int, Place] = {}
+    def _offers_from(self, site: Site, page_ids: list[int]) -> dict[int, Classification]:
+        offers: dict[int, Classification] = {}
         for link in self._promising_links(site, page_ids):
-            source = Place(Role(link.role), link.depth, link.hops, bool(link.trusted))
-            place = site.scope.place_link(source, LinkKind(link.kind), link.url)
-            if place.role is not Role.UNUSED:
-                offers[link.target_id] = place.merged(offers.get(link.target_id, place))
+            source = Classification(Role(link.role), link.depth, link.hops, bool(link.trusted))
+            classification = site.scope.classify_link(source, LinkKind(link.kind), link.url)
+            if classification.role is not Role.UNUSED:
+                offers[link.target_id] = classification.merged(offers.get(link.target_id, classification))
         return offers
 
     def _promising_links(self, site: Site, page_ids: list[int]) -> list[_Link]:
@@ -148,22 +154,22 @@ class Places:
             site=site.site_id,
         )
 
-    def _offer(self, site: Site, offers: dict[int, Place]) -> list[int]:
+    def _offer(self, site: Site, offers: dict[int, Classification]) -> list[int]:
         """Keep the offers that improve a URL's place. Returns those that have links to pass it on to."""
         improved = []
-        for row in self._placed(site, list(offers)) if offers else []:
-            old, offer = row.place, offers[row.url_id]
-            place = offer.merged(old or offer)
-            if place != old:
-                improved.append((row, place))
-                self._count(site, row.url, old, place)
+        for row in self._classified(site, list(offers)) if offers else []:
+            old, offer = row.classification, offers[row.url_id]
+            classification = offer.merged(old or offer)
+            if classification != old:
+                improved.append((row, classification))
+                self._count(site, row.url, old, classification)
         if improved:
             self._save(site, improved)
         return [row.url_id for row, _ in improved if row.has_links]
 
-    def _placed(self, site: Site, url_ids: list[int]) -> list[_Placed]:
+    def _classified(self, site: Site, url_ids: list[int]) -> list[_Classified]:
         return self._db.rows(
-            _Placed,
+            _Classified,
             f"""SELECT urls.url_id, url, EXISTS (SELECT 1 FROM links WHERE source_id = urls.url_id),
                 role, depth, hops, trusted
             FROM urls LEFT JOIN site_urls ON site_urls.url_id = urls.url_id AND site_id = :site
@@ -172,11 +178,11 @@ class Places:
             site=site.site_id,
         )
 
-    def _save(self, site: Site, improved: list[tuple[_Placed, Place]]) -> None:
+    def _save(self, site: Site, improved: list[tuple[_Classified, Classification]]) -> None:
         origins = {
             row.url_id: origin_of(identity(row.url) or row.url)
-            for row, place in improved
-            if place.role in FETCHED
+            for row, classification in improved
+            if classification.role in FETCHED
         }
         facts = due_facts(self._db, site.site_id, list(origins))
         add_origins(self._db, list(set(origins.values())))
@@ -184,27 +190,33 @@ class Places:
         self._db.run(
             f"""INSERT INTO site_urls (url_id, site_id, role, depth, hops, trusted, origin_id, due_at)
             SELECT url_id, :site, role, depth, hops, trusted, origin_id, due_at
-            FROM {batch("places", "url_id", "role", "depth", "hops", "trusted", "origin", "due_at")} AS place
+            FROM {batch("rows", "url_id", "role", "depth", "hops", "trusted", "origin", "due_at")} AS new
             LEFT JOIN origins USING (origin) WHERE true
             ON CONFLICT (url_id, site_id) DO UPDATE SET role = excluded.role, depth = excluded.depth,
                 hops = excluded.hops, trusted = excluded.trusted, origin_id = excluded.origin_id,
                 due_at = CASE WHEN (site_urls.role, site_urls.trusted) = (excluded.role, excluded.trusted)
                     THEN site_urls.due_at ELSE excluded.due_at END""",
             site=site.site_id,
-            places=[
+            rows=[
                 (
-                    *(row.url_id, place.role, place.depth, place.hops, place.trusted),
+                    *(
+                        row.url_id,
+                        classification.role,
+                        classification.depth,
+                        classification.hops,
+                        classification.trusted,
+                    ),
                     *(
                         origins.get(row.url_id),
-                        site.due_at(place.role, *facts[row.url_id]) if row.url_id in facts else None,
+                        site.due_at(classification.role, *facts[row.url_id]) if row.url_id in facts else None,
                     ),
                 )
-                for row, place in improved
+                for row, classification in improved
             ],
         )
 
-    def _count(self, site: Site, url: str, old: Place | None, new: Place) -> None:
-        tally = self.tallies[site.site_id]
+    def _count(self, site: Site, url: str, old: Classification | None, new: Classification) -> None:
+        tally = self.role_counts[site.site_id]
         if old and old.role is new.role:
             return
         if old and tally.roles[old.role]:

@@ -6,7 +6,7 @@ from zlib import crc32
 from crawlproj.common.http import Outcome
 from crawlproj.common.times import DAY, HOUR, MINUTE
 from crawlproj.fetching.pacing import growing_delay
-from crawlproj.sites.revisits import Rhythm, Schedule
+from crawlproj.sites.revisits import ChangeRate, Schedule
 from crawlproj.store.visits import LastVisit
 
 AT_ONCE = 0.0
@@ -19,8 +19,8 @@ _FIRST_WAIT = {Outcome.FAILED: MINUTE, Outcome.DEAD: HOUR, Outcome.REFUSED: HOUR
 _ROUNDING = 0.001
 
 
-class Hints(NamedTuple):
-    rhythm: Rhythm
+class RevisitSignals(NamedTuple):
+    change_rate: ChangeRate
     is_dated: bool
     """The sitemap gives the page a date."""
     moved_at: float | None
@@ -37,18 +37,22 @@ def due_at(last: LastVisit, max_age: float, *, wants_body: bool = True) -> float
     return max(AT_ONCE, last.time + wait)
 
 
-def site_due_at(last: LastVisit, hints: Hints, max_age: float | Schedule, *, wants_body: bool) -> float:
+def site_due_at(
+    last: LastVisit, signals: RevisitSignals, max_age: float | Schedule, *, wants_body: bool
+) -> float:
     """With a fixed `max_age`, a sitemap can only bring a visit forward."""
-    heeds_sitemap = not isinstance(max_age, Schedule) or max_age.heeds_sitemap or not hints.is_dated
-    if last.time is not None and heeds_sitemap and (hints.moved_at or 0) > last.time + _ROUNDING:
+    heeds_sitemap = not isinstance(max_age, Schedule) or max_age.heeds_sitemap or not signals.is_dated
+    if last.time is not None and heeds_sitemap and (signals.moved_at or 0) > last.time + _ROUNDING:
         # At once, but after the pages that have waited longer.
         return max(AT_ONCE, last.time)
     if not isinstance(max_age, Schedule):
         return due_at(last, max_age, wants_body=wants_body)
     if last.time is None or not wants_body or last.outcome not in (Outcome.PAGE, Outcome.REDIRECT):
         return due_at(last, DAY, wants_body=wants_body)
-    chance = crc32(f"{hints.seed} {last.time:.0f}".encode()) / 2**32
-    return max(AT_ONCE, last.time + DAY * max_age.wait(hints.rhythm, chance, is_dated=hints.is_dated))
+    chance = crc32(f"{signals.seed} {last.time:.0f}".encode()) / 2**32
+    return max(
+        AT_ONCE, last.time + DAY * max_age.wait(signals.change_rate, chance, is_dated=signals.is_dated)
+    )
 
 
 def is_announcement(old: float | None, new: float | None, visited_at: float | None, now: float) -> bool:

@@ -10,7 +10,7 @@ from crawlproj.common.text import printable
 from crawlproj.common.urls import Address
 from crawlproj.errors import UsageError
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import SiteName, Sites, add_entries, joined_views, typed_options
+from crawlproj.sites.registry import SiteName, Sites, add_entries, joined_filters, typed_options
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
@@ -25,7 +25,7 @@ _OF_ONE_SITE = ("scope", "allow", "deny", "select", "ignore")
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class SiteToCrawl:
     """A site to crawl, with the start URLs that it has today."""
 
     site: SiteName
@@ -43,7 +43,7 @@ def remember(db: Database, sites: Sites, site: SiteName, starts: list[Address], 
     if _set_options(db, site_id, job) + _set_starts(db, site_id, starts):
         sites.revise(site_id, replan=True)
     new_logins = _set_logins(db, site_id, starts, forget_others=site.is_list)
-    if new_logins + _set_views(db, site_id, starts):
+    if new_logins + _set_filters(db, site_id, starts):
         sites.revise(site_id)
     return site_id, bool(new_logins)
 
@@ -73,7 +73,7 @@ def _set_starts(db: Database, site_id: int, starts: list[Address]) -> int:
 def _set_logins(db: Database, site_id: int, starts: list[Address], *, forget_others: bool) -> int:
     """A list is read anew each time, so it is the whole truth; a start URL keeps its last password."""
     logins: dict[str, str | None] = dict.fromkeys([start.url for start in starts] if forget_others else [])
-    logins |= {start.url: start.authorization for start in starts if start.authorization}
+    logins |= {start.url: start.login for start in starts if start.login}
     return db.run(
         f"""UPDATE starts SET login = given.login FROM {batch_by_url("logins", "login")} AS given
         WHERE {_IS_THE_START} AND starts.login IS DISTINCT FROM given.login""",
@@ -82,25 +82,25 @@ def _set_logins(db: Database, site_id: int, starts: list[Address], *, forget_oth
     )
 
 
-def _set_views(db: Database, site_id: int, starts: list[Address]) -> int:
-    views = joined_views((start.url, start.view) for start in starts)
+def _set_filters(db: Database, site_id: int, starts: list[Address]) -> int:
+    filters = joined_filters((start.url, start.content_filter) for start in starts)
     return db.run(
         f"""UPDATE starts SET css_select = given.css_select, css_ignore = given.css_ignore
-        FROM {batch_by_url("views", "css_select", "css_ignore")} AS given WHERE {_IS_THE_START}
+        FROM {batch_by_url("filters", "css_select", "css_ignore")} AS given WHERE {_IS_THE_START}
             AND (starts.css_select, starts.css_ignore) IS DISTINCT
             FROM (given.css_select, given.css_ignore)""",
         id=site_id,
-        views=[(url, *view) for url, view in views.items()],
+        filters=[(url, *content_filter) for url, content_filter in filters.items()],
     )
 
 
-def named_target(job: Job) -> Target | None:
+def named_site(job: Job) -> SiteToCrawl | None:
     if job.watch_list:
         return _watch_list(str(absolute_path(job.watch_list)))
-    return Target(SiteName(job.start.url, False), [job.start]) if job.start else None
+    return SiteToCrawl(SiteName(job.start.url, False), [job.start]) if job.start else None
 
 
-def remembered_targets(sites: list[SiteName], job: Job) -> tuple[list[Target], UsageError | None]:
+def remembered_sites(sites: list[SiteName], job: Job) -> tuple[list[SiteToCrawl], UsageError | None]:
     """A list that cannot be read holds up no other site. Its error is returned, for the end of the run."""
     if not sites:
         raise UsageError(NOTHING_TO_CRAWL)
@@ -110,7 +110,9 @@ def remembered_targets(sites: list[SiteName], job: Job) -> tuple[list[Target], U
     targets, error = [], None
     for site in sites:
         try:
-            targets.append(_watch_list(site.name) if site.is_list else Target(site, [Address(site.name)]))
+            targets.append(
+                _watch_list(site.name) if site.is_list else SiteToCrawl(site, [Address(site.name)])
+            )
         except UsageError as unreadable:
             error = error or unreadable
     if error and not targets:
@@ -118,10 +120,10 @@ def remembered_targets(sites: list[SiteName], job: Job) -> tuple[list[Target], U
     return targets, error
 
 
-def _watch_list(path: str) -> Target:
+def _watch_list(path: str) -> SiteToCrawl:
     found = read_url_list(Path(path))
     for complaint in found.complaints[:_MOST_COMPLAINTS]:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))
     if len(found.complaints) > _MOST_COMPLAINTS:
         logger.warning("Skipped %d more lines.", len(found.complaints) - _MOST_COMPLAINTS)
-    return Target(SiteName(path, True), found.addresses)
+    return SiteToCrawl(SiteName(path, True), found.addresses)

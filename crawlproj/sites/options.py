@@ -27,7 +27,7 @@ def _max_age(text: str) -> float | None:
 
 def _prefix(text: str) -> str:
     address = parse_address(text)
-    if address.authorization:
+    if address.login:
         raise ValueError("a password belongs in url=")
     return address.url
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlproj.common.urls import identity
 from crawlproj.sites.change_rates import due_facts, learn
-from crawlproj.sites.classifier import Places
+from crawlproj.sites.classifier import Classifier
 from crawlproj.sites.due import FORCED_LEAD
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
@@ -23,7 +23,7 @@ class _Unplanned(NamedTuple):
     is_new: bool
 
 
-class _Placed(NamedTuple):
+class _Classified(NamedTuple):
     url_id: int
     site_id: int
     revision: int
@@ -40,7 +40,7 @@ class Planner:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.sites = Sites(db)
-        self.places = Places(db)
+        self.classifier = Classifier(db)
 
     def prepare(self, site_id: int) -> None:
         """Bring a site's frontier up to date, before a run."""
@@ -55,7 +55,7 @@ class Planner:
         site = self.sites.reread(site_id)
         self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
         self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
-        self.places.rebuild(site, start_ids)
+        self.classifier.rebuild(site, start_ids)
         self._adopt_new_urls(site)
         return True
 
@@ -100,7 +100,7 @@ class Planner:
             if self.sites.follow_starts(site, start_ids) and not site.is_list:
                 self.replan_if_revised(site.site_id)
         for site, url_ids in self._by_site("url_id", "site_urls", page_ids):
-            self.places.spread(site, url_ids)
+            self.classifier.spread(site, url_ids)
 
     def force(self, site_id: int, now: float) -> None:
         self._set_forced_at(site_id, now)
@@ -130,7 +130,7 @@ class Planner:
                 slice(bisect_left(spelled, (low,)), bisect_left(spelled, (high,)))
                 for low, high in _ranges(site)
             )
-            self.places.adopt(site, sorted({url_id for span in spans for _, url_id in spelled[span]}))
+            self.classifier.adopt(site, sorted({url_id for span in spans for _, url_id in spelled[span]}))
 
     def _set_forced_at(self, site_id: int, time: float | None) -> None:
         self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
@@ -138,7 +138,7 @@ class Planner:
 
     def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None]]:
         rows = self._db.rows(
-            _Placed,
+            _Classified,
             f"""SELECT url_id, site_id, revision, role FROM site_urls CROSS JOIN sites USING (site_id)
             WHERE url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
             ids=url_ids,
@@ -177,7 +177,7 @@ class Planner:
             since=since,
             site=site.site_id,
         )
-        self.places.adopt(site, sorted(candidates))
+        self.classifier.adopt(site, sorted(candidates))
         self._db.run(
             "UPDATE sites SET adopted_to = :newest WHERE site_id = :site", site=site.site_id, newest=newest
         )

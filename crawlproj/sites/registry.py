@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
-from crawlproj.content.filters import WHOLE_PAGE, View
-from crawlproj.sites.due import FORCED_LEAD, Hints, site_due_at
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.sites.due import FORCED_LEAD, RevisitSignals, site_due_at
 from crawlproj.sites.options import SiteOptions
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
@@ -68,7 +68,7 @@ class Site:
     forced_at: float | None
     logins: dict[str, str] = field(repr=False)
     """`Authorization` values, by start URL and by origin."""
-    views: dict[str, View]
+    filters: dict[str, ContentFilter]
     """A watch list's own, by start URL and by the URLs that one redirects to."""
     learned: Learned
 
@@ -76,16 +76,18 @@ class Site:
     def has_sitemaps(self) -> bool:
         return not self.is_list and self.options.max_depth > 0
 
-    def due_at(self, role: Role, last: LastVisit, hints: Hints, *, as_forced: bool = True) -> float | None:
+    def due_at(
+        self, role: Role, last: LastVisit, signals: RevisitSignals, *, as_forced: bool = True
+    ) -> float | None:
         if role not in FETCHED:
             return None
         max_age = self.learned.schedule if self.options.max_age is None else self.options.max_age
-        due = site_due_at(last, hints, max_age, wants_body=role is Role.CRAWL)
+        due = site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
         is_forced = as_forced and self.forced_at and last.time and last.time < self.forced_at
         return due - FORCED_LEAD if is_forced else due
 
-    def view_for(self, url: str) -> View:
-        return self.views.get(url, WHOLE_PAGE).over(View(self.options.select, self.options.ignore))
+    def filter_for(self, url: str) -> ContentFilter:
+        return self.filters.get(url, WHOLE_PAGE).over(ContentFilter(self.options.select, self.options.ignore))
 
     def login_for(self, url: str) -> str | None:
         return self.logins.get(url) or self.logins.get(origin_of(url))
@@ -137,7 +139,7 @@ class Sites:
         add_entries(self._db, site.site_id, found)
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
-        site.views |= {url: site.views[start] for start, url in found if start in site.views}
+        site.filters |= {url: site.filters[start] for start, url in found if start in site.filters}
         site.revision = self.revise(site.site_id, replan=True)
         return True
 
@@ -187,7 +189,7 @@ class Sites:
             row.revision,
             row.forced_at,
             logins,
-            _views(entries),
+            _filters(entries),
             Learned.from_json(row.learned),
         )
 
@@ -248,19 +250,21 @@ def site_names(db: Database) -> list[SiteName]:
     return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
 
 
-def _views(entries: list[_Entry]) -> dict[str, View]:
+def _filters(entries: list[_Entry]) -> dict[str, ContentFilter]:
     of_starts = {
-        entry.start: View(entry.select, entry.ignore) for entry in entries if entry.url == entry.start
+        entry.start: ContentFilter(entry.select, entry.ignore)
+        for entry in entries
+        if entry.url == entry.start
     }
-    views = joined_views((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
-    return {url: view for url, view in views.items() if view != WHOLE_PAGE}
+    filters = joined_filters((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
+    return {url: content_filter for url, content_filter in filters.items() if content_filter != WHOLE_PAGE}
 
 
-def joined_views(pairs: Iterable[tuple[str, View]]) -> dict[str, View]:
-    views: dict[str, View] = {}
-    for url, view in dict.fromkeys(pairs):
-        views[url] = views.get(url, view).joined(view)
-    return views
+def joined_filters(pairs: Iterable[tuple[str, ContentFilter]]) -> dict[str, ContentFilter]:
+    filters: dict[str, ContentFilter] = {}
+    for url, content_filter in dict.fromkeys(pairs):
+        filters[url] = filters.get(url, content_filter).joined(content_filter)
+    return filters
 
 
 def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:

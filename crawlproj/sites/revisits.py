@@ -34,7 +34,7 @@ _SITEMAP_MEMORY = 100
 _LEAST_PRECISION = 0.2
 
 
-class Rhythm(NamedTuple):
+class ChangeRate(NamedTuple):
     """What a page's own visits have shown, the older ones counting less."""
 
     changes: float = 0.0
@@ -44,12 +44,12 @@ class Rhythm(NamedTuple):
     def rate(self) -> float:
         return (_PRIOR_CHANGES + self.changes) / (_PRIOR_DAYS + self.days)
 
-    def after_visit(self, days: float, *, changed: bool) -> "Rhythm":
+    def after_visit(self, days: float, *, changed: bool) -> "ChangeRate":
         """A visit cannot tell one change from several, so it counts as many as are likely."""
         expected = max(self.rate * days, 1e-9)
         seen = expected / -math.expm1(-expected) if changed else 0.0
         kept = 0.5 ** (days / _HALF_LIFE)
-        return Rhythm(self.changes * kept + seen, self.days * kept + days)
+        return ChangeRate(self.changes * kept + seen, self.days * kept + days)
 
 
 class Trust(NamedTuple):
@@ -89,7 +89,7 @@ class Trust(NamedTuple):
 class Schedule:
     """All that a site's due times depend on, besides each page's own facts."""
 
-    scale: float = math.sqrt(Rhythm().rate)
+    scale: float = math.sqrt(ChangeRate().rate)
     run_gap: float = 1.0
     reliance: float = 0.0
     heeds_sitemap: bool = True
@@ -101,9 +101,9 @@ class Schedule:
         unannounced = rate * (1 - self.reliance) if is_dated else rate
         return min(max(self.scale / math.sqrt(unannounced), SHORTEST), self.longest)
 
-    def wait(self, rhythm: Rhythm, chance: float, *, is_dated: bool) -> float:
+    def wait(self, change_rate: ChangeRate, chance: float, *, is_dated: bool) -> float:
         """Days until the page is due. `chance`, from 0 to 1, keeps pages from falling due together."""
-        interval = self.interval(rhythm.rate, is_dated=is_dated)
+        interval = self.interval(change_rate.rate, is_dated=is_dated)
         longest = self.longest * (1 - _JITTER * chance)
         # Due half a gap early, the page gets the run that is nearest to its time.
         wait = min(interval * (1 + _JITTER * (1 - 2 * chance)), longest) - self.run_gap / 2
@@ -153,10 +153,10 @@ class Learned:
         return now - self.tuned_at >= _TUNE_EVERY or by_trust.differs_much_from(self.schedule)
 
     def tuned(
-        self, pages: Iterable[tuple[Rhythm, bool]], run_starts: Sequence[float], now: float
+        self, pages: Iterable[tuple[ChangeRate, bool]], run_starts: Sequence[float], now: float
     ) -> "Learned":
         """`pages`: some or all, each with whether it is dated. `run_starts`: the last few, in order."""
-        groups = Counter((_rounded(rhythm.rate), is_dated) for rhythm, is_dated in pages)
+        groups = Counter((_rounded(change_rate.rate), is_dated) for change_rate, is_dated in pages)
         if not groups:
             return self
         gap = _run_gap(run_starts)

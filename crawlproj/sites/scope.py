@@ -33,7 +33,7 @@ _RANK = {role: rank for rank, role in enumerate(Role)}
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Classification:
     """A URL's place in one site."""
 
     role: Role
@@ -43,8 +43,16 @@ class Place:
     trusted: bool = False
     """It may be on a private network: the user named it, or a page on such a network led to it."""
 
-    def merged(self, other: "Place") -> "Place":
-        best = min(self, other, key=lambda place: (_RANK[place.role], place.depth, place.hops))
+    def merged(self, other: "Classification") -> "Classification":
+        best = min(
+            self,
+            other,
+            key=lambda classification: (
+                _RANK[classification.role],
+                classification.depth,
+                classification.hops,
+            ),
+        )
         trusted = self.trusted or other.trusted
         return best if best.trusted == trusted else replace(best, trusted=trusted)
 
@@ -72,7 +80,7 @@ class Scope:
                 self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
 
     def would_crawl(self, url: str) -> bool:
-        return self.place_unlinked(url, trusted=False).role is Role.CRAWL
+        return self.classify_unlinked(url, trusted=False).role is Role.CRAWL
 
     def starts_at(self, url: str) -> bool:
         return url in self._entries
@@ -90,20 +98,20 @@ class Scope:
             return url.startswith(tuple(self.prefixes))
         return not self.prefixes.isdisjoint(folders_above(url))
 
-    def place_link(self, source: Place, kind: LinkKind, url: str) -> Place:
+    def classify_link(self, source: Classification, kind: LinkKind, url: str) -> Classification:
         """The place that a link gives its target. `source.trusted` is the trust that it passes on."""
         is_redirect = kind is LinkKind.REDIRECT
         depth = source.depth if is_redirect else source.depth + 1
         hops = source.hops + 1 if is_redirect else 0
         if url in self._entries:
-            return Place(Role.CRAWL, 0, 0, source.trusted)
+            return Classification(Role.CRAWL, 0, 0, source.trusted)
         role = Role.TOO_MANY_REDIRECTS if hops > MAX_REDIRECTS else self._role(source.role, kind, url, depth)
-        return Place(role, depth, hops, source.trusted)
+        return Classification(role, depth, hops, source.trusted)
 
-    def place_unlinked(self, url: str, *, trusted: bool) -> Place:
+    def classify_unlinked(self, url: str, *, trusted: bool) -> Classification:
         """A known URL that no link of this site reaches counts as one link from the start."""
         trusted = trusted and self.names_host_of(url)
-        return self.place_link(Place(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
+        return self.classify_link(Classification(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
 
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
         if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):

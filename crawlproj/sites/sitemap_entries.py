@@ -132,7 +132,7 @@ class SitemapRound:
             news=news,
         )
         self.planner.set_due_times([url_id for url_id, _, moved in news if moved])
-        self.planner.places.adopt(
+        self.planner.classifier.adopt(
             self.planner.sites.get(self.site_id), [entry.url_id for entry in entries], are_listed=True
         )
         return {entry.url_id for entry in entries}

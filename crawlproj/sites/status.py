@@ -104,7 +104,7 @@ class PastRun(NamedTuple):
     problem: str | None
 
 
-class Standing(NamedTuple):
+class SiteReport(NamedTuple):
     site: Site
     status: SiteStatus
     last_run: PastRun | None
@@ -117,12 +117,12 @@ class Standing(NamedTuple):
         return self.last_run.problem if self.last_run else None
 
 
-def standing_of(db: Database, site: Site, now: float) -> Standing:
+def site_report(db: Database, site: Site, now: float) -> SiteReport:
     status, run = site_status(db, site, now), next(iter(recent_runs(db, site.site_id, 1)), None)
     if run and status.workers:
-        return Standing(site, status, run, Health.CRAWLING, count_left(db, site.site_id, run.started_at))
+        return SiteReport(site, status, run, Health.CRAWLING, count_left(db, site.site_id, run.started_at))
     is_late = run and status.due and now - run.started_at > 2 * max(site.options.max_age or DAY, HOUR)
-    return Standing(
+    return SiteReport(
         site, status, run, Health.OVERDUE if is_late and health_of(run) is Health.OK else health_of(run)
     )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from crawlproj.common.files import read_text
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
-from crawlproj.content.filters import WHOLE_PAGE, View, css_selector
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter, css_selector
 from crawlproj.errors import UsageError
 
 _SAMPLE_LENGTH = 100_000
@@ -68,10 +68,12 @@ def _parse(text: str, parse: Parse) -> UrlList:
     layout = _layout_of(text)
     found = UrlList()
     for line, cell, row in _url_cells(text, layout):
-        view = View(*(_selector(name, row, line) for name in View._fields))
+        content_filter = ContentFilter(*(_selector(name, row, line) for name in ContentFilter._fields))
         try:
             address = _address(cell, layout, parse)
-            found.addresses.append(replace(address, view=view) if view != WHOLE_PAGE else address)
+            found.addresses.append(
+                replace(address, content_filter=content_filter) if content_filter != WHOLE_PAGE else address
+            )
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or _MEANT_AS_A_URL.match(cell))
             if not is_title:

@@ -1,7 +1,7 @@
 """`scrapy crawl feeds`: polls the due feeds and sends what is new, once or for good."""
 
-from crawlproj.feeds import watcher
+from crawlproj.feeds.watcher import PollingSpider
 
 
-class FeedsSpider(watcher.FeedsSpider):
+class FeedsSpider(PollingSpider):
     name = "feeds"

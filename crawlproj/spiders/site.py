@@ -14,21 +14,21 @@ from twisted.python.failure import Failure
 
 from crawlproj.common.http import Outcome
 from crawlproj.crawl.responses import links_of, visit_of
-from crawlproj.crawl.workers import Crew
+from crawlproj.crawl.workers import Worker
 from crawlproj.errors import UsageError
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import Refusal, describe
+from crawlproj.fetching.failures import RequestBlocked, describe
 from crawlproj.items import LinkItem, ResponseItem
 from crawlproj.middlewares.cookie_gate import CookieGates
 from crawlproj.notify.apprise_channel import check_target
 from crawlproj.sites.frontier import Claim
-from crawlproj.sites.managing import NOTHING_TO_CRAWL, named_target
+from crawlproj.sites.managing import NOTHING_TO_CRAWL, named_site
 from crawlproj.sites.options import Job
 from crawlproj.sites.traps import is_trap, links_below, possible_originals
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.opening import LEAVE_STORE_ALONE, require_store
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Skip, Visit
 
 # A body this small is read even when nobody wants it, which keeps the connection open.
@@ -40,15 +40,15 @@ class SiteSpider(Spider):
 
     name = "site"
 
-    def __init__(self, _job: str | None = None, _crew: Crew | None = None, **options: object) -> None:
+    def __init__(self, _job: str | None = None, _worker: Worker | None = None, **options: object) -> None:
         super().__init__(_job=_job)
         self.job = Job.read(options)
-        self.crew = _crew or Crew()
-        if self.job.workers != self.crew.size:
+        self.worker = _worker or Worker()
+        if self.job.workers != self.worker.size:
             raise UsageError("workers=N needs the crawl command, on a system that can fork")
         if self.job.notify:
             check_target(self.job.notify)
-        self.target = named_target(self.job)
+        self.target = named_site(self.job)
         self._gates = CookieGates()
         self._trap_hashes: set[int] = set()
 
@@ -100,10 +100,10 @@ class SiteSpider(Spider):
         claim: Claim = failure.request.meta[meta.CLAIM]  # type: ignore[attr-defined]
         error = failure.value
         assert error
-        assert self._memory
+        assert self._store
         if isinstance(error, IgnoreRequest):
-            self._memory.record(
-                Skip(claim.url, self._now(), error.block if isinstance(error, Refusal) else None)
+            self._store.record(
+                Skip(claim.url, self._now(), error.block if isinstance(error, RequestBlocked) else None)
             )
             return []
         return [ResponseItem.of(Visit(claim.url, self._now(), error=describe(error)))]
@@ -112,10 +112,10 @@ class SiteSpider(Spider):
         return self._leave_out(urls, set(filter(is_trap, urls)))
 
     async def _without_echoes(self, visit: Visit, url: str, links: list[str]) -> list[str]:
-        memory = self._memory
-        if not (memory and visit.copy and (originals := possible_originals(url, links))):
+        store = self._store
+        if not (store and visit.copy and (originals := possible_originals(url, links))):
             return links
-        is_echo = await memory.call(is_copy_of_any, memory.db, visit.copy, originals)
+        is_echo = await store.transact(is_copy_of_any, store.db, visit.copy, originals)
         return self._leave_out(links, set(links_below(url, links))) if is_echo else links
 
     def _leave_out(self, urls: list[str], traps: set[str]) -> list[str]:
@@ -134,8 +134,8 @@ class SiteSpider(Spider):
         )
 
     def _now(self) -> float:
-        return self._memory.now() if self._memory else time.time()
+        return self._store.now() if self._store else time.time()
 
     @cached_property
-    def _memory(self) -> Memory | None:
-        return self.crawler.get_extension(Memory)
+    def _store(self) -> StoreThread | None:
+        return self.crawler.get_extension(StoreThread)

@@ -15,7 +15,7 @@ class _Seen(NamedTuple):
     seen_at: float
 
 
-class Worker:
+class Heartbeat:
     """Holds a lock for life, so the operating system or the server tells the others of its death at once."""
 
     def __init__(self, db: Database, run_id: int | None, now: float) -> None:
@@ -31,11 +31,11 @@ class Worker:
         db.acquire(_lock_of(self.worker_id))
 
     @property
-    def has_suspects(self) -> bool:
+    def is_waiting_for_others(self) -> bool:
         """Workers without their lock, whose claims will be free in a moment unless they reconnect."""
         return bool(self._unlocked_since)
 
-    def look_around(self, now: float) -> None:
+    def beat(self, now: float) -> None:
         """Give a sign of life, and free the claims of workers that are dead or hung."""
         seen = dict(self._db.rows(_Seen, "SELECT worker_id, seen_at FROM workers"))
         own = seen.pop(self.worker_id, None)
@@ -43,7 +43,7 @@ class Worker:
             # What held this worker up has probably held up the others' signs of life too.
             self._judges_from = now + 2 * _HEARTBEAT_SECONDS
         if own is None:
-            self._come_back(now)
+            self._register_again(now)
         elif now - own > _HEARTBEAT_SECONDS:
             self._db.run(
                 "UPDATE workers SET seen_at = :now WHERE worker_id = :me", me=self.worker_id, now=now
@@ -54,7 +54,7 @@ class Worker:
                 self._remove(other)
         self._unlocked_since = {other: at for other, at in self._unlocked_since.items() if other in seen}
 
-    def leave(self) -> None:
+    def stop(self) -> None:
         self._remove(self.worker_id)
         self._db.release(_lock_of(self.worker_id))
 
@@ -64,7 +64,7 @@ class Worker:
             return False
         return now - self._unlocked_since.setdefault(other, now) >= self._db.seconds_to_reconnect
 
-    def _come_back(self, now: float) -> None:
+    def _register_again(self, now: float) -> None:
         """The others gave this worker up while it was suspended or cut off."""
         self._db.release(_lock_of(self.worker_id))
         self._db.acquire(_lock_of(self.worker_id))

@@ -16,7 +16,7 @@ from scrapy.exceptions import NotConfigured
 from crawlproj.common.text import printable
 from crawlproj.crawl.summary import count
 from crawlproj.errors import CrawlError, StoreError, UsageError
-from crawlproj.extensions.exit_status import Verdict, as_crawl_error
+from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error
 from crawlproj.fetching.host_records import Pause
 from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
 from crawlproj.store.visits import Visit
@@ -32,8 +32,8 @@ _MAX_UNWRITTEN_RECORDS = 1000
 _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 
 
-class Memory:
-    """`db` and `writer` are for use in functions that are given to `call`, and nowhere else."""
+class StoreThread:
+    """`db` and `writer` are for use in functions that are given to `transact`, and nowhere else."""
 
     def __init__(self, crawler: Crawler) -> None:
         self.claimed: Container[str] = ()
@@ -44,9 +44,9 @@ class Memory:
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
         self.db = self._thread.submit(open_store, store_location(crawler.settings)).result()
         self.db.is_patient = lambda: crawler.crawling
-        from crawlproj.crawl.page_writer import Writer
+        from crawlproj.crawl.page_writer import PageWriter
 
-        self.writer = Writer(self.db)
+        self.writer = PageWriter(self.db)
         self._records: list[Any] = []
         self._unwritten_bytes = 0
         self._calls: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
@@ -68,12 +68,12 @@ class Memory:
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
         """For components that have no job without the store."""
-        memory = crawler.get_extension(cls)
-        if memory is None:
+        store = crawler.get_extension(cls)
+        if store is None:
             raise NotConfigured
-        return memory
+        return store
 
-    def outlive_the_spider(self) -> None:
+    def stay_open(self) -> None:
         """The caller has more to write once the spider has closed, and will call `close`."""
         self._crawler.signals.disconnect(self.close, signals.spider_closed)
         self.db.is_patient = lambda: self._crawler.crawling or self._has_finished
@@ -100,7 +100,7 @@ class Memory:
         for listener in self.listeners:
             listener(record)
 
-    async def room_to_write(self) -> None:
+    async def wait_for_room(self) -> None:
         """Holds the crawl back while the store lags."""
         if len(self._records) > _MAX_UNWRITTEN_RECORDS or self._unwritten_bytes > _MAX_UNWRITTEN_BYTES:
             await self.flush()
@@ -108,9 +108,9 @@ class Memory:
     async def flush(self) -> None:
         """A failure is the verdict's to report."""
         with suppress(CrawlError):
-            await self.call(lambda: None)
+            await self.transact(lambda: None)
 
-    async def call(
+    async def transact(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
     ) -> Result:
         """Run a function in the store's thread, in a transaction that first writes all records so far."""
@@ -121,10 +121,10 @@ class Memory:
         self._has_calls.set()
         return await done
 
-    async def ask(
+    async def transact_or_refuse(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
     ) -> Result:
-        """Like `call`, for a function that may raise `UsageError` before it writes. That ends no crawl."""
+        """Like `transact`, for a function that may raise `UsageError` before it writes. The crawl goes on."""
 
         def attempt() -> Result | UsageError:
             try:
@@ -132,14 +132,14 @@ class Memory:
             except UsageError as refusal:
                 return refusal
 
-        if isinstance(result := await self.call(attempt), UsageError):
+        if isinstance(result := await self.transact(attempt), UsageError):
             raise result
         return result
 
     async def read(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
     ) -> Result:
-        """Like `call`, for a function that only reads and can do without the latest records."""
+        """Like `transact`, for a function that only reads and can do without the latest records."""
         if self._error:
             raise self._error
         work = partial(function, *args, **kwargs)
@@ -175,7 +175,7 @@ class Memory:
         self._records, self._calls, self._unwritten_bytes = [], [], 0
         self._has_calls.clear()
         try:
-            work = self._thread.submit(self._transact, records, [function for function, _ in calls])
+            work = self._thread.submit(self._commit, records, [function for function, _ in calls])
             results = await asyncio.wrap_future(work)
         except Exception as error:
             self._calls += calls
@@ -187,8 +187,8 @@ class Memory:
 
     def _give_up(self, cause: Exception) -> CrawlError:
         is_first, self._error = self._error is None, self._error or as_crawl_error(cause)
-        if verdict := self._crawler.get_extension(Verdict):
-            verdict.stop(self._error)
+        if exit_status := self._crawler.get_extension(ExitStatus):
+            exit_status.stop(self._error)
         elif is_first:
             # Another project's exit code cannot tell of a crawl that was cut short.
             logger.error("%s", printable(f"Going on without the memory: {self._error}"))
@@ -198,7 +198,7 @@ class Memory:
         self._records = []
         return self._error
 
-    def _transact(self, records: list[Any], functions: list[Callable[[], Any]]) -> list[Any]:
+    def _commit(self, records: list[Any], functions: list[Callable[[], Any]]) -> list[Any]:
         def attempt() -> list[Any]:
             with self.writer.writing(records):
                 return [function() for function in functions]

@@ -89,7 +89,7 @@ def test_a_cursor_stays_when_its_reader_dies_and_gives_two_readers_each_change_o
 
 def test_status_counts_by_the_rule_of_the_next_run(cli, history):
     def status():
-        return site_status(history.db, history.archive.sites.named(HOME), history.now + 10)
+        return site_status(history.db, history.reader.sites.named(HOME), history.now + 10)
 
     history.run({"": "home", "a": "a", "b": 500}, links=["a", "b", "c"], max_age="1000s")
     assert status() == (4, 1, 1, history.now, history.now + 10, 0)

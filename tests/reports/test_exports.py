@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 from warcio import ArchiveIterator
 
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from crawlproj.content.markdown import read_markdown
 from crawlproj.corpus.markdown_folder import MarkdownFolder
 from tests.support.history import HOME, pdf
@@ -23,7 +23,7 @@ def folder(tmp_path):
 
 
 def update(history, folder):
-    return dict(MarkdownFolder(history.archive, folder).update(None))
+    return dict(MarkdownFolder(history.reader, folder).update(None))
 
 
 def texts(folder):
@@ -142,7 +142,7 @@ def test_a_warc_is_valid_and_holds_the_plain_bodies(cli, web):
     ],
 )
 def test_text_from_the_web_does_not_become_markup(html):
-    _, text = read_markdown(HOME, "text/html", f"<p>text {html}".encode(), View())
+    _, text = read_markdown(HOME, "text/html", f"<p>text {html}".encode(), ContentFilter())
     assert not re.search(r"<img|<a |javascript:|\x1b", MarkdownIt().render(text) + text.replace("<img", ""))
 
 

@@ -26,7 +26,7 @@ def test_prune_spares_what_a_cursor_or_the_last_diff_needs_and_shrinks_the_file(
     assert cli.run("prune", "--older-than", "1960-01-01").stdout.startswith("Removed 0 versions")
     assert cli.run("prune").stdout.startswith("Removed 3 versions, and freed " + "1" * cli.store.exists())
     unread = read_changes(history.db, cursors.unread(history.db, "slow", None), None)
-    assert [bool(diff_of_change(history.archive, change)) for change in unread] == [True] * 3
+    assert [bool(diff_of_change(history.reader, change)) for change in unread] == [True] * 3
 
     cli.run("forget", "--cursor", "slow")
     history.visit(304)
@@ -66,7 +66,7 @@ def test_a_forgotten_site_leaves_what_another_covers(cli, history):
     history.run({}, start=DOCS, links=["a"])
     assert "removed 2 URLs, 3 versions, 5 changes." in cli.run("forget", "--site", "site.test").stdout
     assert cli.sql("SELECT url, status_code FROM urls ORDER BY url") == [(HOME + "a", None), (DOCS, 200)]
-    assert list(last_diff(history.archive, DOCS, None).lines())[3:] == ["-old", "+new"]
+    assert list(last_diff(history.reader, DOCS, None).lines())[3:] == ["-old", "+new"]
 
     cli.run("forget", "--site", DOCS.removesuffix("/"))
     tables = ("urls", "links", "copies", "bodies", "versions", "changes", "sites", "starts", "site_urls")

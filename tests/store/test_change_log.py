@@ -61,7 +61,7 @@ def test_the_last_copy_that_matched_stays_the_baseline(history):
     assert history.visit("<main>newer</main>") == []
     assert history.visit("<p>wait") == ["unmatched"]
     assert history.visit("<main>newest</main>") == ["changed"]
-    assert edits(last_diff(history.archive, HOME, None)) == ["-newer", "+newest"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-newer", "+newest"]
 
 
 def test_overlapping_sites_hear_and_diff_under_their_own_options(history):
@@ -72,8 +72,8 @@ def test_overlapping_sites_hear_and_diff_under_their_own_options(history):
         history.run({"docs/": body})
     assert history.listed(since(0), DOCS) == ["changed /docs/", "unmatched /docs/"]
     assert history.listed(since(0), HOME) == ["new /docs/", *["changed /docs/"] * 3]
-    assert edits(last_diff(history.archive, DOCS, history.archive.sites.named(DOCS))) == ["-a", "+b"]
-    assert edits(last_diff(history.archive, DOCS, None)) == ["-b", "-3", "+4"]
+    assert edits(last_diff(history.reader, DOCS, history.reader.sites.named(DOCS))) == ["-a", "+b"]
+    assert edits(last_diff(history.reader, DOCS, None)) == ["-b", "-3", "+4"]
 
 
 def test_a_nonce_does_not_grow_the_store(history):
@@ -89,16 +89,16 @@ def test_a_pdf_is_compared_by_its_text_or_else_by_its_bytes(history):
     visit(pdf("Tea 3"))
     assert visit(pdf("Tea 3", note="made again")) == []
     assert visit(pdf("Tea 4")) == ["changed"]
-    assert edits(last_diff(history.archive, HOME, None)) == ["-Tea 3", "+Tea 4"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-Tea 3", "+Tea 4"]
     assert visit(b"%PDF-1.4 damaged") == ["changed"]
     assert visit(b"%PDF-1.4 damaged again") == ["changed"]
-    assert "16 bytes, now application/pdf of 22 bytes" in last_diff(history.archive, HOME, None).remark
+    assert "16 bytes, now application/pdf of 22 bytes" in last_diff(history.reader, HOME, None).remark
 
 
 def test_other_types_are_compared_by_bytes(history):
     history.visit('{"a":\n1}', content_type="application/json")
     assert history.visit('{"a":\n 1}', content_type="application/json") == ["changed"]
-    assert edits(last_diff(history.archive, HOME, None)) == ["-1}", "+ 1}"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-1}", "+ 1}"]
 
 
 def test_a_body_too_large_is_compared_by_its_validators_and_length(history):
@@ -114,9 +114,9 @@ def test_a_diff_since_starts_at_the_version_current_then(history):
     for text in "abc":
         history.visit(text)
     first, second, third = (version.time for version in versions_of(history.db, HOME))
-    assert edits(diff_since(history.archive, HOME, None, first - 1)) == ["-a", "+c"]
-    assert edits(diff_since(history.archive, HOME, None, second + 1)) == ["-b", "+c"]
-    assert diff_since(history.archive, HOME, None, third) is None
+    assert edits(diff_since(history.reader, HOME, None, first - 1)) == ["-a", "+c"]
+    assert edits(diff_since(history.reader, HOME, None, second + 1)) == ["-b", "+c"]
+    assert diff_since(history.reader, HOME, None, third) is None
 
 
 def test_the_last_run_takes_in_unfinished_runs_before_it(history):
@@ -146,7 +146,7 @@ def test_a_diff_shows_the_edit_alone_after_select_was_mended(history):
     history.visit("<main>1</main>", select="main")
     history.visit("<article><p>same<p>20</article>")
     history.visit("<article><p>same<p>30</article>", select="article")
-    assert edits(last_diff(history.archive, HOME, None)) == ["-20", "+30"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-20", "+30"]
 
 
 def test_a_site_is_told_what_it_heard_between_its_own_runs(history):

@@ -5,10 +5,10 @@ from collections import deque
 
 import pytest
 
-from crawlproj.crawl.page_writer import Writer
+from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import Target
+from crawlproj.sites.managing import SiteToCrawl
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
@@ -36,8 +36,8 @@ def reachable(site, max_depth):
 
 def crawl(db, site, chance, now, **options):
     """Visits the claims in a random order and in random batches, and returns the URLs visited."""
-    job, writer, visited, in_hand = Job.read({"url": HOME, **options}), Writer(db), [], []
-    run = Run.begin(db, writer, [Target(SiteName(HOME, False), [job.start])], job, now)
+    job, writer, visited, in_hand = Job.read({"url": HOME, **options}), PageWriter(db), [], []
+    run = Run.begin(db, writer, [SiteToCrawl(SiteName(HOME, False), [job.start])], job, now)
     while in_hand := in_hand + run.frontier.claim("http://site.test", [1], 6, now):
         chance.shuffle(in_hand)
         done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]

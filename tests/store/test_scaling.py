@@ -2,14 +2,14 @@
 
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.result_rules import Shape
-from crawlproj.addon.result_tables import Delivery, Result, Sighting, SpiderRun
-from crawlproj.addon.stored_responses import Download, Fetch, Reading, Reply
+from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
+from crawlproj.addon.stored_responses import Download, Fetch, Reply, ResponseUse
 from crawlproj.common.urls import Address
-from crawlproj.content.filters import View
-from crawlproj.crawl.page_writer import Writer
+from crawlproj.content.filters import ContentFilter
+from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import Target
+from crawlproj.sites.managing import SiteToCrawl
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
@@ -21,11 +21,13 @@ class Workload:
     def __init__(self, path, size):
         self.db, self.steps = open_store(path), 0
         self.db.connection.set_progress_handler(self._step, 10)
-        self.writer = Writer(self.db)
-        self.starts = [Address(f"http://site.test/{n}/", "Basic x", View("main")) for n in range(size)]
+        self.writer = PageWriter(self.db)
+        self.starts = [
+            Address(f"http://site.test/{n}/", "Basic x", ContentFilter("main")) for n in range(size)
+        ]
 
     def begin(self, now):
-        target = Target(SiteName("/watch.csv", True), self.starts)
+        target = SiteToCrawl(SiteName("/watch.csv", True), self.starts)
         self.run = Run.begin(
             self.db, self.writer, [target], Job.read({"max_depth": "3", "max_age": "0"}), now
         )
@@ -62,10 +64,10 @@ class Workload:
             download = Download(Reply(200, [], content.encode()), False, True, None)
             records += [
                 Fetch("shop", Visit(url, now, 200), str(now), download, outdates="old"),
-                Reading(url, "shop", str(now), Use.LEAF),
+                ResponseUse(url, "shop", str(now), Use.LEAF),
                 Sighting("shop", key, content, url, "", now),
                 Result("shop", key, url, content, content, "", key, now),
-                Delivery("shop", key, content, self.spider.run_id, now),
+                EmittedItem("shop", key, content, self.spider.run_id, now),
             ]
         with self.writer.writing(records):
             pass

@@ -1,11 +1,11 @@
 """A real store, given visits directly. It spares a test of the log or a report the crawls."""
 
 from crawlproj.changes.log import read_changes, since
-from crawlproj.changes.reader import Archive
-from crawlproj.crawl.page_writer import Writer
+from crawlproj.changes.reader import StoreReader
+from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import Target
+from crawlproj.sites.managing import SiteToCrawl
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
@@ -18,15 +18,17 @@ HOME = "http://site.test/"
 class History:
     def __init__(self, path):
         self.db = open_store(path)
-        self.archive = Archive(self.db)
+        self.reader = StoreReader(self.db)
         self.now = 1_000_000.0
 
     def run(self, answers, start=HOME, links=(), content_type="text/html", finished=True, **options):
         """`answers` maps paths to a body, a status or None. Returns the run's changes as `kind path`."""
         self.now += 100
-        job, writer = Job.read({"url": start, **options}), Writer(self.db)
+        job, writer = Job.read({"url": start, **options}), PageWriter(self.db)
         with self.db.transaction():
-            run = Run.begin(self.db, writer, [Target(SiteName(start, False), [job.start])], job, self.now)
+            run = Run.begin(
+                self.db, writer, [SiteToCrawl(SiteName(start, False), [job.start])], job, self.now
+            )
         known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):

@@ -3,12 +3,12 @@
 import pytest
 
 from crawlproj.content.extraction import read_content
-from crawlproj.content.filters import View
+from crawlproj.content.filters import ContentFilter
 from tests.support.history import pdf
 
 
 def content(html, **view):
-    return read_content("http://site.test/docs/", "text/html", html.encode(), View(**view))
+    return read_content("http://site.test/docs/", "text/html", html.encode(), ContentFilter(**view))
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,9 @@ def test_deep_nesting_is_read_to_the_end():
 
 def test_a_pdf_counts_by_its_text_where_it_has_any():
     def read(body):
-        return read_content("http://site.test/f", "application/octet-stream", body, View(select="main"))
+        return read_content(
+            "http://site.test/f", "application/octet-stream", body, ContentFilter(select="main")
+        )
 
     assert read(pdf("Tea  3")).lines == ["Tea 3"]
     assert read(pdf("")).words is None

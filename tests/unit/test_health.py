@@ -1,8 +1,8 @@
-from crawlproj.fetching.outages import Health
+from crawlproj.fetching.outages import OutageDetector
 
 
 def after_failures(urls, seconds=0):
-    health = Health()
+    health = OutageDetector()
     for url in urls:
         health.failed(url, "it timed out", sent_at=0, now=seconds)
     return health

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlproj.addon.replay_rules import variant_of
-from crawlproj.addon.result_rules import Readings, Shape
+from crawlproj.addon.result_rules import PageCoverage, Shape
 
 seeded = settings(derandomize=True, max_examples=60, database=None, deadline=None)
 values = st.none() | st.booleans() | st.integers(0, 2) | st.sets(st.sampled_from("xyz"))
@@ -36,9 +36,9 @@ def test_only_an_incidental_header_that_does_not_vary_is_left_out(name, varies):
 
 
 def test_a_move_is_as_conclusive_as_where_it_ends():
-    readings = Readings()
+    readings = PageCoverage()
     for page, target in ("ab", "bc", "xy", "pq", "qp"):
         readings.moved(page, target)
-    readings.heard_out("c")
+    readings.completed("c")
     readings.unanswered("y", None)
     assert readings.conclusive() == set("abc")

@@ -5,15 +5,15 @@ import random
 import pytest
 
 from benchmarks.revisit import daily_crawl, generate_mix, simulate
-from crawlproj.sites.revisits import LONGEST, SHORTEST, Learned, Rhythm, Schedule, Trust
+from crawlproj.sites.revisits import LONGEST, SHORTEST, ChangeRate, Learned, Schedule, Trust
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.5, 2])
 def test_a_rate_is_learned_from_visits_that_see_only_whether_it_changed(rate):
-    chance, rhythm, estimates = random.Random(1), Rhythm(), []
+    chance, change_rate, estimates = random.Random(1), ChangeRate(), []
     for _ in range(4000):
-        rhythm = rhythm.after_visit(0.5, changed=chance.expovariate(rate) < 0.5)
-        estimates.append(rhythm.rate)
+        change_rate = change_rate.after_visit(0.5, changed=chance.expovariate(rate) < 0.5)
+        estimates.append(change_rate.rate)
     assert sum(estimates) / len(estimates) == pytest.approx(rate, rel=0.3)
 
 
@@ -22,7 +22,7 @@ def test_no_page_waits_over_30_days_even_for_its_run_and_busier_ones_wait_less()
     for _ in range(2000):
         gap = chance.uniform(SHORTEST, 1)
         schedule, jitter = Schedule(10 ** chance.uniform(-3, 2), gap, chance.random()), chance.random()
-        quiet, busy = (schedule.wait(Rhythm(changes, 80), jitter, is_dated=True) for changes in (0, 50))
+        quiet, busy = (schedule.wait(ChangeRate(changes, 80), jitter, is_dated=True) for changes in (0, 50))
         assert 0 < busy <= quiet <= LONGEST - gap
 
 
@@ -38,7 +38,7 @@ def test_trust_is_earned_slowly_and_lost_quickly():
 
 
 def test_what_was_learned_is_stored_whole():
-    learned = Learned(trust=Trust(3, 1, 4, 3)).tuned([(Rhythm(1, 50), True)], [0, 0.5, 1], now=1)
+    learned = Learned(trust=Trust(3, 1, 4, 3)).tuned([(ChangeRate(1, 50), True)], [0, 0.5, 1], now=1)
     assert Learned.from_json(learned.to_json()) == learned
 
 

@@ -16,7 +16,7 @@ from crawlproj.content.html import parse_html
 from crawlproj.content.html_links import base_url
 from crawlproj.errors import CrawlError
 from crawlproj.fetching import meta
-from crawlproj.fetching.failures import describe, flaw_of
+from crawlproj.fetching.failures import describe, why_not_a_page
 from crawlproj.fetching.requests import await_answer
 
 _BASE_TAG = re.compile(r"<base\s", re.I)
@@ -52,8 +52,8 @@ class GetPage(Element):
         if not self._claim(address.url, value.trial):
             return
         logins = value.source.logins if value.source else {}
-        if address.authorization:
-            logins = logins | {origin_of(address.url): address.authorization}
+        if address.login:
+            logins = logins | {origin_of(address.url): address.login}
         trusted = value.source is None or value.source.is_private
         page = _page_of(await self._fetch(address.url, logins, trusted, max_age), logins)
         assert page.url
@@ -88,7 +88,7 @@ class GetPage(Element):
             raise answer
         if not isinstance(answer, Response):
             raise InputError(describe(answer), url)
-        if fault := flaw_of(answer):
+        if fault := why_not_a_page(answer):
             raise InputError(fault, url)
         return answer
 

@@ -1,1 +1,1 @@
-"""One module for each section. A view takes a `Visit`."""
+"""One module for each section. A view takes a `RequestContext`."""

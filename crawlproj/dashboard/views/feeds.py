@@ -2,14 +2,14 @@
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.context import ROWS, Visit
+from crawlproj.dashboard.context import ROWS, RequestContext
 from crawlproj.feeds.status import feed_reports
 
 
-def listing(visit: Visit) -> Response:
+def listing(context: RequestContext) -> Response:
     reports = sorted(
-        feed_reports(visit.db, visit.now, search=visit.text("q")), key=lambda each: not each.trouble
+        feed_reports(context.db, context.now, search=context.text("q")), key=lambda each: not each.trouble
     )
-    end = (visit.number("skip") or 0) + ROWS
-    more = visit.link_with(skip=end) if reports[end:] else None
-    return visit.render("feeds.html", reports=reports[end - ROWS : end], more=more)
+    end = (context.number("skip") or 0) + ROWS
+    more = context.link_with(skip=end) if reports[end:] else None
+    return context.render("feeds.html", reports=reports[end - ROWS : end], more=more)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.context import ROWS, Visit
+from crawlproj.dashboard.context import ROWS, RequestContext
 from crawlproj.links.report import LinkReport
 from crawlproj.sites.registry import id_of
 
@@ -18,13 +18,15 @@ class Which(StrEnum):
     REDIRECTS = "redirects"
 
 
-def listing(visit: Visit) -> Response:
-    which = visit.choice("kind", Which) or Which.BROKEN
-    report = LinkReport(visit.db, id_of(visit.site()), visit.text("after"), _MOST_REFERRERS + 1)
+def listing(context: RequestContext) -> Response:
+    which = context.choice("kind", Which) or Which.BROKEN
+    report = LinkReport(context.db, id_of(context.site()), context.text("after"), _MOST_REFERRERS + 1)
     found = (
         report.redirects()
         if which is Which.REDIRECTS
         else report.failing(unverified=which is Which.UNVERIFIED)
     )
-    paged = visit.paged(list(islice(found, ROWS + 1)), "after", lambda link: link.url)
-    return visit.render("links.html", which=which, kinds=list(Which), most_referrers=_MOST_REFERRERS, **paged)
+    paged = context.paged(list(islice(found, ROWS + 1)), "after", lambda link: link.url)
+    return context.render(
+        "links.html", which=which, kinds=list(Which), most_referrers=_MOST_REFERRERS, **paged
+    )

@@ -5,49 +5,49 @@ from starlette.responses import Response
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import Change
 from crawlproj.dashboard.chart import charts
-from crawlproj.dashboard.context import ROWS, Visit, found
+from crawlproj.dashboard.context import ROWS, RequestContext, found
 from crawlproj.dashboard.queries import latest_changes
 from crawlproj.feeds.status import feed_reports
-from crawlproj.sites.status import Health, Standing, health_of, recent_runs, standing_of
+from crawlproj.sites.status import Health, SiteReport, health_of, recent_runs, site_report
 
 _RECENT = 15
 
 
-def overview(visit: Visit) -> Response:
-    standings = sorted(_standings(visit), key=lambda each: each.health is Health.OK)
-    return visit.render(
+def overview(context: RequestContext) -> Response:
+    standings = sorted(_standings(context), key=lambda each: each.health is Health.OK)
+    return context.render(
         "overview.html",
         standings=standings,
-        charts=charts(visit.db, list(visit.site_ids), visit.now),
-        changes=_recent_changes(visit),
-        feeds=feed_reports(visit.db, visit.now),
+        charts=charts(context.db, list(context.site_ids), context.now),
+        changes=_recent_changes(context),
+        feeds=feed_reports(context.db, context.now),
     )
 
 
-def live(visit: Visit) -> Response:
+def live(context: RequestContext) -> Response:
     """The parts of the cards that move."""
-    return visit.render("live.html", standings=_standings(visit))
+    return context.render("live.html", standings=_standings(context))
 
 
-def one_site(visit: Visit) -> Response:
-    site = found(visit.site("id"))
-    standing = standing_of(visit.db, site, visit.now)
-    runs = [(run, health_of(run)) for run in recent_runs(visit.db, site.site_id, ROWS)]
-    return visit.render(
+def one_site(context: RequestContext) -> Response:
+    site = found(context.site("id"))
+    standing = site_report(context.db, site, context.now)
+    runs = [(run, health_of(run)) for run in recent_runs(context.db, site.site_id, ROWS)]
+    return context.render(
         "site.html",
         standing=standing,
-        chart=charts(visit.db, [site.name], visit.now)[site.name],
+        chart=charts(context.db, [site.name], context.now)[site.name],
         runs=[(run, standing.health if run == standing.last_run else health) for run, health in runs],
     )
 
 
-def _standings(visit: Visit) -> list[Standing]:
-    return [standing_of(visit.db, site, visit.now) for site in visit.archive.sites.all()]
+def _standings(context: RequestContext) -> list[SiteReport]:
+    return [site_report(context.db, site, context.now) for site in context.reader.sites.all()]
 
 
-def _recent_changes(visit: Visit) -> list[Change]:
+def _recent_changes(context: RequestContext) -> list[Change]:
     """Once for all sites that heard of each. A first crawl's new pages do not push the last edits out."""
-    latest = latest_changes(visit.db, ROWS) + latest_changes(visit.db, ROWS, kind=Kind.CHANGED)
+    latest = latest_changes(context.db, ROWS) + latest_changes(context.db, ROWS, kind=Kind.CHANGED)
     distinct = {(change.time, change.url, change.kind): change for change in latest}.values()
     chosen = sorted(distinct, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]
     return sorted(chosen, reverse=True)

@@ -3,7 +3,7 @@
 from slixmpp import JID
 
 from crawlproj.common.text import one_line
-from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.connection import Connection
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.sender import DeliveryError, UnreachableError
 from crawlproj.notify.targets import GATEWAY_PREFIX
@@ -23,16 +23,18 @@ def user_of(target: str) -> JID:
 class JabberChannel:
     is_gateway = True
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     async def send(self, message: Message) -> None:
-        link, user = self._link, user_of(message.target)
-        if not link.options.serves(user):
+        connection, user = self._connection, user_of(message.target)
+        if not connection.options.serves(user):
             raise UnreachableError("--allow does not name this user")
         # Of type `chat`, as servers drop a `headline` to somebody who is offline without a word.
-        contact = link.options.contact(message.feed_name or "")
-        if bounce := await link.deliver(link.make_message(user, _body(message), mtype="chat", mfrom=contact)):
+        contact = connection.options.contact(message.feed_name or "")
+        if bounce := await connection.deliver(
+            connection.make_message(user, _body(message), mtype="chat", mfrom=contact)
+        ):
             error = DeliveryError if bounce in _FAULTS_OF_THE_MESSAGE else UnreachableError
             raise error(f"its server answers {bounce}")
 

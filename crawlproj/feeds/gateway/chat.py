@@ -11,13 +11,13 @@ from crawlproj.common.text import counted, one_line, rough_duration
 from crawlproj.errors import UsageError
 from crawlproj.feeds import managing
 from crawlproj.feeds.adding import add_feed, read_address
-from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.connection import Connection
 from crawlproj.feeds.gateway.contacts import Contacts, jabber_users
 from crawlproj.feeds.gateway.feed_status import find_reports, title_of
 from crawlproj.feeds.gateway.forms import read_interval, read_moment
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.status import FeedReport
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 _LINES_IN_A_MESSAGE, _LONGEST_LINE = 50, 1000
 _MOST_LISTED = 1000
@@ -46,12 +46,12 @@ class _Order(NamedTuple):
 
 
 class Chat:
-    def __init__(self, link: Link, contacts: Contacts, crawler: Crawler) -> None:
-        self._link = link
-        self._options = link.options
+    def __init__(self, connection: Connection, contacts: Contacts, crawler: Crawler) -> None:
+        self._connection = connection
+        self._options = connection.options
         self._contacts = contacts
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._commands = {"help": self._help, "list": self._list, "search": self._list, "stop": self._stop}
         self._admin_commands = {
@@ -77,7 +77,7 @@ class Chat:
         lines = [one_line(line, _LONGEST_LINE) for line in lines]
         for start in range(0, len(lines), _LINES_IN_A_MESSAGE):
             body = "\n".join(lines[start : start + _LINES_IN_A_MESSAGE])
-            self._link.send_message(user, body, mtype="chat", mfrom=message["to"].bare)
+            self._connection.send_message(user, body, mtype="chat", mfrom=message["to"].bare)
 
     async def _run(self, command: str, order: _Order) -> list[str]:
         if command in self._commands:
@@ -92,7 +92,7 @@ class Chat:
         return _HELP + _ADMIN_HELP if self._options.is_admin(order.user) else _HELP
 
     async def _list(self, order: _Order) -> list[str]:
-        reports = await find_reports(self._memory, order.text)
+        reports = await find_reports(self._store, order.text)
         lines = [self._summary(report, order.user) for report in reports[:_MOST_LISTED]]
         if left_out := len(reports) - len(lines):
             lines.append(f"And {left_out:,} more: say list WORDS.")
@@ -115,22 +115,24 @@ class Chat:
         feed, rest = _first_word(order.text)
         if not rest:
             raise UsageError("write it as edit FEED MINUTES [Title], or edit FEED title|description TEXT")
-        return await self._memory.ask(managing.edit, self._memory.db, self._meant(feed), _edits(rest))
+        return await self._store.transact_or_refuse(
+            managing.edit, self._store.db, self._meant(feed), _edits(rest)
+        )
 
     async def _refresh(self, order: _Order) -> str:
         feed = self._meant(order.text) or order.addressee or None
-        return await self._memory.ask(managing.refresh, self._memory.db, feed)
+        return await self._store.transact_or_refuse(managing.refresh, self._store.db, feed)
 
     async def _purge(self, order: _Order) -> str:
         typed, has_since, when = f" {order.text} ".replace(" --since ", " since ").partition(" since ")
         feed = self._meant(typed.strip()) or order.addressee or None
         since = read_moment(when) if has_since else None
-        return await self._memory.ask(managing.purge, self._memory.db, feed, since)
+        return await self._store.transact_or_refuse(managing.purge, self._store.db, feed, since)
 
     async def _remove(self, order: _Order) -> str:
         if not order.text:
             raise UsageError("write it as remove FEED")
-        return await self._memory.ask(managing.remove, self._memory.db, self._meant(order.text))
+        return await self._store.transact_or_refuse(managing.remove, self._store.db, self._meant(order.text))
 
     def _meant(self, typed: str) -> str:
         """A contact stands for its feed."""

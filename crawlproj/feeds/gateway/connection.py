@@ -32,7 +32,7 @@ _REFUSALS = {
 }
 
 
-class Link(ComponentXMPP):
+class Connection(ComponentXMPP):
     def __init__(self, options: Options) -> None:
         _silence_slixmpp()
         super().__init__(options.domain, options.secret, options.host, options.port)  # type: ignore[no-untyped-call]

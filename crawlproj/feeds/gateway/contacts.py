@@ -8,35 +8,41 @@ from slixmpp import JID, Presence
 from slixmpp.types import PresenceTypes
 
 from crawlproj.feeds.gateway.channel import target_of, user_of
-from crawlproj.feeds.gateway.connection import Link
-from crawlproj.feeds.gateway.feed_status import GATEWAY_LOOK, Look, find_reports, look_of, report_named
+from crawlproj.feeds.gateway.connection import Connection
+from crawlproj.feeds.gateway.feed_status import (
+    GATEWAY_PRESENCE,
+    FeedPresence,
+    find_reports,
+    presence_of,
+    report_named,
+)
 from crawlproj.feeds.status import FeedReport
 from crawlproj.notify import subscribers
 from crawlproj.notify.targets import GATEWAY_PREFIX
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 _REVIEW_SECONDS = 1
 
 
 class Contacts:
-    def __init__(self, link: Link, memory: Memory, on_arrival: Callable[[str], None]) -> None:
+    def __init__(self, connection: Connection, store: StoreThread, on_arrival: Callable[[str], None]) -> None:
         """`on_arrival` is given the target of a user who has come online."""
-        self._link = link
-        self._options = link.options
-        self._memory = memory
+        self._connection = connection
+        self._options = connection.options
+        self._store = store
         self._on_arrival = on_arrival
-        self._shown: dict[tuple[str, str], Look | None] = {}
+        self._shown: dict[tuple[str, str], FeedPresence | None] = {}
         """By feed name and bare JID. None: that user's client may show anything."""
         # Or an older reading of the store could overtake a newer one, and `unsubscribe` a `subscribe`.
         self._turn = asyncio.Lock()
-        link.on_joining(self._start_afresh)
+        connection.on_joining(self._start_afresh)
 
     async def follow_the_store(self) -> NoReturn:
         """Other processes and the passing of time change a status too."""
         while True:
-            if self._link.is_joined:
+            if self._connection.is_joined:
                 async with self._turn:
-                    self._review(await find_reports(self._memory))
+                    self._review(await find_reports(self._store))
             await asyncio.sleep(_REVIEW_SECONDS)
 
     async def answer(self, presence: Presence) -> None:
@@ -53,11 +59,11 @@ class Contacts:
             self._on_arrival(target_of(user))
 
     async def unsubscribe(self, name: str, user: JID) -> None:
-        memory = self._memory
+        store = self._store
         async with self._turn:
-            report = await report_named(memory, name)
+            report = await report_named(store, name)
             if report and _is_subscriber(user, report):
-                await memory.call(subscribers.unsubscribe, memory.db, report.feed.feed_id, target_of(user))
+                await store.transact(subscribers.unsubscribe, store.db, report.feed.feed_id, target_of(user))
             self._part(name, user.bare)
 
     def go_offline(self) -> None:
@@ -67,30 +73,30 @@ class Contacts:
     async def _greet(self, name: str, user: JID, *, is_subscribing: bool) -> None:
         async with self._turn:
             report = await (
-                self._subscribe(name, user) if is_subscribing else report_named(self._memory, name)
+                self._subscribe(name, user) if is_subscribing else report_named(self._store, name)
             )
             if name and not (report and _is_subscriber(user, report)):
                 self._part(name, user.bare)
                 return
             if is_subscribing:
                 self._tell(name, user.bare, "subscribed")
-            look = look_of(report) if report else GATEWAY_LOOK
-            if not (name and self._show_if_changed(name, user.bare, look)):
-                self._show(name, user.full, look)
+            presence_state = presence_of(report) if report else GATEWAY_PRESENCE
+            if not (name and self._show_if_changed(name, user.bare, presence_state)):
+                self._show(name, user.full, presence_state)
         self._on_arrival(target_of(user))
 
     async def _subscribe(self, name: str, user: JID) -> FeedReport | None:
-        memory = self._memory
-        if report := await report_named(memory, name):
-            await memory.call(subscribers.subscribe, memory.db, report.feed.feed_id, target_of(user))
-        return await report_named(memory, name)
+        store = self._store
+        if report := await report_named(store, name):
+            await store.transact(subscribers.subscribe, store.db, report.feed.feed_id, target_of(user))
+        return await report_named(store, name)
 
     def _review(self, reports: list[FeedReport]) -> None:
         ended = set(self._shown)
         for report in reports:
-            name, look = report.feed.name, look_of(report)
+            name, presence_state = report.feed.name, presence_of(report)
             for user in filter(self._options.serves, jabber_users(report)):
-                self._show_if_changed(name, user.bare, look)
+                self._show_if_changed(name, user.bare, presence_state)
                 ended.discard((name, user.bare))
         for name, former in ended:
             self._part(name, former)
@@ -99,16 +105,18 @@ class Contacts:
         """Whoever logged in while the gateway was away has had no answer to their probes."""
         self._shown = dict.fromkeys(self._shown)
         for admin in self._options.admins:
-            self._show("", admin, GATEWAY_LOOK)
+            self._show("", admin, GATEWAY_PRESENCE)
 
-    def _show_if_changed(self, name: str, user: str, look: Look) -> bool:
-        if is_changed := self._shown.get((name, user)) != look:
-            self._shown[name, user] = look
-            self._show(name, user, look)
+    def _show_if_changed(self, name: str, user: str, presence_state: FeedPresence) -> bool:
+        if is_changed := self._shown.get((name, user)) != presence_state:
+            self._shown[name, user] = presence_state
+            self._show(name, user, presence_state)
         return is_changed
 
-    def _show(self, name: str, user: str, look: Look) -> None:
-        self._link.send_presence(look.show, look.text, pto=user, pfrom=self._options.contact(name))
+    def _show(self, name: str, user: str, presence_state: FeedPresence) -> None:
+        self._connection.send_presence(
+            presence_state.show, presence_state.text, pto=user, pfrom=self._options.contact(name)
+        )
 
     def _part(self, name: str, user: str) -> None:
         if (name, user) in self._shown:
@@ -117,7 +125,7 @@ class Contacts:
         self._tell(name, user, "unsubscribed")
 
     def _tell(self, name: str, user: str, kind: PresenceTypes) -> None:
-        self._link.send_presence(ptype=kind, pto=user, pfrom=self._options.contact(name))
+        self._connection.send_presence(ptype=kind, pto=user, pfrom=self._options.contact(name))
 
 
 def jabber_users(report: FeedReport) -> list[JID]:

@@ -5,12 +5,12 @@ from slixmpp.exceptions import XMPPError
 from slixmpp.plugins.xep_0004.stanza import Form
 
 from crawlproj.common.text import counted, one_line
-from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.connection import Connection
 from crawlproj.feeds.gateway.feed_status import find_reports, report_named, title_of
 from crawlproj.feeds.gateway.forms import answers_in, new_form
-from crawlproj.feeds.gateway.router import Door
+from crawlproj.feeds.gateway.router import StanzaRouter
 from crawlproj.feeds.status import FeedReport
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 # These keep an answer under the 512 KiB at which Prosody hangs up, however its text is escaped.
 _MOST_ITEMS, _LONGEST_ITEM = 1000, 50
@@ -25,18 +25,18 @@ _GATEWAY_FEATURES = (
 )
 
 
-class Directory:
-    def __init__(self, link: Link, door: Door, memory: Memory) -> None:
-        self._options = link.options
-        self._memory = memory
-        link.register_plugin("xep_0055", {"provide_search": False})
+class Discovery:
+    def __init__(self, connection: Connection, router: StanzaRouter, store: StoreThread) -> None:
+        self._options = connection.options
+        self._store = store
+        connection.register_plugin("xep_0055", {"provide_search": False})
         # The plugin's own handlers would bypass the door's limits.
-        link.remove_handler("Disco Info")
-        link.remove_handler("Disco Items")
-        door.route("iq@type=get/disco_info", self._describe)
-        door.route("iq@type=get/disco_items", self._list)
-        door.route("iq@type=get/search", self._offer_search)
-        door.route("iq@type=set/search", self._search)
+        connection.remove_handler("Disco Info")
+        connection.remove_handler("Disco Items")
+        router.route("iq@type=get/disco_info", self._describe)
+        router.route("iq@type=get/disco_items", self._list)
+        router.route("iq@type=get/search", self._offer_search)
+        router.route("iq@type=set/search", self._search)
 
     async def _describe(self, request: Iq) -> None:
         report, reply = await self._addressed(request, "disco_info"), request.reply()
@@ -49,7 +49,7 @@ class Directory:
         reply.send()
 
     async def _list(self, request: Iq) -> None:
-        reports = [] if await self._addressed(request, "disco_items") else await find_reports(self._memory)
+        reports = [] if await self._addressed(request, "disco_items") else await find_reports(self._store)
         reply = request.reply()
         items = reply["disco_items"]
         for report in reports[:_MOST_ITEMS]:
@@ -59,7 +59,7 @@ class Directory:
     async def _addressed(self, request: Iq, query: str) -> FeedReport | None:
         """None: the gateway itself."""
         name = request["to"].user
-        report = await report_named(self._memory, name) if name else None
+        report = await report_named(self._store, name) if name else None
         if request[query]["node"] or (name and not report):
             raise XMPPError("item-not-found")
         return report
@@ -71,7 +71,7 @@ class Directory:
         reply.send()
 
     async def _search(self, request: Iq) -> None:
-        reports = await find_reports(self._memory, " ".join(answers_in(request["search"]).values()))
+        reports = await find_reports(self._store, " ".join(answers_in(request["search"]).values()))
         cut = f", of which these are the first {_MOST_RESULTS}" if len(reports) > _MOST_RESULTS else ""
         reply = request.reply()
         form = new_form(reply["search"], counted(len(reports), "feed") + cut, kind="result")

@@ -8,20 +8,20 @@ from crawlproj.feeds.registry import feed_id_of
 from crawlproj.feeds.schedule import Status
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.store.database import Database
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 _SHOWS = {Status.ACTIVE: "chat", Status.RECENT: None, Status.QUIET: "away", Status.FAILING: "xa"}
 
 
-class Look(NamedTuple):
+class FeedPresence(NamedTuple):
     show: str | None
     text: str
 
 
-GATEWAY_LOOK = Look(None, "Feeds as contacts. Say help.")
+GATEWAY_PRESENCE = FeedPresence(None, "Feeds as contacts. Say help.")
 
 
-def look_of(report: FeedReport) -> Look:
+def presence_of(report: FeedReport) -> FeedPresence:
     feed = report.feed
     lines = [
         feed.description or title_of(report),
@@ -29,7 +29,7 @@ def look_of(report: FeedReport) -> Look:
         f"Last poll: {_minute(feed.polled_at) if feed.polled_at else 'never'}",
         f"{counted(len(report.subscribers), 'subscriber')}, {feed.new_in_day:,} new in the last day",
     ]
-    return Look(_SHOWS[report.status], "\n".join(one_line(line, 500) for line in lines if line))
+    return FeedPresence(_SHOWS[report.status], "\n".join(one_line(line, 500) for line in lines if line))
 
 
 def title_of(report: FeedReport, longest: int = 200) -> str:
@@ -41,12 +41,12 @@ def _minute(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
 
 
-async def find_reports(memory: Memory, search: str = "") -> list[FeedReport]:
-    return await memory.read(lambda: feed_reports(memory.db, time.time(), search=search))
+async def find_reports(store: StoreThread, search: str = "") -> list[FeedReport]:
+    return await store.read(lambda: feed_reports(store.db, time.time(), search=search))
 
 
-async def report_named(memory: Memory, name: str) -> FeedReport | None:
-    return await memory.read(_report_named, memory.db, name)
+async def report_named(store: StoreThread, name: str) -> FeedReport | None:
+    return await store.read(_report_named, store.db, name)
 
 
 def _report_named(db: Database, name: str) -> FeedReport | None:

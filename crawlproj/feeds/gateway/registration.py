@@ -15,14 +15,14 @@ from crawlproj.common.urls import Address
 from crawlproj.errors import UsageError
 from crawlproj.feeds import managing
 from crawlproj.feeds.adding import add_feed, read_address
-from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.connection import Connection
 from crawlproj.feeds.gateway.forms import answers_in, new_form, read_interval
-from crawlproj.feeds.gateway.router import Door
+from crawlproj.feeds.gateway.router import StanzaRouter
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.polling import look_up
 from crawlproj.feeds.registry import FeedRow, NewFeed, count_feeds
 from crawlproj.store.database import Database
-from crawlproj.store.thread import Memory
+from crawlproj.store.thread import StoreThread
 
 _SHORTEST_INTERVAL = 5 * MINUTE
 _MOST_IN_A_DAY = 20
@@ -30,18 +30,18 @@ _MOST_FEEDS = 5000
 
 
 class Registration:
-    def __init__(self, link: Link, door: Door, crawler: Crawler) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, router: StanzaRouter, crawler: Crawler) -> None:
+        self._connection = connection
         self._crawler = crawler
-        self._memory = Memory.of(crawler)
+        self._store = StoreThread.of(crawler)
         self._added_at: defaultdict[str, list[float]] = defaultdict(list)
         self._looking_up: set[str] = set()
         register_stanza_plugin(Presence, UserNick)
-        link.register_plugin("xep_0077")
+        connection.register_plugin("xep_0077")
         # The plugin's own handler registers accounts, and reads no form.
-        link.remove_handler("registration")
-        door.route("iq@type=get/register", self._offer_form)
-        door.route("iq@type=set/register", self._register)
+        connection.remove_handler("registration")
+        router.route("iq@type=get/register", self._offer_form)
+        router.route("iq@type=set/register", self._register)
 
     async def _offer_form(self, request: Iq) -> None:
         reply, instructions = request.reply(), "Give the URL of a feed, or of a page that advertises one."
@@ -58,10 +58,10 @@ class Registration:
         if request["register"]["remove"]:
             raise XMPPError("not-allowed", "To unsubscribe from a feed, remove its contact.")
         user, (address, edits) = request["from"], _read_form(answers_in(request["register"]))
-        if self._link.options.is_admin(user):
+        if self._connection.options.is_admin(user):
             feed, _ = await add_feed(self._crawler, address, edits)
         else:
-            known = await self._memory.read(managing.find, self._memory.db, address.url)
+            known = await self._store.read(managing.find, self._store.db, address.url)
             feed = known or await self._add_for(user.bare, address, edits)
         request.reply().send()
         self._introduce(feed, user)
@@ -73,7 +73,7 @@ class Registration:
             new, outage = await look_up(self._crawler, address, trusted=False)
             if outage:
                 raise UsageError(f"cannot add {new.url}: {outage}")
-            feed = await self._memory.ask(_add_unless_known, self._memory.db, new, edits)
+            feed = await self._store.transact_or_refuse(_add_unless_known, self._store.db, new, edits)
         finally:
             self._looking_up.remove(user)
         self._added_at[user].append(time.monotonic())
@@ -89,11 +89,11 @@ class Registration:
 
     def _introduce(self, feed: FeedRow, user: JID) -> None:
         """Clients answer a subscription request by offering to add the contact."""
-        link, title = self._link, one_line(feed.title or feed.name, 200)
-        contact = link.options.contact(feed.name)
+        connection, title = self._connection, one_line(feed.title or feed.name, 200)
+        contact = connection.options.contact(feed.name)
         advice = f"{title} is {contact}. Add that contact to get its entries."
-        link.send_message(user, advice, mtype="chat", mfrom=link.boundjid)
-        link.send_presence_subscription(user, contact, pnick=title)
+        connection.send_message(user, advice, mtype="chat", mfrom=connection.boundjid)
+        connection.send_presence_subscription(user, contact, pnick=title)
 
 
 def _read_form(answers: dict[str, str]) -> tuple[Address, Edits]:

@@ -13,7 +13,7 @@ from slixmpp.xmlstream.matcher import StanzaPath
 
 from crawlproj.common.text import cause_of, one_line, without_password
 from crawlproj.errors import CrawlError, UsageError
-from crawlproj.feeds.gateway.connection import Link
+from crawlproj.feeds.gateway.connection import Connection
 
 logger = logging.getLogger(__name__)
 
@@ -25,11 +25,11 @@ _MOST_OPEN_REQUESTS = 100
 Handler = Callable[[Any], Awaitable[None]]
 
 
-class Door:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+class StanzaRouter:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._open_requests: Counter[str] = Counter()
-        link.add_filter("in", self._admit)
+        connection.add_filter("in", self._admit)
 
     def route(self, path: str, handler: Handler) -> None:
         """The handler refuses by raising XMPPError or UsageError."""
@@ -41,7 +41,7 @@ class Door:
             await self._handle(stanza, handler)
             self._open_requests -= request
 
-        self._link.register_handler(CoroutineCallback(path, StanzaPath(path), serve))
+        self._connection.register_handler(CoroutineCallback(path, StanzaPath(path), serve))
 
     async def _handle(self, stanza: StanzaBase, handler: Handler) -> None:
         try:
@@ -68,7 +68,7 @@ class Door:
             return None
         if isinstance(stanza, Presence):
             return stanza
-        if not self._link.options.serves(stanza["from"]):
+        if not self._connection.options.serves(stanza["from"]):
             self._refuse(stanza, XMPPError("forbidden", "This gateway does not serve you."))
         elif _is_oversized(stanza):
             self._refuse(stanza, XMPPError("not-acceptable", "That is too long."))
@@ -78,11 +78,11 @@ class Door:
 
     def _refuse(self, stanza: StanzaBase, refusal: XMPPError) -> None:
         """`reply` would copy the stanza, however large or deep it is."""
-        reply = type(stanza)(self._link, sto=stanza["from"], sfrom=stanza["to"], sid=stanza["id"])
+        reply = type(stanza)(self._connection, sto=stanza["from"], sfrom=stanza["to"], sid=stanza["id"])
         reply["error"]["type"] = refusal.etype
         reply["error"]["condition"] = refusal.condition
         reply["error"]["text"] = refusal.text
-        self._link.send(reply)
+        self._connection.send(reply)
 
 
 def _can_be_answered(stanza: StanzaBase) -> bool:
