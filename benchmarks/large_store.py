@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlproj.common.urls import Address
-from crawlproj.crawl.page_writer import PageWriter, Record
+from crawlproj.crawl.page_writer import PageRecord, PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.managing import SiteToCrawl
@@ -16,6 +16,7 @@ from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
+from crawlproj.store.thread import commit
 from crawlproj.store.visits import Copy, Visit
 
 HOME = "http://127.0.0.1/"
@@ -33,7 +34,7 @@ def paragraphs(seed: int, count: int) -> list[str]:
     return [f"<p>{' '.join(chance.choices(_WORDS, k=5))}</p>" for _ in range(count)]
 
 
-def page(url: str, lines: list[str], links: list[str]) -> list[Record]:
+def page(url: str, lines: list[str], links: list[str]) -> list[PageRecord]:
     body = "\n".join(
         [f"<title>{url}</title>", *lines, *(f'<a href="{link}">link</a>' for link in links)]
     ).encode()
@@ -52,7 +53,7 @@ def links_of(number: int, size: int) -> list[str]:
     )
 
 
-def first_crawl(size: int) -> Iterator[list[Record]]:
+def first_crawl(size: int) -> Iterator[list[PageRecord]]:
     """One page in a hundred is dead, and three are 5 MB long."""
     for number in range(size):
         url = url_of(number)
@@ -64,7 +65,7 @@ def first_crawl(size: int) -> Iterator[list[Record]]:
             )
 
 
-def refresh(size: int) -> Iterator[list[Record]]:
+def refresh(size: int) -> Iterator[list[PageRecord]]:
     edited, shuffled = paragraphs(1, 100_000), paragraphs(3, 100_000)
     edited[::1000] = paragraphs(0, 100)
     random.Random(0).shuffle(shuffled)
@@ -74,8 +75,8 @@ def refresh(size: int) -> Iterator[list[Record]]:
         yield page(url_of(number), [*paragraphs(number, 40), "<p>Edited"], links_of(number, size))
 
 
-def record_run(db: Database, pages: Iterable[list[Record]]) -> None:
-    writer, batch = PageWriter(db), list[Record]()
+def record_run(db: Database, pages: Iterable[list[PageRecord]]) -> None:
+    writer, batch = PageWriter(db), list[PageRecord]()
     with db.transaction():
         run = Run.begin(
             db, writer, [SiteToCrawl(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time()
@@ -83,10 +84,9 @@ def record_run(db: Database, pages: Iterable[list[Record]]) -> None:
     for records in pages:
         batch += records
         if len(batch) >= 1000:
-            with writer.writing(batch):
-                batch = []
-    with writer.writing(batch):
-        run.end(time.time())
+            commit(db, {writer: batch})
+            batch = []
+    commit(db, {writer: batch}, [lambda: run.end(time.time())])
 
 
 def main(size: int) -> None:

@@ -20,6 +20,10 @@ class StoreError(CrawlError):
     """The store cannot be opened, read or written."""
 
 
+class StoreLockedError(StoreError):
+    """The wait for another process that is writing to the store was given up."""
+
+
 class OutputError(CrawlError):
     """A file or a pipe cannot be written."""
 

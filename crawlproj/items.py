@@ -1,15 +1,44 @@
-"""What the spiders yield: for each page its links and then its response, and each new entry of a feed."""
+"""The items that the spiders yield: a page's links and then its response, or a feed's new entry."""
 
+from dataclasses import dataclass
 from typing import Self
 
 from scrapy import Field, Item
 
-from crawlproj.common.times import iso_time
-from crawlproj.feeds.parser import Entry
+from crawlproj.sites.link_graph import PageLinks
 from crawlproj.store.visits import Visit
 
 
-class LinkItem(Item):
+@dataclass(slots=True)
+class VisitedPage:
+    """A page on its way through the pipelines, with the body and headers that its items leave out."""
+
+    visit: Visit
+    links: PageLinks | None = None
+    """They wait here for the `ResponseItem`, so that both are committed together."""
+    is_recorded: bool = False
+
+
+class PageItem(Item):
+    """An item of the `site` spider. Its page is no field, so no export holds a body or a header."""
+
+    _page: VisitedPage | None = None
+
+    @property
+    def page(self) -> VisitedPage | None:
+        return self._page
+
+    def of_page(self, page: VisitedPage | None) -> Self:
+        self._page = page
+        return self
+
+    def copy(self) -> Self:
+        return super().copy().of_page(self._page)
+
+
+class LinkItem(PageItem):
+    """A page's links, which replace the stored ones."""
+
     source = Field()
     links = Field()
     """The URLs that the page links or redirects to."""
@@ -17,7 +46,7 @@ class LinkItem(Item):
     """Its images, scripts and styles."""
 
 
-class ResponseItem(Item):
+class ResponseItem(PageItem):
     """The page's row in the `urls` table, as this visit leaves it."""
 
     url = Field()
@@ -29,43 +58,17 @@ class ResponseItem(Item):
     error = Field()
     """Why there was no answer."""
 
-    # Not a field, so that no export holds a body or a header.
-    _visit: Visit | None = None
-
     @classmethod
-    def of(cls, visit: Visit) -> Self:
-        item = cls(
-            url=visit.url,
-            status_code=visit.status_code,
-            content_type=visit.content_type,
-            size=visit.size,
-            not_modified=visit.not_modified,
-            error=visit.error,
-        )
-        item._visit = visit
-        return item
-
-    @property
-    def visit(self) -> Visit | None:
-        return self._visit
+    def of(cls, page: VisitedPage) -> Self:
+        return cls({name: getattr(page.visit, name) for name in cls.fields}).of_page(page)
 
 
 class EntryItem(Item):
+    """A new entry of a feed."""
+
     feed = Field()
     id = Field()
     title = Field()
     link = Field()
     published = Field()
     summary = Field()
-
-    @classmethod
-    def of(cls, feed_url: str, entry: Entry) -> Self:
-        published = None if entry.published is None else iso_time(entry.published)
-        return cls(
-            feed=feed_url,
-            id=entry.guid,
-            title=entry.title,
-            link=entry.link,
-            published=published,
-            summary=entry.summary,
-        )

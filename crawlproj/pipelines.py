@@ -1,6 +1,7 @@
-"""Upserts link and response items into the store."""
+"""The item pipelines that upsert link and response items into the store."""
 
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any, Self
 
 from itemadapter import ItemAdapter
@@ -8,57 +9,82 @@ from scrapy.crawler import Crawler
 
 from crawlproj.common.http import NOT_MODIFIED, Outcome, header_text
 from crawlproj.common.urls import identity
+from crawlproj.crawl.recorder import PageRecorder
+from crawlproj.crawl.scheduler import StoreDrivenSpider
+from crawlproj.items import LinkItem, PageItem, VisitedPage
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Visit
 
+# An item passes all pipelines in one task, whatever object each of them returns.
+_yielded: ContextVar[Any] = ContextVar("yielded", default=None)
+
+
+class YieldedItemPipeline:
+    """The first pipeline. It notes the item as the spider yielded it, as a user's pipeline may replace it."""
+
+    def process_item(self, item: Any) -> Any:
+        _yielded.set(item)
+        return item
+
 
 class StorePipeline:
-    """Takes any item type with the fields of a `LinkItem` or a `ResponseItem`; other items pass by."""
+    """Stores the `site` spider's pages, and other spiders' items that have the same fields."""
 
-    def __init__(self, store: StoreThread) -> None:
-        self._store = store
-        self._held_links: dict[str, ItemAdapter] = {}
+    def __init__(self, crawler: Crawler) -> None:
+        self._store = StoreThread.of(crawler)
+        self._recorder = PageRecorder.of(crawler)
+        self._is_site_spider = isinstance(crawler.spider, StoreDrivenSpider)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(StoreThread.of(crawler))
+        return cls(crawler)
 
     async def process_item(self, item: Any) -> Any:
-        fields = ItemAdapter(item)
-        if "source" in fields and "links" in fields:
-            self._store_links(fields)
-        elif "url" in fields and "status_code" in fields:
-            self._store_visit(getattr(item, "visit", None) or self._visit_of(fields))
-            await self._store.wait_for_room()
+        yielded = _yielded.get()
+        # The variable may outlive the item, and must not keep the body.
+        _yielded.set(None)
+        if isinstance(yielded, PageItem) and yielded.page:
+            self._store_page(yielded, yielded.page, item)
+        elif not self._is_site_spider:
+            self._store_fields(ItemAdapter(item))
+        await self._store.wait_for_room()
         return item
 
-    def _store_links(self, fields: ItemAdapter) -> None:
-        source = fields["source"]
-        if source in self._store.claimed:
-            # They are committed with the page's row or not at all.
-            self._held_links[source] = fields
-        elif url := identity(source):
-            self._store.record(_links(url, _identities(fields["links"]), _identities(fields.get("assets"))))
+    def _store_page(self, yielded: PageItem, page: VisitedPage, item: Any) -> None:
+        if isinstance(yielded, LinkItem):
+            # An earlier pipeline may have edited the links.
+            fields = {**yielded, **ItemAdapter(item)}
+            kind = LinkKind.REDIRECT if page.visit.outcome is Outcome.REDIRECT else LinkKind.LINK
+            page.links = _links(page.visit.url, fields["links"], fields["assets"] or [], kind)
+        else:
+            self._recorder.record(page.visit)
+            page.is_recorded = True
+        if page.links and page.is_recorded:
+            self._recorder.record(page.links)
 
-    def _store_visit(self, visit: Visit) -> None:
-        if (held := self._held_links.pop(visit.url, None)) is not None:
-            kind = LinkKind.REDIRECT if visit.outcome is Outcome.REDIRECT else LinkKind.LINK
-            self._store.record(_links(visit.url, held["links"], held.get("assets") or [], kind))
-        self._store.record(visit)
+    def _store_fields(self, fields: ItemAdapter) -> None:
+        if "source" in fields and "links" in fields:
+            if url := identity(fields["source"]):
+                self._recorder.record(
+                    _links(url, _identities(fields["links"]), _identities(fields.get("assets")))
+                )
+        elif "url" in fields and "status_code" in fields:
+            self._recorder.record(_visit_of(fields, self._store.now()))
 
-    def _visit_of(self, fields: ItemAdapter) -> Visit:
-        status_code = _optional(int, fields["status_code"])
-        return Visit(
-            identity(fields["url"]) or fields["url"],
-            self._store.now(),
-            status_code,
-            _optional(header_text, fields.get("content_type")),
-            _optional(int, fields.get("size")),
-            not_modified=bool(fields.get("not_modified")) or status_code == NOT_MODIFIED,
-            error=_optional(header_text, fields.get("error")),
-        )
+
+def _visit_of(fields: ItemAdapter, now: float) -> Visit:
+    status_code = _optional(int, fields["status_code"])
+    return Visit(
+        identity(fields["url"]) or fields["url"],
+        now,
+        status_code,
+        _optional(header_text, fields.get("content_type")),
+        _optional(int, fields.get("size")),
+        not_modified=bool(fields.get("not_modified")) or status_code == NOT_MODIFIED,
+        error=_optional(header_text, fields.get("error")),
+    )
 
 
 def _links(source: str, links: list[str], assets: list[str], kind: LinkKind = LinkKind.LINK) -> PageLinks:

@@ -15,20 +15,20 @@ SPIDER_MODULES = ["crawlproj.spiders"]
 NEWSPIDER_MODULE = "crawlproj.spiders"
 COMMANDS_MODULE = "crawlproj.commands"
 
-SCHEDULER = "crawlproj.fetching.scheduler.Scheduler"
+SCHEDULER = "crawlproj.fetching.scheduler.HostScheduler"
 EXTENSIONS = {
     "crawlproj.extensions.exit_status.ExitStatus": 10,
     "crawlproj.store.thread.StoreThread": 20,
+    "crawlproj.crawl.recorder.PageRecorder": 25,
     "crawlproj.crawl.progress.Progress": 30,
     "crawlproj.crawl.summary.Summary": 40,
-    "crawlproj.changes.digests.Digests": 45,
     "scrapy.extensions.feedexport.FeedExporter": None,
     "crawlproj.extensions.item_exports.FeedExporter": 50,
 }
 DOWNLOADER_MIDDLEWARES = {
     # The scheduler reads robots.txt before it lets a request go.
     "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
-    "crawlproj.middlewares.access.RefusalMiddleware": 100,
+    "crawlproj.middlewares.access.BlockedRequestMiddleware": 100,
     "crawlproj.middlewares.access.LoginMiddleware": 110,
     "crawlproj.middlewares.freshness.FreshnessMiddleware": 200,
     "crawlproj.middlewares.cookie_gate.CookieGateMiddleware": 540,
@@ -38,6 +38,8 @@ DOWNLOADER_MIDDLEWARES = {
     "crawlproj.middlewares.addresses.PrivateAddressMiddleware": 760,
     "crawlproj.middlewares.feedback.FeedbackMiddleware": 950,
 }
+# In the base, so that it stays when a user replaces ITEM_PIPELINES.
+ITEM_PIPELINES_BASE = {"crawlproj.pipelines.YieldedItemPipeline": -20_000}
 ITEM_PIPELINES = {"crawlproj.pipelines.StorePipeline": 100}
 
 # Politeness

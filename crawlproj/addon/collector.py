@@ -1,7 +1,7 @@
 """A run's results, on their way to the store."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from inspect import isawaitable
@@ -16,13 +16,23 @@ from scrapy.utils.misc import build_from_crawler
 from crawlproj.addon.logged_errors import LoggedErrors
 from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
 from crawlproj.addon.result_rules import Marks, PageCoverage, Shape, is_empty, json_of
-from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
+from crawlproj.addon.result_tables import (
+    EmittedItem,
+    Result,
+    Sighting,
+    SpiderRun,
+    record_emitted_items,
+    record_results,
+    record_sightings,
+)
+from crawlproj.addon.stored_responses import Fetch, ResponseUse, record_fetches, record_uses
 from crawlproj.common.text import cause_of, printable
 from crawlproj.common.urls import identity
 from crawlproj.crawl.summary import Summary
 from crawlproj.errors import CrawlError
 from crawlproj.extensions import NOTICE
-from crawlproj.store.thread import StoreThread
+from crawlproj.store.database import Database
+from crawlproj.store.thread import StoreThread, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +41,29 @@ _START = b"start"
 _LIMITS_THE_USER_SET = ("closespider_itemcount", "closespider_pagecount", "closespider_timeout")
 # Without its password. A page may give thousands of results.
 _shown_url = lru_cache(maxsize=64)(identity)
+
+
+SpiderRecord = Fetch | ResponseUse | Sighting | Result | EmittedItem
+# In this order, since each may refer to rows of those before it.
+_WRITES: dict[type, Callable[[Database, Any], None]] = {
+    Fetch: record_fetches,
+    ResponseUse: record_uses,
+    Sighting: record_sightings,
+    Result: record_results,
+    EmittedItem: record_emitted_items,
+}
+
+
+class SpiderWriter(Writer[SpiderRecord]):
+    """Writes the responses and results of a user's spider."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def write(self, records: list[SpiderRecord]) -> None:
+        for kind, write in _WRITES.items():
+            if found := [each for each in records if type(each) is kind]:
+                write(self._db, found)
 
 
 class Results:
@@ -59,6 +92,10 @@ class Results:
         if results is None:
             raise NotConfigured
         return results
+
+    def record(self, record: SpiderRecord) -> None:
+        download = record.download if isinstance(record, Fetch) else None
+        self._store.record(self._writer, record, size=len(download.reply.body) if download else 0)
 
     def page_of(self, source: Request | None) -> bytes:
         return self._crawler.request_fingerprinter.fingerprint(source) if source else _START
@@ -96,7 +133,7 @@ class Results:
     def save(self, task: dict[str, str], value: object) -> None:
         result, taskid = plain(value), task["taskid"]
         if not is_empty(result):
-            self._store.record(
+            self.record(
                 Result(
                     project=task["project"],
                     taskid=taskid,
@@ -110,15 +147,19 @@ class Results:
             )
 
     def sighted(self, yielded: Marks, source: Request | None) -> None:
-        self._store.record(Sighting(self._name, *yielded, **self._origin(source), time=self._store.now()))
+        self.record(Sighting(self._name, *yielded, **self._origin(source), time=self._store.now()))
 
     def emitted(self, yielded: Marks) -> None:
         if run := self._runs.get(self._name):
-            self._store.record(EmittedItem(self._name, *yielded, run.run_id, self._store.now()))
+            self.record(EmittedItem(self._name, *yielded, run.run_id, self._store.now()))
 
     @cached_property
     def _store(self) -> StoreThread:
         return StoreThread.of(self._crawler)
+
+    @cached_property
+    def _writer(self) -> SpiderWriter:
+        return SpiderWriter(self._store.db)
 
     def _origin(self, source: Request | None) -> dict[str, str]:
         return {"url": _url_of(source), "page": self.page_of(source).hex()}

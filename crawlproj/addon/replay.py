@@ -14,6 +14,7 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
 
+from crawlproj.addon.collector import Results
 from crawlproj.addon.replay_rules import (
     Headers,
     Use,
@@ -38,15 +39,14 @@ from crawlproj.common.http import NOT_MODIFIED, header_value, kept_headers
 from crawlproj.common.urls import identity
 from crawlproj.errors import CrawlError
 from crawlproj.fetching.failures import describe
-from crawlproj.fetching.validators import usable_last_modified, validator_headers
+from crawlproj.fetching.validators import CONDITIONAL_HEADERS, Validators
 from crawlproj.middlewares.freshness import default_max_age, max_age_of
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Visit
 
 logger = logging.getLogger(__name__)
 
-_VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
-_SPIDERS_OWN_TERMS = frozenset({*_VALIDATORS, b"Range"})
+_SPIDERS_OWN_TERMS = frozenset({*map(str.encode, CONDITIONAL_HEADERS), b"Range"})
 _FLAWS = frozenset({"dataloss", "download_stopped"})
 
 
@@ -69,6 +69,7 @@ class ReplayMiddleware:
         self._crawler = crawler
         self._spider = crawler.spider.name
         self._store = StoreThread.of(crawler)
+        self._record = Results.of(crawler).record
         self._max_age = default_max_age(crawler.settings)
         self._started_at = self._store.now()
         self._has_replies = False
@@ -92,10 +93,8 @@ class ReplayMiddleware:
             slot = self._crawler.engine.downloader.get_slot_key(request)
             request.meta.update(download_latency=0.0, download_slot=slot)
             return response
-        etag, modified = (header_value(response.headers, name) for name in ("ETag", "Last-Modified"))
-        request.headers.update(
-            validator_headers(etag, usable_last_modified(modified, attempt.stored.past.downloaded_at))
-        )
+        validators = Validators.of(response.headers, attempt.stored.past.downloaded_at)
+        request.headers.update(validators.headers(attempt.url, self._store.now()))
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
@@ -106,7 +105,7 @@ class ReplayMiddleware:
             self._reuse(request, attempt, attempt.stored, "replayed")
         elif attempt.stored and attempt.way is Way.REVALIDATE and response.status == NOT_MODIFIED:
             response = _confirmed(request, attempt.stored.reply, response)
-            self._store.record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
+            self._record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
             self._reuse(request, attempt, attempt.stored, "not_modified")
         else:
             self._keep(request, attempt, response)
@@ -116,8 +115,8 @@ class ReplayMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> None:
         if (attempt := self._end_attempt(request)) and not isinstance(exception, IgnoreRequest):
             visit = Visit(attempt.url, self._store.now(), error=describe(exception))
-            self._store.record(Fetch(self._spider, visit))
-            mark(self._store, take(request), Use.UNREAD)
+            self._record(Fetch(self._spider, visit))
+            mark(self._record, take(request), Use.UNREAD)
 
     async def _look_for_replies(self) -> None:
         """A first run has nothing to look up."""
@@ -138,7 +137,7 @@ class ReplayMiddleware:
                     stored_reply, store.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
-            wish = Wish(url, self._max_age_of(request), is_start(request), attempt.itag)
+            wish = Wish(self._max_age_of(request), is_start(request), attempt.itag)
             attempt.way = way_to_ask(attempt.stored.past, wish, self._started_at, store.now())
         return attempt
 
@@ -154,7 +153,7 @@ class ReplayMiddleware:
     def _end_attempt(self, request: Request) -> _Attempt | None:
         attempt = self._attempts.pop(request, None)
         # A redirect or a retry would carry the validators on.
-        for name in _VALIDATORS if attempt and attempt.way is Way.REVALIDATE else ():
+        for name in CONDITIONAL_HEADERS if attempt and attempt.way is Way.REVALIDATE else ():
             request.headers.pop(name, None)
         return attempt
 
@@ -169,14 +168,14 @@ class ReplayMiddleware:
         if not (
             may_be_kept(response.status, answered, len(response.body)) and _FLAWS.isdisjoint(response.flags)
         ):
-            self._store.record(Fetch(self._spider, visit, outdates=outdates))
+            self._record(Fetch(self._spider, visit, outdates=outdates))
             # A redirect to a signed URL, say, is good only together with the stored page.
-            mark(self._store, take(request), Use.UNREAD)
+            mark(self._record, take(request), Use.UNREAD)
             return
         variant = variant_of(attempt.key, attempt.sent, answered)
         reply = Reply(response.status, kept_headers(answered), response.body)
         download = Download(reply, b"Set-Cookie" in answered, has_credentials(attempt.sent), attempt.itag)
-        self._store.record(Fetch(self._spider, visit, variant, download, outdates))
+        self._record(Fetch(self._spider, visit, variant, download, outdates))
         extend(request, ResponseUse(attempt.url, self._spider, variant, Use.UNREAD))
 
     def _visit(self, attempt: _Attempt, response: Response) -> Visit:

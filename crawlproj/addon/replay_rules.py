@@ -6,7 +6,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from crawlproj.common.http import REDIRECT_STATUSES
-from crawlproj.fetching.validators import trusts_validators
 from crawlproj.sites.due import due_at
 from crawlproj.store.visits import LastVisit
 
@@ -50,7 +49,6 @@ class Past(NamedTuple):
 
 
 class Wish(NamedTuple):
-    url: str
     max_age: float
     is_start: bool
     itag: str | None
@@ -69,9 +67,7 @@ def way_to_ask(past: Past, wish: Wish, run_started_at: float, now: float) -> Way
         return Way.DOWNLOAD
     # A spider that asks twice in one run wants to know whether the answer is another.
     is_fresh = past.seen_at < run_started_at and due_at(LastVisit(past.seen_at), wish.max_age) > now
-    if is_fresh and not leads_on:
-        return Way.REPLAY
-    return Way.REVALIDATE if trusts_validators(wish.url, past.downloaded_at, now) else Way.DOWNLOAD
+    return Way.REPLAY if is_fresh and not leads_on else Way.REVALIDATE
 
 
 def variant_of(request_key: bytes, sent: Headers, answered: Headers) -> str:

@@ -4,11 +4,12 @@ Its trail is the stored answers that led to a response: the redirects, and itsel
 callback's verdict.
 """
 
+from collections.abc import Callable
+
 from scrapy import Request
 
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.stored_responses import ResponseUse
-from crawlproj.store.thread import StoreThread
 
 # Plain values, as `JOBDIR` pickles a request's meta and an errback may export it.
 _TRAIL = "crawl_trail"
@@ -48,7 +49,7 @@ def take(request: Request) -> list[ResponseUse]:
     ]
 
 
-def mark(store: StoreThread, trail: list[ResponseUse], use: Use) -> None:
+def mark(record: Callable[[ResponseUse], None], trail: list[ResponseUse], use: Use) -> None:
     for reading in trail:
         if reading.use is not use:
-            store.record(reading._replace(use=use))
+            record(reading._replace(use=use))

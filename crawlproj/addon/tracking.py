@@ -18,7 +18,6 @@ from crawlproj.addon.request_notes import begin, hand_over, mark, previous_page
 from crawlproj.addon.stored_responses import ResponseUse
 from crawlproj.common.http import BROKEN, Outcome, outcome_of
 from crawlproj.common.urls import location_target
-from crawlproj.store.thread import StoreThread
 
 _FOR_GOOD = (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT)
 
@@ -56,7 +55,6 @@ class CallbackMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._store = StoreThread.of(crawler)
         self._results = Results.of(crawler)
         self._unread: WeakKeyDictionary[Response, tuple[list[ResponseUse], bytes | None]] = (
             WeakKeyDictionary()
@@ -87,7 +85,7 @@ class CallbackMiddleware:
             self._failed(response, use)
             raise
         if noted := self._unread.pop(response, None):
-            mark(self._store, noted[0], use)
+            mark(self._results.record, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
                 self._results.coverage.completed(page)
 
@@ -97,7 +95,7 @@ class CallbackMiddleware:
     def _failed(self, response: Response, use: Use) -> None:
         if noted := self._unread.pop(response, None):
             answers, previous_page = noted
-            mark(self._store, answers, Use.HUB if use is Use.LEAF else use)
+            mark(self._results.record, answers, Use.HUB if use is Use.LEAF else use)
             self._results.coverage.doubt(self._results.page_of(response.request), previous_page)
 
     def _doubt(self, response: Response | Failure | None) -> None:

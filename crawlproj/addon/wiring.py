@@ -1,7 +1,7 @@
 """Adds the add-on's parts to a project's settings."""
 
 import logging
-import traceback
+import sys
 from typing import Self
 
 from scrapy.crawler import Crawler
@@ -23,8 +23,6 @@ from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
 
-_DEBUGGING_COMMANDS = {f"scrapy.commands.{name}" for name in ("shell", "fetch", "parse", "check")}
-_CRAWLING_COMMANDS = {"scrapy.commands.crawl", "scrapy.commands.runspider"}
 _PARTS = (
     ("EXTENSIONS", StoreThread, 20),
     ("EXTENSIONS", Results, 25),
@@ -45,18 +43,16 @@ class Addon:
         return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        callers = _calling_modules()
-        is_debugging = settings.getbool(LEAVE_STORE_ALONE) or callers & _DEBUGGING_COMMANDS
-        if is_debugging or isinstance(self._crawler.spider, StoreDrivenSpider):
+        if _is_debugging(self._crawler) or isinstance(self._crawler.spider, StoreDrivenSpider):
             raise NotConfigured
         if not is_asyncio_available():
             raise NotConfigured("it needs Scrapy's default asyncio reactor: remove TWISTED_REACTOR")
         try:
             self._check(settings)
         except CrawlError as error:
-            if not callers & _CRAWLING_COMMANDS:
+            if "scrapy.cmdline" not in sys.modules:
                 raise
-            # These commands would bury the cause in a traceback.
+            # Scrapy's commands would bury the cause in a traceback.
             logger.critical("%s", printable(str(error)))
             raise SystemExit(error.exit_code) from None
         for group, part, priority in _PARTS:
@@ -72,6 +68,11 @@ class Addon:
         open_store(store_location(settings)).close()
 
 
-def _calling_modules() -> set[str]:
-    """Nothing else tells an add-on which of Scrapy's commands is running."""
-    return {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None)}
+def _is_debugging(crawler: Crawler) -> bool:
+    """Whether the command is `shell`, `fetch`, `parse` or `check`, which Scrapy does not tell an add-on.
+
+    The shell has made no spider yet, and the other three have replaced the spider's `start` with their own.
+    """
+    if crawler.spider is None or crawler.settings.getbool(LEAVE_STORE_ALONE):
+        return True
+    return getattr(crawler.spider.start, "__module__", "").startswith("scrapy.commands.")

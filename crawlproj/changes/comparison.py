@@ -38,7 +38,7 @@ class Comparison:
     findings: list[Finding] = field(default_factory=list)
     new_versions: list[Version] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
-    select_is_idle: bool = False
+    select_finds_nothing: bool = False
     """The page is new, and a site's `select` finds nothing in it."""
 
 
@@ -158,7 +158,7 @@ class _Bodies:
         numbers = self._numbers | {version.snapshot: version.number for version in result.new_versions}
         for name, (kind, body, base) in differences.items():
             result.findings.append(Finding(name, kind, numbers[body], numbers[base] if base else None))
-        result.select_is_idle = self._old is None and any(map(self._selects_nothing, filters.values()))
+        result.select_finds_nothing = self._old is None and any(map(self._selects_nothing, filters.values()))
 
     def _difference(self, content_filter: ContentFilter) -> _Difference | None:
         if self._old is None:

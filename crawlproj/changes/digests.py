@@ -3,10 +3,9 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice, takewhile
 from operator import eq
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from scrapy.crawler import Crawler
 
@@ -15,8 +14,6 @@ from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import Change, between, last_seq, read_changes
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
-from crawlproj.crawl.summary import run_finished
-from crawlproj.errors import CrawlError
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.notify import outbox, subscribers
 from crawlproj.notify.apprise_channel import AppriseChannel
@@ -38,6 +35,28 @@ _TICK_SECONDS = 0.1
 class Digest(NamedTuple):
     title: str
     text: str
+
+
+async def send_digests(crawler: Crawler, site_ids: list[int]) -> None:
+    """Queues a digest for each of these sites that has a subscriber and changes, and sends what waits."""
+    store = StoreThread.of(crawler)
+    found = await store.read(subscribers.site_subscribers, store.db, site_ids)
+    for subscriber in found:
+        seq, digest = await store.read(_unsent_changes, store.db, subscriber)
+        await store.transact(_queue, store.db, subscriber, seq, digest)
+    if not found:
+        return
+    heartbeat = await store.transact(Heartbeat, store.db, None, store.now())
+    sender = Sender(store, heartbeat.worker_id, AppriseChannel(), retries=False)
+    while True:
+        await store.transact(heartbeat.beat, store.now())
+        await sender.start(site_ids)
+        if not (sender.is_busy or heartbeat.is_waiting_for_others):
+            break
+        await asyncio.sleep(_TICK_SECONDS)
+    await store.transact(heartbeat.stop)
+    for failure in sender.failures:
+        ExitStatus.of(crawler).mark_incomplete(failure)
 
 
 def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Digest | None:
@@ -85,39 +104,7 @@ def _start_of_edit(removed: list[str], added: list[str]) -> int:
     return alike - _LEAD if alike > _LONGEST_LINE - _LEAD else 0
 
 
-class Digests:
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        crawler.signals.connect(self._send, run_finished)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    async def _send(self, site_ids: list[int]) -> None:
-        store = StoreThread.of(self._crawler)
-        with suppress(CrawlError):
-            if found := await store.read(subscribers.site_subscribers, store.db, site_ids):
-                for subscriber in found:
-                    seq, digest = await store.read(_news_for, store.db, subscriber)
-                    await store.transact(_post, store.db, subscriber, seq, digest)
-                await self._deliver(store, site_ids)
-
-    async def _deliver(self, store: StoreThread, site_ids: list[int]) -> None:
-        heartbeat = await store.transact(Heartbeat, store.db, None, store.now())
-        sender = Sender(store, heartbeat.worker_id, AppriseChannel(), retries=False)
-        while True:
-            await store.transact(heartbeat.beat, store.now())
-            await sender.start(site_ids)
-            if not (sender.is_busy or heartbeat.is_waiting_for_others):
-                break
-            await asyncio.sleep(_TICK_SECONDS)
-        await store.transact(heartbeat.stop)
-        for failure in sender.failures:
-            ExitStatus.of(self._crawler).mark_incomplete(failure)
-
-
-def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
+def _unsent_changes(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
     """Until the site's first run has finished, all is new and nothing is news."""
     seq = last_seq(db)
     if subscriber.told_to is None:
@@ -125,6 +112,6 @@ def _news_for(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | N
     return seq, digest_of(StoreReader(db), subscriber.site, subscriber.told_to, seq)
 
 
-def _post(db: Database, subscriber: SiteSubscriber, seq: int, digest: Digest | None) -> None:
+def _queue(db: Database, subscriber: SiteSubscriber, seq: int, digest: Digest | None) -> None:
     if subscribers.advance(db, subscriber, seq) and digest:
         outbox.post(db, subscriber.subscriber_id, *digest)

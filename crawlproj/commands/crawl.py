@@ -15,7 +15,7 @@ from crawlproj.extensions.tuning import import_components
 from crawlproj.sites.options import Job
 from crawlproj.spiders.site import SiteSpider
 
-_LEADERS_ALONE = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
+_LEAD_WORKERS_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
 
 
 class Command(crawl.Command):
@@ -60,12 +60,12 @@ class Command(crawl.Command):
             if not isinstance(self._worker, ChildWorker):
                 report_failure(self, error)
             elif not isinstance(error, IncompleteError):
-                self._worker.tell_leader(error)
+                self._worker.send(error)
         finally:
             if isinstance(self._worker, LeadWorker):
                 self._worker.close()
         if isinstance(self._worker, ChildWorker):
-            self._worker.leave()
+            self._worker.exit()
 
     def _start_workers(self, job: Job) -> None:
         """This is the last moment to fork: Scrapy sets up its event loop next."""
@@ -79,7 +79,9 @@ class Command(crawl.Command):
         import_components(self.settings)
         self._worker = fork_workers(job.workers)
         if isinstance(self._worker, ChildWorker):
-            silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEADERS_ALONE)}
+            silenced = {
+                "EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEAD_WORKERS_EXTENSIONS)
+            }
             self.settings.setdict(silenced, priority="cmdline")
 
     def _spider_named(self, args: list[str]) -> str:
@@ -96,10 +98,11 @@ class Command(crawl.Command):
     def _crawl(self, spider: str, options: dict[str, object]) -> None:
         if isinstance(self._worker, ChildWorker):
             # It takes all else from the run that it joins.
-            options = {"workers": self._worker.size}
+            options = {"workers": self._worker.share.workers}
         if self._worker:
             options = options | {"_worker": self._worker}
-        crawler = self._create_crawler(spider)
+        assert self.crawler_process
+        crawler = self.crawler_process.create_crawler(spider)
         crawl_to_end(
             self.crawler_process, crawler, options, hears_signals=not isinstance(self._worker, ChildWorker)
         )

@@ -1,11 +1,13 @@
 """`scrapy fetch`: always downloads, and never writes to the store."""
 
 import argparse
+import sys
 from collections.abc import AsyncIterator
 from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.commands import ScrapyCommand, fetch
+from scrapy.http import Response
 from scrapy.utils.datatypes import SequenceExclude
 from scrapy.utils.spider import DefaultSpider
 from twisted.python.failure import Failure
@@ -16,6 +18,7 @@ from crawlproj.common.text import without_password
 from crawlproj.common.urls import Address, parse_address
 from crawlproj.errors import IncompleteError, UsageError
 from crawlproj.fetching.failures import describe
+from crawlproj.fetching.requests import Access, build_request
 
 
 class Command(fetch.Command):
@@ -23,12 +26,23 @@ class Command(fetch.Command):
         super().process_options(args, opts)
         prepare_to_debug(self)
 
+    def show(self, response: Response, opts: argparse.Namespace) -> None:
+        """Prints the body, or the headers that were sent and received."""
+        assert response.request
+        sent, received = (
+            [b"%s %s: %s" % (mark, name, value) for name, values in headers.items() for value in values]
+            for mark, headers in ((b">", response.request.headers), (b"<", response.headers))
+        )
+        sys.stdout.buffer.write(
+            b"\n".join([*sent, b">", *received] if opts.headers else [response.body]) + b"\n"
+        )
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         request = request_for(self, typed_address(self, args, opts.spider))
         request.meta["handle_httpstatus_list"] = SequenceExclude([] if opts.no_redirect else range(300, 400))
 
         async def start(_: Spider) -> AsyncIterator[Any]:
-            yield request.replace(callback=self._print_response, cb_kwargs={"opts": opts})
+            yield request.replace(callback=self.show, cb_kwargs={"opts": opts})
 
         process = self.crawler_process
         assert process
@@ -57,7 +71,4 @@ def request_for(command: ScrapyCommand, address: Address) -> Request:
         assert failure.value
         report_failure(command, IncompleteError(f"cannot fetch {address.url}: {describe(failure.value)}"))
 
-    headers = {"Authorization": address.login} if address.login else None
-    return Request(
-        address.url, errback=failed, headers=headers, meta={"verbatim_url": True}, dont_filter=True
-    )
+    return build_request(address.url, Access(address.login), errback=failed)

@@ -97,6 +97,11 @@ def folders_above(url: str) -> list[str]:
     return [address[: index + 1] for index in range(start, len(address)) if address[index] == "/"]
 
 
+def has_userinfo(url: str) -> bool:
+    """Whether a web URL holds a user name or a password."""
+    return "@" in url and url.startswith(("http://", "https://")) and "@" in url.split("/", 3)[2]
+
+
 def is_same_site(url: str, target: str) -> bool:
     """Whether a move stays within the host, give or take `www.`."""
     return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")

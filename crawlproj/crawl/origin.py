@@ -1,193 +1,227 @@
-"""A run's work on one origin: claim its due URLs, hand them out, and notice when it is down."""
+"""Crawls one origin: claims its due URLs, sends their requests, and stops when it is down."""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from twisted.python.failure import Failure
 
 from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.text import cause_of
 from crawlproj.common.urls import host_of
-from crawlproj.crawl.claims import Claims
-from crawlproj.fetching import meta
-from crawlproj.fetching.hosts import HostQueues
-from crawlproj.fetching.outages import OutageDetector
-from crawlproj.fetching.requests import run_errand
+from crawlproj.crawl.claims import CLAIM, Claims
+from crawlproj.crawl.recorder import PageRecorder
+from crawlproj.fetching.failures import CUT_OFF, describe
+from crawlproj.fetching.hosts import ORIGIN_STATE, HostQueues, OriginState
+from crawlproj.fetching.requests import build_request, fetch
 from crawlproj.fetching.robots import RobotsPolicy, RobotsReader
 from crawlproj.sites.frontier import Claim
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block, Skip, Visit
 
-# Requests that are out but on no connection: being parsed, or resting before a retry.
+# Requests that are sent but on no connection, such as those that wait for a retry.
 _SPARE_REQUESTS = 8
-# A longer Crawl-delay is waited out by the feeder, which comes by less exactly.
+# A longer Crawl-delay is waited out by the crawl loop, which comes by less exactly.
 _SHORT_PAUSE = 1.0
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.1
+# A body this small is read even when nobody wants it, which keeps the connection open.
+_SMALL_BODY = 64 * 1024
 
 
 @dataclass(frozen=True, slots=True)
 class RunContext:
-    """What all lanes of a run use."""
+    """The parts of a run that its origins and sitemap readers share."""
 
     crawler: Crawler
     store: StoreThread
+    recorder: PageRecorder
     hosts: HostQueues
     robots: RobotsReader
     claims: Claims
-    request_for: Callable[[Claim], Request]
+    callback: Callable[[Claim, Response | BaseException], Any]
+    """The spider's method that turns a response, or an error, into items."""
 
 
 class OriginCrawl:
+    """A run's work on one origin.
+
+    A claimed URL is first waiting, then sent, then answered. Only the store says when its visit has been
+    committed, and which new URLs that has brought.
+    """
+
     def __init__(self, origin: str, context: RunContext) -> None:
         self.origin = origin
         self.host = context.hosts[host_of(origin)]
-        self.outage = OutageDetector()
-        self.stopped_by: str | None = None
-        """Why the run asks this origin for no more."""
+        self.state = OriginState()
         self._context = context
         self._policy: RobotsPolicy | None = None
         self._waiting: deque[Claim] = deque()
+        self._sent: set[str] = set()
+        self._answered: set[str] = set()
+        self._maybe_dropped: set[str] = set()
         self._last_claim_size = 0
-        self._out: set[str] = set()
-        self._changed = asyncio.Event()
+        self._poll_seconds = _FIRST_POLL_SECONDS
 
     @property
     def problem(self) -> str | None:
-        """Also for an origin that ran out of due URLs before it could be given up on."""
-        failure = self.outage.last_failure
-        if self.stopped_by or not failure:
-            return self.stopped_by
-        if self.host.long_pause:
-            return self.host.long_pause
+        """Why the origin was not crawled in full, also if its due URLs ran out before it was stopped."""
+        outage = self.state.outage
+        if self.state.stopped_by or not outage.last_failure:
+            return self.state.stopped_by
         robots_failed = self._policy and self._policy.failure
-        is_down = not self.outage.has_answered and (robots_failed or self.outage.is_in_doubt)
-        return f"cannot be reached: {failure}" if is_down else None
+        is_down = not outage.has_answered and (robots_failed or outage.is_suspected)
+        return self.host.long_pause or (f"cannot be reached: {outage.last_failure}" if is_down else None)
 
     async def run(self) -> bool:
-        """Until there is nothing to claim for now. Returns whether there was anything."""
+        """Crawls until there is nothing to claim for now. Returns whether there was anything."""
         policy = self._policy = self._policy or await self._read_robots()
-        has_claimed = False
-        while not self.stopped_by:
-            self._changed.clear()
-            if self.outage.is_in_doubt and (self._waiting or (self.outage.is_stalled and self._out)):
-                await self._settle_doubt(policy)
+        state, has_claimed = self.state, False
+        while not state.stopped_by:
+            state.changed.clear()
+            if state.outage.is_suspected and (self._waiting or (state.outage.is_stalled and self._sent)):
+                await self._check_for_outage(policy)
             elif await self._claim_more(policy):
                 has_claimed = True
-            elif not (self._waiting or self._out or self._changed.is_set()):
-                return has_claimed
+            elif self._waiting or self._sent or self._answered or state.changed.is_set():
+                await self._wait_for_change()
             else:
-                await self._changed.wait()
-        await self._give_back()
+                return has_claimed
+        unsent, self._waiting = list(self._waiting), deque()
+        await self._context.claims.give_back(unsent)
+        await self._wait_until(lambda: not self._sent)
         return True
 
-    def attempted(self, url: str, failure: str | None, sent_at: float) -> None:
-        if failure is None:
-            self.outage.answered()
-        else:
-            self.outage.failed(url, failure, sent_at=sent_at, now=time.time())
-            self._changed.set()
-
-    def stop(self, cause: str) -> None:
-        self.stopped_by = self.stopped_by or cause
-        self._changed.set()
-
-    def stop_for_a_long_pause(self) -> None:
-        self.stopped_by = self.stopped_by or self.host.long_pause
-
-    def skip_lost_requests(self) -> None:
-        """For when the engine is idle: whatever is still out was dropped by some component."""
-        for url in list(self._out):
-            self._context.store.record(Skip(url, self._context.store.now()))
+    def engine_is_idle(self) -> None:
+        """Notes that no request or item is under way, so one that never reached the store was dropped."""
+        self._answered |= self._sent
+        self._maybe_dropped |= self._answered
+        self._sent.clear()
+        self._send_more()
+        self.state.changed.set()
 
     async def _read_robots(self) -> RobotsPolicy:
-        terms = await self._context.claims.terms_of(self.origin)
-        policy = await self._context.robots.policy(self.origin, trusted=terms.trusted, login=terms.login)
-        if policy.rules is None and not policy.is_private and (terms.is_own or self.host.long_pause):
-            self.stopped_by = self.host.long_pause or f"cannot be reached: {policy.failure}"
+        access, is_of_a_site = await self._context.claims.access_to(self.origin)
+        policy = await self._context.robots.policy(self.origin, access)
+        if policy.rules is None and not policy.is_private and (is_of_a_site or self.host.long_pause):
+            self.state.stop(self.host.long_pause or f"cannot be reached: {policy.failure}")
         return policy
 
     async def _claim_more(self, policy: RobotsPolicy) -> bool:
         has_delay = bool(self.host.crawl_delay)
-        if len(self._waiting) > self._last_claim_size // 2 or (has_delay and (self._waiting or self._out)):
+        if len(self._waiting) > self._last_claim_size // 2 or (has_delay and (self._waiting or self._sent)):
             return False
         if has_delay and self.host.pause_left < _SHORT_PAUSE:
             await asyncio.sleep(self.host.pause_left + 0.005)
-        claims = await self._context.claims.take(self.origin, self._settled, in_turn=has_delay)
-        self._last_claim_size = len(claims)
+        context, answered, maybe_dropped = self._context, set(self._answered), set(self._maybe_dropped)
+        uncommitted, claims = await context.claims.take(self.origin, list(answered), in_turn=has_delay)
+        self._answered -= answered - (uncommitted - maybe_dropped)
+        self._maybe_dropped &= self._answered
+        dropped, self._last_claim_size = uncommitted & maybe_dropped, len(claims)
+        for url in dropped:
+            context.recorder.record(Skip(url, context.store.now()))
         for claim in claims:
             if policy.allows(claim.request_url):
                 self._waiting.append(claim)
             else:
-                self._context.store.record(self._without_asking(claim, policy))
-        self._hand_out()
+                context.recorder.record(_unsent(claim, policy, context.store.now()))
+        self._send_more()
         return bool(claims)
 
-    def _without_asking(self, claim: Claim, policy: RobotsPolicy) -> Visit | Skip:
-        now = self._context.store.now()
-        if policy.rules is None and not policy.had_answer:
-            # The origin is only linked to, and a link to a host that is not there is broken.
-            return Visit(claim.url, now, error=policy.failure)
-        if policy.rules is None:
-            return Skip(claim.url, now, Block.PRIVATE if policy.is_private else Block.ROBOTS_FAILING)
-        return Skip(claim.url, now, Block.ROBOTS)
-
-    def _hand_out(self) -> None:
-        room = self.host.limit.largest + _SPARE_REQUESTS
-        while self._waiting and len(self._out) < room and not (self.outage.is_in_doubt or self.stopped_by):
-            claim, store = self._waiting.popleft(), self._context.store
-            self._out.add(claim.url)
+    def _send_more(self) -> None:
+        context, state, room = self._context, self.state, self.host.limit.largest + _SPARE_REQUESTS
+        while (
+            self._waiting and len(self._sent) < room and not (state.outage.is_suspected or state.stopped_by)
+        ):
+            claim = self._waiting.popleft()
             try:
-                self._context.crawler.engine.crawl(self._request_for(claim))
+                request = self._request_for(claim)
             except ValueError as error:
-                failed = Visit(claim.url, store.now(), error=cause_of(error))
-                asyncio.get_running_loop().call_soon(store.record, failed)
+                context.recorder.record(Visit(claim.url, context.store.now(), error=cause_of(error)))
+                continue
+            request.callback = request.errback = partial(self._take_answer, claim)
+            CLAIM.set(request, claim)
+            self._sent.add(claim.url)
+            context.crawler.engine.crawl(request)
 
     def _request_for(self, claim: Claim) -> Request:
-        request = self._context.request_for(claim)
-        request.meta[meta.LANE] = self
+        largest = self._context.crawler.settings.getint("DOWNLOAD_MAXSIZE")
+        request = build_request(
+            claim.request_url,
+            claim.access,
+            validators=claim.stored.validators if claim.stored else None,
+            body_limit=largest if claim.wants_body else _SMALL_BODY,
+            # robots.txt has been applied to the claim, and each redirect is a visit of its own.
+            meta={"dont_obey_robotstxt": True, "dont_redirect": True, "handle_httpstatus_all": True},
+        )
+        ORIGIN_STATE.set(request, self.state)
         return request
 
-    def _settled(self, record: Visit | Skip) -> None:
-        if record.url in self._out and isinstance(record, Visit) and record.outcome is Outcome.FAILED:
-            # Its failure is final, even where there are no retries.
-            self.attempted(record.url, record.error or f"it answers {record.status_code}", record.time)
-        self._out.discard(record.url)
+    def _take_answer(self, claim: Claim, result: Response | Failure) -> Any:
+        """The callback and errback of every page: it makes room for the next, and hands on to the spider."""
+        answer = result if isinstance(result, Response) else result.value or RuntimeError()
+        if claim.url in self._sent and (cause := _failure_of(answer)):
+            # This failure is final, even where there are no retries.
+            self.state.failed(claim.url, cause, time.time())
+        self._sent.discard(claim.url)
+        self._answered.add(claim.url)
+        self._poll_seconds = _FIRST_POLL_SECONDS
         if self._waiting:
-            self.stop_for_a_long_pause()
-        self._hand_out()
-        self._changed.set()
+            self.state.stop(self.host.long_pause)
+        self._send_more()
+        self.state.changed.set()
+        return self._context.callback(claim, answer)
 
-    async def _settle_doubt(self, policy: RobotsPolicy) -> None:
-        """Many failures in a row are a broken corner of the site if a page that worked still does."""
-        good_page = await self._context.claims.good_page(self.origin)
+    async def _check_for_outage(self, policy: RobotsPolicy) -> None:
+        """Asks for a page that worked before. If it still does, only a corner of the site is broken."""
+        good_page, outage = await self._context.claims.good_page(self.origin), self.state.outage
         if good_page and policy.allows(good_page.request_url):
-            is_up = await self._answers(good_page)
+            answer = await fetch(self._context.crawler, self._request_for(good_page).replace(priority=1))
+            is_up = isinstance(answer, Response) and outcome_of(answer.status) is not Outcome.FAILED
         else:
-            await self._wait_until(
-                lambda: not (self._out and self.outage.is_in_doubt) or self.outage.is_stalled
-            )
+            await self._wait_until(lambda: not (self._sent and outage.is_suspected) or outage.is_stalled)
             is_up = False
-        if self.outage.is_in_doubt and not is_up:
-            self.stopped_by = self.host.long_pause or f"keeps failing: {self.outage.last_failure}"
-        self._hand_out()
+        if outage.is_suspected and not is_up:
+            self.state.stop(self.host.long_pause or f"keeps failing: {outage.last_failure}")
+        self._send_more()
 
-    async def _answers(self, page: Claim) -> bool:
-        probe = self._request_for(page).replace(priority=1)
-        del probe.meta[meta.CLAIM]
-        answer = await run_errand(self._context.crawler, probe)
-        return isinstance(answer, Response) and outcome_of(answer.status) is not Outcome.FAILED
-
-    async def _give_back(self) -> None:
-        unasked = list(self._waiting)
-        self._waiting.clear()
-        await self._context.claims.release(unasked)
-        await self._wait_until(lambda: not self._out)
+    async def _wait_for_change(self) -> None:
+        """Waits for an answer. With nothing to send, it looks again soon for the links of earlier ones."""
+        if self._waiting or not self._answered:
+            await self.state.changed.wait()
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._poll_seconds):
+                await self.state.changed.wait()
+        self._poll_seconds = min(2 * self._poll_seconds, _LONGEST_POLL_SECONDS)
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            self._changed.clear()
-            await self._changed.wait()
+            self.state.changed.clear()
+            await self.state.changed.wait()
+
+
+def _unsent(claim: Claim, policy: RobotsPolicy, now: float) -> Visit | Skip:
+    """The record of a URL that robots.txt, or the failure to read that, keeps us from asking for."""
+    if policy.rules is not None:
+        return Skip(claim.url, now, Block.ROBOTS)
+    if not policy.had_answer:
+        # The origin is only linked to, and a link to a host that is not there is broken.
+        return Visit(claim.url, now, error=policy.failure)
+    return Skip(claim.url, now, Block.PRIVATE if policy.is_private else Block.ROBOTS_FAILING)
+
+
+def _failure_of(answer: Response | BaseException) -> str | None:
+    if not isinstance(answer, Response):
+        return None if isinstance(answer, IgnoreRequest) else describe(answer)
+    if outcome_of(answer.status) is Outcome.FAILED:
+        return f"it answers {answer.status}"
+    return CUT_OFF if "dataloss" in answer.flags else None

@@ -1,8 +1,9 @@
-"""Looks back on a run: what it left out, and where it fell short."""
+"""The report on a run that has ended: what it found, what it left out, and its problems."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.common.http import Outcome, outcome_of
@@ -11,67 +12,82 @@ from crawlproj.common.urls import origin_of
 from crawlproj.crawl.run import Run, StartState
 from crawlproj.crawl.workers import WorkerStats
 from crawlproj.sites.classifier import RoleCounts
-from crawlproj.sites.registry import Site, Sites
+from crawlproj.sites.options import Job
+from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import FETCHED, Role
 from crawlproj.store.visits import Block
 
 
+class ProblemKind(Enum):
+    """What went wrong: an origin failed, or a start URL may not be fetched or answers 4xx."""
+
+    FAILED_ORIGIN = auto()
+    BLOCKED_START = auto()
+    DEAD_START = auto()
+
+
 @dataclass(frozen=True, slots=True)
-class RunReport0:
+class Problem:
+    """Something that kept a run from crawling an origin or a start URL."""
+
+    kind: ProblemKind
+    subject: str
+    """The origin or the URL."""
+    cause: str
+    site_ids: frozenset[int]
+    """The sites that it concerns. There are none for an origin that is only linked to."""
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.cause}"
+
+    @property
+    def makes_run_incomplete(self) -> bool:
+        """A dead start URL is a definite answer, so another run would do no better."""
+        return bool(self.site_ids) and self.kind is not ProblemKind.DEAD_START
+
+
+@dataclass(frozen=True, slots=True)
+class RunReport:
+    """What the summary, the exit code and each site's status are made from."""
+
     still_due: int
+    was_forced: bool
     changes: dict[Kind, int]
-    left_out: Counter[Role]
-    shortfalls: list[str]
-    """Each makes the run incomplete."""
-    dead_starts: list[str]
+    left_out: dict[Role, int]
+    problems: list[Problem]
+    """The gravest first."""
     notes: list[str]
-    problems: dict[int, str]
-    """Each site's first shortfall, or else its dead start URL."""
+
+    def problem_of_each_site(self) -> dict[int, str]:
+        return {site_id: str(problem) for problem in reversed(self.problems) for site_id in problem.site_ids}
 
 
-def review(run: Run, all_sites: Sites, worker_stats: list[WorkerStats]) -> RunReport0:
-    """To be called in the store's thread, once every worker has stopped."""
+def report_on(run: Run, workers: list[WorkerStats], job: Job) -> RunReport:
+    """Builds the report. Call it in the store's thread, once every worker has stopped."""
     sites, starts = run.sites(), run.start_states()
-    own_origins = {origin for site in sites for origin in site.scope.origins}
-    problems = dict(_unreached(starts, {origin for stats in worker_stats for origin in stats.answered}))
-    problems |= {origin: problem for stats in worker_stats for origin, problem in stats.problems.items()}
-    shortfalls = [f"{origin} {problem}" for origin, problem in problems.items() if origin in own_origins]
-    shortfalls += [f"{start.url} is {Block(start.blocked).words}" for start in starts if start.blocked]
-
-    role_counts = [_role_counts_of(site, worker_stats) for site in sites]
-    notes = [
-        note
-        for site, counts in zip(sites, role_counts, strict=True)
-        for note in _advice(site, all_sites, counts)
-    ]
-    dead_starts = list(_dead_starts(sites, starts))
-    notes += [f"{origin} {problem}." for origin, problem in problems.items() if origin not in own_origins]
-    if idle := [url for stats in worker_stats for url in stats.idle_selects]:
-        notes.append(f"select finds nothing on {counted(len(idle), 'new page')}, such as {idle[0]}")
-    placed = sum((counts.roles for counts in role_counts), Counter[Role]())
-    left_out = Counter({role: count for role, count in placed.items() if role not in FETCHED})
-    return RunReport0(
-        run.frontier.count_due(),
-        run.count_changes(),
-        left_out,
-        shortfalls,
-        dead_starts,
-        notes,
-        _by_site(shortfalls + dead_starts, sites),
+    problems = [*_failed_origins(sites, starts, workers), *_failed_starts(sites, starts)]
+    counts = [(site, _role_counts_of(site, workers)) for site in sites]
+    # The exit status names the first problem that makes the run incomplete.
+    notes = [f"{problem}." for problem in problems if problem.makes_run_incomplete][1:]
+    notes += [note for site, of_site in counts for note in _advice(run, site, of_site)]
+    notes += [f"{problem}." for problem in problems if not problem.site_ids]
+    if unmatched := [url for worker in workers for url in worker.unmatched_new_pages]:
+        notes.append(f"select finds nothing on {counted(len(unmatched), 'new page')}, such as {unmatched[0]}")
+    roles = sum((of_site.roles for _, of_site in counts), Counter[Role]())
+    left_out = {role: count for role, count in roles.items() if role not in FETCHED}
+    return RunReport(
+        run.frontier.count_due(), job.revisit_all, run.count_changes(), left_out, problems, notes
     )
 
 
-def _by_site(shortfalls: list[str], sites: list[Site]) -> dict[int, str]:
-    """Each begins with an origin or a URL."""
-    origins = [(origin_of(f"{each.partition(' ')[0]}/"), each) for each in reversed(shortfalls)]
-    return {site.site_id: each for site in sites for origin, each in origins if origin in site.scope.origins}
-
-
-def _role_counts_of(site: Site, worker_stats: list[WorkerStats]) -> RoleCounts:
-    parts = [stats.role_counts[site.site_id] for stats in worker_stats if site.site_id in stats.role_counts]
-    return RoleCounts(
-        sum((part.roles for part in parts), Counter()), sum(part.outside_on_own_hosts for part in parts)
-    )
+def _failed_origins(
+    sites: list[Site], starts: list[StartState], workers: list[WorkerStats]
+) -> Iterator[Problem]:
+    causes = dict(_unreached(starts, {origin for worker in workers for origin in worker.answered_origins}))
+    causes |= {origin: cause for worker in workers for origin, cause in worker.failed_origins.items()}
+    for origin, cause in causes.items():
+        site_ids = frozenset(site.site_id for site in sites if origin in site.scope.origins)
+        yield Problem(ProblemKind.FAILED_ORIGIN, origin, cause, site_ids)
 
 
 def _unreached(starts: list[StartState], answered: set[str]) -> Iterator[tuple[str, str]]:
@@ -87,15 +103,30 @@ def _unreached(starts: list[StartState], answered: set[str]) -> Iterator[tuple[s
             yield origin, f"cannot be reached: {states[0].error or f'it answers {states[0].status_code}'}"
 
 
-def _dead_starts(sites: list[Site], starts: list[StartState]) -> Iterator[str]:
-    names = {site.name for site in sites}
+def _failed_starts(sites: list[Site], starts: list[StartState]) -> list[Problem]:
+    """A watch list's dead rows are findings, and no problem of the run."""
+    lists = {site.site_id for site in sites if site.is_list}
+    site_ids: defaultdict[tuple[ProblemKind, str, str], set[int]] = defaultdict(set)
     for start in starts:
-        if start.start in names and outcome_of(start.status_code) in (Outcome.DEAD, Outcome.REFUSED):
-            yield f"{start.url} answers {start.status_code}"
+        if start.blocked:
+            site_ids[ProblemKind.BLOCKED_START, start.url, f"is {Block(start.blocked).words}"].add(
+                start.site_id
+            )
+    for start in starts:
+        if start.site_id not in lists and outcome_of(start.status_code) in (Outcome.DEAD, Outcome.REFUSED):
+            site_ids[ProblemKind.DEAD_START, start.url, f"answers {start.status_code}"].add(start.site_id)
+    return [Problem(*problem, frozenset(ids)) for problem, ids in site_ids.items()]
 
 
-def _advice(site: Site, all_sites: Sites, counts: RoleCounts) -> Iterator[str]:
-    for move in all_sites.moves(site):
+def _role_counts_of(site: Site, workers: list[WorkerStats]) -> RoleCounts:
+    parts = [worker.role_counts[site.site_id] for worker in workers if site.site_id in worker.role_counts]
+    return RoleCounts(
+        sum((part.roles for part in parts), Counter()), sum(part.outside_on_own_hosts for part in parts)
+    )
+
+
+def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:
+    for move in run.moves(site):
         yield f"{move.start} has moved to {move.target}, which is another site and is not crawled."
     inside = sum(counts.roles[role] for role in (Role.CRAWL, Role.TOO_DEEP, Role.FILTERED))
     if counts.outside_on_own_hosts > inside and site.options.max_depth and not site.is_list:

@@ -6,9 +6,10 @@ from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, kept_head
 from crawlproj.common.urls import location_target, resolve
 from crawlproj.content.html import is_html, parse_html
 from crawlproj.content.html_links import asset_links, page_links, refresh_target
-from crawlproj.fetching import meta
+from crawlproj.crawl.claims import REOPENS
 from crawlproj.fetching.failures import CUT_OFF
-from crawlproj.fetching.validators import usable_last_modified
+from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
 from crawlproj.store.visits import Copy, Visit
 
@@ -27,7 +28,8 @@ def visit_of(response: Response, claim: Claim, now: float) -> Visit:
         header_value(response.headers, "Content-Type"),
         len(response.body) if has_body else parse_length(header_value(response.headers, "Content-Length")),
         copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
-        private=response.meta.get(meta.TRUSTED),
+        private=TRUSTED.get(response),
+        reopens=REOPENS.get(response),
     )
 
 
@@ -57,8 +59,7 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     assert response.request
     return Copy(
         kept_headers(dict(response.headers.items())),
-        etag=header_value(response.headers, "ETag") or None,
-        last_modified=usable_last_modified(header_value(response.headers, "Last-Modified"), now),
+        *Validators.of(response.headers, now)[:2],
         body=response.body if has_body and claim.wants_body else None,
         checked_only=not claim.wants_body,
         with_cookies="Cookie" in response.request.headers,

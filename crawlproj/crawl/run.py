@@ -1,48 +1,38 @@
 """One `scrapy crawl site`, from its first write to its last."""
 
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import close_run, count_by_site, count_changes, open_run
 from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
+from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.notify.subscribers import set_site_subscriber
-from crawlproj.sites.frontier import Frontier
+from crawlproj.sites.frontier import Frontier, RunInfo
 from crawlproj.sites.managing import SiteToCrawl, remember
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import Site
-from crawlproj.sites.sitemap_entries import SitemapRound
+from crawlproj.sites.registry import Move, Site
+from crawlproj.sites.sitemap_entries import StoredSitemaps
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.urls import restore_replaced_ids
-
-if TYPE_CHECKING:
-    from crawlproj.crawl.page_writer import PageWriter
 
 _RESUME_A_ROUND_WITHIN = HOUR
 
 
 class StartState(NamedTuple):
-    start: str
+    """The last visit to a start URL, or to a URL that one redirects to."""
+
+    site_id: int
     url: str
-    """The start URL itself, or one that it redirects to."""
     was_visited: bool
     status_code: int | None
     error: str | None
     blocked: str | None
 
 
-class RunInfo(NamedTuple):
-    """What a worker needs to join a run."""
-
-    run_id: int
-    started_at: float
-    site_ids: list[int]
-    sitemap_hosts: set[str]
-
-
 class Run:
-    def __init__(self, db: Database, writer: "PageWriter", info: RunInfo, now: float) -> None:
+    def __init__(self, db: Database, writer: PageWriter, info: RunInfo, now: float) -> None:
         self._db = db
         self._planner = writer.planner
         self.info = info
@@ -52,13 +42,11 @@ class Run:
         self._site_ids = info.site_ids
         self._heartbeat = Heartbeat(db, self.run_id, now)
         self._heartbeat.beat(now)
-        self.frontier = Frontier(
-            db, writer.planner.sites, self._site_ids, self._heartbeat.worker_id, info.started_at
-        )
+        self.frontier = Frontier(db, writer.planner.sites, info, self._heartbeat.worker_id)
 
     @classmethod
     def begin(
-        cls, db: Database, writer: "PageWriter", targets: list[SiteToCrawl], job: Job, now: float
+        cls, db: Database, writer: PageWriter, targets: list[SiteToCrawl], job: Job, now: float
     ) -> Self:
         run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
@@ -72,17 +60,6 @@ class Run:
                 writer.planner.classifier.drop_unlinked_checks(site, now)
         return run
 
-    def pages_left(self) -> int | None:
-        """Of `max_pages`, which all workers share. None: there is no limit."""
-        left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self.run_id)
-        return left
-
-    def add_to_pages_left(self, pages: int) -> None:
-        if pages:
-            update = """UPDATE runs SET pages_left = pages_left + :pages
-                WHERE run_id = :run AND pages_left IS NOT NULL"""
-            self._db.run(update, run=self.run_id, pages=pages)
-
     def catch_up(self, now: float) -> None:
         """With what other processes, and people, have done meanwhile."""
         self._heartbeat.beat(now)
@@ -95,17 +72,19 @@ class Run:
         replanned = [self._planner.replan_if_revised(site_id) for site_id in self._site_ids]
         return any(replanned)
 
-    def sitemap_round(self, site: Site) -> SitemapRound:
-        return SitemapRound(self._db, self._planner, site.site_id, self.info.started_at)
+    def stored_sitemaps(self, site: Site) -> StoredSitemaps:
+        return StoredSitemaps(self._db, self._planner, site.site_id, self.info.started_at)
 
     def start_states(self) -> list[StartState]:
         return self._db.rows(
             StartState,
-            """SELECT start.url, urls.url, urls.mtime IS NOT NULL, urls.status_code, urls.error, urls.blocked
-            FROM run_sites JOIN starts USING (site_id) JOIN urls USING (url_id)
-            JOIN urls AS start ON start.url_id = start_id WHERE run_id = :run""",
+            """SELECT site_id, url, mtime IS NOT NULL, status_code, error, blocked
+            FROM run_sites JOIN starts USING (site_id) JOIN urls USING (url_id) WHERE run_id = :run""",
             run=self.run_id,
         )
+
+    def moves(self, site: Site) -> list[Move]:
+        return self._planner.sites.moves(site)
 
     def count_changes(self) -> dict[Kind, int]:
         return count_changes(self._db, self.run_id)

@@ -1,25 +1,20 @@
 """Reads a site's sitemaps once a run, beside the crawl."""
 
 import asyncio
-import json
 from dataclasses import dataclass, field
-from hashlib import sha256
 
-from scrapy import Request
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, outcome_of
+from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.urls import host_of, origin_of, resolve
 from crawlproj.crawl.origin import RunContext
-from crawlproj.fetching import meta
-from crawlproj.fetching.failures import CUT_OFF, describe
+from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.pacing import LONGEST_WAIT
-from crawlproj.fetching.requests import run_errand
+from crawlproj.fetching.requests import Access, DownloadError, revalidate
 from crawlproj.fetching.robots_txt import Robots
-from crawlproj.fetching.validators import trusts_validators, usable_last_modified, validator_headers
+from crawlproj.fetching.validators import Validators
 from crawlproj.sites.registry import Site
-from crawlproj.sites.sitemap_entries import KnownSitemap, SitemapRound
+from crawlproj.sites.sitemap_entries import KnownSitemap, StoredSitemaps
 from crawlproj.sites.sitemap_files import MAX_SITEMAP_SIZE, BadSitemapError, NoSitemapError, read_sitemap
 
 MAX_INDEX_DEPTH = 4
@@ -46,10 +41,10 @@ class SitemapReport:
 
 class SitemapReader:
     def __init__(
-        self, site: Site, sitemap_round: SitemapRound, context: RunContext, report: SitemapReport
+        self, site: Site, stored: StoredSitemaps, context: RunContext, report: SitemapReport
     ) -> None:
         self._site = site
-        self._round = sitemap_round
+        self._stored = stored
         self._context = context
         self._report = report
         self._asked: set[str] = set()
@@ -68,16 +63,14 @@ class SitemapReader:
         if not self._read_well:
             self._report.sites_without.add(self._site.site_id)
         if self._is_whole and self._read_well:
-            await self._context.store.transact(self._round.complete, self._read_well)
+            await self._context.store.transact(self._stored.complete, self._read_well)
 
     async def _read_origin(self, origin: str) -> None:
         trusted, host = self._site.scope.names_host_of(origin), self._context.hosts[host_of(origin)]
         if host.long_pause:
             self._is_whole = False
             return
-        policy = await self._context.robots.policy(
-            origin, trusted=trusted, login=self._site.logins.get(origin)
-        )
+        policy = await self._context.robots.policy(origin, Access(self._site.logins.get(origin), trusted))
         # Under a long delay a run has one request, which a page needs more.
         if policy.rules is None or host.crawl_delay >= LONGEST_WAIT:
             self._is_whole = False
@@ -103,9 +96,11 @@ class SitemapReader:
                 f"its indexes nest more than {MAX_INDEX_DEPTH} deep, or name over {MAX_SITEMAPS:,} files"
             )
         self._asked.add(url)
-        known = await self._context.store.transact(self._round.known, url)
+        known = await self._context.store.transact(self._stored.known, url)
         try:
-            children, is_private = await self._revalidate(url, known or KnownSitemap(), trusted)
+            children, is_private = await self._revalidate(
+                url, known or KnownSitemap(Validators(), []), trusted
+            )
         except BadSitemapError as error:
             self._failed(url, error, was_known=known is not None, is_guess=is_guess)
             return
@@ -126,51 +121,30 @@ class SitemapReader:
             raise _GiveUpError(f"{_FAILURES_IN_A_ROW} in a row failed")
 
     async def _revalidate(self, url: str, known: KnownSitemap, trusted: bool) -> tuple[list[str], bool]:
-        """The sitemaps that it names, and whether it came from a private address."""
-        store = self._context.store
-        response = await self._download(url, known, trusted)
-        is_private = bool(response.meta.get(meta.TRUSTED))
-        if response.status == NOT_MODIFIED and known.digest:
-            return known.child_urls, is_private
-        version, dates = _version_of(response, known, store.now()), None
-        if version.digest != known.digest:
+        """Reads one file if it has changed. Returns the sitemaps that it names, and whether it is private."""
+        response, validators = await self._download(url, known.validators, trusted)
+        children, dates = known.children, None
+        if validators.digest != known.validators.digest:
             sitemap = await asyncio.to_thread(read_sitemap, response.url, response.body)
             if sitemap.is_plain_text and self._site.scope.origins.isdisjoint(map(origin_of, sitemap.dates)):
                 raise NoSitemapError("it is no sitemap of this site")
-            version = version._replace(children=json.dumps(list(sitemap.dates) if sitemap.is_index else []))
-            dates = {} if sitemap.is_index else sitemap.dates
-        await store.transact(self._round.remember, url, version, dates)
-        return version.child_urls, is_private
+            children, dates = (list(sitemap.dates), {}) if sitemap.is_index else ([], sitemap.dates)
+        if validators != known.validators:
+            await self._context.store.transact(
+                self._stored.save, url, KnownSitemap(validators, children), dates
+            )
+        return children, bool(TRUSTED.get(response))
 
-    async def _download(self, url: str, known: KnownSitemap, trusted: bool) -> Response:
-        context, origin = self._context, origin_of(url)
-        is_conditional = known.digest and trusts_validators(url, known.downloaded_at, context.store.now())
-        headers = validator_headers(known.etag, known.last_modified) if is_conditional else {}
-        if login := self._site.logins.get(origin):
-            headers["Authorization"] = login.encode()
-        flags = {
-            meta.TRUSTED: trusted,
-            meta.BODY_LIMIT: MAX_SITEMAP_SIZE,
-            "verbatim_url": True,
-        }
-        async with context.claims.turn_for_errand(context.hosts[host_of(url)]):
-            answer = await run_errand(context.crawler, Request(url, headers=headers, meta=flags))
-        if not isinstance(answer, Response):
-            raise (BadSitemapError if isinstance(answer, IgnoreRequest) else _OutageError)(describe(answer))
-        if outcome_of(answer.status) is Outcome.FAILED:
-            raise _OutageError(f"it answers {answer.status}")
+    async def _download(self, url: str, known: Validators, trusted: bool) -> tuple[Response, Validators]:
+        context, access = self._context, Access(self._site.logins.get(origin_of(url)), trusted)
+        try:
+            async with context.claims.turn_at(context.hosts[host_of(url)]):
+                found = await revalidate(context.crawler, url, access, known, MAX_SITEMAP_SIZE)
+        except DownloadError as error:
+            if error.is_outage:
+                raise _OutageError(str(error)) from None
+            self._has_had_answer |= error.status is not None
+            is_absent = error.status and outcome_of(error.status) is not Outcome.PAGE
+            raise (NoSitemapError if is_absent else BadSitemapError)(str(error)) from None
         self._has_had_answer = True
-        return answer
-
-
-def _version_of(response: Response, known: KnownSitemap, now: float) -> KnownSitemap:
-    if outcome_of(response.status) is not Outcome.PAGE:
-        raise NoSitemapError(f"it answers {response.status}")
-    if "download_stopped" in response.flags:
-        raise BadSitemapError(f"it is larger than {MAX_SITEMAP_SIZE >> 20} MiB")
-    if "dataloss" in response.flags:
-        raise BadSitemapError(CUT_OFF)
-    etag, modified = (header_value(response.headers, name) or None for name in ("ETag", "Last-Modified"))
-    return KnownSitemap(
-        etag, usable_last_modified(modified, now), now, sha256(response.body).hexdigest(), known.children
-    )
+        return found

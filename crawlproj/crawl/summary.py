@@ -3,22 +3,19 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 
 from crawlproj.changes.kinds import Kind
-from crawlproj.common.http import BROKEN, Outcome
 from crawlproj.common.text import counted, printable
+from crawlproj.crawl.report import RunReport
 from crawlproj.extensions import NOTICE
-from crawlproj.store.visits import Skip, Visit
+from crawlproj.store.thread import StoreThread
 
 run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
-run_finished = object()
-"""Signal, with `site_ids`, for a run that was not cut short. Handlers may be `async`, and may write."""
 run_ended = object()
 """Signal, with `report`."""
 
@@ -47,39 +44,6 @@ _LEFT_OUT = {
 _MOST_NOTES = 10
 
 
-@dataclass(slots=True)
-class RunReport:
-    still_due: int
-    was_forced: bool
-    notes: list[str] = field(default_factory=list)
-
-
-def count(crawler: Crawler, record: object) -> None:
-    """Counts live in Scrapy's stats, so they reach scrapyd's logs and other extensions too."""
-    if isinstance(record, Skip):
-        crawler.stats.inc_value(f"left_out/{record.block}" if record.block else "visits/put_off")
-    if isinstance(record, Visit):
-        crawler.stats.inc_value("visits/checked")
-        crawler.stats.inc_value(f"visits/{_kind_of(record)}")
-
-
-def counts(crawler: Crawler) -> dict[str, int]:
-    stats = crawler.stats.get_stats()
-    return {name: number for name, number in stats.items() if name.startswith(("visits/", "left_out/"))}
-
-
-def _kind_of(visit: Visit) -> str:
-    if visit.not_modified:
-        return "not_modified"
-    if visit.outcome in BROKEN:
-        return "broken"
-    if visit.outcome is Outcome.REDIRECT:
-        return "redirected"
-    if visit.copy is None or visit.copy.body is not None:
-        return "downloaded"
-    return "working" if visit.copy.checked_only else "too_large"
-
-
 class Summary:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -92,8 +56,6 @@ class Summary:
         return cls(crawler)
 
     def _name_store(self) -> None:
-        from crawlproj.store.thread import StoreThread
-
         if store := self._crawler.get_extension(StoreThread):
             logger.log(NOTICE, "Store: %s", printable(store.db.name))
 

@@ -1,4 +1,4 @@
-"""`workers=N`: the processes of one run. The first leads, and crawls like the rest."""
+"""`workers=N`: the processes of one run. The first forks the others and leads, and crawls like them."""
 
 import asyncio
 import logging
@@ -12,40 +12,37 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from crawlproj.crawl.run import RunInfo
 from crawlproj.errors import CrawlError
+from crawlproj.fetching.pacing import ConnectionShare
 from crawlproj.sites.classifier import RoleCounts
+from crawlproj.sites.frontier import RunInfo
 from crawlproj.store.heartbeats import HUNG_AFTER_SECONDS
 
 
 @dataclass(slots=True)
 class WorkerStats:
-    """What one worker has done so far. The fields after `problems` are filled when it ends."""
+    """What one worker has done so far. The fields after `failed_origins` are filled when it ends."""
 
     counts: dict[str, int] = field(default_factory=dict)
-    problems: dict[str, str] = field(default_factory=dict)
-    """By origin. While the worker runs, those that it has given up on."""
-    answered: set[str] = field(default_factory=set)
+    failed_origins: dict[str, str] = field(default_factory=dict)
+    """The cause, by origin. While the worker runs, only those that it has given up on."""
+    answered_origins: set[str] = field(default_factory=set)
     role_counts: dict[int, RoleCounts] = field(default_factory=dict)
-    idle_selects: list[str] = field(default_factory=list)
+    unmatched_new_pages: list[str] = field(default_factory=list)
 
 
-Hear = Callable[[WorkerStats, WorkerStats | CrawlError], None]
-"""Gets a worker's last account, and its news."""
+OnMessage = Callable[[WorkerStats, WorkerStats | CrawlError], None]
+"""Gets a child's previous stats, and its new ones or its error."""
 
 
 class Worker:
-    """A run's only process."""
+    """A process that crawls. This class itself is a run's only process."""
 
-    def __init__(self, size: int = 1, number: int = 0) -> None:
-        self.size = size
-        self.numbers = {number}
-        """Each host's connections are dealt out among the seats. These are this process's."""
-        self.sitemap_hosts: set[str] = set()
-        """The leader reads their sitemaps, and so gets their first connection."""
+    def __init__(self, workers: int = 1, number: int = 0) -> None:
+        self.share = ConnectionShare(workers, {number})
 
     def sitemaps_are_read(self) -> None:
-        """Until then, workers stay though they find nothing due."""
+        """Lets the other workers end. Until then they stay, even if they find nothing due."""
 
     @property
     def others_are_working(self) -> bool:
@@ -53,35 +50,35 @@ class Worker:
 
 
 class ChildWorker(Worker):
-    """A worker that the leader started."""
+    """A worker that the lead worker forked."""
 
-    def __init__(self, size: int, number: int, pipe: Connection, leader_id: int) -> None:
-        super().__init__(size, number)
+    def __init__(self, workers: int, number: int, pipe: Connection, parent_id: int) -> None:
+        super().__init__(workers, number)
         self.must_stop = False
         self._pipe = pipe
-        self._leader_id = leader_id
-        # Ctrl-C reaches it twice, from the terminal and from the leader, and must not count as two.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._note_signal)
+        self._parent_id = parent_id
+        # Ctrl-C reaches it twice, from the terminal and from its parent, and must not count as two.
+        for kind in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(kind, self._note_signal)
         try:
-            self.info: RunInfo = pipe.recv()
+            self.run: RunInfo = pipe.recv()
         except (EOFError, OSError):
-            self.leave()
+            self.exit()
 
     @property
     def others_are_working(self) -> bool:
-        """The leader's second message says that it has read the sitemaps."""
+        """True until the lead worker's second message, which says that it has read the sitemaps."""
         return not self._pipe.poll()
 
-    def tell_leader(self, news: WorkerStats | CrawlError) -> None:
-        """A worker does not outlive its leader. The store is as safe from that as from any kill."""
+    def send(self, message: WorkerStats | CrawlError) -> None:
+        """Sends the lead worker a message, or exits if that has died. The store is safe from any kill."""
         with suppress(OSError):
-            self._pipe.send(news)
-        if os.getppid() != self._leader_id:
-            self.leave()
+            self._pipe.send(message)
+        if os.getppid() != self._parent_id:
+            self.exit()
 
-    def leave(self) -> NoReturn:
-        """The leader is waiting, and what a normal exit would tidy up is the leader's."""
+    def exit(self) -> NoReturn:
+        """Ends the process at once. What a normal exit would tidy up belongs to the lead worker."""
         logging.shutdown()
         os._exit(0)
 
@@ -99,87 +96,91 @@ class _Child:
 
 
 class LeadWorker(Worker):
-    """Takes over the seat of each worker that ends, however it ends."""
+    """The first of several workers. It takes over the connections of each child that ends or hangs."""
 
-    def __init__(self, size: int, children: list[_Child]) -> None:
-        super().__init__(size)
+    def __init__(self, workers: int, children: list[_Child]) -> None:
+        super().__init__(workers)
         self._children = children
         self._has_told_of_sitemaps = False
-
-    @property
-    def worker_stats(self) -> list[WorkerStats]:
-        return [child.stats for child in self._children]
 
     @property
     def others_are_working(self) -> bool:
         return bool(self._working())
 
-    def launch(self, info: RunInfo, hear: Hear, when_child_ends: Callable[[], None]) -> None:
-        self._send_to_all(info)
+    def launch(self, run: RunInfo, on_message: OnMessage, on_exit: Callable[[], None]) -> None:
+        """Lets the children join the run."""
+        self._send_to_all(run)
         for child in self._children:
             child.heard_at = time.monotonic()
             asyncio.get_running_loop().add_reader(
-                child.pipe.fileno(), self._listen, child, hear, when_child_ends
+                child.pipe.fileno(), self._listen, child, on_message, on_exit
             )
-        self._kill_the_hung()
+        self._kill_hung_children()
 
     def sitemaps_are_read(self) -> None:
         if not self._has_told_of_sitemaps:
             self._has_told_of_sitemaps = True
             self._send_to_all(None)
 
-    async def dismiss(self) -> None:
+    async def stop_children(self) -> list[WorkerStats]:
+        """Asks the children to end, waits for that, and returns their last stats."""
         for child in self._working():
             os.kill(child.process_id, signal.SIGTERM)
         while self.others_are_working:
             await asyncio.sleep(0.01)
+        return [child.stats for child in self._children]
 
     def close(self) -> None:
-        """Leaves no process behind, whatever state the run is in."""
+        """Kills the children, whatever state the run is in."""
         for child in self._children:
             os.kill(child.process_id, signal.SIGKILL)
             os.waitpid(child.process_id, 0)
 
     def _working(self) -> list[_Child]:
-        return [child for child in self._children if child.heard_at and child.number not in self.numbers]
+        return [
+            child for child in self._children if child.heard_at and child.number not in self.share.numbers
+        ]
 
     def _send_to_all(self, message: object) -> None:
         for child in self._children:
             with suppress(OSError):
                 child.pipe.send(message)
 
-    def _kill_the_hung(self) -> None:
-        """On a timer of its own, as a hung worker may hold the lock that all else waits for."""
+    def _kill_hung_children(self) -> None:
+        """Runs on a timer of its own, as a hung worker may hold the lock that all else waits for."""
         for child in self._working():
             if time.monotonic() - child.heard_at > HUNG_AFTER_SECONDS and not child.pipe.poll():
                 os.kill(child.process_id, signal.SIGKILL)
-        asyncio.get_running_loop().call_later(1, self._kill_the_hung)
+        asyncio.get_running_loop().call_later(1, self._kill_hung_children)
 
-    def _listen(self, child: _Child, hear: Hear, when_child_ends: Callable[[], None]) -> None:
+    def _listen(self, child: _Child, on_message: OnMessage, on_exit: Callable[[], None]) -> None:
         try:
-            news = child.pipe.recv()
+            message = child.pipe.recv()
         except (EOFError, OSError):
             asyncio.get_running_loop().remove_reader(child.pipe.fileno())
-            self.numbers.add(child.number)
-            when_child_ends()
+            self.share.numbers.add(child.number)
+            on_exit()
             return
-        hear(child.stats, news)
+        on_message(child.stats, message)
         child.heard_at = time.monotonic()
-        if isinstance(news, WorkerStats):
-            child.stats = news
+        if isinstance(message, WorkerStats):
+            child.stats = message
 
 
-def fork_workers(size: int) -> LeadWorker | ChildWorker:
-    """To be called before there is a thread or an event loop. A hand returns once the run has begun."""
+def fork_workers(workers: int) -> LeadWorker | ChildWorker:
+    """Forks the children. Call it before there is a thread or an event loop.
+
+    In a child it returns once the run has begun.
+    """
     children: list[_Child] = []
-    leader_id = os.getpid()
-    for number in range(1, size):
-        leaders_end, hands_end = Pipe()
+    parent_id = os.getpid()
+    for number in range(1, workers):
+        parents_end, childs_end = Pipe()
         if process_id := os.fork():
-            hands_end.close()
-            children.append(_Child(number, process_id, leaders_end))
+            childs_end.close()
+            children.append(_Child(number, process_id, parents_end))
             continue
-        for pipe in (leaders_end, *(child.pipe for child in children)):
+        for pipe in (parents_end, *(child.pipe for child in children)):
             pipe.close()
-        return ChildWorker(size, number, hands_end, leader_id)
-    return LeadWorker(size, children)
+        return ChildWorker(workers, number, childs_end, parent_id)
+    return LeadWorker(workers, children)

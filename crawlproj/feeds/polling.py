@@ -2,36 +2,32 @@
 
 import asyncio
 import logging
-import time
 from collections import Counter
-from hashlib import sha256
 from typing import NamedTuple
 
-from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, outcome_of
+from crawlproj.common.http import header_value
 from crawlproj.common.text import printable
+from crawlproj.common.times import iso_time
 from crawlproj.common.urls import Address, origin_of
-from crawlproj.errors import CrawlError, UsageError
+from crawlproj.errors import UsageError
 from crawlproj.feeds import entries
-from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
-from crawlproj.feeds.registry import DueFeed, NewFeed, Version, claim_due, end_poll, feed_id_of, set_columns
-from crawlproj.fetching import meta
-from crawlproj.fetching.failures import RequestBlocked, describe, why_not_a_page
-from crawlproj.fetching.requests import run_errand
-from crawlproj.fetching.validators import trusts_validators, usable_last_modified, validator_headers
+from crawlproj.feeds.parser import Entry, Feed, NoFeedError, advertised_feed, read_feed
+from crawlproj.feeds.registry import DueFeed, NewFeed, claim_due, end_poll, feed_id_of, set_columns
+from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.requests import Access, DownloadError, revalidate
+from crawlproj.fetching.validators import Validators
 from crawlproj.items import EntryItem
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import Block
 
 logger = logging.getLogger(__name__)
 
 # Far more than are downloaded at once, so that the feeds of one slow host do not take every place.
 _MOST_CLAIMS = 2048
+_ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.8"
 
 
 class Poll(NamedTuple):
@@ -39,37 +35,28 @@ class Poll(NamedTuple):
     """Another than was asked for, where that was a page that advertises it."""
     feed: Feed | None = None
     """None: it is unchanged, or there is an error."""
-    version: Version | None = None
+    validators: Validators | None = None
     error: str | None = None
     is_outage: bool = False
 
 
 async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True) -> Poll:
-    answer = await run_errand(crawler, _request(crawler, source))
-    if isinstance(answer, CrawlError):
-        raise answer
-    if not isinstance(answer, Response):
-        may_pass = isinstance(answer, RequestBlocked) and answer.block not in (Block.ROBOTS, Block.PRIVATE)
-        return Poll(
-            source, error=describe(answer), is_outage=may_pass or not isinstance(answer, IgnoreRequest)
-        )
-    if answer.status == NOT_MODIFIED and source.digest:
-        return Poll(source)
-    if flaw := why_not_a_page(answer):
-        return Poll(source, error=flaw, is_outage=outcome_of(answer.status) is Outcome.FAILED)
-    document = (answer.url, header_value(answer.headers, "Content-Type"), answer.body)
+    """Asks for one feed, under the same robots.txt, pace and retries as a page."""
+    access = Access(source.login, source.trusted, {"Accept": _ACCEPT})
     try:
-        version = _version_of(answer)
-        is_unchanged = version.digest == source.digest
-        return Poll(source, None if is_unchanged else await asyncio.to_thread(read_feed, *document), version)
+        response, validators = await revalidate(crawler, source.url, access, source.validators)
+    except DownloadError as error:
+        return Poll(source, error=str(error), is_outage=error.is_outage)
+    if validators.digest == source.digest:
+        return Poll(source, None, validators)
+    document = (response.url, header_value(response.headers, "Content-Type"), response.body)
+    try:
+        return Poll(source, await asyncio.to_thread(read_feed, *document), validators)
     except NoFeedError as error:
         # Once a feed has been read, a page in its place is an error page, whatever that advertises.
-        if (
-            may_be_a_page
-            and not source.digest
-            and (url := await asyncio.to_thread(advertised_feed, *document))
-        ):
-            return await poll(crawler, _advertised(source, answer, url), may_be_a_page=False)
+        is_new = may_be_a_page and not source.digest
+        if is_new and (url := await asyncio.to_thread(advertised_feed, *document)):
+            return await poll(crawler, _advertised(source, response, url), may_be_a_page=False)
         return Poll(source, error=str(error))
 
 
@@ -134,31 +121,16 @@ def _record(db: Database, due: DueFeed, found: Poll, now: float) -> tuple[list[E
         else:
             found = Poll(due, error=f"it stands for {source.url}, which is a feed of its own here")
     new = entries.take_in(db, due.feed_id, found.feed, now) if found.feed else []
-    end_poll(db, due.feed_id, now, found.error, found.version)
-    return [EntryItem.of(source.url, entry) for entry in new], found.error
-
-
-def _request(crawler: Crawler, source: DueFeed) -> Request:
-    is_conditional = trusts_validators(source.url, source.downloaded_at, time.time())
-    headers = validator_headers(source.etag, source.last_modified) if is_conditional else {}
-    if source.login:
-        headers["Authorization"] = source.login.encode()
-    headers["Accept"] = b"application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.8"
-    flags = {
-        meta.TRUSTED: bool(source.trusted),
-        meta.BODY_LIMIT: crawler.settings.getint("DOWNLOAD_MAXSIZE"),
-        "verbatim_url": True,
-    }
-    return Request(source.url, headers=headers, meta=flags)
-
-
-def _version_of(answer: Response) -> Version:
-    etag, modified = (header_value(answer.headers, name) or None for name in ("ETag", "Last-Modified"))
-    return Version(
-        etag, usable_last_modified(modified, time.time()), sha256(answer.body).hexdigest(), time.time()
-    )
+    end_poll(db, due.feed_id, now, found.error, found.validators)
+    return [_item_of(source.url, entry) for entry in new], found.error
 
 
 def _advertised(source: DueFeed, page: Response, url: str) -> DueFeed:
     login = source.login if origin_of(url) == origin_of(source.url) else None
-    return source._replace(url=url, login=login, trusted=bool(page.meta.get(meta.TRUSTED)))
+    return source._replace(url=url, login=login, trusted=bool(TRUSTED.get(page)))
+
+
+def _item_of(feed_url: str, entry: Entry) -> EntryItem:
+    published = None if entry.published is None else iso_time(entry.published)
+    texts = {"title": entry.title, "link": entry.link, "published": published, "summary": entry.summary}
+    return EntryItem(feed=feed_url, id=entry.guid, **texts)

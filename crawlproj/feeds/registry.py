@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from crawlproj.common.times import DAY, HOUR
 from crawlproj.feeds.schedule import DEFAULT_INTERVAL, names_for, next_poll
+from crawlproj.fetching.validators import Validators
 from crawlproj.store.database import Database
 from crawlproj.store.heartbeats import IS_UNCLAIMED
 
@@ -29,16 +30,13 @@ class DueFeed(NamedTuple):
     trusted: bool
     etag: str | None = None
     last_modified: str | None = None
-    digest: str | None = None
-    """Of the last body that was read well. None: there has been none."""
     downloaded_at: float = 0
+    digest: str | None = None
+    """The hash of the last body that was read well. None: there has been none."""
 
-
-class Version(NamedTuple):
-    etag: str | None
-    last_modified: str | None
-    digest: str
-    downloaded_at: float
+    @property
+    def validators(self) -> Validators:
+        return Validators(self.etag, self.last_modified, self.downloaded_at, self.digest)
 
 
 class FeedRow(NamedTuple):
@@ -145,7 +143,9 @@ def claim_due(db: Database, worker_id: int, due_by: float, limit: int) -> list[D
     return feeds
 
 
-def end_poll(db: Database, feed_id: int, now: float, error: str | None, version: Version | None) -> None:
+def end_poll(
+    db: Database, feed_id: int, now: float, error: str | None, validators: Validators | None
+) -> None:
     if (state := _poll_state(db, feed_id)) is None:
         return
     failures = state.failures + 1 if error else 0
@@ -158,7 +158,7 @@ def end_poll(db: Database, feed_id: int, now: float, error: str | None, version:
         due_at=now if was_refreshed else next_poll(now, state.interval, failures),
         failures=failures,
         error=error,
-        **(version._asdict() if version else {}),
+        **(validators._asdict() if validators else {}),
     )
 
 

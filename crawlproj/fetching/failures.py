@@ -1,4 +1,4 @@
-"""Why a request came to nothing, in the user's words."""
+"""Why a request got no response, in words for the user."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,9 @@ from scrapy.exceptions import (
     IgnoreRequest,
     ResponseDataLossError,
 )
-from scrapy.http import Response
 
-from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.text import cause_of
+from crawlproj.fetching.meta import MetaKey
 from crawlproj.store.visits import Block
 
 CUT_OFF = "the body was cut off or damaged"
@@ -26,7 +25,10 @@ _CAUSES = {
 
 
 class RequestBlocked(IgnoreRequest):
-    """We chose not to ask. Without a `block`, the host is down or has asked us to wait."""
+    """A request that the crawler chose not to send.
+
+    Without a `block`, its host is down or asked us to wait.
+    """
 
     def __init__(self, host: str, cause: str, block: Block | None = None) -> None:
         super().__init__(f"{host} {cause}")
@@ -34,7 +36,12 @@ class RequestBlocked(IgnoreRequest):
         self.block = block
 
 
+BLOCKED = MetaKey[RequestBlocked]("crawl_blocked")
+"""The exception that the first middleware raises in place of the download."""
+
+
 def describe(error: BaseException) -> str:
+    """One line on why a download failed."""
     if isinstance(error, IgnoreRequest) and str(error):
         return str(error)
     for kind, words in _CAUSES.items():
@@ -45,15 +52,6 @@ def describe(error: BaseException) -> str:
     if "certificate" in text.lower() or "VerificationError" in text:
         return "its TLS certificate is not trusted, has expired or names another host"
     return text
-
-
-def why_not_a_page(response: Response) -> str | None:
-    """Why an answer is no whole page."""
-    if outcome_of(response.status) is not Outcome.PAGE:
-        return f"it answers {response.status}"
-    if "download_stopped" in response.flags:
-        return "it is larger than DOWNLOAD_MAXSIZE"
-    return CUT_OFF if "dataloss" in response.flags else None
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

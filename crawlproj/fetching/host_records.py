@@ -1,36 +1,37 @@
 """What hosts have asked of us: robots.txt, and pauses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlproj.store.database import Database, batch
+from crawlproj.store.thread import Writer
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(NamedTuple):
+    """A time until which no process sends a host anything, by its `Crawl-delay` or `Retry-After`."""
+
     host: str
     ends_at: float
 
 
-class _PauseRow(NamedTuple):
-    host: str
-    ends_at: float
+class PauseWriter(Writer[Pause]):
+    """Stores pauses. A host keeps the one that ends last."""
 
+    def __init__(self, db: Database) -> None:
+        self._db = db
 
-def record_pauses(db: Database, pauses: Sequence[Pause]) -> None:
-    db.run(
-        f"""INSERT INTO pauses (host, ends_at)
-        SELECT host, max(ends_at) FROM {batch("pauses", "host", "ends_at")} AS given GROUP BY host
-        ON CONFLICT (host) DO UPDATE SET ends_at = excluded.ends_at
-        WHERE excluded.ends_at > pauses.ends_at""",
-        pauses=[(pause.host, pause.ends_at) for pause in pauses],
-    )
+    def write(self, records: list[Pause]) -> None:
+        self._db.run(
+            f"""INSERT INTO pauses (host, ends_at)
+            SELECT host, max(ends_at) FROM {batch("pauses", "host", "ends_at")} AS given GROUP BY host
+            ON CONFLICT (host) DO UPDATE SET ends_at = excluded.ends_at
+            WHERE excluded.ends_at > pauses.ends_at""",
+            pauses=list(map(tuple, records)),
+        )
 
 
 def current_pauses(db: Database, now: float) -> list[Pause]:
     db.run("DELETE FROM pauses WHERE ends_at <= :now", now=now)
-    return [Pause(*row) for row in db.rows(_PauseRow, "SELECT host, ends_at FROM pauses")]
+    return db.rows(Pause, "SELECT host, ends_at FROM pauses")
 
 
 def stored_robots(db: Database, origin: str) -> str | None:

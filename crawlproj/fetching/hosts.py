@@ -1,4 +1,8 @@
-"""A queue for each host. Requests wait here, where they hold up no other host."""
+"""Paces each host: a queue of its requests, which leave as its connections and delays allow.
+
+Requests wait here and not in the downloader, where they would count against `CONCURRENT_REQUESTS` and
+hold up other hosts. The rules are in `pacing`.
+"""
 
 import asyncio
 import heapq
@@ -7,30 +11,31 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from zlib import crc32
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.utils.httpobj import urlparse_cached
 
 from crawlproj.common.text import rough_duration
-from crawlproj.crawl.workers import Worker
-from crawlproj.fetching import meta
-from crawlproj.fetching.failures import RequestBlocked
-from crawlproj.fetching.host_records import Pause
-from crawlproj.fetching.pacing import LONGEST_WAIT, ConcurrencyLimit, connection_owners
+from crawlproj.fetching.failures import BLOCKED, RequestBlocked
+from crawlproj.fetching.host_records import Pause, PauseWriter
+from crawlproj.fetching.meta import MetaKey
+from crawlproj.fetching.outages import OutageDetector
+from crawlproj.fetching.pacing import LONGEST_WAIT, ConcurrencyLimit, ConnectionShare
 from crawlproj.store.thread import StoreThread
 
 
 @dataclass(slots=True, eq=False)
 class Host:
+    """One host name's waiting requests, and the limits on sending them."""
+
     name: str
     limit: ConcurrencyLimit
     connections: int = 0
     """This process's share. Without one, only a stray redirect is sent there."""
     crawl_delay: float = 0.0
     paused_until: float = 0.0
-    """By the host's own wish."""
+    """By the host's `Crawl-delay` or `Retry-After`."""
     next_at: float = 0.0
     """By `DOWNLOAD_DELAY` or AutoThrottle."""
     in_flight: int = 0
@@ -43,7 +48,7 @@ class Host:
 
     @property
     def long_pause(self) -> str | None:
-        """Words for a pause that is too long to wait out."""
+        """A description of the current pause, if that is too long to wait out."""
         left = self.pause_left
         return f"asks us to wait {rough_duration(left)}" if left > LONGEST_WAIT else None
 
@@ -52,40 +57,69 @@ class Host:
         return self.in_flight < (1 if self.crawl_delay else self.limit.size)
 
 
-class ConnectionSlot:
-    """One request's use of a connection to its host."""
+@dataclass(slots=True)
+class OriginState:
+    """How the requests for one origin's pages are going. Whoever sends them waits on `changed`."""
 
-    def __init__(self, hosts: "HostQueues", host: Host) -> None:
-        self.began = time.time()
-        self._hosts = hosts
+    outage: OutageDetector = field(default_factory=OutageDetector)
+    stopped_by: str | None = None
+    """Why no more of them are sent. Those that still wait in the host's queue are blocked."""
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def failed(self, url: str, cause: str, sent_at: float) -> None:
+        self.outage.failed(url, cause, sent_at=sent_at, now=time.time())
+        self.changed.set()
+
+    def stop(self, cause: str | None) -> None:
+        """Does nothing without a cause."""
+        if cause and not self.stopped_by:
+            self.stopped_by = cause
+            self.changed.set()
+
+
+class ConnectionSlot:
+    """One request's use of a connection to its host. The first call of any method frees it."""
+
+    def __init__(self, queues: "HostQueues", host: Host, request: Request) -> None:
+        self._queues = queues
         self._host: Host | None = host
+        self._url, self._origin, self._sent_at = request.url, ORIGIN_STATE.get(request), time.time()
 
     def answered(self, latency: float) -> None:
+        if self._origin:
+            self._origin.outage.answered()
         if self._host:
             self._host.limit.answered(latency)
-            self._end(self._host, self._host.crawl_delay)
+            self._free(self._host, self._host.crawl_delay)
 
-    def failed(self, retry_after: float | None) -> None:
+    def failed(self, cause: str, retry_after: float | None = None) -> None:
+        if self._origin:
+            self._origin.failed(self._url, cause, self._sent_at)
         if self._host:
             self._host.limit.strained()
-            self._end(self._host, max(self._host.crawl_delay, retry_after or 0))
+            self._free(self._host, max(self._host.crawl_delay, retry_after or 0))
 
     def unused(self) -> None:
         if self._host:
-            self._end(self._host, 0)
+            self._free(self._host, 0)
 
-    def _end(self, host: Host, pause: float) -> None:
+    def _free(self, host: Host, pause: float) -> None:
         self._host = None
-        self._hosts.release(host, pause)
+        self._queues.release(host, pause)
+
+
+SLOT = MetaKey[ConnectionSlot]("crawl_slot")
+ORIGIN_STATE = MetaKey[OriginState]("crawl_origin_state")
 
 
 class HostQueues:
-    def __init__(
-        self, crawler: Crawler, store: StoreThread, worker: Worker, wake_engine: Callable[[], None]
-    ) -> None:
+    """The queues of all hosts. `pop` takes from them in turn, and passes over those that must wait."""
+
+    def __init__(self, crawler: Crawler, share: ConnectionShare, wake_engine: Callable[[], None]) -> None:
         self._crawler = crawler
-        self._store = store
-        self._worker = worker
+        self._store = StoreThread.of(crawler)
+        self._pause_writer = PauseWriter(self._store.db)
+        self._share = share
         self._wake_engine = wake_engine
         self._hosts: dict[str, Host] = {}
         self._line: deque[Host] = deque()
@@ -98,13 +132,13 @@ class HostQueues:
     def __getitem__(self, name: str) -> Host:
         if name not in self._hosts:
             self._hosts[name] = Host(name, ConcurrencyLimit(1))
-            self._deal(self._hosts[name])
+            self._count_connections(self._hosts[name])
         return self._hosts[name]
 
-    def deal_connections(self) -> None:
-        """For when this process has taken over another worker's seat."""
+    def recount_connections(self) -> None:
+        """Applies a changed `ConnectionShare` to every host."""
         for host in self._hosts.values():
-            self._deal(host)
+            self._count_connections(host)
 
     def push(self, request: Request) -> None:
         host = self[urlparse_cached(request).hostname or ""]
@@ -133,45 +167,42 @@ class HostQueues:
     def pause(self, host: Host, seconds: float) -> None:
         pause = Pause(host.name, time.time() + seconds)
         self.obey([pause])
-        self._store.record(pause)
+        # Other processes must hear of it before they send more.
+        self._store.record(self._pause_writer, pause, urgent=True)
 
     def obey(self, pauses: list[Pause]) -> None:
-        """Pauses that other processes and earlier runs were asked for."""
+        """Applies pauses, also those that other processes and earlier runs were asked for."""
         for pause in pauses:
             host = self[pause.host]
             host.paused_until = max(host.paused_until, pause.ends_at)
 
-    def _deal(self, host: Host) -> None:
+    def _count_connections(self, host: Host) -> None:
         settings = self._crawler.settings
-        slot = settings.getdict("DOWNLOAD_SLOTS").get(host.name, {})
-        total = max(1, slot.get("concurrency", settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")))
-        is_paced = slot.get("delay", settings.getfloat("DOWNLOAD_DELAY")) or settings.getbool(
-            "AUTOTHROTTLE_ENABLED"
-        )
-        first = 0 if host.name in self._worker.sitemap_hosts else crc32(host.name.encode())
-        numbers = connection_owners(first, total, self._worker.size, is_paced=bool(is_paced))
-        host.connections = sum(number in self._worker.numbers for number in numbers)
+        own = settings.getdict("DOWNLOAD_SLOTS").get(host.name, {})
+        total = max(1, own.get("concurrency", settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")))
+        delay = own.get("delay", settings.getfloat("DOWNLOAD_DELAY"))
+        is_paced = bool(delay) or settings.getbool("AUTOTHROTTLE_ENABLED")
+        host.connections = self._share.connections(host.name, total, is_paced=is_paced)
         host.limit.largest = max(1, host.connections)
 
     def _send_next(self, host: Host) -> Request:
         *_, request = heapq.heappop(host.queue)
         self._queued -= 1
-        lane = request.meta.get(meta.LANE)
-        if cause := host.long_pause or (lane and lane.stopped_by):
-            request.meta.setdefault(meta.REFUSAL, RequestBlocked(host.name, cause))
+        origin = ORIGIN_STATE.get(request)
+        if cause := host.long_pause or (origin.stopped_by if origin else None):
+            BLOCKED.set(request, BLOCKED.get(request) or RequestBlocked(host.name, cause))
         else:
             host.in_flight += 1
-            request.meta[meta.SLOT] = ConnectionSlot(self, host)
+            SLOT.set(request, ConnectionSlot(self, host, request))
             self._space_out(host)
         self._line_up(host)
         return request
 
     def _space_out(self, host: Host) -> None:
-        # The downloader would keep the delay too, but with requests that count against all hosts.
+        # The downloader's slot holds the delay that AutoThrottle has arrived at.
         slot = self._crawler.engine.downloader.slots.get(host.name)
-        host.next_at = time.time() + (
-            slot.delay if slot else self._crawler.settings.getfloat("DOWNLOAD_DELAY")
-        )
+        delay = slot.delay if slot else self._crawler.settings.getfloat("DOWNLOAD_DELAY")
+        host.next_at = time.time() + delay
         if host.crawl_delay:
             # The delay starts anew with the answer; this one binds the next run if we die first.
             self.pause(host, host.crawl_delay)

@@ -1,18 +1,40 @@
-"""The `Request.meta` keys that the scheduler, the middlewares and the spider share."""
+"""Typed keys of `Request.meta`.
 
-CLAIM = "crawl_claim"
-"""The `Claim` that a request is made for."""
-SLOT = "crawl_turn"
-"""The request's `ConnectionSlot` at its host. Only the scheduler gives one."""
-LANE = "crawl_lane"
-"""The `OriginCrawl` that handed the request out, and hears of each attempt."""
-LAST_FAILURE = "crawl_last_failure"
-"""The response or exception that a retry is made for."""
-NOT_BEFORE = "crawl_not_before"
-"""The scheduler holds the request back until this Unix time."""
-REFUSAL = "crawl_refusal"
-"""A `RequestBlocked` to raise in place of the download."""
-TRUSTED = "crawl_trusted"
-"""The request may go to a private address. Once its address is known: it does."""
-BODY_LIMIT = "crawl_body_limit"
+A key is declared beside the type of its value, so whoever uses it imports that module, and the import
+linter sees the dependency. The keys here hold plain values.
+"""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from scrapy import Request
+from scrapy.http import Response
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class MetaKey(Generic[Value]):
+    """One key of `Request.meta`, with the type of its value."""
+
+    name: str
+
+    def get(self, request: Request | Response) -> Value | None:
+        return request.meta.get(self.name)
+
+    def pop(self, request: Request) -> Value | None:
+        value: Value | None = request.meta.pop(self.name, None)
+        return value
+
+    def set(self, request: Request, value: Value) -> None:
+        request.meta[self.name] = value
+
+
+TRUSTED = MetaKey[bool]("crawl_trusted")
+"""Whether the request may go to a private address. On a response: whether it came from one."""
+BODY_LIMIT = MetaKey[int]("crawl_body_limit")
 """A longer body is not downloaded, and the response comes with its headers alone."""
+NOT_BEFORE = MetaKey[float]("crawl_not_before")
+"""The Unix time until which the scheduler holds a retry back."""
+LAST_FAILURE = MetaKey[Response | Exception]("crawl_last_failure")
+"""The response or exception that a retry is made for."""

@@ -19,7 +19,7 @@ class OutageDetector:
     _outlasts_a_retry: bool = False
 
     @property
-    def is_in_doubt(self) -> bool:
+    def is_suspected(self) -> bool:
         return self.is_stalled or (self._outlasts_a_retry and len(self._failing) >= _MANY_URLS)
 
     def answered(self) -> None:

@@ -1,6 +1,7 @@
 """How long to wait after a failure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from zlib import crc32
 
 from crawlproj.common.http import parse_date
 from crawlproj.common.times import DAY, MINUTE
@@ -64,3 +65,19 @@ class ConcurrencyLimit:
 def connection_owners(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:
     """Which worker has each of a host's connections. A delay is kept by one worker, which has them all."""
     return [(first + (0 if is_paced else number)) % workers for number in range(connections)]
+
+
+@dataclass(slots=True)
+class ConnectionShare:
+    """The part of each host's connections that one process of a run may use."""
+
+    workers: int = 1
+    numbers: set[int] = field(default_factory=lambda: {0})
+    """Its own number among the workers, and those of the workers that it has taken over from."""
+    sitemap_hosts: set[str] = field(default_factory=set)
+    """Worker 0 reads their sitemaps, and so gets their first connection."""
+
+    def connections(self, host: str, total: int, *, is_paced: bool) -> int:
+        first = 0 if host in self.sitemap_hosts else crc32(host.encode())
+        owners = connection_owners(first, total, self.workers, is_paced=is_paced)
+        return sum(owner in self.numbers for owner in owners)

@@ -1,11 +1,10 @@
-"""Each origin's robots.txt, read before anything else, and daily in a long run (RFC 9309)."""
+"""Fetches each origin's robots.txt before anything else, and again daily in a long run (RFC 9309)."""
 
 import asyncio
 import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
@@ -13,12 +12,12 @@ from scrapy.http import Response
 from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.times import DAY
 from crawlproj.common.urls import host_of
-from crawlproj.fetching import meta
 from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
 from crawlproj.fetching.host_records import store_robots, stored_robots
 from crawlproj.fetching.hosts import HostQueues
+from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.pacing import LONGEST_WAIT
-from crawlproj.fetching.requests import run_errand
+from crawlproj.fetching.requests import Access, build_request, fetch
 from crawlproj.fetching.robots_txt import Robots, robots_text
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block
@@ -29,6 +28,8 @@ _RETRY_AFTER_SECONDS = 10
 
 @dataclass(frozen=True, slots=True)
 class RobotsPolicy:
+    """What may be fetched from one origin, as its robots.txt says or as follows from failing to read that."""
+
     rules: Robots | None
     """None: nothing may be fetched."""
     failure: str | None = None
@@ -42,7 +43,7 @@ class RobotsPolicy:
     def allows(self, url: str) -> bool:
         return self.rules is not None and self.rules.allows(url)
 
-    def refusal(self, host: str) -> RequestBlocked:
+    def blocked(self, host: str) -> RequestBlocked:
         if self.is_private:
             return RequestBlocked(host, "is on a private network", Block.PRIVATE)
         if self.rules is None:
@@ -51,28 +52,38 @@ class RobotsPolicy:
 
 
 class RobotsReader:
-    def __init__(self, crawler: Crawler, store: StoreThread, hosts: HostQueues) -> None:
+    """Reads and caches each origin's robots.txt. The store keeps the last good copy for when it fails."""
+
+    def __init__(self, crawler: Crawler, hosts: HostQueues) -> None:
         self._crawler = crawler
-        self._store = store
+        self._store = StoreThread.of(crawler)
         self._hosts = hosts
         self._user_agent = (
             crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
         )
-        self._readings: dict[str, asyncio.Task[RobotsPolicy]] = {}
+        self._readings: dict[tuple[str, str | None], asyncio.Task[RobotsPolicy]] = {}
 
-    def policy(self, origin: str, *, trusted: bool, login: str | None = None) -> asyncio.Task[RobotsPolicy]:
-        if origin not in self._readings or _is_outdated(self._readings[origin], trusted=trusted):
-            self._readings[origin] = asyncio.create_task(self._read(origin, trusted, login))
-        return self._readings[origin]
+    def policy(self, origin: str, access: Access) -> asyncio.Task[RobotsPolicy]:
+        """The origin's policy, read once for each login: without one, the file may answer 401."""
+        key = origin, access.login
+        if key not in self._readings or _is_outdated(self._readings[key], trusted=access.trusted):
+            self._readings[key] = asyncio.create_task(self._read(origin, access))
+        return self._readings[key]
 
     def close(self) -> None:
         for reading in self._readings.values():
             reading.cancel()
 
-    async def _read(self, origin: str, trusted: bool, login: str | None) -> RobotsPolicy:
+    async def _read(self, origin: str, access: Access) -> RobotsPolicy:
         if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
             return RobotsPolicy(self._rules(origin, ""))
-        answer = await run_errand(self._crawler, self._request(origin, trusted, login))
+        request = build_request(
+            f"{origin}/robots.txt",
+            access,
+            body_limit=self._crawler.settings.getint("DOWNLOAD_MAXSIZE"),
+            meta={"dont_obey_robotstxt": True, "redirect_ttl": _MOST_REDIRECTS},
+        )
+        answer = await fetch(self._crawler, request)
         if (
             isinstance(answer, RequestBlocked)
             and answer.block is Block.PRIVATE
@@ -83,23 +94,11 @@ class RobotsReader:
         if failure is None:
             text = robots_text(answer.body) if isinstance(answer, Response) and answer.status < 300 else ""
             await self._store.transact(store_robots, self._store.db, origin, text)
-            is_private = isinstance(answer, Response) and bool(answer.meta.get(meta.TRUSTED))
+            is_private = isinstance(answer, Response) and bool(TRUSTED.get(answer))
             return RobotsPolicy(self._rules(origin, text), came_from_private=is_private)
         last_good = await self._store.transact(stored_robots, self._store.db, origin)
         rules = None if last_good is None else self._rules(origin, last_good)
         return RobotsPolicy(rules, failure, had_answer=isinstance(answer, Response | RequestBlocked))
-
-    def _request(self, origin: str, trusted: bool, login: str | None) -> Request:
-        return Request(
-            f"{origin}/robots.txt",
-            headers={"Authorization": login} if login else None,
-            meta={
-                "dont_obey_robotstxt": True,
-                "redirect_ttl": _MOST_REDIRECTS,
-                meta.TRUSTED: trusted,
-                meta.BODY_LIMIT: self._crawler.settings.getint("DOWNLOAD_MAXSIZE"),
-            },
-        )
 
     def _rules(self, origin: str, text: str) -> Robots:
         rules = Robots(text, self._user_agent)
@@ -112,7 +111,10 @@ class RobotsReader:
 
 
 def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:
-    """A watcher runs for months."""
+    """Whether robots.txt must be read again: after a day, or sooner if it could not be read.
+
+    A feed watcher runs for months, so one reading is not enough.
+    """
     if not reading.done() or reading.cancelled() or reading.exception():
         return False
     policy = reading.result()
@@ -122,7 +124,10 @@ def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:
 
 
 def _failure_of(answer: Response | BaseException) -> str | None:
-    """A 4xx, or redirects that lead nowhere, are no failure: they say that there are no rules."""
+    """Why robots.txt could not be read.
+
+    A 4xx, or redirects that lead nowhere, only mean that there are no rules.
+    """
     if isinstance(answer, RequestBlocked):
         return f"robots.txt: {answer}"
     if not isinstance(answer, Response):

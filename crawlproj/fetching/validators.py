@@ -1,23 +1,41 @@
+"""Conditional GET: the `ETag` and `Last-Modified` of a download, and when to send them back."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 from zlib import crc32
 
-from crawlproj.common.http import parse_date
+from crawlproj.common.http import header_value, parse_date
 from crawlproj.common.times import DAY
 
-_TRUST_VALIDATORS_FOR = 30 * DAY
+CONDITIONAL_HEADERS = ("If-None-Match", "If-Modified-Since")
+_TRUSTED_FOR = 30 * DAY
 
 
-def validator_headers(etag: str | None, last_modified: str | None) -> dict[str, bytes]:
-    validators = {"If-None-Match": etag, "If-Modified-Since": last_modified}
-    return {name: value.encode("latin-1") for name, value in validators.items() if value}
+class Validators(NamedTuple):
+    """What tells whether a page, sitemap or feed has changed since it was downloaded."""
 
+    etag: str | None = None
+    last_modified: str | None = None
+    downloaded_at: float = 0
+    digest: str | None = None
+    """The hash of the body, for servers that ignore the headers."""
 
-def usable_last_modified(header: str | None, fetched_at: float) -> str | None:
-    """A date in the future would make the server answer 304 to every edit before it."""
-    modified = parse_date(header)
-    return header if modified is not None and modified <= fetched_at else None
+    @classmethod
+    def of(cls, headers: Mapping[Any, Any], downloaded_at: float, digest: str | None = None) -> "Validators":
+        """Reads them from a response's headers.
 
+        A date in the future is dropped, as it would make the server answer 304 to every edit before it.
+        """
+        etag, modified = header_value(headers, "ETag"), header_value(headers, "Last-Modified")
+        is_past = (date := parse_date(modified)) is not None and date <= downloaded_at
+        return cls(etag or None, modified if is_past else None, downloaded_at, digest)
 
-def trusts_validators(url: str, downloaded_at: float, now: float) -> bool:
-    """Validators can be stuck, so each page is downloaded in full about monthly, not all on one day."""
-    spread = crc32(url.encode()) % 1000 / 1000
-    return now - downloaded_at < _TRUST_VALIDATORS_FOR * (1 - spread / 5)
+    def headers(self, url: str, now: float) -> dict[str, bytes]:
+        """The headers that make a request conditional.
+
+        A server's validators can be stuck, so there are none after about a month. The day differs by URL.
+        """
+        if now - self.downloaded_at >= _TRUSTED_FOR * (1 - crc32(url.encode()) % 1000 / 5000):
+            return {}
+        values = zip(CONDITIONAL_HEADERS, (self.etag, self.last_modified), strict=True)
+        return {name: value.encode("latin-1") for name, value in values if value}

@@ -1,37 +1,32 @@
-"""Whether a request goes out, and as whom."""
+"""The first two middlewares: one stops blocked requests, and one takes passwords out of URLs."""
 
 from scrapy import Request
 from scrapy.http import Response
 
-from crawlproj.common.urls import parse_address
-from crawlproj.fetching import meta
+from crawlproj.common.urls import has_userinfo, parse_address
+from crawlproj.fetching.failures import BLOCKED
+from crawlproj.fetching.meta import LAST_FAILURE
+from crawlproj.fetching.requests import Access
 
 
-class RefusalMiddleware:
-    """The scheduler cannot call an errback, so it marks what it refuses and sends it this far."""
+class BlockedRequestMiddleware:
+    """Raises the error that the scheduler has marked a request with, as a scheduler cannot call errbacks."""
 
     def process_request(self, request: Request) -> Response | None:
-        refusal, last_failure = (
-            request.meta.pop(meta.REFUSAL, None),
-            request.meta.pop(meta.LAST_FAILURE, None),
-        )
-        if refusal is None:
+        blocked, last_failure = BLOCKED.pop(request), LAST_FAILURE.pop(request)
+        if blocked is None:
             return None
-        # A retry that is refused ends as its last attempt did.
+        # A retry that is blocked ends as its last attempt did.
         request.meta["dont_retry"] = True
         if isinstance(last_failure, Response):
             return last_failure
-        raise last_failure or refusal
+        raise last_failure or blocked
 
 
 class LoginMiddleware:
     """Moves a password from the URL, where logs would show it, to a header for that origin."""
 
     def process_request(self, request: Request) -> Request | None:
-        if "@" not in request.url or "@" not in request.url.split("/", 3)[2]:
+        if not has_userinfo(request.url):
             return None
-        address = parse_address(request.url)
-        replaced = request.replace(url=address.url, dont_filter=True)
-        if address.login:
-            replaced.headers["Authorization"] = address.login
-        return replaced
+        return Access.of(request).apply(request.replace(url=parse_address(request.url).url, dont_filter=True))

@@ -13,8 +13,8 @@ from twisted.internet.interfaces import IResolutionReceiver
 from zope.interface import implementer
 
 from crawlproj.common.urls import is_private
-from crawlproj.fetching import meta
 from crawlproj.fetching.failures import RequestBlocked
+from crawlproj.fetching.meta import TRUSTED
 from crawlproj.store.visits import Block
 
 
@@ -35,10 +35,10 @@ class PrivateAddressMiddleware:
         # A proxy may know names that this machine does not.
         if private is None and not request.meta.get("proxy"):
             raise CannotResolveHostError(host)
-        if private and not request.meta.get(meta.TRUSTED, True):
+        if private and TRUSTED.get(request) is False:
             raise RequestBlocked(host, "is on a private network", Block.PRIVATE)
         # A redirect inherits this, so the trust ends at the first public host.
-        request.meta[meta.TRUSTED] = bool(private)
+        TRUSTED.set(request, bool(private))
 
     async def _is_private(self, host: str) -> bool | None:
         with suppress(ValueError):

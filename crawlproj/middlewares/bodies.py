@@ -10,7 +10,7 @@ from scrapy.responsetypes import responsetypes
 
 from crawlproj.common.compression import DamagedBodyError, decompress
 from crawlproj.common.http import Outcome, header_text, outcome_of
-from crawlproj.fetching import meta
+from crawlproj.fetching.meta import BODY_LIMIT
 
 _RECEIVED = "crawl_bytes_received"
 _LARGEST_STORABLE = 900_000_000
@@ -30,11 +30,11 @@ class BodyMiddleware:
         return middleware
 
     def process_request(self, request: Request) -> None:
-        if meta.BODY_LIMIT in request.meta:
+        if BODY_LIMIT.get(request) is not None:
             request.meta.update({"download_maxsize": 0, "download_fail_on_dataloss": False, _RECEIVED: 0})
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if meta.BODY_LIMIT not in request.meta:
+        if BODY_LIMIT.get(request) is None:
             return response
         codings = header_text(b",".join(response.headers.pop("Content-Encoding", [])))
         if "download_stopped" in response.flags:
@@ -50,11 +50,15 @@ class BodyMiddleware:
         return _with_body(response, b"", "download_stopped") if body is None else _with_body(response, body)
 
     def _stop_if_announced_too_long(self, body_length: object, request: Request) -> None:
-        if meta.BODY_LIMIT in request.meta and isinstance(body_length, int) and body_length > _limit(request):
+        if (
+            BODY_LIMIT.get(request) is not None
+            and isinstance(body_length, int)
+            and body_length > _limit(request)
+        ):
             raise StopDownload(fail=False)
 
     def _stop_if_too_long(self, data: bytes, request: Request) -> None:
-        if meta.BODY_LIMIT in request.meta:
+        if BODY_LIMIT.get(request) is not None:
             request.meta[_RECEIVED] += len(data)
             if request.meta[_RECEIVED] > _limit(request):
                 raise StopDownload(fail=False)
@@ -62,8 +66,7 @@ class BodyMiddleware:
 
 def _limit(request: Request) -> int:
     """As with `DOWNLOAD_MAXSIZE`, 0 asks for no limit."""
-    limit: int = request.meta[meta.BODY_LIMIT]
-    return min(limit or _LARGEST_STORABLE, _LARGEST_STORABLE)
+    return min(BODY_LIMIT.get(request) or _LARGEST_STORABLE, _LARGEST_STORABLE)
 
 
 def _damaged(response: Response) -> Response:

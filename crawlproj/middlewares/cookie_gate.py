@@ -1,4 +1,4 @@
-"""Pages behind a redirect that only sets a cookie."""
+"""Gets pages past cookie gates: redirects that only set a cookie, and then lead back to the page."""
 
 from dataclasses import dataclass
 
@@ -7,77 +7,25 @@ from scrapy.http import Response
 
 from crawlproj.common.http import REDIRECT_STATUSES, TEMPORARY_REDIRECT_STATUSES
 from crawlproj.common.urls import location_target, origin_of
-from crawlproj.fetching import meta
+from crawlproj.crawl.claims import CLAIM, REOPENS
+from crawlproj.fetching.meta import MetaKey
+from crawlproj.fetching.validators import CONDITIONAL_HEADERS
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.scope import MAX_REDIRECTS
 
-_DETOUR = "crawl_detour"
+_REMEMBERED_REDIRECTS = 10_000
 _LONGEST_DETOUR = 5
 
-_REMEMBERED_REDIRECTS = 10_000
 
-
-@dataclass(slots=True)
-class _Detour:
-    first_answer: Response
-    steps: int = 0
-
-
-class CookieGateMiddleware:
-    """Follows a redirect on the spot when it is likely to come straight back with a cookie.
-
-    That is a redirect to itself that sets one, or a temporary redirect of a page that was last read
-    with cookies, which no run keeps. If it does not come back, the first answer stands.
-    """
-
-    def process_response(self, request: Request, response: Response) -> Request | Response:
-        claim: Claim | None = request.meta.get(meta.CLAIM)
-        detour: _Detour | None = request.meta.get(_DETOUR)
-        if claim is None or (detour and request.url == claim.request_url):
-            return response
-        target = _target_within_origin(request, response)
-        if detour is None and target and _is_gate(claim, response, target):
-            response.request = request
-            detour = _Detour(response)
-        if detour is None:
-            return response
-        if target is None or detour.steps == _LONGEST_DETOUR:
-            return detour.first_answer
-        detour.steps += 1
-        return request.replace(
-            url=target, meta=request.meta | {_DETOUR: detour, "dont_obey_robotstxt": False}
-        )
-
-    def process_exception(self, request: Request, exception: Exception) -> Response | None:
-        detour: _Detour | None = request.meta.get(_DETOUR)
-        if detour is None or request.url == request.meta[meta.CLAIM].request_url:
-            return None
-        # It passes this middleware again, where the detour's last step ends it.
-        detour.steps = _LONGEST_DETOUR
-        return detour.first_answer
-
-
-def _target_within_origin(request: Request, response: Response) -> str | None:
-    location = response.headers.get("Location") if response.status in REDIRECT_STATUSES else None
-    target = location_target(request.url, location) if location else None
-    return target if target and origin_of(target) == origin_of(request.url) else None
-
-
-def _is_gate(claim: Claim, response: Response, target: str) -> bool:
-    if target == claim.request_url:
-        return "Set-Cookie" in response.headers
-    return claim.needed_cookies and response.status in TEMPORARY_REDIRECT_STATUSES
-
-
-class CookieGates:
-    """Watches a run's redirects for a round trip that set a cookie on the way."""
+class RedirectLoops:
+    """Tells a cookie gate from an endless loop, by the redirects that a run has seen."""
 
     def __init__(self) -> None:
         self._redirects: dict[str, tuple[str, bool]] = {}
         self._tried_again: set[str] = set()
 
-    def opens(self, url: str, target: str, *, sets_cookie: bool) -> bool:
-        """Note a redirect, and say whether its target deserves a second visit. Each URL gets one."""
+    def opens_gate(self, url: str, target: str, *, sets_cookie: bool) -> bool:
+        """Notes a redirect, and says whether it closes a loop that set a cookie. A target opens once."""
         self._redirects[url] = (target, sets_cookie)
         if len(self._redirects) > _REMEMBERED_REDIRECTS:
             del self._redirects[next(iter(self._redirects))]
@@ -96,3 +44,64 @@ class CookieGates:
             if url == start:
                 return got_cookie
         return False
+
+
+@dataclass(slots=True)
+class _Detour:
+    """Redirects that are being followed for a page, and the page's own answer in case they do not return."""
+
+    request: Request
+    response: Response
+    steps: int = 0
+
+
+_DETOUR = MetaKey[_Detour]("crawl_detour")
+
+
+class CookieGateMiddleware:
+    """Has a page asked for again once its redirects have led back to it with a cookie.
+
+    Each redirect is usually a visit of its own. But a page that was last read with cookies, which no run
+    keeps, would be logged as moved meanwhile, so its temporary redirect is followed on the spot.
+    """
+
+    def __init__(self) -> None:
+        self._loops = RedirectLoops()
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:
+        claim, detour = CLAIM.get(request), _DETOUR.get(request)
+        if claim is None or (detour and request.url == claim.request_url):
+            return response
+        location = response.headers.get("Location") if response.status in REDIRECT_STATUSES else None
+        target = location_target(request.url, location) if location else None
+        if detour is None and target and self._starts_detour(request, response, claim, target):
+            response.request = request
+            detour = _Detour(request, response)
+        return _next_step(detour, claim, target) if detour else response
+
+    def process_exception(self, request: Request, exception: Exception) -> Response | None:
+        detour = _DETOUR.get(request)
+        if detour is None or request.url == detour.request.url:
+            return None
+        # It passes this middleware again, where the detour's last step ends it.
+        detour.steps = _LONGEST_DETOUR
+        return detour.response
+
+    def _starts_detour(self, request: Request, response: Response, claim: Claim, target: str) -> bool:
+        if self._loops.opens_gate(claim.request_url, target, sets_cookie="Set-Cookie" in response.headers):
+            if target == claim.request_url:
+                return True
+            # That page's visit is over, so it becomes due again.
+            REOPENS.set(request, target)
+        return claim.needed_cookies and response.status in TEMPORARY_REDIRECT_STATUSES
+
+
+def _next_step(detour: _Detour, claim: Claim, target: str | None) -> Request | Response:
+    if not target or origin_of(target) != origin_of(claim.request_url) or detour.steps == _LONGEST_DETOUR:
+        return detour.response
+    detour.steps += 1
+    step = detour.request.replace(url=target, meta=detour.request.meta | {"dont_obey_robotstxt": False})
+    _DETOUR.set(step, detour)
+    for name in CONDITIONAL_HEADERS if target != claim.request_url else ():
+        step.headers.pop(name, None)
+    return step

@@ -1,4 +1,4 @@
-"""Tells the scheduler how each attempt went, so that it can pace the host and notice an outage."""
+"""Reports how each download went, so that its host can be paced and an outage noticed."""
 
 import time
 
@@ -7,40 +7,33 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawlproj.common.http import Outcome, header_value, outcome_of
-from crawlproj.fetching import meta
 from crawlproj.fetching.failures import describe
+from crawlproj.fetching.hosts import SLOT
 from crawlproj.fetching.pacing import retry_after
 
 
 class FeedbackMiddleware:
-    """It sits next to the downloader, where it sees every answer and every exception first."""
+    """Frees a request's connection slot. It sits next to the downloader, and so sees every attempt."""
 
     def process_response(self, request: Request, response: Response) -> Response:
-        if turn := request.meta.get(meta.SLOT):
+        if slot := SLOT.get(request):
             if outcome_of(response.status) is Outcome.FAILED:
-                turn.failed(asked_wait(response))
-                _tell_lane(request, f"it answers {response.status}")
+                slot.failed(f"it answers {response.status}", asked_wait(response))
             else:
-                turn.answered(request.meta.get("download_latency", 0))
-                _tell_lane(request, None)
+                slot.answered(request.meta.get("download_latency", 0))
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        if turn := request.meta.get(meta.SLOT):
+        if slot := SLOT.get(request):
             if isinstance(exception, IgnoreRequest):
-                turn.unused()
+                slot.unused()
             else:
-                turn.failed(None)
-                _tell_lane(request, describe(exception))
+                slot.failed(describe(exception))
 
 
 def asked_wait(response: Response) -> float | None:
+    """The seconds that a failed response asks for with `Retry-After`."""
     if outcome_of(response.status) is not Outcome.FAILED:
         return None
     asked, date = (header_value(response.headers, name) for name in ("Retry-After", "Date"))
     return retry_after(asked, date, time.time())
-
-
-def _tell_lane(request: Request, failure: str | None) -> None:
-    if lane := request.meta.get(meta.LANE):
-        lane.attempted(request.url, failure, request.meta[meta.SLOT].began)

@@ -11,11 +11,9 @@ from scrapy.settings import BaseSettings
 
 from crawlproj.common.times import parse_duration
 from crawlproj.common.urls import identity
+from crawlproj.crawl.claims import CLAIM
 from crawlproj.errors import UsageError
-from crawlproj.fetching import meta
-from crawlproj.fetching.validators import validator_headers
 from crawlproj.sites.due import due_at
-from crawlproj.sites.frontier import Claim
 from crawlproj.sites.options import DEFAULT_MAX_AGE
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.urls import last_visit_of
@@ -32,9 +30,9 @@ class FreshnessMiddleware:
         return cls(crawler)
 
     async def process_request(self, request: Request) -> None:
-        if claim := request.meta.get(meta.CLAIM):
-            _make_conditional(request, claim)
-        elif request.method == "GET" and not request.meta.get("dont_cache") and await self._is_fresh(request):
+        # A claimed URL is due by the same rule, under its site's `max_age`.
+        is_exempt = CLAIM.get(request) or request.method != "GET" or request.meta.get("dont_cache")
+        if not is_exempt and await self._is_fresh(request):
             self._crawler.stats.inc_value("freshness/skipped")
             raise IgnoreRequest(f"{request.url} was seen recently")
 
@@ -59,11 +57,3 @@ def _seconds(age: object, default: float) -> float:
     if age is None:
         return default
     return parse_duration(str(age.total_seconds() if isinstance(age, timedelta) else age))
-
-
-def _make_conditional(request: Request, claim: Claim) -> None:
-    """A claim is due by the same rule, under its site's `max_age`."""
-    for name in ("If-None-Match", "If-Modified-Since"):
-        request.headers.pop(name, None)
-    if claim.stored and request.url == claim.request_url:
-        request.headers.update(validator_headers(claim.stored.etag, claim.stored.last_modified))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from crawlproj.changes.log import last_seq
 from crawlproj.store.database import Database, batch
 
 
@@ -61,11 +60,10 @@ def set_site_subscriber(db: Database, site_id: int, target: str) -> None:
     ):
         db.run(
             """INSERT INTO subscribers (site_id, target, told_to) VALUES (:site, :target, (
-                SELECT :seq FROM run_sites JOIN runs USING (run_id)
+                SELECT (SELECT coalesce(max(seq), 0) FROM changes) FROM run_sites JOIN runs USING (run_id)
                 WHERE site_id = :site AND finished_at IS NOT NULL LIMIT 1))""",
             site=site_id,
             target=target,
-            seq=last_seq(db),
         )
 
 

@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlproj.common.urls import host_of, identity
-from crawlproj.fetching.validators import trusts_validators
+from crawlproj.fetching.requests import Access
+from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
@@ -30,27 +31,36 @@ _HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
     AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL)"""
 
 
-class StoredAnswer(NamedTuple):
-    """What a 304 would confirm."""
+class RunInfo(NamedTuple):
+    """What a worker needs to join a run."""
+
+    run_id: int
+    started_at: float
+    site_ids: list[int]
+    sitemap_hosts: set[str]
+
+
+class StoredResponse(NamedTuple):
+    """The stored copy of a page, as a 304 would confirm it."""
 
     status_code: int
     content_type: str | None
     size: int | None
-    etag: str | None
-    last_modified: str | None
+    validators: Validators
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """A due URL that one worker has taken, with all that its request needs."""
+
     url: str
     """The key of the row, which a person may have spelled."""
     request_url: str
     wants_body: bool
-    trusted: bool
-    stored: StoredAnswer | None = None
+    access: Access
+    stored: StoredResponse | None = None
     """None: ask unconditionally."""
     needed_cookies: bool = False
-    login: str | None = field(default=None, repr=False)
 
 
 class _DueRow(NamedTuple):
@@ -78,14 +88,16 @@ class _DueOrigin(NamedTuple):
 class Frontier:
     """A URL is due if it was when the run began, so every run ends however short `max_age` is."""
 
-    def __init__(
-        self, db: Database, sites: Sites, site_ids: list[int], worker_id: int, started_at: float
-    ) -> None:
+    def __init__(self, db: Database, sites: Sites, run: RunInfo, worker_id: int) -> None:
         self._db = db
         self._sites = sites
-        self._site_ids = site_ids
+        self._run_id, self._due_by, self._site_ids = run.run_id, run.started_at, run.site_ids
         self._worker_id = worker_id
-        self._due_by = started_at
+
+    def pages_left(self) -> int | None:
+        """What remains of `max_pages`, which all workers share. None: there is no limit."""
+        left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self._run_id)
+        return left
 
     def due_origins(self) -> dict[str, list[int]]:
         """Origins with due URLs, claimed or not, and the sites that they are due for."""
@@ -114,7 +126,10 @@ class Frontier:
         return count
 
     def claim(self, origin: str, site_ids: list[int], limit: int, now: float) -> list[Claim]:
+        """Claims up to `limit` of the origin's due URLs, within `max_pages`."""
         claims: list[Claim] = []
+        if (left := self.pages_left()) is not None:
+            limit = min(limit, left)
         for site in map(self._sites.get, site_ids):
             if rows := self._unclaimed(origin, site, self._fair_share(origin, site, limit - len(claims))):
                 self._db.run(
@@ -127,7 +142,18 @@ class Frontier:
                 claims += [_claim_of(row, self._login_for(row, site), now) for row in rows]
             if len(claims) == limit:
                 break
+        if left is not None:
+            _add_to_pages_left(self._db, self._run_id, -len(claims))
         return claims
+
+    def still_claimed(self, urls: list[str]) -> list[str]:
+        """Those of this worker's URLs whose visits have not been committed yet."""
+        return self._db.column(
+            f"""SELECT url FROM urls CROSS JOIN claims USING (url_id)
+            WHERE url IN {batch("urls", "url")} AND worker_id = :me""",
+            urls=urls,
+            me=self._worker_id,
+        )
 
     def hold_host(self, host: str, now: float) -> int | None:
         """A claim on no URL, for a sitemap under a `Crawl-delay`. None: it is not our turn."""
@@ -171,7 +197,7 @@ class Frontier:
                 origin=origin,
             ):
                 request_url, trusted = identity(url) or url, self.trusts_any(origin, site)
-                return Claim(url, request_url, False, trusted, login=site.login_for(request_url))
+                return Claim(url, request_url, False, Access(site.login_for(request_url), trusted))
         return None
 
     def _login_for(self, row: _DueRow, site: Site) -> str | None:
@@ -233,6 +259,12 @@ def release_claims(db: Database, urls: list[str]) -> None:
     )
 
 
+def give_back(db: Database, run_id: int | None, urls: list[str]) -> None:
+    """Releases claims that ended without a visit, and returns them to the run's `max_pages`."""
+    release_claims(db, urls)
+    _add_to_pages_left(db, run_id, len(urls))
+
+
 def put_off(db: Database, skips: Sequence[Skip]) -> None:
     """Move due times to now, which is past this run's start and before the next one's."""
     _move_due_times(db, [(skip.url, skip.time) for skip in skips], "due_at < given.time")
@@ -240,6 +272,11 @@ def put_off(db: Database, skips: Sequence[Skip]) -> None:
 
 def make_due(db: Database, urls: list[str]) -> None:
     _move_due_times(db, [(url, AT_ONCE) for url in urls], "due_at > given.time")
+
+
+def _add_to_pages_left(db: Database, run_id: int | None, pages: int) -> None:
+    update = "UPDATE runs SET pages_left = pages_left + :pages WHERE run_id = :run AND pages_left IS NOT NULL"
+    db.run(update, run=run_id, pages=pages)
 
 
 def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str) -> None:
@@ -251,20 +288,12 @@ def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str
 
 
 def _claim_of(row: _DueRow, login: str | None, now: float) -> Claim:
-    request_url = identity(row.url) or row.url
-    stored = StoredAnswer(row.status_code, row.content_type, row.size, row.etag, row.last_modified)
+    url, access = identity(row.url) or row.url, Access(login, bool(row.trusted))
+    validators = Validators(row.etag, row.last_modified, row.downloaded_at or 0)
     can_revalidate = (
-        row.was_visited
-        and (row.etag or row.last_modified)
-        and not (row.wants_body and row.checked_only)
-        and trusts_validators(row.url, row.downloaded_at or 0, now)
+        row.was_visited and validators.headers(url, now) and not (row.wants_body and row.checked_only)
     )
-    return Claim(
-        row.url,
-        request_url,
-        bool(row.wants_body),
-        bool(row.trusted),
-        stored if can_revalidate else None,
-        bool(row.with_cookies),
-        login,
+    stored = (
+        StoredResponse(row.status_code, row.content_type, row.size, validators) if can_revalidate else None
     )
+    return Claim(row.url, url, bool(row.wants_body), access, stored, bool(row.with_cookies))

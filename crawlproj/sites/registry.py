@@ -99,8 +99,11 @@ class Sites:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._read: dict[int, Site] = {}
+        self._retries = db.retries
 
     def get(self, site_id: int, revision: int | None = None) -> Site:
+        if self._retries != self._db.retries:
+            self._read, self._retries = {}, self._db.retries
         if revision is None:
             revision = self._db.value("SELECT revision FROM sites WHERE site_id = :id", id=site_id)
         if site_id not in self._read or self._read[site_id].revision != revision:
@@ -148,10 +151,6 @@ class Sites:
             "UPDATE sites SET learned = :json WHERE site_id = :id", id=site.site_id, json=learned.to_json()
         )
         site.learned, site.revision = learned, self.revise(site.site_id)
-
-    def forget_all(self) -> None:
-        """For when a transaction that revised some was undone."""
-        self._read.clear()
 
     def reread(self, site_id: int) -> Site:
         self._read.pop(site_id, None)

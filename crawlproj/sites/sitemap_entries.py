@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import is_announcement
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.traps import is_trap
@@ -15,15 +16,10 @@ _ENTRIES_AT_ONCE = 5000
 
 
 class KnownSitemap(NamedTuple):
-    etag: str | None = None
-    last_modified: str | None = None
-    downloaded_at: float = 0
-    digest: str | None = None
-    children: str = "[]"
+    """A sitemap file as it was last read. `children` are the files that it names, if it is an index."""
 
-    @property
-    def child_urls(self) -> list[str]:
-        return list(json.loads(self.children))
+    validators: Validators
+    children: list[str]
 
 
 class _Entry(NamedTuple):
@@ -35,7 +31,7 @@ class _Entry(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class SitemapRound:
+class StoredSitemaps:
     """One site's reading of its sitemaps in one run."""
 
     db: Database
@@ -49,16 +45,19 @@ class SitemapRound:
         return -self.site_id
 
     def known(self, url: str) -> KnownSitemap | None:
-        query = f"SELECT {', '.join(KnownSitemap._fields)} FROM sitemaps WHERE site_id = :site AND url = :url"
-        return next(iter(self.db.rows(KnownSitemap, query, site=self.site_id, url=url)), None)
+        of_file = "FROM sitemaps WHERE site_id = :site AND url = :url"
+        validators = self.db.row(
+            Validators, f"SELECT {', '.join(Validators._fields)} {of_file}", site=self.site_id, url=url
+        )
+        children = self.db.value(f"SELECT children {of_file}", site=self.site_id, url=url)
+        return KnownSitemap(validators, json.loads(children)) if validators else None
 
-    def remember(self, url: str, version: KnownSitemap, dates: dict[str, float | None] | None) -> None:
+    def save(self, url: str, file: KnownSitemap, dates: dict[str, float | None] | None) -> None:
         """Without `dates`, its content is as before."""
         sitemap_id = self._id_of(url)
-        assignments = ", ".join(f"{name} = :{name}" for name in KnownSitemap._fields)
-        self.db.run(
-            f"UPDATE sitemaps SET {assignments} WHERE sitemap_id = :id", id=sitemap_id, **version._asdict()
-        )
+        values = file.validators._asdict() | {"children": json.dumps(file.children)}
+        assignments = ", ".join(f"{name} = :{name}" for name in values)
+        self.db.run(f"UPDATE sitemaps SET {assignments} WHERE sitemap_id = :id", id=sitemap_id, **values)
         if dates is None:
             return
         site = self.planner.sites.get(self.site_id)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
-from crawlproj.errors import StoreError
+from crawlproj.errors import StoreLockedError
 
 logger = logging.getLogger(__name__)
 
@@ -85,6 +85,8 @@ class Database(ABC):
         """For messages: it holds no password."""
         self.is_patient: Callable[[], bool] = lambda: True
         """Whether to go on waiting for another process, or for the server."""
+        self.retries = 0
+        """How often work was undone and repeated. Whatever was cached from that work is wrong."""
 
     @abstractmethod
     def prepare_to_crawl(self) -> None:
@@ -123,7 +125,7 @@ class Database(ABC):
     def snapshot(self) -> AbstractContextManager[None]:
         """All reads inside see one state of the store, and hold up no writer."""
 
-    def retrying(self, work: Callable[[], Result], *, on_retry: Callable[[], None]) -> Result:
+    def retrying(self, work: Callable[[], Result]) -> Result:
         """Does a transaction again if a lost connection undid it."""
         return work()
 
@@ -184,6 +186,6 @@ class Database(ABC):
             if try_to_begin():
                 return
             if not self.is_patient() or time.monotonic() > give_up_at:
-                raise StoreError(f"cannot use the store {self.name}: another process keeps it locked")
+                raise StoreLockedError(f"cannot use the store {self.name}: another process keeps it locked")
             if attempt == 0:
                 logger.warning("Waiting for another process that is writing to the store.")

@@ -1,30 +1,31 @@
-"""A crawl's way to the store: one thread owns the connection, and work reaches it in batches."""
+"""The thread that owns a crawl's connection to the store, and commits its writes in batches."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Container
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from crawlproj.common.text import printable
-from crawlproj.crawl.summary import count
-from crawlproj.errors import CrawlError, StoreError, UsageError
-from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error
-from crawlproj.fetching.host_records import Pause
+from crawlproj.errors import CrawlError, StoreError, StoreLockedError, UsageError
+from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error, interruption
+from crawlproj.store.database import Database
 from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
-from crawlproj.store.visits import Visit
 
 logger = logging.getLogger(__name__)
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Record = TypeVar("Record")
 
 
 _FLUSH_SECONDS = 0.25
@@ -32,25 +33,46 @@ _MAX_UNWRITTEN_RECORDS = 1000
 _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 
 
+class Writer(ABC, Generic[Record]):
+    """Writes one feature's records to the store, a batch at a time. Its methods run in the store's thread."""
+
+    def prepare(self, records: list[Record]) -> None:
+        """Does slow reading for a batch. It runs just before the transaction, and so holds no lock."""
+
+    @abstractmethod
+    def write(self, records: list[Record]) -> None:
+        """Writes a batch, inside the transaction."""
+
+
+def commit(
+    db: Database, batches: Mapping[Writer[Any], list[Any]], functions: Iterable[Callable[[], Any]] = ()
+) -> list[Any]:
+    """Writes the batches and then calls the functions, in one transaction. Returns the functions' results."""
+    for writer, records in batches.items():
+        writer.prepare(records)
+    with db.transaction():
+        for writer, records in batches.items():
+            writer.write(records)
+        return [function() for function in functions]
+
+
 class StoreThread:
-    """`db` and `writer` are for use in functions that are given to `transact`, and nowhere else."""
+    """The Scrapy extension through which a crawl uses the store.
+
+    Records and function calls queue up, and each batch of them is one transaction. Use `db` only in a
+    `Writer`, or in a function that is given to `transact` or `read`.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
-        self.claimed: Container[str] = ()
-        """The URLs that this process has claimed and not yet settled."""
-        self.listeners: list[Callable[[Any], None]] = [partial(count, crawler)]
         self._crawler = crawler
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
         self.db = self._thread.submit(open_store, store_location(crawler.settings)).result()
         self.db.is_patient = lambda: crawler.crawling
-        from crawlproj.crawl.page_writer import PageWriter
-
-        self.writer = PageWriter(self.db)
-        self._records: list[Any] = []
+        self._records: defaultdict[Writer[Any], list[Any]] = defaultdict(list)
         self._unwritten_bytes = 0
         self._calls: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
-        self._has_calls = asyncio.Event()
+        self._is_urgent = asyncio.Event()
         self._writing: asyncio.Task[None] | None = None
         self._error: CrawlError | None = None
         self._latest = 0.0
@@ -83,26 +105,19 @@ class StoreThread:
         self._latest = max(time.time(), self._latest + 1e-6)
         return self._latest
 
-    def record(self, record: object) -> None:
-        """It is committed within a moment, together with the records made just before it."""
+    def record(self, writer: Writer[Record], record: Record, *, size: int = 0, urgent: bool = False) -> None:
+        """Queues a record with `size` bytes of body. It is committed soon, or at once if urgent."""
         if self._error:
             return
-        from crawlproj.addon.stored_responses import Fetch
-
-        self._records.append(record)
-        if isinstance(record, Visit) and record.copy:
-            self._unwritten_bytes += len(record.copy.body or b"")
-        if isinstance(record, Fetch) and record.download:
-            self._unwritten_bytes += len(record.download.reply.body)
-        if isinstance(record, Pause):
-            # Other processes must hear of it before they send more.
-            self._has_calls.set()
-        for listener in self.listeners:
-            listener(record)
+        self._records[writer].append(record)
+        self._unwritten_bytes += size
+        if urgent:
+            self._is_urgent.set()
 
     async def wait_for_room(self) -> None:
         """Holds the crawl back while the store lags."""
-        if len(self._records) > _MAX_UNWRITTEN_RECORDS or self._unwritten_bytes > _MAX_UNWRITTEN_BYTES:
+        unwritten = sum(map(len, self._records.values()))
+        if unwritten > _MAX_UNWRITTEN_RECORDS or self._unwritten_bytes > _MAX_UNWRITTEN_BYTES:
             await self.flush()
 
     async def flush(self) -> None:
@@ -118,7 +133,7 @@ class StoreThread:
             raise self._error
         done: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._calls.append((partial(function, *args, **kwargs), done))
-        self._has_calls.set()
+        self._is_urgent.set()
         return await done
 
     async def transact_or_refuse(
@@ -144,7 +159,7 @@ class StoreThread:
             raise self._error
         work = partial(function, *args, **kwargs)
         try:
-            return await asyncio.wrap_future(self._thread.submit(self._retrying, work))
+            return await asyncio.wrap_future(self._thread.submit(self.db.retrying, work))
         except Exception as error:
             raise self._give_up(error) from None
 
@@ -166,17 +181,17 @@ class StoreThread:
         while not self._error:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FLUSH_SECONDS):
-                    await self._has_calls.wait()
+                    await self._is_urgent.wait()
             if self._records or self._calls:
                 await self._write_batch()
 
     async def _write_batch(self) -> None:
         records, calls = self._records, self._calls
-        self._records, self._calls, self._unwritten_bytes = [], [], 0
-        self._has_calls.clear()
+        self._records, self._calls, self._unwritten_bytes = defaultdict(list), [], 0
+        self._is_urgent.clear()
         try:
-            work = self._thread.submit(self._commit, records, [function for function, _ in calls])
-            results = await asyncio.wrap_future(work)
+            work = partial(commit, self.db, records, [function for function, _ in calls])
+            results = await asyncio.wrap_future(self._thread.submit(self.db.retrying, work))
         except Exception as error:
             self._calls += calls
             self._give_up(error)
@@ -186,6 +201,8 @@ class StoreThread:
                 done.set_result(result)
 
     def _give_up(self, cause: Exception) -> CrawlError:
+        if isinstance(cause, StoreLockedError) and not self.db.is_patient():
+            cause = interruption("shutdown")
         is_first, self._error = self._error is None, self._error or as_crawl_error(cause)
         if exit_status := self._crawler.get_extension(ExitStatus):
             exit_status.stop(self._error)
@@ -195,15 +212,5 @@ class StoreThread:
         for _, done in self._calls:
             if not done.done():
                 done.set_exception(self._error)
-        self._records = []
+        self._records.clear()
         return self._error
-
-    def _commit(self, records: list[Any], functions: list[Callable[[], Any]]) -> list[Any]:
-        def attempt() -> list[Any]:
-            with self.writer.writing(records):
-                return [function() for function in functions]
-
-        return self._retrying(attempt)
-
-    def _retrying(self, work: Callable[[], Result]) -> Result:
-        return self.db.retrying(work, on_retry=self.writer.planner.sites.forget_all)

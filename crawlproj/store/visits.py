@@ -44,7 +44,11 @@ class Visit:
     private: bool | None = None
     """Whether it answered from a private address, if that is known."""
     reopens: str | None = None
-    """A URL that deserves another visit now that this one has set a cookie."""
+    """A URL that is due again, because this visit has got the cookie that it asked for."""
+
+    @property
+    def body_size(self) -> int:
+        return len(self.copy.body or b"") if self.copy else 0
 
     @property
     def outcome(self) -> Outcome:

@@ -6,6 +6,7 @@ from tests.support.cli import setting
 from tests.support.web import branching, page, robots
 
 OWN_CODE = """
+import asyncio
 import scrapy
 from scrapy.exceptions import DropItem
 
@@ -25,6 +26,24 @@ class Dropper:
     def process_item(self, item):
         if item.get("url", "").endswith("/1"):
             raise DropItem("unwanted")
+        return item
+
+class Copier:
+    def process_item(self, item):
+        return item.copy()
+
+class ToDict:
+    async def process_item(self, item):
+        await asyncio.sleep(0)
+        return dict(item)
+
+class Renamer:
+    def process_item(self, item):
+        return {f"page_{name}": value for name, value in item.items()}
+
+class SlowLinks:
+    async def process_item(self, item):
+        await asyncio.sleep(0.05 if "links" in item else 0)
         return item
 
 class Crasher:
@@ -68,3 +87,21 @@ def test_a_page_that_never_reaches_the_store_stays_due(cli, web, pipeline, exit_
     assert web.paths() == ["/", "/1", "/2", "/3"]
     cli.crawl(web.home)
     assert web.paths() == ["/1", "/4", "/5", "/6"]
+
+
+@pytest.mark.parametrize("pipeline", ["Copier", "ToDict", "Renamer"])
+def test_a_pipeline_ahead_of_ours_may_replace_the_item(cli, web, pipeline):
+    web.replies = branching(5)
+    ahead = setting(ITEM_PIPELINES=f'{{"own.{pipeline}": 1, "crawlproj.pipelines.StorePipeline": 100}}')
+    assert "5 new" in cli.crawl(web.home, *ahead)
+    web.replies["/4"] = page(text="edited")
+    assert "4 not modified" in cli.crawl(web.home, *ahead, max_age=0)
+    assert "+edited" in cli.run("diff", web / "4").stdout
+
+
+def test_links_that_a_slow_pipeline_holds_up_are_still_followed(cli, web):
+    web.replies = branching(7)
+    ahead = '{"own.SlowLinks": 1, "crawlproj.pipelines.StorePipeline": 100}'
+    for _ in range(3):
+        cli.crawl(web.home, *setting(ITEM_PIPELINES=ahead, CONCURRENT_ITEMS=10))
+    assert web.paths() == sorted(web.replies)

@@ -102,3 +102,16 @@ def test_a_failing_feed_backs_off_and_robots_txt_applies(feeds, cli, web):
     assert waits == [60, 120]
     web.replies["/robots.txt"] = robots("Disallow: /")
     assert "forbids it in robots.txt" in feeds.poll(rss(), exits=3)
+
+
+def test_robots_txt_is_read_with_the_feeds_password(feeds, web):
+    def private(reply):
+        return lambda seen: reply if seen.headers["Authorization"] else Reply(status=401)
+
+    web.replies = {"/robots.txt": private(robots()), "/open": rss("a"), "/feed": private(rss("a"))}
+    feeds("add", web / "open")
+    feeds("add", (web / "feed").replace("//", "//ann:hunter2@"))
+    web.replies["/robots.txt"] = private(robots("Disallow: /feed"))
+    web.requests()
+    assert "forbids it in robots.txt" in feeds.poll(exits=3)
+    assert web.paths() == ["/open"]

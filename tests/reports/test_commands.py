@@ -8,7 +8,7 @@ import pytest
 
 from crawlproj.sites.status import site_status
 from tests.support.history import HOME
-from tests.support.web import page
+from tests.support.web import page, robots
 
 
 def json_lines(done):
@@ -130,3 +130,15 @@ def test_slips_that_must_not_pass_unnoticed(cli, web, elsewhere):
     cli.env["CRAWL_DB"] = "another.db"
     cli.crawl(elsewhere.home)
     assert "0 removed" in cli.run("export", "pages/").stderr
+
+
+def test_a_dead_or_forbidden_start_url_concerns_its_own_site_alone(cli, web):
+    web.replies = {"/b/": page(), "/c/": page(), "/robots.txt": robots("Disallow: /c/")}
+    for name, exits in (("a", 0), ("b", 0), ("c", 3)):
+        cli.crawl(web / f"{name}/", exits=exits)
+    cli.crawl(max_age=0, exits=3)
+    assert [(row["health"], row["problem"]) for row in json_lines(cli.run("status", "--json"))] == [
+        ("incomplete", f"{web / 'a/'} answers 404"),
+        ("ok", None),
+        ("incomplete", f"{web / 'c/'} is forbidden by robots.txt"),
+    ]

@@ -13,6 +13,7 @@ from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
+from crawlproj.store.thread import commit
 from crawlproj.store.visits import Visit
 
 HOME = "http://site.test/docs/"
@@ -42,8 +43,8 @@ def crawl(db, site, chance, now, **options):
         chance.shuffle(in_hand)
         done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]
         links = [PageLinks(url, {LinkKind.LINK: site[url]}) for url in done]
-        with writer.writing([*links, *(Visit(url, now + 1, 200) for url in done)]):
-            visited += done
+        commit(db, {writer: [*links, *(Visit(url, now + 1, 200) for url in done)]})
+        visited += done
     assert run.frontier.due_origins() == {}
     run.end(now + 2)
     return sorted(visited)

@@ -1,5 +1,6 @@
 """SQLite's own count of steps, which no machine's load disturbs, must grow no faster than the job."""
 
+from crawlproj.addon.collector import SpiderWriter
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.result_rules import Shape
 from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
@@ -14,6 +15,7 @@ from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
+from crawlproj.store.thread import commit
 from crawlproj.store.visits import Block, Copy, Skip, Visit
 
 
@@ -50,8 +52,7 @@ class Workload:
             *(Visit(url, now, not_modified=True) for url in urls[8:12]),
             *(Skip(url, now, Block.ROBOTS) for url in urls[12:]),
         ]
-        with self.writer.writing(records):
-            pass
+        commit(self.db, {self.writer: records})
 
     def spider_run(self, now):
         self.spider = SpiderRun(self.db, "shop", now)
@@ -69,8 +70,7 @@ class Workload:
                 Result("shop", key, url, content, content, "", key, now),
                 EmittedItem("shop", key, content, self.spider.run_id, now),
             ]
-        with self.writer.writing(records):
-            pass
+        commit(self.db, {SpiderWriter(self.db): records})
 
     def spider_end(self, now):
         self.spider.end(Shape(), {b""}, now, is_clean=True)

@@ -10,6 +10,7 @@ from crawlproj.sites.options import Job
 from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
+from crawlproj.store.thread import commit
 from crawlproj.store.visits import Copy, Visit
 
 HOME = "http://site.test/"
@@ -32,8 +33,7 @@ class History:
         known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):
-            with writer.writing(records):
-                pass
+            commit(self.db, {writer: records})
         run.end(self.now + 2, finished=finished)
         return self.listed(since(self.now), start)
 

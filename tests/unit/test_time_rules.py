@@ -6,7 +6,7 @@ import pytest
 from crawlproj.common.http import Outcome
 from crawlproj.common.times import DAY, HOUR, MINUTE, parse_duration
 from crawlproj.fetching.pacing import LONGEST_PAUSE, LONGEST_WAIT, growing_delay, retry_after, retry_delay
-from crawlproj.fetching.validators import trusts_validators, usable_last_modified
+from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE, due_at
 from crawlproj.store.visits import LastVisit
 
@@ -110,14 +110,16 @@ def test_max_age_is_a_promise_and_a_shorter_one_never_postpones():
 
 
 def test_only_a_past_last_modified_is_used():
-    assert usable_last_modified(http_date(NOW), NOW) == http_date(NOW)
-    assert usable_last_modified(http_date(NOW + 1), NOW) is None
-    assert usable_last_modified("yesterday", NOW) is None
+    assert Validators.of({"Last-Modified": http_date(NOW)}, NOW).last_modified == http_date(NOW)
+    assert Validators.of({"Last-Modified": http_date(NOW + 1)}, NOW).last_modified is None
+    assert Validators.of({"Last-Modified": "yesterday"}, NOW).last_modified is None
 
 
 def test_validators_expire_over_the_last_days_of_a_month():
+    known = Validators("tag", None, NOW)
+
     def trusted_after(days):
-        return sum(trusts_validators(f"https://a.test/{page}", NOW, NOW + days * DAY) for page in range(1000))
+        return sum(bool(known.headers(f"https://a.test/{page}", NOW + days * DAY)) for page in range(1000))
 
     assert trusted_after(24) == 1000
     assert 400 < trusted_after(27) < 600

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator
 
-from scrapy import Request
 from scrapy.http import Response, XmlResponse
 
 from crawlproj.chain.element import Element, reading_option
@@ -14,10 +13,8 @@ from crawlproj.common.times import parse_duration
 from crawlproj.common.urls import Address, identity, origin_of, parse_address, resolve
 from crawlproj.content.html import parse_html
 from crawlproj.content.html_links import base_url
-from crawlproj.errors import CrawlError
-from crawlproj.fetching import meta
-from crawlproj.fetching.failures import describe, why_not_a_page
-from crawlproj.fetching.requests import await_answer
+from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.requests import Access, DownloadError, download
 
 _BASE_TAG = re.compile(r"<base\s", re.I)
 _LONGEST_SHOWN = 200
@@ -54,8 +51,8 @@ class GetPage(Element):
         logins = value.source.logins if value.source else {}
         if address.login:
             logins = logins | {origin_of(address.url): address.login}
-        trusted = value.source is None or value.source.is_private
-        page = _page_of(await self._fetch(address.url, logins, trusted, max_age), logins)
+        access = Access(logins.get(origin_of(address.url)), value.source is None or value.source.is_private)
+        page = _page_of(await self._fetch(address.url, access, max_age), logins)
         assert page.url
         if page.url == address.url or self._claim(page.url, value.trial):
             yield page
@@ -72,25 +69,13 @@ class GetPage(Element):
             trial.claim(key)
         return True
 
-    async def _fetch(self, url: str, logins: dict[str, str], trusted: bool, max_age: float) -> Response:
+    async def _fetch(self, url: str, access: Access, max_age: float) -> Response:
         if self.crawler is None:
             raise InputError("fetching needs the engine: use launch()", url)
-        login = logins.get(origin_of(url))
-        flags = {
-            "max_age": max_age,
-            "verbatim_url": True,
-            meta.TRUSTED: trusted,
-            meta.BODY_LIMIT: self.crawler.settings.getint("DOWNLOAD_MAXSIZE"),
-        }
-        request = Request(url, headers={"Authorization": login} if login else None, meta=flags)
-        answer = await await_answer(self.crawler, request)
-        if isinstance(answer, CrawlError):
-            raise answer
-        if not isinstance(answer, Response):
-            raise InputError(describe(answer), url)
-        if fault := why_not_a_page(answer):
-            raise InputError(fault, url)
-        return answer
+        try:
+            return await download(self.crawler, url, access, meta={"max_age": max_age, "dont_cache": False})
+        except DownloadError as error:
+            raise InputError(str(error), url) from None
 
 
 def _address_in(value: Value) -> Address:
@@ -108,5 +93,5 @@ def _page_of(response: Response, logins: dict[str, str]) -> Value:
     content_type = header_value(response.headers, "Content-Type")
     _, text = decode(response.body, content_type, url)
     base = base_url(parse_html(url, content_type, response.body)) if _BASE_TAG.search(text) else url
-    source = Source(url, base, bool(response.meta.get(meta.TRUSTED)), logins, response.request)
+    source = Source(url, base, bool(TRUSTED.get(response)), logins, response.request)
     return Value(text, source, is_page=True, is_xml=isinstance(response, XmlResponse))

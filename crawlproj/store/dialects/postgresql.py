@@ -105,12 +105,12 @@ class Postgresql(Database):
             with suppress(StoreError):
                 self.run("ROLLBACK")
 
-    def retrying(self, work: Callable[[], Result], *, on_retry: Callable[[], None]) -> Result:
+    def retrying(self, work: Callable[[], Result]) -> Result:
         for _ in range(_RETRIES):
             with suppress(_Interrupted):
                 return work()
             self._reconnect()
-            on_retry()
+            self.retries += 1
         return work()
 
     def acquire(self, lock: str) -> None:
