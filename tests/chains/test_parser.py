@@ -1,6 +1,6 @@
 import random
+import re
 import shlex
-from contextlib import suppress
 
 import pytest
 
@@ -92,6 +92,15 @@ def test_a_chain_needs_a_start_and_shows_no_password(chain):
     assert "secret" not in f"{refusal.value}{refusal.value.marked_place}"
 
 
+def marked_place_of(chain):
+    """The two lines under a chain's refusal, or None if it is accepted."""
+    try:
+        parse_chain(chain, is_whole=True)
+    except ChainError as refusal:
+        return refusal.marked_place
+    return None
+
+
 def test_any_words_make_a_chain_or_a_marked_refusal():
     words = [
         START,
@@ -106,8 +115,18 @@ def test_any_words_make_a_chain_or_a_marked_refusal():
         *"!!()'\"=.\\\0",
     ]
     chance = random.Random(1)
-    for _ in range(2000):
-        with suppress(ChainError):
-            parse_chain(
-                chance.choice([" ", ""]).join([f"{START} ", *chance.choices(words, k=4)]), is_whole=True
-            )
+    chains = [chance.choice([" ", ""]).join([f"{START} ", *chance.choices(words, k=4)]) for _ in range(2000)]
+    places = list(filter(None, map(marked_place_of, chains)))
+    assert 0 < len(places) < len(chains)
+    for line, marks in places:
+        assert re.fullmatch(r" +\^+", marks)
+        assert line.isprintable()
+        before, marked, after = (
+            line[: marks.index("^")],
+            line[marks.index("^") : len(marks)],
+            line[len(marks) :],
+        )
+        assert before.endswith(" "), (line, marks)
+        # An empty word, such as '', has its mark under the space that follows it.
+        assert not marked.strip() or after[:1] in ("", " "), (line, marks)
+        assert len(marks) <= len(line) or marks.count("^") == 1, (line, marks)

@@ -98,5 +98,5 @@ def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web):
         assert process.stderr.readline().startswith("Store:")
         assert process.stderr.readline().startswith("Waiting for another process")
         process.terminate()
-        process.wait(timeout=30)
-    assert process.returncode in (1, 3)
+        told = cli.finish(process, exits=3).stderr
+    assert told.splitlines()[-1] == "Error: interrupted (shutdown); the same command carries on"

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,47 @@ def is_running(process_id):
         return False
 
 
+class Barrier:
+    """A place in the server where requests wait until `size` of them are there at once.
+
+    It opens a moment later, so that one request too many would be seen, and then stays open. A request
+    that waits in vain gives its place to the next: the crawl takes connections from a host that needs half
+    a second, and would then never fill the barrier.
+    """
+
+    def __init__(self, size):
+        self._size = size
+        self._waiting = 0
+        self._lock, self._open = threading.Lock(), threading.Event()
+
+    def before(self, replies):
+        """The same replies behind the barrier, but for the home page, which leads to them."""
+        return {path: reply if path == "/" else self._held(reply) for path, reply in replies.items()}
+
+    def _held(self, reply):
+        def answer(_):
+            self._count(1)
+            self._open.wait(0.3)
+            self._count(-1)
+            return reply
+
+        return answer
+
+    def _count(self, step):
+        with self._lock:
+            self._waiting += step
+            if self._waiting == self._size and not self._open.is_set():
+                threading.Timer(0.2, self._open.set).start()
+
+
+def flat_site(size):
+    """A home page that links to all others. One worker claims up to 64, so there must be more."""
+    paths = [f"/{number}" for number in range(1, size)]
+    return {"/": page(*paths)} | {path: page(text=path, seconds=0.02) for path in paths}
+
+
 def test_one_run_and_one_summary(cli, web, elsewhere, location):
-    web.replies = branching(150, seconds=0.03) | {"/149": page("/dead", elsewhere.home)}
+    web.replies = Barrier(4).before(flat_site(150) | {"/149": page("/dead", elsewhere.home)})
     _, *summary = cli.crawl(web.home, workers=3).splitlines()
     requests = web.requests()
     assert sorted(seen.path for seen in requests) == sorted([*web.replies, "/dead"])
@@ -39,10 +79,10 @@ def test_one_run_and_one_summary(cli, web, elsewhere, location):
 
 
 def test_more_workers_than_connections(cli, web):
-    web.replies = branching(40, seconds=0.05)
+    web.replies = Barrier(2).before(flat_site(80))
     cli.crawl(web.home, *setting(CONCURRENT_REQUESTS_PER_DOMAIN=2), workers=5)
     requests = web.requests()
-    assert (len(requests), most_at_once(requests)) == (40, 2)
+    assert (len(requests), most_at_once(requests)) == (80, 2)
 
 
 def test_crawl_delay_binds_all_workers(cli, web):
@@ -72,10 +112,15 @@ def test_the_others_finish_a_killed_workers_share(cli, web):
     web.replies = branching(200, seconds=0.05)
     leader = cli.start(*site_command(web.home, workers=3))
     wait_until(lambda: len(web.log) > 30 and cli.sql("SELECT count(*) FROM workers") == [(3,)])
-    os.kill(children_of(leader)[0], signal.SIGKILL)
+    killed = children_of(leader)[0]
+    os.kill(killed, signal.SIGKILL)
+    wait_until(lambda: not is_running(killed))
+    web.await_requests(len(web.log) + 8)
+    web.replies = Barrier(4).before(web.replies)
+    web.requests()
     cli.finish(leader)
     assert cli.working(web) == sorted(web.replies)
-    assert most_at_once(web.requests()[-40:]) == 4
+    assert most_at_once(web.requests()) == 4
 
 
 @pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGTERM])

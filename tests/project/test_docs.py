@@ -17,6 +17,11 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "architecture.md")
 SOURCE = "\n".join(file.read_text() for file in (ROOT / "crawlproj").rglob("*.py"))
+INTERNAL_SETTINGS = {
+    "CRAWL_LEAVE_STORE_ALONE",  # the debugging commands set it for themselves
+    "CRAWL_GIT_USER",  # this and the next hand a login to git
+    "CRAWL_GIT_PASSWORD",
+}
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -37,7 +42,10 @@ def test_each_flag_of_a_report_is_in_the_manual(name):
 
 
 def test_each_setting_column_and_field_is_in_the_manual():
-    own_settings = set(re.findall(r'get\("(CRAWL_\w+)"', SOURCE))
+    # A name that ends in an underscore is only the start of some that are spelled out elsewhere.
+    found = set(re.findall(r"\bCRAWL_\w*[A-Z0-9]\b", SOURCE))
+    assert found > INTERNAL_SETTINGS
+    own_settings = sorted(found - INTERNAL_SETTINGS)
     names = [*own_settings, *PUBLIC_COLUMNS, *EntryItem.fields, *LinkItem.fields, *ResponseItem.fields]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 
