@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install lint benchmark
+.PHONY: demo test test-oldest-sqlite install lint benchmark
 
 demo: .venv/has-runtime
 	@$(BIN)/python -m demo
@@ -9,6 +9,17 @@ demo: .venv/has-runtime
 # The tests mostly wait for servers and delays, so more of them run at once than there are cores.
 test: install
 	$(BIN)/pytest -q -n 4 --dist worksteal
+
+# The store's tests on the oldest SQLite that the README names. It needs Linux and micromamba.
+# Python is linked against functions that the old library lacks, so the system's is loaded behind it.
+OLDEST_SQLITE := 3.35.2
+OLDEST_PREFIX := $(CURDIR)/.venv/sqlite-$(OLDEST_SQLITE)
+WITH_OLDEST = LD_PRELOAD="$(OLDEST_PREFIX)/lib/libsqlite3.so.0 $$(/sbin/ldconfig -p | awk '/libsqlite3.so.0/ {print $$NF; exit}')"
+
+test-oldest-sqlite: install
+	test -d $(OLDEST_PREFIX) || micromamba create -qy -p $(OLDEST_PREFIX) -c conda-forge sqlite=$(OLDEST_SQLITE)
+	$(WITH_OLDEST) $(BIN)/python -c 'import sqlite3; assert sqlite3.sqlite_version == "$(OLDEST_SQLITE)"'
+	$(WITH_OLDEST) $(BIN)/pytest -q -n 4 -k 'not postgresql' tests/store tests/upgrade tests/reports
 
 lint: install
 	$(BIN)/ruff check .

@@ -10,9 +10,8 @@ from crawlproj.common.urls import Address
 from crawlproj.crawl.page_writer import PageRecord, PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import SiteToCrawl
+from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
@@ -78,9 +77,7 @@ def refresh(size: int) -> Iterator[list[PageRecord]]:
 def record_run(db: Database, pages: Iterable[list[PageRecord]]) -> None:
     writer, batch = PageWriter(db), list[PageRecord]()
     with db.transaction():
-        run = Run.begin(
-            db, writer, [SiteToCrawl(SiteName(HOME, False), [Address(HOME)])], Job.read({}), time.time()
-        )
+        run = Run.begin(db, writer, [SiteStarts(HOME, False, [Address(HOME)])], Job.read({}), time.time())
     for records in pages:
         batch += records
         if len(batch) >= 1000:

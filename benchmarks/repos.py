@@ -26,9 +26,9 @@ def measure_uses(server: GitServer, folder: Path) -> None:
     for numbers in (range(1, 500), range(500, 5000)):
         # A use looks into no other clone, so these hold no more than a HEAD.
         for remote in (parse_remote(f"{server.origin}/filler/{number}") for number in numbers):
-            (cache.clones_folder.path_of(remote.key) / ".git" / "objects").mkdir(parents=True)
-            (cache.clones_folder.path_of(remote.key) / ".git" / "HEAD").touch()
-            cache.clones_folder.index.put(remote.key, remote.url, 100_000, time.time())
+            (cache.disk.path_of(remote.key) / ".git" / "objects").mkdir(parents=True)
+            (cache.disk.path_of(remote.key) / ".git" / "HEAD").touch()
+            cache.disk.index.put(remote.key, remote.url, 100_000, time.time())
             _milliseconds(cache, remote.url)
         print(f"use among {numbers.stop:,}: {median(_milliseconds(cache, url) for _ in range(300)):.2f} ms")
 

@@ -1,11 +1,16 @@
 """`forget` and `prune`: the only ways that history leaves the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from crawlproj.changes.cursors import AWAITS_A_CURSOR
 from crawlproj.changes.log import SPIDER_PREFIX, of_last_run
+from crawlproj.common.text import counted
+from crawlproj.errors import UsageError
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import Role
+from crawlproj.sites.status import count_workers
 from crawlproj.store.copies import BODY_IS_UNUSED
 from crawlproj.store.database import Database
 
@@ -17,6 +22,15 @@ class Removed(NamedTuple):
     changes: int = 0
     awaited_changes: int = 0
     """Changes that stay until the cursors have been given them."""
+
+    def described(self, versions_are: str = "version") -> str:
+        counts = (
+            counted(self.urls, "URL"),
+            counted(self.versions, versions_are),
+            counted(self.changes, "change"),
+        )
+        awaited = f" Kept {counted(self.awaited_changes, 'change')} that a cursor has yet to read."
+        return f"removed {', '.join(counts)}." + (awaited if self.awaited_changes else "")
 
 
 def sites_starting_at(db: Database, url: str) -> list[str]:
@@ -37,6 +51,8 @@ def forget_url(db: Database, url: str) -> Removed:
 
 def forget_site(db: Database, site: Site) -> Removed:
     """Pages that another site crawls, or has versions of, stay as they are."""
+    if count_workers(db, site.site_id):
+        raise UsageError(f"{site.name} is being crawled: stop that first")
     _note_own_urls(db, site)
     for table in ("site_urls", "hints", "sitemaps", "starts", "subscribers", "run_sites", "sites"):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)
@@ -100,8 +116,13 @@ def prune(db: Database, keep: int, before: float) -> Removed:
     return Removed(versions=versions, changes=changes)
 
 
-def drop_unused_bodies(db: Database) -> None:
-    db.run(f"DELETE FROM bodies WHERE digest IN (SELECT digest FROM bodies WHERE {BODY_IS_UNUSED})")
+@contextmanager
+def removing(db: Database) -> Iterator[None]:
+    """A transaction for removing history. It drops the bodies that were let go, and shrinks the store."""
+    with db.transaction():
+        yield
+        db.run(f"DELETE FROM bodies WHERE digest IN (SELECT digest FROM bodies WHERE {BODY_IS_UNUSED})")
+    db.shrink()
 
 
 def _note_own_urls(db: Database, site: Site) -> None:

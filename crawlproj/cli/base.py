@@ -4,8 +4,8 @@ import argparse
 import sys
 import time
 from abc import abstractmethod
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -19,7 +19,7 @@ from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageErro
 from crawlproj.extensions.exit_status import as_crawl_error
 from crawlproj.sites.registry import Site
 from crawlproj.store.database import Database
-from crawlproj.store.opening import open_existing, store_location
+from crawlproj.store.opening import open_existing, open_store, store_location
 
 Value = TypeVar("Value")
 
@@ -41,6 +41,25 @@ class PlainCommand(ScrapyCommand):
         parser.usage = (parser.usage or "").replace("scrapy", program(), 1)
         parser.error = _refuse  # type: ignore[method-assign]
 
+    @property
+    def location(self) -> str:
+        assert self.settings is not None
+        return store_location(self.settings)
+
+    @contextmanager
+    def reading(self) -> Iterator[StoreReader]:
+        """Opens the store to see one state of it throughout."""
+        with closing(open_existing(self.location, to_write=False)) as db, db.snapshot():
+            yield StoreReader(db)
+
+    @contextmanager
+    def writing(self, *, create: bool = False) -> Iterator[StoreReader]:
+        """Opens the store for a command that makes its own transactions."""
+        with closing(
+            open_store(self.location) if create else open_existing(self.location, to_write=True)
+        ) as db:
+            yield StoreReader(db)
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         if args:
             fault = "there is no option" if args[0].startswith("-") else "cannot place"
@@ -61,22 +80,67 @@ class PlainCommand(ScrapyCommand):
 
 
 class ReportCommand(PlainCommand):
+    """A command that works on an existing store."""
+
     @abstractmethod
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None: ...
 
     def writes(self, opts: argparse.Namespace) -> bool:
-        """A command that does not write sees one state of the store throughout."""
         return False
 
     def work(self, opts: argparse.Namespace) -> None:
-        assert self.settings is not None
-        db = open_existing(store_location(self.settings), to_write=self.writes(opts))
-        with closing(db):
-            if self.writes(opts):
-                self.report(StoreReader(db), opts)
-            else:
-                with db.snapshot():
-                    self.report(StoreReader(db), opts)
+        with self.writing() if self.writes(opts) else self.reading() as reader:
+            self.report(reader, opts)
+
+
+class GroupCommand(PlainCommand):
+    """A command with subcommands, such as `scrapy feeds add`. Scrapy's global options may stand anywhere."""
+
+    @abstractmethod
+    def add_subcommands(self) -> None:
+        """Calls `subcommand` for each."""
+
+    def subcommand(
+        self, syntax: str, work: Callable[[argparse.Namespace], None], meaning: str
+    ) -> argparse.ArgumentParser:
+        """Declares a subcommand, such as `add URL`, and returns its parser."""
+        parser = self._subparsers.add_parser(syntax.split()[0], help=meaning, description=f"{meaning}.")
+        parser.set_defaults(work=work, syntax=f"{self._parser.prog} {syntax}")
+        parser.error = _refuse  # type: ignore[method-assign]
+        return parser
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        # Scrapy's parser takes the global options, and leaves the rest to ours.
+        parser.add_argument("-h", "--help", action="store_true")
+        name, epilog = (
+            type(self).__module__.rpartition(".")[2],
+            "Scrapy's global options apply too, such as -s.",
+        )
+        self._parser = argparse.ArgumentParser(
+            f"{program()} {name}", description=self.long_desc(), epilog=epilog
+        )
+        self._parser.error = _refuse  # type: ignore[method-assign]
+        self._subparsers = self._parser.add_subparsers(required=True)
+        self.add_subcommands()
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        words, args[:] = args + ["--help"] * opts.help, []
+        if not (words and words[0] in self._subparsers.choices):
+            self._parser.parse_args(["--help"] * opts.help)
+        _, unknown = self._subparsers.choices[words[0]].parse_known_intermixed_args(words[1:], opts)
+        # A stray word is not repeated, as it may hold a secret.
+        if flags := [word.partition("=")[0][:30] for word in unknown if word.startswith("-")]:
+            _refuse(f"{flags[0]} does not go with {words[0]}; --help lists the options")
+        if unknown:
+            _refuse(f"write it as {opts.syntax}")
+
+    def work(self, opts: argparse.Namespace) -> None:
+        opts.work(opts)
+
+
+def add_json_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
 def add_site_option(parser: argparse._ActionsContainer, meaning: str = "only this site") -> None:
@@ -113,27 +177,3 @@ def moment(text: str) -> float:
 
 def _refuse(message: str) -> NoReturn:
     exit_with(UsageError(without_password(message)))
-
-
-class Actions:
-    def __init__(self, command: str, forms: dict[str, tuple[str, tuple[str, ...]]]) -> None:
-        """For each action, what it acts on (`URL`, `[URL]`, `[URL...]` or nothing), and its flags."""
-        self._command = command
-        self._forms = forms
-        self.names = list(forms)
-        self.syntax = " | ".join(f"{action} {subject}".strip() for action, (subject, _) in forms.items())
-
-    def take_subjects(self, args: list[str], opts: argparse.Namespace) -> list[str]:
-        """Empties `args`. A wrong word is not repeated, as it may hold a secret."""
-        subject, allowed = self._forms[opts.action]
-        flags = {flag for _, each in self._forms.values() for flag in each if getattr(opts, flag) is not None}
-        if stray := sorted(flags.difference(allowed)):
-            exit_with(UsageError(f"--{stray[0].replace('_', '-')} does not go with {opts.action}"))
-        if unknown := [word for word in args if word.startswith("-") and word not in ("-", "--")]:
-            exit_with(
-                UsageError(f"there is no option {unknown[0].partition('=')[0][:30]}; --help lists them")
-            )
-        subjects, args[:] = [word for word in args if word != "--"], []
-        if (len(subjects) > bool(subject) and "..." not in subject) or (subject.isalpha() and not subjects):
-            exit_with(UsageError(f"write it as {program()} {self._command} {opts.action} {subject}".rstrip()))
-        return subjects

@@ -16,6 +16,7 @@ from crawlproj.changes.kinds import Kind
 from crawlproj.common.files import in_chunks
 from crawlproj.common.text import printable
 from crawlproj.errors import CrawlError
+from crawlproj.sites.status import Health
 
 _ROWS_THAT_SET_THE_WIDTHS = 500
 _WIDEST_PADDED_CELL = 70
@@ -39,6 +40,15 @@ KIND_COLOURS: dict[str, Colour] = {
     **dict.fromkeys([Kind.NEW, Kind.BACK], Colour.GREEN),
     **dict.fromkeys([Kind.CHANGED, Kind.MOVED], Colour.YELLOW),
     **dict.fromkeys([Kind.GONE, Kind.BROKEN, Kind.UNMATCHED], Colour.RED),
+}
+
+
+HEALTH_COLOURS: dict[str, Colour] = {
+    Health.PAUSED: Colour.DIM,
+    Health.OK: Colour.GREEN,
+    Health.OVERDUE: Colour.YELLOW,
+    Health.INTERRUPTED: Colour.YELLOW,
+    Health.INCOMPLETE: Colour.RED,
 }
 
 

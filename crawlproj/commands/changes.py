@@ -22,7 +22,7 @@ from crawlproj.changes.log import (
     since,
 )
 from crawlproj.changes.reader import StoreReader
-from crawlproj.cli.base import ReportCommand, add_site_option, checked, moment
+from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, checked, moment
 from crawlproj.cli.output import (
     KIND_COLOURS,
     coloured,
@@ -59,7 +59,7 @@ class Command(ReportCommand):
         add_site_option(whose)
         whose.add_argument("--spider", metavar="NAME", help="the results of this spider, in place of pages")
         parser.add_argument("--diff", action="store_true", help="show how each changed page differs")
-        parser.add_argument("--json", action="store_true", help="print JSON Lines")
+        add_json_option(parser)
         parser.add_argument("--exit-code", action="store_true", help="exit 4 if there are changes")
 
     def writes(self, opts: argparse.Namespace) -> bool:

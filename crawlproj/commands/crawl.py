@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections import Counter
 
 from scrapy import exceptions
 from scrapy.commands import crawl
@@ -12,7 +11,7 @@ from crawlproj.common.text import program, without_password
 from crawlproj.crawl.workers import ChildWorker, LeadWorker, fork_workers
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.tuning import import_components
-from crawlproj.sites.options import Job
+from crawlproj.sites.options import OPTIONS, Job, help_on, split_arguments
 from crawlproj.spiders.site import SiteSpider
 
 _LEAD_WORKERS_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
@@ -26,8 +25,7 @@ class Command(crawl.Command):
         return (
             "Run a spider. `scrapy crawl site -a url=URL` starts, resumes or refreshes a crawl of a site; "
             "`-a urls=FILE` does so for a watch list, and with neither, for every remembered site. "
-            "More -a options: max_age=1d or auto, scope=PREFIX, allow=RE, deny=RE, max_depth=N, max_pages=N, "
-            "external=1, assets=1, select=CSS, ignore=CSS, notify=APPRISE_URL, workers=N. "
+            f"Its -a options are {help_on(OPTIONS)}. "
             "`scrapy crawl feeds` polls the due feeds, and with `-a watch=1` keeps doing so."
         )
 
@@ -37,7 +35,7 @@ class Command(crawl.Command):
         super().process_options(args, opts)
         prepare_to_crawl(self)
         try:
-            _check_options(typed_options)
+            split_arguments(typed_options)
             if args == [SiteSpider.name]:
                 if any(each.startswith("CRAWL_MAX_AGE=") for each in opts.set):
                     raise UsageError(
@@ -106,12 +104,3 @@ class Command(crawl.Command):
         crawl_to_end(
             self.crawler_process, crawler, options, hears_signals=not isinstance(self._worker, ChildWorker)
         )
-
-
-def _check_options(options: list[str]) -> None:
-    for option in options:
-        if "=" not in option:
-            raise UsageError(f"bad option {without_password(option)}: write it as -a NAME=VALUE")
-    for name, times in Counter(option.partition("=")[0] for option in options).items():
-        if times > 1:
-            raise UsageError(f"the option {without_password(name)} is given {times} times")

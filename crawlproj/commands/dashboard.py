@@ -8,7 +8,7 @@ from crawlproj.cli.base import PlainCommand, checked
 from crawlproj.cli.output import tell
 from crawlproj.common.user_input import whole_number
 from crawlproj.errors import MissingExtraError
-from crawlproj.store.opening import open_existing, store_location
+from crawlproj.store.opening import open_existing
 
 
 class Command(PlainCommand):
@@ -34,8 +34,7 @@ class Command(PlainCommand):
             from crawlproj.dashboard.server import listen, serve
         except ModuleNotFoundError:
             raise MissingExtraError("the dashboard", "starlette jinja2 uvicorn") from None
-        assert self.settings is not None
-        location, token = store_location(self.settings), os.environ.get("CRAWL_DASHBOARD_TOKEN")
+        location, token = self.location, os.environ.get("CRAWL_DASHBOARD_TOKEN")
         with closing(open_existing(location, to_write=False)) as db:
             name = db.name
         with listen(opts.host, opts.port, token) as listener:

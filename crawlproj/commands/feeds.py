@@ -3,11 +3,11 @@
 import argparse
 import sys
 import time
-from contextlib import closing
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from crawlproj.changes.reader import StoreReader
-from crawlproj.cli.base import Actions, ReportCommand, checked, moment, refuse_the_store_itself
+from crawlproj.cli.base import GroupCommand, add_json_option, checked, moment, refuse_the_store_itself
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl
 from crawlproj.cli.output import Colour, print_table, tell
 from crawlproj.common.files import output_to, write_json
@@ -21,25 +21,9 @@ from crawlproj.feeds.opml import opml_of, read_opml
 from crawlproj.feeds.schedule import Status, parse_interval
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.notify.apprise_channel import check_target
-from crawlproj.store.database import Database
-from crawlproj.store.opening import open_store, store_location
 
-_EDITS = ("every", "title", "description", "notify")
-_ACTIONS = Actions(
-    "feeds",
-    {
-        "add": ("URL", _EDITS),
-        "list": ("", ("json", "search")),
-        "search": ("WORD", ("json",)),
-        "edit": ("URL", _EDITS),
-        "remove": ("URL", ("notify",)),
-        "refresh": ("[URL]", ()),
-        "purge": ("[URL]", ("since",)),
-        "import": ("FILE", ()),
-        "export": ("[FILE]", ()),
-        "gateway": ("", ("server", "domain", "admin", "allow")),
-    },
-)
+_HEADINGS = "status,name,url,title,interval,last poll,new 1h,new 24h,subscribers,note"
+_FEED = "the feed's URL or name, or the page that advertised it"
 _COLOURS: dict[str, Colour] = {
     Status.ACTIVE: Colour.GREEN,
     Status.QUIET: Colour.DIM,
@@ -47,132 +31,118 @@ _COLOURS: dict[str, Colour] = {
 }
 
 
-class Command(ReportCommand):
-    def syntax(self) -> str:
-        return _ACTIONS.syntax
+class Command(GroupCommand):
+    """Manages feeds and their subscribers, and runs the XMPP gateway."""
 
     def short_desc(self) -> str:
         return "Manage the feeds that `crawl feeds` polls, and their subscribers"
 
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        add = parser.add_argument
-        add("action", choices=_ACTIONS.names, metavar="|".join(_ACTIONS.names))
-        add(
-            "--every",
-            type=checked(parse_interval),
-            metavar="DURATION",
-            help="add, edit: poll this often (1h)",
+    def add_subcommands(self) -> None:
+        _add_edit_arguments(self.subcommand("add URL", self._add, "Check that a URL is a feed, and add it"))
+        _add_edit_arguments(self.subcommand("edit URL", self._edit, "Change a feed, or add subscribers"))
+        parser = self.subcommand("list", self._list, "List the feeds")
+        parser.add_argument("--search", default="", metavar="WORD", help="only the feeds that mention this")
+        add_json_option(parser)
+        parser = self.subcommand("search WORD", self._list, "List the feeds that mention a word")
+        parser.add_argument("search", metavar="WORD")
+        add_json_option(parser)
+        parser = self.subcommand("remove URL", self._remove, "Drop a feed, or some of its subscribers")
+        parser.add_argument("url", metavar="URL", help=_FEED)
+        parser.add_argument("--notify", action="append", metavar="APPRISE_URL", help="only this subscriber")
+        parser = self.subcommand("refresh [URL]", self._refresh, "Make a feed, or all, due")
+        parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
+        parser = self.subcommand("purge [URL]", self._purge, "Send the entries of a feed, or of all, again")
+        parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
+        parser.add_argument(
+            "--since", type=moment, metavar="WHEN", help="only since a duration ago, or a time"
         )
-        add("--title", metavar="TEXT", help="add, edit: in place of the feed's own")
-        add("--description", metavar="TEXT", help="add, edit: in place of the feed's own")
-        add("--notify", action="append", metavar="APPRISE_URL", help="add, edit, remove: a subscriber")
-        add("--search", metavar="WORD", help="list: only the feeds that mention this")
-        add("--json", action="store_true", default=None, help="list, search: print JSON Lines")
-        add(
-            "--since", type=moment, metavar="WHEN", help="purge: only entries since a duration ago, or a time"
-        )
-        add("--server", metavar="HOST:PORT", help="gateway: the XMPP server's port for components")
-        add("--domain", help="gateway: its own domain, such as rss.example.org")
-        add("--admin", action="append", metavar="JID", help="gateway: who may manage feeds")
-        add("--allow", action="append", metavar="JID_OR_DOMAIN", help="gateway: who else is served")
+        parser = self.subcommand("import FILE", self._import, "Add the feeds of an OPML file")
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser = self.subcommand("export [FILE]", self._export, "Write the feeds as OPML")
+        parser.add_argument("file", nargs="?", default="-", metavar="FILE")
+        add = self.subcommand("gateway", self._run_gateway, "Offer the feeds as Jabber contacts").add_argument
+        add("--server", metavar="HOST:PORT", help="the XMPP server's port for components")
+        add("--domain", help="the gateway's own domain, such as rss.example.org")
+        add("--admin", action="append", default=[], metavar="JID", help="who may manage feeds")
+        add("--allow", action="append", default=[], metavar="JID_OR_DOMAIN", help="who else is served")
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
-        opts.subject = next(iter(_ACTIONS.take_subjects(args, opts)), None)
-        self.requires_crawler_process = opts.action in ("add", "gateway")
+        self.requires_crawler_process = opts.work in (self._add, self._run_gateway)
         if self.requires_crawler_process:
             prepare_to_crawl(self)
 
-    def writes(self, opts: argparse.Namespace) -> bool:
-        return opts.action not in ("list", "search", "export")
-
-    def work(self, opts: argparse.Namespace) -> None:
-        if opts.action == "add":
-            self._add(opts)
-        elif opts.action == "gateway":
-            self._run_gateway(opts)
-        elif opts.action == "import":
-            self._import(Path(opts.subject))
-        else:
-            super().work(opts)
-
-    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
-        if opts.action == "export":
-            _export(reader.db, opts.subject or "-")
-        elif not self.writes(opts):
-            _list(feed_reports(reader.db, time.time(), search=opts.search or opts.subject or ""), opts)
-        else:
-            with reader.db.transaction():
-                done = _manage(reader.db, opts)
-            print(printable(done))
-
     def _add(self, opts: argparse.Namespace) -> None:
         assert self.crawler_process
-        address = read_address(opts.subject)
+        options = {"address": read_address(opts.url), "edits": _edits(opts)}
         crawler = self.crawler_process.create_crawler(AddingSpider)
-        crawl_to_end(self.crawler_process, crawler, {"address": address, "edits": _edits(opts)})
+        crawl_to_end(self.crawler_process, crawler, options)
         assert isinstance(crawler.spider, AddingSpider)
         print(printable(crawler.spider.done or ""))
+
+    def _edit(self, opts: argparse.Namespace) -> None:
+        if (edits := _edits(opts)) == Edits(targets=[]):
+            raise UsageError("say what to change: --every, --title, --description or --notify")
+        self._change(managing.edit, opts.url, edits)
+
+    def _list(self, opts: argparse.Namespace) -> None:
+        with self.reading() as reader:
+            reports = feed_reports(reader.db, time.time(), search=opts.search)
+        if opts.json:
+            write_json((report.as_json() for report in reports), sys.stdout)
+        elif not print_table(_HEADINGS.split(","), map(_row, reports), _COLOURS):
+            tell(f"No feed was found. Add one with {program()} feeds add URL")
+
+    def _remove(self, opts: argparse.Namespace) -> None:
+        if opts.notify:
+            self._change(managing.remove_subscribers, opts.url, opts.notify)
+        else:
+            self._change(managing.remove, opts.url)
+
+    def _refresh(self, opts: argparse.Namespace) -> None:
+        self._change(managing.refresh, opts.url)
+
+    def _purge(self, opts: argparse.Namespace) -> None:
+        self._change(managing.purge, opts.url, opts.since)
+
+    def _import(self, opts: argparse.Namespace) -> None:
+        outlines = read_opml(opts.file)
+        with self.writing(create=True) as reader, reader.db.transaction():
+            done, complaints = managing.import_outlines(reader.db, outlines)
+        for complaint in complaints:
+            tell(complaint)
+        print(done)
+
+    def _export(self, opts: argparse.Namespace) -> None:
+        with self.reading() as reader:
+            refuse_the_store_itself(opts.file, reader.db)
+            with output_to(opts.file) as file:
+                file.write(opml_of(managing.outlines_of(reader.db)))
 
     def _run_gateway(self, opts: argparse.Namespace) -> None:
         from crawlproj.feeds.gateway import gateway_spider
 
         assert self.crawler_process
-        spider, options = gateway_spider(opts.server, opts.domain, opts.admin or [], opts.allow or [])
+        spider, options = gateway_spider(opts.server, opts.domain, opts.admin, opts.allow)
         crawl_to_end(self.crawler_process, self.crawler_process.create_crawler(spider), options)
 
-    def _import(self, path: Path) -> None:
-        assert self.settings is not None
-        outlines = read_opml(path)
-        with closing(open_store(store_location(self.settings))) as db, db.transaction():
-            done, complaints = managing.import_outlines(db, outlines)
-        for complaint in complaints:
-            tell(complaint)
-        print(done)
+    def _change(self, change: Callable[..., str], *arguments: Any) -> None:
+        with self.writing() as reader, reader.db.transaction():
+            done = change(reader.db, *arguments)
+        print(printable(done))
+
+
+def _add_edit_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("url", metavar="URL", help=_FEED)
+    add("--every", type=checked(parse_interval), metavar="DURATION", help="poll this often (1h)")
+    add("--title", metavar="TEXT", help="in place of the feed's own")
+    add("--description", metavar="TEXT", help="in place of the feed's own")
+    add("--notify", action="append", metavar="APPRISE_URL", help="a new subscriber")
 
 
 def _edits(opts: argparse.Namespace) -> Edits:
     return Edits(opts.every, opts.title, opts.description, list(map(check_target, opts.notify or [])))
-
-
-def _manage(db: Database, opts: argparse.Namespace) -> str:
-    if opts.action == "edit":
-        edits = _edits(opts)
-        if edits == Edits(targets=[]):
-            raise UsageError("say what to change: --every, --title, --description or --notify")
-        return managing.edit(db, opts.subject, edits)
-    if opts.action == "refresh":
-        return managing.refresh(db, opts.subject)
-    if opts.action == "purge":
-        return managing.purge(db, opts.subject, opts.since)
-    if opts.notify:
-        return managing.remove_subscribers(db, opts.subject, opts.notify)
-    return managing.remove(db, opts.subject)
-
-
-def _export(db: Database, destination: str) -> None:
-    refuse_the_store_itself(destination, db)
-    with output_to(destination) as file:
-        file.write(opml_of(managing.outlines_of(db)))
-
-
-def _list(reports: list[FeedReport], opts: argparse.Namespace) -> None:
-    headings = (
-        "status",
-        "name",
-        "url",
-        "title",
-        "interval",
-        "last poll",
-        "new 1h",
-        "new 24h",
-        "subscribers",
-        "note",
-    )
-    if opts.json:
-        write_json((report.as_json() for report in reports), sys.stdout)
-    elif not print_table(headings, map(_row, reports), _COLOURS):
-        tell(f"No feed was found. Add one with {program()} feeds add URL")
 
 
 def _row(report: FeedReport) -> tuple[object, ...]:

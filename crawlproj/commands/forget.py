@@ -5,11 +5,9 @@ import argparse
 from crawlproj.changes import removal
 from crawlproj.changes.cursors import cursor_names, forget_cursor
 from crawlproj.changes.reader import StoreReader
-from crawlproj.changes.removal import Removed
 from crawlproj.cli.base import ReportCommand
-from crawlproj.common.text import counted, printable, without_password
+from crawlproj.common.text import printable, without_password
 from crawlproj.errors import UsageError
-from crawlproj.sites.status import count_workers
 
 
 class Command(ReportCommand):
@@ -30,13 +28,8 @@ class Command(ReportCommand):
         return True
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
-        with reader.db.transaction():
-            if opts.cursor is not None:
-                done = _forget_cursor(reader, opts.cursor)
-            else:
-                done = _forget_pages(reader, opts)
-                removal.drop_unused_bodies(reader.db)
-        reader.db.shrink()
+        with removal.removing(reader.db):
+            done = _forget_pages(reader, opts) if opts.cursor is None else _forget_cursor(reader, opts.cursor)
         print(printable(done))
 
 
@@ -51,8 +44,11 @@ def _forget_cursor(reader: StoreReader, name: str) -> str:
 def _forget_pages(reader: StoreReader, opts: argparse.Namespace) -> str:
     if opts.spider is not None:
         removed = removal.forget_spider(reader.db, reader.project_meant_by(opts.spider))
-        return f"Forgot the spider {opts.spider}: {_described(removed, 'result')}"
-    return _forget_url(reader, opts.url) if opts.site is None else _forget_site(reader, opts.site)
+        return f"Forgot the spider {opts.spider}: {removed.described('result')}"
+    if opts.site is None:
+        return _forget_url(reader, opts.url)
+    site = reader.site_meant_by(opts.site)
+    return f"Forgot the site {site.name}: {removal.forget_site(reader.db, site).described()}"
 
 
 def _forget_url(reader: StoreReader, typed: str) -> str:
@@ -62,21 +58,4 @@ def _forget_url(reader: StoreReader, typed: str) -> str:
             f"use --site {url}" if url in sites else f"remove it from {sites[0]}, and crawl the list first"
         )
         raise UsageError(f"{url} is a start URL: {advice}")
-    return f"Forgot {without_password(url)}: {_described(removal.forget_url(reader.db, url))}"
-
-
-def _forget_site(reader: StoreReader, typed: str) -> str:
-    site = reader.site_meant_by(typed)
-    if count_workers(reader.db, site.site_id):
-        raise UsageError(f"{site.name} is being crawled: stop that first")
-    return f"Forgot the site {site.name}: {_described(removal.forget_site(reader.db, site))}"
-
-
-def _described(removed: Removed, kept_as: str = "version") -> str:
-    counts = (
-        counted(removed.urls, "URL"),
-        counted(removed.versions, kept_as),
-        counted(removed.changes, "change"),
-    )
-    awaited = f" Kept {counted(removed.awaited_changes, 'change')} that a cursor has yet to read."
-    return f"removed {', '.join(counts)}." + (awaited if removed.awaited_changes else "")
+    return f"Forgot {without_password(url)}: {removal.forget_url(reader.db, url).described()}"

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from crawlproj.changes.reader import StoreReader
-from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
+from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, chosen_site
 from crawlproj.cli.output import Colour, is_terminal, print_table, tell
 from crawlproj.common.files import write_csv, write_json
 from crawlproj.errors import ExitCode
@@ -32,7 +32,7 @@ class Command(ReportCommand):
         for name, (_, meaning) in _REPORTS.items():
             which.add_argument(f"--{name}", dest="which", action="store_const", const=name, help=meaning)
         add_site_option(parser)
-        form.add_argument("--json", action="store_true", help="print JSON Lines")
+        add_json_option(form)
         form.add_argument("--csv", action="store_true", help="print CSV")
         parser.add_argument(
             "--exit-code", action="store_true", help="exit 4 if it lists any but unverified links"

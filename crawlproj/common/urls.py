@@ -3,14 +3,12 @@
 import re
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from ada_url import URL, join_url
-
-from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 
 _NOISE_NAMES = (
     r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|gad_source|srsltid|fbclid|msclkid|yclid|twclid|ttclid"
@@ -34,8 +32,8 @@ class Address:
 
     url: str
     login: str | None = None
-    content_filter: ContentFilter = WHOLE_PAGE
-    """What its row in a watch list says to select and ignore."""
+    options: dict[str, str] = field(default_factory=dict)
+    """The options in its row of a watch list, as they were typed."""
 
 
 def resolve(base: str, reference: str) -> str | None:

@@ -126,6 +126,8 @@ def _role_counts_of(site: Site, workers: list[WorkerStats]) -> RoleCounts:
 
 
 def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:
+    if site.is_paused:
+        yield f"{site.name} stays paused, and is crawled only when you name it."
     for move in run.moves(site):
         yield f"{move.start} has moved to {move.target}, which is another site and is not crawled."
     inside = sum(counts.roles[role] for role in (Role.CRAWL, Role.TOO_DEEP, Role.FILTERED))

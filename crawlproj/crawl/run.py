@@ -7,9 +7,8 @@ from crawlproj.changes.log import close_run, count_by_site, count_changes, open_
 from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.page_writer import PageWriter
-from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.frontier import Frontier, RunInfo
-from crawlproj.sites.managing import SiteToCrawl, remember
+from crawlproj.sites.managing import SiteStarts, add_site, update_site
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
 from crawlproj.sites.sitemap_entries import StoredSitemaps
@@ -45,13 +44,11 @@ class Run:
         self.frontier = Frontier(db, writer.planner.sites, info, self._heartbeat.worker_id)
 
     @classmethod
-    def begin(
-        cls, db: Database, writer: PageWriter, targets: list[SiteToCrawl], job: Job, now: float
-    ) -> Self:
+    def begin(cls, db: Database, writer: PageWriter, sites: list[SiteStarts], job: Job, now: float) -> Self:
         run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
-        run._site_ids += [run._take_on(target, job) for target in targets]
+        run._site_ids += [run._add_site(site, job) for site in sites]
         writer.planner.follow_mtimes()
         for site in run.sites():
             if site.has_sitemaps:
@@ -117,10 +114,8 @@ class Run:
             WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
         return int(self._db.value(query, site=site.site_id, start=round(self.info.started_at, 3)))
 
-    def _take_on(self, target: SiteToCrawl, job: Job) -> int:
-        site_id, has_new_login = remember(self._db, self._planner.sites, target.site, target.starts, job)
-        if job.notify is not None:
-            set_site_subscriber(self._db, site_id, job.notify)
+    def _add_site(self, site: SiteStarts, job: Job) -> int:
+        site_id = add_site(self._db, site)
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
             if job.revisit_all:
@@ -131,9 +126,7 @@ class Run:
             site=site_id,
             forced=job.revisit_all,
         )
-        self._planner.prepare(site_id)
-        if has_new_login:
-            self._planner.retry_refused(site_id)
+        update_site(self._db, self._planner, site_id, site, job)
         return site_id
 
     def _finds_round_under_way(self, site_id: int, *, forced: bool) -> bool:

@@ -16,7 +16,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawlproj.changes.digests import send_digests
-from crawlproj.common.text import printable
+from crawlproj.common.text import counted, printable
 from crawlproj.crawl.claims import Claims
 from crawlproj.crawl.loop import CrawlLoop
 from crawlproj.crawl.origin import RunContext
@@ -26,10 +26,11 @@ from crawlproj.crawl.run import Run
 from crawlproj.crawl.summary import run_began, run_ended
 from crawlproj.crawl.workers import ChildWorker, LeadWorker, Worker, WorkerStats
 from crawlproj.errors import CrawlError, UsageError
+from crawlproj.extensions import NOTICE
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.fetching.scheduler import HostScheduler
 from crawlproj.sites.frontier import Claim
-from crawlproj.sites.managing import SiteToCrawl, remembered_sites
+from crawlproj.sites.managing import SiteStarts, remembered_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import site_names
 
@@ -43,7 +44,7 @@ class StoreDrivenSpider(Protocol):
     """A spider that makes no requests of its own, and is handed the responses for due URLs."""
 
     job: Job
-    site: SiteToCrawl | None
+    site: SiteStarts | None
     """None: every remembered site."""
     worker: Worker
 
@@ -135,7 +136,10 @@ class LeadScheduler(SiteScheduler):
         if self._spider.site:
             sites = [self._spider.site]
         else:
-            sites, self._list_error = remembered_sites(await store.transact(site_names, store.db), job)
+            names = await store.transact(site_names, store.db)
+            sites, self._list_error = remembered_sites(names, job)
+            if paused := sum(name.is_paused for name in names):
+                logger.log(NOTICE, "Leaving out %s.", counted(paused, "paused site"))
         # The run begins once it has the store to itself, so what others did before is in its past.
         return await store.transact(
             lambda: Run.begin(store.db, self._recorder.writer, sites, job, store.now())

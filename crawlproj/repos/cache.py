@@ -44,7 +44,7 @@ class RepoCache:
         self.folder = absolute_path(folder or os.environ.get("CRAWL_REPOS_DIR") or default)
         self.max_size = _option("CRAWL_REPOS_MAX_SIZE", max_size, "20GB", parse_size)
         self.max_age = _option("CRAWL_REPOS_MAX_AGE", max_age, "1d", parse_duration)
-        self.clones_folder = CacheFolder(self.folder)
+        self.disk = CacheFolder(self.folder)
         self.on_stale: Callable[[str], None] = logger.warning
         """Is told when a clone could not be updated, and is handed out as it was."""
         self._git = Git(_option("CRAWL_REPOS_TIMEOUT", timeout, "2m", parse_duration), self.max_size, Event())
@@ -63,30 +63,26 @@ class RepoCache:
                 remote = parse_remote(url)
                 # Or a page could ask for the clone of a private repository.
                 remote = access_to(remote, reach).remote
-                self.clones_folder.create()
+                self.disk.create()
                 using.callback(self._make_room, remote.key)
-                with self.clones_folder.gate(remote.key):
+                with self.disk.gate(remote.key):
                     self._provide(Source(self._git, remote, reach))
-                    using.enter_context(self.clones_folder.in_use(remote.key))
+                    using.enter_context(self.disk.in_use(remote.key))
                     # A full disk is no reason to withhold a clone.
                     with suppress(StoreError):
-                        self.clones_folder.index.count_use(remote.key, time.time())
-                self.clones_folder.make_room(self.max_size, sparing=remote.key)
-            yield self.clones_folder.path_of(remote.key)
+                        self.disk.index.count_use(remote.key, time.time())
+                self.disk.make_room(self.max_size, sparing=remote.key)
+            yield self.disk.path_of(remote.key)
 
     def stop(self) -> None:
         """Makes all clones and updates fail at once, in every thread."""
         self._git.must_stop.set()
 
     def _provide(self, source: Source) -> None:
-        key, clones_folder = source.remote.key, self.clones_folder
-        if clones_folder.has(key):
-            clone = clones_folder.index.clone(key)
-            if (
-                (clone and self._is_fresh(clone))
-                or not clones_folder.is_idle(key)
-                or self._update(source, clone)
-            ):
+        key, disk = source.remote.key, self.disk
+        if disk.has(key):
+            clone = disk.index.clone(key)
+            if (clone and self._is_fresh(clone)) or not disk.is_idle(key) or self._update(source, clone):
                 return
         self._clone(source)
 
@@ -97,8 +93,8 @@ class RepoCache:
 
     def _update(self, source: Source, clone: Clone | None) -> bool:
         """False: the clone was damaged or has outgrown the cache, and is gone."""
-        key, index, now = source.remote.key, self.clones_folder.index, time.time()
-        folder = self.clones_folder.path_of(key)
+        key, index, now = source.remote.key, self.disk.index, time.time()
+        folder = self.disk.path_of(key)
         if not (clone and clone.is_whole):
             # Git was killed here.
             for leftover in (*folder.glob(".git/**/*.lock"), *folder.glob(".git/objects/pack/tmp_*")):
@@ -109,7 +105,7 @@ class RepoCache:
             source.check_out(folder)
             size = self._measured(folder)
         except (LocalError, TooLargeError):
-            self.clones_folder.discard(key)
+            self.disk.discard(key)
             return False
         # A repository that has gone is not asked for again any sooner than one that is there.
         is_settled = failure is None or isinstance(failure, MissingRepoError)
@@ -122,15 +118,13 @@ class RepoCache:
         return True
 
     def _clone(self, source: Source) -> None:
-        remote, clones_folder, now = source.remote, self.clones_folder, time.time()
-        bad = next(
-            (each for each in clones_folder.index.bad_urls(remote.key) if each.way == _way_to(remote)), None
-        )
+        remote, disk, now = source.remote, self.disk, time.time()
+        bad = next((each for each in disk.index.bad_urls(remote.key) if each.way == _way_to(remote)), None)
         if bad and bad.until > now and (bad.size is None or bad.size > self.max_size):
             kind = MissingRepoError if bad.size is None else RepoError
             raise kind(f"{bad.cause} (not tried again for {rough_duration(bad.until - now)})")
-        clones_folder.sweep(holding=remote.key)
-        with clones_folder.scratch(remote.key) as folder:
+        disk.sweep(holding=remote.key)
+        with disk.scratch(remote.key) as folder:
             try:
                 source.clone(folder)
                 size = self._measured(folder)
@@ -139,9 +133,9 @@ class RepoCache:
                 if isinstance(error, TooLargeError) or not remote.login:
                     self._remember(remote, error, bad.failures + 1 if bad else 1)
                 raise
-            clones_folder.discard(remote.key)
-            clones_folder.index.put(remote.key, remote.url, size, now)
-            folder.rename(clones_folder.path_of(remote.key))
+            disk.discard(remote.key)
+            disk.index.put(remote.key, remote.url, size, now)
+            folder.rename(disk.path_of(remote.key))
 
     def _measured(self, folder: Path) -> int:
         if (size := folder_size(folder)) > self.max_size:
@@ -151,14 +145,14 @@ class RepoCache:
     def _remember(self, remote: Remote, error: RepoError, failures: int) -> None:
         until = time.time() + growing_delay(failures, first=DAY, longest=30 * DAY)
         size = error.size if isinstance(error, TooLargeError) else None
-        self.clones_folder.index.put_bad(
+        self.disk.index.put_bad(
             BadUrl(remote.key, _way_to(remote), remote.url, str(error), failures, until, size)
         )
 
     def _make_room(self, key: str) -> None:
         """What was in use a moment ago may be free by now."""
         with suppress(OSError, StoreError):
-            self.clones_folder.make_room(self.max_size, sparing=key)
+            self.disk.make_room(self.max_size, sparing=key)
 
     @contextmanager
     def _errors(self, url: str) -> Iterator[None]:

@@ -27,8 +27,9 @@ _ORIGINS_OF_SITES = f"""WITH RECURSIVE step(site_id, origin_id) AS (
 )"""
 _IS_UNCLAIMED = f"""{_OF_ORIGIN} AND due_at <= :due_by
     AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)"""
+# SQLite 3.35 would turn an EXISTS here into a scan of all starts.
 _HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
-    AND EXISTS (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL)"""
+    AND (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL LIMIT 1) IS NOT NULL"""
 
 
 class RunInfo(NamedTuple):

@@ -1,11 +1,15 @@
-"""The options of `scrapy crawl site`: one table says how each is read and whether it is remembered."""
+"""The `-a` options of a site and of a run.
+
+Each is declared once, as a field of `SiteOptions` or `Job`. Its parsing, help, storage and watch-list column
+all follow from that.
+"""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from crawlproj.common.text import without_password
 from crawlproj.common.times import DAY, parse_duration
@@ -15,7 +19,24 @@ from crawlproj.content.filters import css_selector
 from crawlproj.errors import UsageError
 
 DEFAULT_MAX_AGE = DAY
-DEFAULT_MAX_DEPTH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """The declaration of one option."""
+
+    parse: Callable[[str], Any]
+    """Turns what was typed into a value. Raises ValueError."""
+    placeholder: str
+    help: str
+    for_one_run: bool = False
+    """It is not remembered, so `scrapy sites` does not take it."""
+    for_one_site: bool = False
+    """It is refused for several sites at once, where a forgotten `url=` would overwrite what each had."""
+    per_row: bool = False
+    """A watch list may have a column for it."""
+    replans: bool = False
+    """It decides what is fetched or when, so a new value rebuilds the site's frontier."""
 
 
 def _max_age(text: str) -> float | None:
@@ -32,41 +53,45 @@ def _prefix(text: str) -> str:
     return address.url
 
 
-REMEMBERED: dict[str, Callable[[str], Any]] = {
-    "max_age": _max_age,
-    "scope": _prefix,
-    "allow": regular_expression,
-    "deny": regular_expression,
-    "max_depth": whole_number,
-    "external": switch,
-    "assets": switch,
-    "select": css_selector,
-    "ignore": css_selector,
-}
-OPTIONS: dict[str, Callable[[str], Any]] = {
-    "url": parse_address,
-    "urls": Path,
-    "max_pages": whole_number,
-    "workers": worker_count,
-    "notify": str.strip,
-    **REMEMBERED,
-}
-
-
 @dataclass(frozen=True, slots=True)
 class SiteOptions:
-    """A site's remembered options, with the defaults filled in."""
+    """A site's remembered options, with the defaults filled in. A `max_age` of None means auto."""
 
-    max_age: float | None = DEFAULT_MAX_AGE
-    """None: auto."""
-    scope: str | None = None
-    allow: re.Pattern[str] | None = None
-    deny: re.Pattern[str] | None = None
-    max_depth: int = DEFAULT_MAX_DEPTH
-    external: bool = False
-    assets: bool = False
-    select: str | None = None
-    ignore: str | None = None
+    max_age: Annotated[
+        float | None,
+        Option(_max_age, "DURATION", "revisit pages after this long (1d), or auto", replans=True),
+    ] = DEFAULT_MAX_AGE
+    scope: Annotated[
+        str | None,
+        Option(_prefix, "PREFIX", "crawl the URLs that start with this", for_one_site=True, replans=True),
+    ] = None
+    allow: Annotated[
+        re.Pattern[str] | None,
+        Option(
+            regular_expression, "REGEX", "crawl only the URLs that match", for_one_site=True, replans=True
+        ),
+    ] = None
+    deny: Annotated[
+        re.Pattern[str] | None,
+        Option(regular_expression, "REGEX", "leave out the URLs that match", for_one_site=True, replans=True),
+    ] = None
+    max_depth: Annotated[int, Option(whole_number, "N", "follow at most N links in a row", replans=True)] = (
+        500
+    )
+    external: Annotated[bool, Option(switch, "1", "also check links that leave the scope", replans=True)] = (
+        False
+    )
+    assets: Annotated[bool, Option(switch, "1", "also check images, scripts and styles", replans=True)] = (
+        False
+    )
+    select: Annotated[
+        str | None,
+        Option(css_selector, "CSS", "the part of a page that counts", for_one_site=True, per_row=True),
+    ] = None
+    ignore: Annotated[
+        str | None,
+        Option(css_selector, "CSS", "the parts that do not count", for_one_site=True, per_row=True),
+    ] = None
 
     @property
     def is_auto(self) -> bool:
@@ -75,58 +100,78 @@ class SiteOptions:
     @classmethod
     def read(cls, remembered: Mapping[str, str], *, is_list: bool) -> Self:
         defaults: dict[str, Any] = {"max_depth": 0} if is_list else {}
-        return cls(**defaults | {name: _read(name, text) for name, text in remembered.items()})
+        return cls(**defaults | {name: _parse(name, text) for name, text in remembered.items()})
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """What one command asks for."""
+    """What one command asks for: which site, which changes to its options, and how to run."""
 
-    start: Address | None
-    watch_list: Path | None
-    edits: Mapping[str, str]
-    """Options to remember, as they were typed; an empty one is to be forgotten."""
-    max_pages: int | None
-    revisit_all: bool
-    workers: int
-    notify: str | None = field(default=None, repr=False)
-    """An Apprise URL; empty to end the digests."""
+    url: Annotated[Address | None, Option(parse_address, "URL", "the start URL", for_one_run=True)] = None
+    urls: Annotated[Path | None, Option(Path, "FILE", "a watch list", for_one_run=True)] = None
+    max_pages: Annotated[int | None, Option(whole_number, "N", "fetch at most N URLs", for_one_run=True)] = (
+        None
+    )
+    workers: Annotated[int, Option(worker_count, "N", "crawl with N processes", for_one_run=True)] = 1
+    notify: Annotated[str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes")] = field(
+        default=None, repr=False
+    )
+    """It is kept with the subscribers, and never shown. Empty ends the digests."""
+    edits: Mapping[str, str] = field(default_factory=dict)
+    """The `SiteOptions` to remember, as they were typed. An empty one is to be forgotten."""
+    revisit_all: bool = False
+    """`max_age=0`, which holds for one run."""
 
     @classmethod
     def read(cls, arguments: Mapping[str, object]) -> Self:
         given = {name: str(value) for name, value in arguments.items()}
-        values = {name: _read(name, text) for name, text in given.items() if text or name not in REMEMBERED}
+        values = {name: _parse(name, text) for name, text in given.items()}
         if "url" in values and "urls" in values:
             raise UsageError("url and urls each name a site: give one of them")
-        edits = {name: text for name, text in given.items() if name in REMEMBERED}
-        revisit_all = values.get("max_age") == 0
-        if revisit_all:
+        edits = {name: text for name, text in given.items() if name in SITE_OPTIONS}
+        if revisit_all := values.get("max_age") == 0:
             del edits["max_age"]
-        return cls(
-            values.get("url"),
-            values.get("urls"),
-            edits,
-            values.get("max_pages"),
-            revisit_all,
-            values.get("workers") or 1,
-            (values["notify"] or "") if "notify" in values else None,
-        )
+        own = {name: value for name, value in values.items() if name not in SITE_OPTIONS and given[name]}
+        own |= {"notify": ""} if given.get("notify") == "" else {}
+        return cls(**own, edits=edits, revisit_all=revisit_all)
 
     def applied_to(self, remembered: Mapping[str, str]) -> dict[str, str]:
         return {name: text for name, text in {**remembered, **self.edits}.items() if text}
 
 
-def _read(name: str, text: str) -> Any:
+def _declared_in(kind: type) -> dict[str, Option]:
+    hints = kind.__annotations__.items()
+    return {name: hint.__metadata__[0] for name, hint in hints if hasattr(hint, "__metadata__")}
+
+
+SITE_OPTIONS = _declared_in(SiteOptions)
+OPTIONS = _declared_in(Job) | SITE_OPTIONS
+
+
+def help_on(names: Iterable[str]) -> str:
+    return "; ".join(f"{name}={OPTIONS[name].placeholder}: {OPTIONS[name].help}" for name in names)
+
+
+def split_arguments(arguments: list[str]) -> dict[str, str]:
+    """The values of `-a NAME=VALUE` arguments by name. Raises UsageError for a malformed or repeated one."""
+    names = [argument.partition("=")[0] for argument in arguments]
+    for argument, name in zip(arguments, names, strict=True):
+        if "=" not in argument:
+            raise UsageError(f"bad option {without_password(argument)}: write it as -a NAME=VALUE")
+        if (times := names.count(name)) > 1:
+            raise UsageError(f"the option {without_password(name)} is given {times} times")
+    return dict(argument.split("=", 1) for argument in arguments)
+
+
+def _parse(name: str, text: str) -> Any:
     if name not in OPTIONS:
         guesses = get_close_matches(name.lower(), OPTIONS, n=1)
         hint = f"did you mean {guesses[0]}?" if guesses else "the options are " + ", ".join(OPTIONS)
         raise UsageError(f"unknown option {without_password(name)}: {hint}")
-    if not text and name in ("max_pages", "workers", "notify"):
-        return None
     try:
         # An unset shell variable must not turn "crawl this site" into "crawl every site".
-        if not text:
+        if not text and name in ("url", "urls"):
             raise ValueError("the value is empty")
-        return OPTIONS[name](text)
+        return OPTIONS[name].parse(text) if text else None
     except ValueError as error:
         raise UsageError(f"bad option {name}={without_password(text)}: {error}") from None

@@ -22,6 +22,7 @@ IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.u
 class SiteName(NamedTuple):
     name: str
     is_list: bool
+    is_paused: bool
 
 
 class Move(NamedTuple):
@@ -41,14 +42,14 @@ class _SiteRow(NamedTuple):
     revision: int
     forced_at: float | None
     learned: str | None
+    paused: bool
 
 
 class _Entry(NamedTuple):
     start: str
     url: str
     login: str | None
-    select: str | None
-    ignore: str | None
+    options: str | None
 
 
 class _Redirect(NamedTuple):
@@ -71,6 +72,7 @@ class Site:
     filters: dict[str, ContentFilter]
     """A watch list's own, by start URL and by the URLs that one redirects to."""
     learned: Learned
+    is_paused: bool
 
     @property
     def has_sitemaps(self) -> bool:
@@ -190,12 +192,13 @@ class Sites:
             logins,
             _filters(entries),
             Learned.from_json(row.learned),
+            bool(row.paused),
         )
 
     def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:
         return self._db.rows(
             _Entry,
-            f"""SELECT start.url, entry.url, login, css_select, css_ignore FROM starts
+            f"""SELECT start.url, entry.url, login, options FROM starts
             JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
             WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
             id=site_id,
@@ -246,24 +249,19 @@ def typed_options(db: Database, site_id: int) -> dict[str, str]:
 
 
 def site_names(db: Database) -> list[SiteName]:
-    return db.rows(SiteName, "SELECT name, is_list FROM sites ORDER BY site_id")
+    return db.rows(SiteName, "SELECT name, is_list, paused FROM sites ORDER BY site_id")
 
 
 def _filters(entries: list[_Entry]) -> dict[str, ContentFilter]:
-    of_starts = {
-        entry.start: ContentFilter(entry.select, entry.ignore)
-        for entry in entries
-        if entry.url == entry.start
-    }
-    filters = joined_filters((entry.url, of_starts.get(entry.start, WHOLE_PAGE)) for entry in entries)
-    return {url: content_filter for url, content_filter in filters.items() if content_filter != WHOLE_PAGE}
-
-
-def joined_filters(pairs: Iterable[tuple[str, ContentFilter]]) -> dict[str, ContentFilter]:
+    """The filter of each URL that a watch list's rows name or lead to, unless it is the whole page."""
+    rows_of = {entry.start: json.loads(entry.options) for entry in entries if entry.options}
+    rows = ((entry.url, row) for entry in entries for row in rows_of.get(entry.start, [{}]))
     filters: dict[str, ContentFilter] = {}
-    for url, content_filter in dict.fromkeys(pairs):
-        filters[url] = filters.get(url, content_filter).joined(content_filter)
-    return filters
+    for url, each in dict.fromkeys(
+        (url, ContentFilter(*map(row.get, ContentFilter._fields))) for url, row in rows
+    ):
+        filters[url] = filters.get(url, each).joined(each)
+    return {url: each for url, each in filters.items() if each != WHOLE_PAGE}
 
 
 def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:

@@ -1,13 +1,14 @@
 """How each site stands."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from crawlproj.common.times import DAY, HOUR
+from crawlproj.common.times import DAY, HOUR, iso_time
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import FORCED_LEAD
-from crawlproj.sites.registry import Site
+from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.scope import Role
+from crawlproj.sites.sitemap_entries import count_listed
 from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import live_worker_ids
 from crawlproj.store.urls import IS_UNPLANNED
@@ -88,6 +89,9 @@ def count_left(db: Database, site_id: int, run_started_at: float) -> int:
 
 
 class Health(StrEnum):
+    NEW = "new"
+    """It was added, and has not been crawled yet."""
+    PAUSED = "paused"
     CRAWLING = "crawling"
     INTERRUPTED = "interrupted"
     INCOMPLETE = "incomplete"
@@ -121,6 +125,8 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
     status, run = site_status(db, site, now), next(iter(recent_runs(db, site.site_id, 1)), None)
     if run and status.workers:
         return SiteReport(site, status, run, Health.CRAWLING, count_left(db, site.site_id, run.started_at))
+    if site.is_paused:
+        return SiteReport(site, status._replace(next_run=None), run, Health.PAUSED)
     is_late = run and status.due and now - run.started_at > 2 * max(site.options.max_age or DAY, HOUR)
     return SiteReport(
         site, status, run, Health.OVERDUE if is_late and health_of(run) is Health.OK else health_of(run)
@@ -129,7 +135,9 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
 
 def health_of(run: PastRun | None) -> Health:
     """Broken pages are findings, and no fault of the run."""
-    if run is None or run.finished_at is None:
+    if run is None:
+        return Health.NEW
+    if run.finished_at is None:
         return Health.INTERRUPTED
     return Health.INCOMPLETE if run.problem else Health.OK
 
@@ -142,3 +150,32 @@ def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
         site=site_id,
         limit=limit,
     )
+
+
+def learned_about(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:
+    """What the site has learned of its sitemap and its rates of change, under the keys of the JSON."""
+    listed, trust = count_listed(db, site.site_id), site.learned.trust
+    outlook = site.learned.outlook if site.options.is_auto else None
+    return {
+        "changes_a_day": outlook and round(outlook.changes * status.known, 1),
+        "requests_a_day": outlook and round(outlook.requests * status.known, 1),
+        "sitemap_urls": listed,
+        "sitemap_trust": round(trust.level, 3) if listed else None,
+        "sitemap_heeded": (trust.is_heeded or not site.options.is_auto) if listed else None,
+    }
+
+
+def status_json(db: Database, report: SiteReport) -> dict[str, object]:
+    """A site's row in `status --json` and `sites list --json`."""
+    status = report.status
+    times = {"last_run": status.last_run, "next_run": status.next_run}
+    return {
+        "site": report.site.name,
+        **status._asdict(),
+        **{name: at and iso_time(at) for name, at in times.items()},
+        "options": typed_options(db, report.site.site_id),
+        "health": report.health,
+        "problem": report.problem,
+        **learned_about(db, report.site, status),
+        "store_size": db.size(),
+    }

@@ -11,9 +11,10 @@ from pathlib import Path
 from crawlproj.common.files import read_text
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
-from crawlproj.content.filters import WHOLE_PAGE, ContentFilter, css_selector
 from crawlproj.errors import UsageError
+from crawlproj.sites.options import SITE_OPTIONS
 
+_ROW_OPTIONS = {name: option for name, option in SITE_OPTIONS.items() if option.per_row}
 _SAMPLE_LENGTH = 100_000
 """The layout is told from this many characters at the top."""
 _MOST_ROWS_ABOVE_DATA = 50
@@ -68,12 +69,10 @@ def _parse(text: str, parse: Parse) -> UrlList:
     layout = _layout_of(text)
     found = UrlList()
     for line, cell, row in _url_cells(text, layout):
-        content_filter = ContentFilter(*(_selector(name, row, line) for name in ContentFilter._fields))
+        options = _row_options(row, line)
         try:
             address = _address(cell, layout, parse)
-            found.addresses.append(
-                replace(address, content_filter=content_filter) if content_filter != WHOLE_PAGE else address
-            )
+            found.addresses.append(replace(address, options=options) if options else address)
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or _MEANT_AS_A_URL.match(cell))
             if not is_title:
@@ -82,12 +81,15 @@ def _parse(text: str, parse: Parse) -> UrlList:
     return found
 
 
-def _selector(heading: str, row: dict[str, str], line: int) -> str | None:
-    """A bad one refuses the whole list: skipping its row would end the watch on a page unnoticed."""
-    try:
-        return css_selector(row[heading]) if row.get(heading) else None
-    except ValueError as error:
-        raise ValueError(f"line {line}: bad {heading} {row[heading][:200]}: {error}") from None
+def _row_options(row: dict[str, str], line: int) -> dict[str, str]:
+    """A row's own options. A bad one refuses the list: skipping its row would end a watch unnoticed."""
+    options = {name: text for name, text in row.items() if text and name in _ROW_OPTIONS}
+    for name, text in options.items():
+        try:
+            _ROW_OPTIONS[name].parse(text)
+        except ValueError as error:
+            raise ValueError(f"line {line}: bad {name} {text[:200]}: {error}") from None
+    return options
 
 
 def _address(cell: str, layout: _Layout, parse: Parse) -> Address:

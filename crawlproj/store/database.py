@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import orjson
 
 from crawlproj.errors import StoreLockedError
+from crawlproj.store.migrations import Step
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 LOCK_TRY_SECONDS = 5
 """No signal cuts a wait for a lock short, so a long wait is made of short ones."""
+_QUOTED_OR_BLANK = re.compile(r"('[^']*')|(?:--.*|\s)+")
 _MACRO = re.compile(r"<<(\w+) ([^>]*)>>")
 
 
@@ -50,6 +52,11 @@ def seconds(timestamp: str) -> str:
 
 def timestamp(unix_time: str) -> str:
     return f"<<timestamp {unix_time}>>"
+
+
+def normalised(sql: str) -> str:
+    """The statement on one line and without comments, so that its layout cannot hide words from a dialect."""
+    return _QUOTED_OR_BLANK.sub(lambda match: match[1] or " ", sql)
 
 
 def expand(sql: str, **macros: Callable[..., str]) -> str:
@@ -153,8 +160,8 @@ class Database(ABC):
         """Clear up after a lock that will not be used again."""
 
     @abstractmethod
-    def define(self, statement: str) -> None:
-        """Run a statement of a migration, which is written for SQLite."""
+    def apply(self, step: Step) -> None:
+        """Runs a step of a migration."""
 
     @abstractmethod
     def tables(self) -> set[str]: ...

@@ -1,3 +1,22 @@
+"""The store's tables, as a list of migrations whose length is the format version.
+
+A released migration is never edited. A plain statement is written for SQLite, and rewritten for PostgreSQL by
+its dialect. Where that will not do, a `PerDatabase` step gives each its own.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class PerDatabase(NamedTuple):
+    """A step of a migration that each database spells its own way. None: that one needs nothing."""
+
+    sqlite: str | None
+    postgresql: str | None
+
+
+Step = str | PerDatabase
+
 # Times outside `urls` are Unix seconds.
 _FIRST = [
     """CREATE TABLE urls (
@@ -292,4 +311,31 @@ _FIRST = [
     END""",
 ]
 
-MIGRATIONS = [_FIRST]
+_SECOND: list[Step] = [
+    "ALTER TABLE sites ADD COLUMN paused BOOLEAN NOT NULL DEFAULT false",
+    # The table is made anew, as DROP COLUMN can damage a file before SQLite 3.35.5.
+    "CREATE TEMP TABLE old_starts AS SELECT * FROM starts",
+    "DROP TABLE starts",
+    """CREATE TABLE starts (                  -- start URLs, and the URLs that they redirect to
+        site_id INTEGER NOT NULL,
+        start_id INTEGER NOT NULL,
+        url_id INTEGER NOT NULL,
+        login TEXT,                           -- an Authorization header
+        options TEXT,                         -- JSON: the options of each of its rows in a watch list
+        PRIMARY KEY (site_id, start_id, url_id)
+    ) WITHOUT ROWID""",
+    PerDatabase(
+        *(
+            f"""INSERT INTO starts SELECT site_id, start_id, url_id, login,
+            CASE WHEN coalesce(css_select, css_ignore) IS NOT NULL THEN {as_json} END FROM old_starts"""
+            for as_json in (
+                "json_array(json_object('select', css_select, 'ignore', css_ignore))",
+                "json_build_array(json_build_object('select', css_select, 'ignore', css_ignore))::text",
+            )
+        )
+    ),
+    "DROP TABLE old_starts",
+    "CREATE INDEX starts_by_url ON starts (url_id)",
+    "CREATE INDEX starts_with_logins ON starts (site_id) WHERE login IS NOT NULL",
+]
+MIGRATIONS: list[Sequence[Step]] = [_FIRST, _SECOND]

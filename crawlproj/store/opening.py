@@ -33,13 +33,20 @@ def open_store(location: str | Path) -> Database:
 
 
 def open_existing(location: str | Path, *, to_write: bool) -> Database:
-    """For the commands that report on a store. They never create one."""
+    """Opens a store for a command that never creates one. One from an earlier release is migrated first."""
     db = open_to_look(str(location), to_write=to_write)
     if db is None:
         raise StoreError(f"there is no store at {name_of(str(location))}: run a crawl first, or set CRAWL_DB")
-    if version_of(db) < len(MIGRATIONS):
-        raise StoreError(f"the store {db.name} is in an older format: run a crawl first")
-    return db
+    if (version := version_of(db)) == len(MIGRATIONS):
+        return db
+    db.close()
+    if version == 0:
+        raise StoreError(f"the store {db.name} holds only a urls table: run a crawl first")
+    try:
+        open_store(location).close()
+    except StoreError as error:
+        raise StoreError(f"an earlier release wrote this store, and upgrading it failed: {error}") from None
+    return open_existing(location, to_write=to_write)
 
 
 def open_to_look(location: str, *, to_write: bool = False) -> Database | None:

@@ -1,15 +1,16 @@
-"""The tables, as an append-only list of migrations whose length is the version."""
+"""Tells a store's format version, and migrates it to the current one."""
 
 import re
+from collections.abc import Sequence
 
 from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
-from crawlproj.store.migrations import MIGRATIONS
+from crawlproj.store.migrations import MIGRATIONS, Step
 
 PUBLIC_COLUMNS = ("url_id", "url", "ctime", "mtime", "status_code", "content_type", "size")
 
-_DEFINITIONS = "\n".join(statement for migration in MIGRATIONS for statement in migration)
-TABLES: list[str] = re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)
+_DEFINITIONS = "\n".join(step for migration in MIGRATIONS for step in migration if isinstance(step, str))
+TABLES: list[str] = list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)))
 ID_COLUMNS: dict[str, str] = dict(re.findall(r"CREATE TABLE (\w+) \(\s*(\w+) .*AUTOINCREMENT", _DEFINITIONS))
 """The columns that number themselves, by table."""
 
@@ -35,8 +36,8 @@ def migrate(db: Database) -> None:
         version = version_of(db)
         if version == 0:
             _create(db)
-        for number, statements in enumerate(MIGRATIONS[max(version, 1) :], start=max(version, 1) + 1):
-            _apply(db, statements, number)
+        for number, steps in enumerate(MIGRATIONS[max(version, 1) :], start=max(version, 1) + 1):
+            _apply(db, steps, number)
 
 
 def _create(db: Database) -> None:
@@ -54,7 +55,7 @@ def _create(db: Database) -> None:
         db.run("DROP TABLE plain_urls")
 
 
-def _apply(db: Database, statements: list[str], version: int) -> None:
-    for statement in statements:
-        db.define(statement)
+def _apply(db: Database, steps: Sequence[Step], version: int) -> None:
+    for step in steps:
+        db.apply(step)
     db.run("UPDATE crawlproj_version SET version = :version", version=version)

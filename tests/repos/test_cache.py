@@ -34,7 +34,7 @@ def test_threads_and_spellings_share_one_clone(cache, server):
         names = threads.map(name_in, [cache] * 6, [url + ".git", url + "/", url] * 2)
     assert set(names) == {"team/app"}
     assert sum(path.startswith("/team/app/info/refs") for path in server.paths) == 1
-    assert cache.clones_folder.index.clones()[0].uses == 6
+    assert cache.disk.index.clones()[0].uses == 6
 
 
 def test_an_update_follows_a_force_push_and_a_new_default_branch_but_waits_for_its_users(cache, server):
@@ -110,7 +110,7 @@ def test_a_stalled_clone_times_out(cache, server):
     with pytest.raises(RepoError, match="timed out"):
         name_in(RepoCache(cache.folder, timeout=0.1), url)
     over.set()
-    assert list(cache.folder.glob("unfinished/*")) == cache.clones_folder.index.bad_urls() == []
+    assert list(cache.folder.glob("unfinished/*")) == cache.disk.index.bad_urls() == []
 
 
 def test_a_password_is_used_and_kept_nowhere(cache, server, monkeypatch, tmp_path):
@@ -157,6 +157,6 @@ def test_the_least_used_makes_room_and_one_too_large_makes_none(cache, server):
     for words in ("whole cache$", "not tried again"):
         with pytest.raises(RepoError, match=words):
             name_in(small, huge)
-    assert {clone.url for clone in small.clones_folder.index.clones()} == {held, popular, last}
+    assert {clone.url for clone in small.disk.index.clones()} == {held, popular, last}
     assert name_in(cache, huge) == "huge"
-    assert cache.clones_folder.index.bad_urls() == []
+    assert cache.disk.index.bad_urls() == []

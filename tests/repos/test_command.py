@@ -63,4 +63,4 @@ def test_the_example_spider(cli, cache, server, web):
         (0, False),
         (1, True),
     ]
-    assert cache.clones_folder.is_idle(cache.clones_folder.index.clones()[0].key)
+    assert cache.disk.is_idle(cache.disk.index.clones()[0].key)

@@ -45,11 +45,11 @@ def test_no_clone_is_half_made_or_taken_away_and_nothing_is_left(cache, server):
     assert {process.exitcode for process in killed} <= {0, -9}
     assert -9 in {process.exitcode for process in killed}
 
-    cache.clones_folder.tidy()
-    cache.clones_folder.make_room(LIMIT)
-    clones = cache.clones_folder.index.clones()
+    cache.disk.tidy()
+    cache.disk.make_room(LIMIT)
+    clones = cache.disk.index.clones()
     assert sorted(path.name for path in cache.folder.glob("*/*")) == sorted(clone.key for clone in clones)
-    assert cache.clones_folder.index.total_size() == sum(clone.size for clone in clones) <= LIMIT
+    assert cache.disk.index.total_size() == sum(clone.size for clone in clones) <= LIMIT
     for clone in clones:
         with cache.use(clone.url) as path:
             assert git(path, "fsck", "--no-dangling") == ""

@@ -38,9 +38,9 @@ def test_a_list_is_watched_and_not_crawled():
 def test_a_list_gives_select_and_ignore_for_each_row(tmp_path):
     listing = tmp_path / "watch.csv"
     listing.write_text('IGNORE;Url; Select \n.ad;site.test/a;"h1, h2"\n;site.test/b\n')
-    assert [address.content_filter for address in read_url_list(listing).addresses] == [
-        ("h1, h2", ".ad"),
-        (None, None),
+    assert [row.options for row in read_url_list(listing).addresses] == [
+        {"select": "h1, h2", "ignore": ".ad"},
+        {},
     ]
     listing.write_text("url,select\nsite.test/a,main\nsite.test/b,//div\n")
     with pytest.raises(UsageError, match="line 3: bad select //div: not a CSS selector"):

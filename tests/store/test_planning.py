@@ -8,9 +8,8 @@ import pytest
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import SiteToCrawl
+from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
 from crawlproj.store.thread import commit
@@ -38,7 +37,7 @@ def reachable(site, max_depth):
 def crawl(db, site, chance, now, **options):
     """Visits the claims in a random order and in random batches, and returns the URLs visited."""
     job, writer, visited, in_hand = Job.read({"url": HOME, **options}), PageWriter(db), [], []
-    run = Run.begin(db, writer, [SiteToCrawl(SiteName(HOME, False), [job.start])], job, now)
+    run = Run.begin(db, writer, [SiteStarts(HOME, False, [job.url])], job, now)
     while in_hand := in_hand + run.frontier.claim("http://site.test", [1], 6, now):
         chance.shuffle(in_hand)
         done, in_hand = [claim.url for claim in in_hand[:3]], in_hand[3:]

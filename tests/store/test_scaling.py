@@ -6,13 +6,11 @@ from crawlproj.addon.result_rules import Shape
 from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
 from crawlproj.addon.stored_responses import Download, Fetch, Reply, ResponseUse
 from crawlproj.common.urls import Address
-from crawlproj.content.filters import ContentFilter
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import SiteToCrawl
+from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
 from crawlproj.store.thread import commit
@@ -24,12 +22,10 @@ class Workload:
         self.db, self.steps = open_store(path), 0
         self.db.connection.set_progress_handler(self._step, 10)
         self.writer = PageWriter(self.db)
-        self.starts = [
-            Address(f"http://site.test/{n}/", "Basic x", ContentFilter("main")) for n in range(size)
-        ]
+        self.starts = [Address(f"http://site.test/{n}/", "Basic x", {"select": "main"}) for n in range(size)]
 
     def begin(self, now):
-        target = SiteToCrawl(SiteName("/watch.csv", True), self.starts)
+        target = SiteStarts("/watch.csv", True, self.starts)
         self.run = Run.begin(
             self.db, self.writer, [target], Job.read({"max_depth": "3", "max_age": "0"}), now
         )

@@ -5,9 +5,8 @@ from crawlproj.changes.reader import StoreReader
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
-from crawlproj.sites.managing import SiteToCrawl
+from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import SiteName
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.opening import open_store
 from crawlproj.store.thread import commit
@@ -27,9 +26,7 @@ class History:
         self.now += 100
         job, writer = Job.read({"url": start, **options}), PageWriter(self.db)
         with self.db.transaction():
-            run = Run.begin(
-                self.db, writer, [SiteToCrawl(SiteName(start, False), [job.start])], job, self.now
-            )
+            run = Run.begin(self.db, writer, [SiteStarts(start, False, [job.url])], job, self.now)
         known = [PageLinks(start, {LinkKind.LINK: [HOME + path for path in links]})] if links else []
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):

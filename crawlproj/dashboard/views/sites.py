@@ -14,10 +14,10 @@ _RECENT = 15
 
 
 def overview(context: RequestContext) -> Response:
-    standings = sorted(_standings(context), key=lambda each: each.health is Health.OK)
+    reports = sorted(_reports(context), key=lambda each: each.health is Health.OK)
     return context.render(
         "overview.html",
-        standings=standings,
+        reports=reports,
         charts=charts(context.db, list(context.site_ids), context.now),
         changes=_recent_changes(context),
         feeds=feed_reports(context.db, context.now),
@@ -26,22 +26,25 @@ def overview(context: RequestContext) -> Response:
 
 def live(context: RequestContext) -> Response:
     """The parts of the cards that move."""
-    return context.render("live.html", standings=_standings(context))
+    return context.render("live.html", reports=_reports(context))
 
 
 def one_site(context: RequestContext) -> Response:
     site = found(context.site("id"))
-    standing = site_report(context.db, site, context.now)
+    report = site_report(context.db, site, context.now)
     runs = [(run, health_of(run)) for run in recent_runs(context.db, site.site_id, ROWS)]
     return context.render(
         "site.html",
-        standing=standing,
+        report=report,
         chart=charts(context.db, [site.name], context.now)[site.name],
-        runs=[(run, standing.health if run == standing.last_run else health) for run, health in runs],
+        runs=[
+            (run, report.health if run == report.last_run and report.health is not Health.PAUSED else health)
+            for run, health in runs
+        ],
     )
 
 
-def _standings(context: RequestContext) -> list[SiteReport]:
+def _reports(context: RequestContext) -> list[SiteReport]:
     return [site_report(context.db, site, context.now) for site in context.reader.sites.all()]
 
 

@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Result, Row, bound
 from crawlproj.store.dialects.postgresql_sql import definition, spelled
+from crawlproj.store.migrations import Step
 
 logger = logging.getLogger(__name__)
 
@@ -132,8 +133,9 @@ class Postgresql(Database):
     def discard(self, lock: str) -> None:
         """An advisory lock leaves nothing behind."""
 
-    def define(self, statement: str) -> None:
-        self.run(definition(statement))
+    def apply(self, step: Step) -> None:
+        if statement := definition(step) if isinstance(step, str) else step.postgresql:
+            self.run(statement)
 
     def tables(self) -> set[str]:
         return set(self.column("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"))

@@ -11,7 +11,8 @@ import orjson
 from filelock import FileLock, Timeout
 
 from crawlproj.errors import StoreError
-from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Row, bound, expand
+from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Row, bound, expand, normalised
+from crawlproj.store.migrations import Step
 
 _CACHE_KIB = 8192
 _SPELLINGS = {"IS NOT DISTINCT FROM": "IS", "IS DISTINCT FROM": "IS NOT", "LIMIT ALL": "LIMIT -1"}
@@ -116,8 +117,9 @@ class Sqlite(Database):
         with suppress(OSError):
             self._lock_path(lock).unlink()
 
-    def define(self, statement: str) -> None:
-        self.run(statement)
+    def apply(self, step: Step) -> None:
+        if statement := step if isinstance(step, str) else step.sqlite:
+            self.run(statement)
 
     def tables(self) -> set[str]:
         names = self.column("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
@@ -179,6 +181,7 @@ def _errors(verb: str, name: str) -> Iterator[None]:
 
 @cache
 def _spelled(sql: str) -> str:
+    sql = normalised(sql)
     for standard, own in _SPELLINGS.items():
         sql = sql.replace(standard, own)
     return expand(
