@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
+    """The exit codes of a command that did not simply succeed."""
+
     FAILED = 1
     BAD_USAGE = 2
     INCOMPLETE = 3
@@ -11,7 +13,7 @@ class ExitCode(IntEnum):
 
 
 class CrawlError(Exception):
-    """The message names the cause in words meant for the user."""
+    """A failure whose message names the cause in words meant for the user."""
 
     exit_code = ExitCode.FAILED
 
@@ -45,7 +47,7 @@ class IncompleteError(CrawlError):
 
 
 class MissingExtraError(CrawlError):
-    """It names the packages, as `crawlproj[...]` may mean a stranger's where this one is not installed."""
+    """An optional package is missing. It is named itself, as `crawlproj[...]` may fetch a stranger's."""
 
     def __init__(self, what: str, packages: str) -> None:
         super().__init__(f"{what} needs an extra: pip install {packages}")

@@ -6,14 +6,14 @@ from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcessBase
 from scrapy.settings import Settings
 
 from crawlproj.chain.element import Element
-from crawlproj.chain.running import Lifetime, check_chain
+from crawlproj.chain.running import OpenedElements, check_chain
 from crawlproj.chain.spider import ChainSpider
 from crawlproj.cli.crawling import crawl_to_end, prepare_settings
 from crawlproj.errors import IncompleteError
 
 
 def launch(chain: Element, **settings: Any) -> None:
-    """Raises a `CrawlError` where the command would not exit 0. Twisted allows one launch a process."""
+    """Runs a chain, once in a process. Raises a `CrawlError` where the command would not exit 0."""
     merged = Settings()
     merged.setmodule("crawlproj.settings", priority="project")
     merged.setdict(settings, priority="cmdline")
@@ -24,7 +24,7 @@ def launch(chain: Element, **settings: Any) -> None:
 
 def run_chain(process: CrawlerProcessBase, chain: Element) -> None:
     crawler = process.create_crawler(ChainSpider)
-    with Lifetime(chain) as lifetime:
+    with OpenedElements(chain) as lifetime:
         try:
             crawl_to_end(process, crawler, {"chain": chain})
         except IncompleteError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
@@ -11,6 +11,7 @@ from crawlproj.common.http import NOT_MODIFIED, Outcome, header_text
 from crawlproj.common.urls import identity
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.crawl.scheduler import StoreDrivenSpider
+from crawlproj.extensions import Component
 from crawlproj.items import LinkItem, PageItem, VisitedPage
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind
@@ -29,17 +30,14 @@ class YieldedItemPipeline:
         return item
 
 
-class StorePipeline:
+class StorePipeline(Component):
     """Stores the `site` spider's pages, and other spiders' items that have the same fields."""
 
     def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
         self._store = StoreThread.of(crawler)
         self._recorder = PageRecorder.of(crawler)
         self._is_site_spider = isinstance(crawler.spider, StoreDrivenSpider)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_item(self, item: Any) -> Any:
         yielded = _yielded.get()

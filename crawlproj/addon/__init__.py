@@ -1,4 +1,4 @@
-"""`ADDONS = {"crawlproj.addon.Addon": 100}` gives any Scrapy project the memory."""
+"""The Scrapy add-on: it replays stored responses to a user's own spiders, and keeps their results."""
 
 from crawlproj.addon.collector import ResultWorker
 from crawlproj.addon.wiring import Addon

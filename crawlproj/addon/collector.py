@@ -1,4 +1,4 @@
-"""A run's results, on their way to the store."""
+"""Collects a spider's results during a run, and logs their changes at its end."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,12 +10,11 @@ from typing import Any, Self
 from itemadapter import ItemAdapter, is_item
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproj.addon.logged_errors import LoggedErrors
-from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
-from crawlproj.addon.result_rules import Marks, PageCoverage, Shape, is_empty, json_of
+from crawlproj.addon.options import emits_only_changes, identity_rules_of, worker_class
+from crawlproj.addon.result_rules import PageCoverage, ResultHashes, ResultIdentity, is_empty, json_of
 from crawlproj.addon.result_tables import (
     EmittedItem,
     Result,
@@ -30,7 +29,7 @@ from crawlproj.common.text import cause_of, printable
 from crawlproj.common.urls import identity
 from crawlproj.crawl.summary import Summary
 from crawlproj.errors import CrawlError
-from crawlproj.extensions import NOTICE
+from crawlproj.extensions import NOTICE, Component
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread, Writer
 
@@ -66,12 +65,14 @@ class SpiderWriter(Writer[SpiderRecord]):
                 write(self._db, found)
 
 
-class Results:
+class Results(Component):
+    """The Scrapy extension that stores a spider's results and responses, and judges how its run ended."""
+
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
         self.coverage = PageCoverage()
-        self.shape = shape_of(crawler.spider)
-        self._crawler = crawler
+        self.identity_rules = identity_rules_of(crawler.spider)
+        super().__init__(crawler)
         self._name = crawler.spider.name
         self._worker = build_from_crawler(worker_class(crawler.settings), crawler)
         self._logged_errors = LoggedErrors()
@@ -82,17 +83,6 @@ class Results:
         # Only then have the exports been written, or not.
         crawler.signals.connect(self._end, signals.engine_stopped)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> Self:
-        results = crawler.get_extension(cls)
-        if results is None:
-            raise NotConfigured
-        return results
-
     def record(self, record: SpiderRecord) -> None:
         download = record.download if isinstance(record, Fetch) else None
         self._store.record(self._writer, record, size=len(download.reply.body) if download else 0)
@@ -100,8 +90,8 @@ class Results:
     def page_of(self, source: Request | None) -> bytes:
         return self._crawler.request_fingerprinter.fingerprint(source) if source else _START
 
-    def mistrust(self, source: Request | None) -> None:
-        """Something failed on the way from this page, so none of its results is gone."""
+    def mark_as_failed(self, source: Request | None) -> None:
+        """Notes a failure on the way from this page, so that none of its results counts as gone."""
         self.coverage.doubt(self.page_of(source))
 
     async def take(
@@ -111,13 +101,13 @@ class Results:
         source: Request | None,
         project: str | None = None,
         key: Sequence[str] = (),
-        yielded: Marks | None = None,
+        yielded: ResultHashes | None = None,
     ) -> bool:
         """Hands a result to `on_result`. Returns whether that went well."""
         try:
             result = plain(value)
             if not is_empty(result):
-                taskid = (Shape(tuple(key)) if key else self.shape).identity_of(result)
+                taskid = (ResultIdentity(tuple(key)) if key else self.identity_rules).identity_of(result)
                 task = {"project": project or self._name, "taskid": taskid, **self._origin(source)}
                 done = self._worker.on_result(
                     task | {"item_key": yielded.identity if yielded else taskid}, result
@@ -139,17 +129,17 @@ class Results:
                     taskid=taskid,
                     url=task["url"],
                     result=json_of(result).decode(),
-                    digest=self.shape.digest_of(result),
+                    digest=self.identity_rules.digest_of(result),
                     page=task.get("page", ""),
                     item_key=task.get("item_key", taskid),
                     time=self._store.now(),
                 )
             )
 
-    def sighted(self, yielded: Marks, source: Request | None) -> None:
+    def sighted(self, yielded: ResultHashes, source: Request | None) -> None:
         self.record(Sighting(self._name, *yielded, **self._origin(source), time=self._store.now()))
 
-    def emitted(self, yielded: Marks) -> None:
+    def emitted(self, yielded: ResultHashes) -> None:
         if run := self._runs.get(self._name):
             self.record(EmittedItem(self._name, *yielded, run.run_id, self._store.now()))
 
@@ -165,7 +155,7 @@ class Results:
         return {"url": _url_of(source), "page": self.page_of(source).hex()}
 
     def _complain(self, error: Exception, source: Request | None) -> None:
-        self.mistrust(source)
+        self.mark_as_failed(source)
         self._crawler.stats.inc_value("results/failed")
         logger.error(
             "%s", printable(f"A result of {_url_of(source) or 'start()'} was not stored: {cause_of(error)}")
@@ -202,7 +192,7 @@ class Results:
         with suppress(CrawlError):
             for run in self._runs.values():
                 await self._store.transact(
-                    run.end, self.shape, completed, self._store.now(), is_clean=is_clean
+                    run.end, self.identity_rules, completed, self._store.now(), is_clean=is_clean
                 )
         await self._store.close()
 
@@ -218,6 +208,8 @@ def _url_of(source: Request | None) -> str:
 
 
 class ResultWorker:
+    """What is done with each result. The setting `CRAWL_RESULT_WORKER` names a subclass."""
+
     crawler: Crawler
 
     @classmethod
@@ -227,5 +219,5 @@ class ResultWorker:
         return worker
 
     def on_result(self, task: dict[str, str], result: Any) -> Any:
-        """Stores it. `task` has `project`, `taskid` and `url`. An override may be `async`."""
+        """Stores a result. `task` has `project`, `taskid` and `url`. An override may be `async`."""
         Results.of(self.crawler).save(task, result)

@@ -1,4 +1,4 @@
-"""Failures that Scrapy only logs: of an export, a signal handler, or a pipeline as it closes."""
+"""Notices the failures that Scrapy only logs: of an export, a signal handler or a closing pipeline."""
 
 import logging
 
@@ -6,7 +6,7 @@ _LOGGERS = ("scrapy.core.engine", "scrapy.extensions.feedexport", "scrapy.utils.
 
 
 class LoggedErrors(logging.Handler):
-    """After one, nobody knows which items have arrived."""
+    """A log handler that notes such a failure. After one, nobody knows which items have arrived."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -19,7 +19,7 @@ class LoggedErrors(logging.Handler):
     def stop_watching(self) -> None:
         for name in _LOGGERS:
             logging.getLogger(name).removeHandler(self)
-            # A project that silences these may have had any mishap.
+            # A project that silences these may have had any failure.
             self.happened |= not logging.getLogger(name).isEnabledFor(logging.ERROR)
 
     def emit(self, record: logging.LogRecord) -> None:

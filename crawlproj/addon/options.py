@@ -6,7 +6,7 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import arg_to_iter, load_object
 
-from crawlproj.addon.result_rules import Shape
+from crawlproj.addon.result_rules import ResultIdentity
 from crawlproj.common.text import cause_of
 from crawlproj.errors import UsageError
 
@@ -29,12 +29,12 @@ def worker_class(settings: BaseSettings) -> Any:
     return found
 
 
-def shape_of(spider: Spider | None) -> Shape:
-    return Shape(_field_names(spider, "result_key"), _field_names(spider, "result_ignore"))
+def identity_rules_of(spider: Spider | None) -> ResultIdentity:
+    return ResultIdentity(_field_names(spider, "result_key"), _field_names(spider, "result_ignore"))
 
 
 def _field_names(spider: Spider | None, attribute: str) -> tuple[str, ...]:
-    """As an `-a` option, several are one text with commas."""
+    """The field names in a spider's attribute. Given as an `-a` option, they are one text with commas."""
     given = getattr(spider, attribute, None)
     names = given.split(",") if isinstance(given, str) else list(arg_to_iter(given))
     if not all(isinstance(name, str) for name in names):

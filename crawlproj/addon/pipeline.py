@@ -1,8 +1,8 @@
-"""Follows each item through the project's pipelines, and holds back those that were delivered before."""
+"""Follows each item through a project's pipelines, and holds back those that an earlier run emitted."""
 
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -12,20 +12,21 @@ from twisted.python.failure import Failure
 
 from crawlproj.addon.collector import Results, plain
 from crawlproj.addon.options import emits_only_changes
-from crawlproj.addon.result_rules import Marks
+from crawlproj.addon.result_rules import ResultHashes
 from crawlproj.addon.result_tables import was_emitted
 from crawlproj.errors import CrawlError
+from crawlproj.extensions import Component
 from crawlproj.store.thread import StoreThread
 
 # A pipeline may return another object, but the item's signal is sent from the same task.
-_yielded: ContextVar[Marks | None] = ContextVar("yielded", default=None)
+_yielded: ContextVar[ResultHashes | None] = ContextVar("yielded", default=None)
 
 
-class EmitPipeline:
-    """It comes first, and so sees the item as the spider yielded it."""
+class EmitPipeline(Component):
+    """The pipeline behind `CRAWL_EMIT`. It comes first, and so sees each item as the spider yielded it."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._store = StoreThread.of(crawler)
         self._results = Results.of(crawler)
         self._only_changes = emits_only_changes(crawler.settings)
@@ -33,49 +34,45 @@ class EmitPipeline:
         crawler.signals.connect(self._dropped, signals.item_dropped)
         crawler.signals.connect(self._failed, signals.item_error)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
     async def process_item(self, item: Any) -> Any:
-        marks = None
+        hashes = None
         # Whatever is wrong with the item, a pipeline may yet put it right.
         with suppress(Exception):
-            marks = self._results.shape.marks_of(plain(item))
-        _yielded.set(marks)
-        if marks and self._only_changes and await self._was_emitted(marks):
+            hashes = self._results.identity_rules.hashes_of(plain(item))
+        _yielded.set(hashes)
+        if hashes and self._only_changes and await self._was_emitted(hashes):
             self._crawler.stats.inc_value("results/held_back")
             raise DropItem("an earlier run delivered it", log_level="DEBUG")
         return item
 
-    async def _was_emitted(self, marks: Marks) -> bool:
+    async def _was_emitted(self, hashes: ResultHashes) -> bool:
         assert self._crawler.spider
         with suppress(CrawlError):
             return await self._store.read(
-                was_emitted, self._store.db, self._crawler.spider.name, marks.digest
+                was_emitted, self._store.db, self._crawler.spider.name, hashes.digest
             )
         return False
 
     async def _scraped(self, item: Any, response: Response | Failure | None) -> None:
-        marks, source = _yielded.get(), _source_of(response)
-        went_well = await self._results.take(item, source=source, yielded=marks)
-        if marks and went_well:
-            self._results.emitted(marks)
-        elif marks:
-            self._results.sighted(marks, source)
+        hashes, source = _yielded.get(), _source_of(response)
+        went_well = await self._results.take(item, source=source, yielded=hashes)
+        if hashes and went_well:
+            self._results.emitted(hashes)
+        elif hashes:
+            self._results.sighted(hashes, source)
 
     async def _dropped(self, response: Response | Failure | None) -> None:
-        if marks := _yielded.get():
-            self._results.sighted(marks, _source_of(response))
+        if hashes := _yielded.get():
+            self._results.sighted(hashes, _source_of(response))
             await self._store.wait_for_room()
         else:
-            self._results.mistrust(_source_of(response))
+            self._results.mark_as_failed(_source_of(response))
 
     async def _failed(self, response: Response | Failure | None) -> None:
-        self._results.mistrust(_source_of(response))
+        self._results.mark_as_failed(_source_of(response))
         await self._dropped(response)
 
 
 def _source_of(response: Response | Failure | None) -> Request | None:
-    """An errback's items come with its failure, and those of `start()` with nothing."""
+    """The request behind an item. An errback's items come with a failure, and those of `start()` alone."""
     return getattr(response, "request", None)

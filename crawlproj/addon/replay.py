@@ -1,10 +1,9 @@
-"""Gives a callback the stored answer while that is fresh, or after a 304."""
+"""The add-on's HTTP cache: it gives a callback the stored response while that is fresh, or after a 304."""
 
 import logging
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
 from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
@@ -14,30 +13,14 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
 
+from crawlproj.addon import replay_rules, request_notes, stored_responses
 from crawlproj.addon.collector import Results
-from crawlproj.addon.replay_rules import (
-    Headers,
-    Use,
-    Way,
-    Wish,
-    has_credentials,
-    may_be_kept,
-    variant_of,
-    way_to_ask,
-)
-from crawlproj.addon.request_notes import extend, is_start, mark, take
-from crawlproj.addon.stored_responses import (
-    Download,
-    Fetch,
-    Reply,
-    ResponseUse,
-    Stored,
-    has_replies,
-    stored_reply,
-)
+from crawlproj.addon.replay_rules import CacheAction, CacheRequest, Headers, Use
+from crawlproj.addon.stored_responses import Download, Fetch, Reply, ResponseUse, StoredReply
 from crawlproj.common.http import NOT_MODIFIED, header_value, kept_headers
 from crawlproj.common.urls import identity
 from crawlproj.errors import CrawlError
+from crawlproj.extensions import Component
 from crawlproj.fetching.failures import describe
 from crawlproj.fetching.validators import CONDITIONAL_HEADERS, Validators
 from crawlproj.middlewares.freshness import default_max_age, max_age_of
@@ -56,17 +39,19 @@ class _Attempt:
     key: bytes
     sent: Headers
     itag: str | None
-    stored: Stored | None = None
-    way: Way = Way.DOWNLOAD
+    stored: StoredReply | None = None
+    action: CacheAction = CacheAction.DOWNLOAD
 
     def variant_under(self, answered: list[tuple[str, str]]) -> str:
-        return variant_of(self.key, self.sent, _as_bytes(answered))
+        return replay_rules.variant_of(self.key, self.sent, _as_bytes(answered))
 
 
-class ReplayMiddleware:
+class ReplayMiddleware(Component):
+    """The downloader middleware that replays, revalidates or downloads each request of a user's spider."""
+
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
-        self._crawler = crawler
+        super().__init__(crawler)
         self._spider = crawler.spider.name
         self._store = StoreThread.of(crawler)
         self._record = Results.of(crawler).record
@@ -77,23 +62,19 @@ class ReplayMiddleware:
         self._attempts: WeakKeyDictionary[Request, _Attempt] = WeakKeyDictionary()
         crawler.signals.connect(self._look_for_replies, signals.spider_opened)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
     async def process_request(self, request: Request) -> Response | None:
         if not (_may_be_replayed(request) and (url := identity(request.url))):
             return None
         attempt = self._attempts[request] = await self._plan(request, url)
-        if attempt.stored is None or attempt.way is Way.DOWNLOAD:
+        if attempt.stored is None or attempt.action is CacheAction.DOWNLOAD:
             return None
         response = _response(request, attempt.stored.reply)
-        if attempt.way is Way.REPLAY:
+        if attempt.action is CacheAction.REPLAY:
             # Callbacks read what the downloader leaves in meta.
             slot = self._crawler.engine.downloader.get_slot_key(request)
             request.meta.update(download_latency=0.0, download_slot=slot)
             return response
-        validators = Validators.of(response.headers, attempt.stored.past.downloaded_at)
+        validators = Validators.of(response.headers, attempt.stored.history.downloaded_at)
         request.headers.update(validators.headers(attempt.url, self._store.now()))
         return None
 
@@ -101,9 +82,9 @@ class ReplayMiddleware:
         attempt = self._end_attempt(request)
         if attempt is None:
             return response
-        if attempt.stored and attempt.way is Way.REPLAY:
+        if attempt.stored and attempt.action is CacheAction.REPLAY:
             self._reuse(request, attempt, attempt.stored, "replayed")
-        elif attempt.stored and attempt.way is Way.REVALIDATE and response.status == NOT_MODIFIED:
+        elif attempt.stored and attempt.action is CacheAction.REVALIDATE and response.status == NOT_MODIFIED:
             response = _confirmed(request, attempt.stored.reply, response)
             self._record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
             self._reuse(request, attempt, attempt.stored, "not_modified")
@@ -116,12 +97,14 @@ class ReplayMiddleware:
         if (attempt := self._end_attempt(request)) and not isinstance(exception, IgnoreRequest):
             visit = Visit(attempt.url, self._store.now(), error=describe(exception))
             self._record(Fetch(self._spider, visit))
-            mark(self._record, take(request), Use.UNREAD)
+            request_notes.mark(self._record, request_notes.take(request), Use.UNREAD)
 
     async def _look_for_replies(self) -> None:
-        """A first run has nothing to look up."""
+        """Notes whether the spider has stored responses at all, which spares a first run every look-up."""
         with suppress(CrawlError):
-            self._has_replies = await self._store.read(has_replies, self._store.db, self._spider)
+            self._has_replies = await self._store.read(
+                stored_responses.has_replies, self._store.db, self._spider
+            )
 
     async def _plan(self, request: Request, url: str) -> _Attempt:
         store, itag = self._store, request.meta.get("itag")
@@ -134,11 +117,13 @@ class ReplayMiddleware:
         if self._has_replies and not request.meta.get("retry_times"):
             with suppress(CrawlError):
                 attempt.stored = await store.read(
-                    stored_reply, store.db, self._spider, url, attempt.variant_under
+                    stored_responses.stored_reply, store.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
-            wish = Wish(self._max_age_of(request), is_start(request), attempt.itag)
-            attempt.way = way_to_ask(attempt.stored.past, wish, self._started_at, store.now())
+            wanted = CacheRequest(self._max_age_of(request), request_notes.is_start(request), attempt.itag)
+            attempt.action = replay_rules.cache_action(
+                attempt.stored.history, wanted, self._started_at, store.now()
+            )
         return attempt
 
     def _max_age_of(self, request: Request) -> float:
@@ -153,30 +138,35 @@ class ReplayMiddleware:
     def _end_attempt(self, request: Request) -> _Attempt | None:
         attempt = self._attempts.pop(request, None)
         # A redirect or a retry would carry the validators on.
-        for name in CONDITIONAL_HEADERS if attempt and attempt.way is Way.REVALIDATE else ():
+        for name in CONDITIONAL_HEADERS if attempt and attempt.action is CacheAction.REVALIDATE else ():
             request.headers.pop(name, None)
         return attempt
 
-    def _reuse(self, request: Request, attempt: _Attempt, stored: Stored, how: str) -> None:
+    def _reuse(self, request: Request, attempt: _Attempt, stored: StoredReply, how: str) -> None:
         self._crawler.stats.inc_value(f"memory/{how}")
-        extend(request, ResponseUse(attempt.url, self._spider, stored.variant, stored.past.use))
+        request_notes.extend(
+            request, ResponseUse(attempt.url, self._spider, stored.variant, stored.history.use)
+        )
 
     def _keep(self, request: Request, attempt: _Attempt, response: Response) -> None:
         self._crawler.stats.inc_value("memory/downloaded")
         visit, answered = self._visit(attempt, response), dict(response.headers.items())
         outdates = attempt.stored.variant if attempt.stored else None
         if not (
-            may_be_kept(response.status, answered, len(response.body)) and _FLAWS.isdisjoint(response.flags)
+            replay_rules.may_be_kept(response.status, answered, len(response.body))
+            and _FLAWS.isdisjoint(response.flags)
         ):
             self._record(Fetch(self._spider, visit, outdates=outdates))
             # A redirect to a signed URL, say, is good only together with the stored page.
-            mark(self._record, take(request), Use.UNREAD)
+            request_notes.mark(self._record, request_notes.take(request), Use.UNREAD)
             return
-        variant = variant_of(attempt.key, attempt.sent, answered)
+        variant = replay_rules.variant_of(attempt.key, attempt.sent, answered)
         reply = Reply(response.status, kept_headers(answered), response.body)
-        download = Download(reply, b"Set-Cookie" in answered, has_credentials(attempt.sent), attempt.itag)
+        download = Download(
+            reply, b"Set-Cookie" in answered, replay_rules.has_credentials(attempt.sent), attempt.itag
+        )
         self._record(Fetch(self._spider, visit, variant, download, outdates))
-        extend(request, ResponseUse(attempt.url, self._spider, variant, Use.UNREAD))
+        request_notes.extend(request, ResponseUse(attempt.url, self._spider, variant, Use.UNREAD))
 
     def _visit(self, attempt: _Attempt, response: Response) -> Visit:
         content_type = header_value(response.headers, "Content-Type")
@@ -184,7 +174,7 @@ class ReplayMiddleware:
 
 
 def _may_be_replayed(request: Request) -> bool:
-    """Scrapy's own requests, for robots.txt and media, have `NO_CALLBACK`."""
+    """Whether the cache applies. Scrapy's own requests, for robots.txt and media, have `NO_CALLBACK`."""
     return (
         request.method == "GET"
         and request.callback is not NO_CALLBACK

@@ -1,4 +1,4 @@
-"""When a stored answer may stand in for a request of a user's own spider."""
+"""Rules for when a stored response may stand in for a request of a user's own spider."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
@@ -24,7 +24,7 @@ _PREFERENCES = frozenset({b"Accept", b"Accept-Language"})
 
 
 class Use(StrEnum):
-    """What the callback last made of an answer."""
+    """What a callback last did with a response."""
 
     UNREAD = "unread"
     LEAF = "leaf"
@@ -34,13 +34,17 @@ class Use(StrEnum):
     """It yielded a request that is no GET."""
 
 
-class Way(Enum):
+class CacheAction(Enum):
+    """How a request is answered: from the store, by a conditional GET, or by a full download."""
+
     REPLAY = auto()
     REVALIDATE = auto()
     DOWNLOAD = auto()
 
 
-class Past(NamedTuple):
+class ResponseHistory(NamedTuple):
+    """What is known of a stored response, besides its content."""
+
     use: Use
     sets_cookie: bool
     itag: str | None
@@ -48,30 +52,34 @@ class Past(NamedTuple):
     seen_at: float | None
 
 
-class Wish(NamedTuple):
+class CacheRequest(NamedTuple):
+    """What a request asks of the cache."""
+
     max_age: float
     is_start: bool
     itag: str | None
 
 
-def way_to_ask(past: Past, wish: Wish, run_started_at: float, now: float) -> Way:
-    leads_on = wish.is_start or past.use is Use.HUB
+def cache_action(
+    history: ResponseHistory, wanted: CacheRequest, run_started_at: float, now: float
+) -> CacheAction:
+    leads_on = wanted.is_start or history.use is Use.HUB
     # The pages that it leads to may need its cookie, which no 304 has to repeat.
-    needs_its_cookie = leads_on and past.sets_cookie
+    needs_its_cookie = leads_on and history.sets_cookie
     if (
-        past.seen_at is None
-        or past.use in (Use.UNREAD, Use.FORM)
+        history.seen_at is None
+        or history.use in (Use.UNREAD, Use.FORM)
         or needs_its_cookie
-        or wish.itag != past.itag
+        or wanted.itag != history.itag
     ):
-        return Way.DOWNLOAD
+        return CacheAction.DOWNLOAD
     # A spider that asks twice in one run wants to know whether the answer is another.
-    is_fresh = past.seen_at < run_started_at and due_at(LastVisit(past.seen_at), wish.max_age) > now
-    return Way.REPLAY if is_fresh and not leads_on else Way.REVALIDATE
+    is_fresh = history.seen_at < run_started_at and due_at(LastVisit(history.seen_at), wanted.max_age) > now
+    return CacheAction.REPLAY if is_fresh and not leads_on else CacheAction.REVALIDATE
 
 
 def variant_of(request_key: bytes, sent: Headers, answered: Headers) -> str:
-    """Two requests may share an answer only if this is the same."""
+    """The cache key of a request: two requests may share a response only if it is the same."""
     varying = {name.title() for name in _listed(answered, b"Vary")}
     counted = sorted((name, list(sent[name])) for name in sent if name in varying or not _is_incidental(name))
     return sha256(request_key + repr((counted, sorted(varying))).encode()).hexdigest()[:32]

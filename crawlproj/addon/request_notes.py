@@ -1,7 +1,6 @@
-"""How a request came about, as the add-on notes it in `meta`.
+"""What the add-on notes in a request's meta: the stored responses and the page that led to it.
 
-Its trail is the stored answers that led to a response: the redirects, and itself. They share the
-callback's verdict.
+The stored responses are its redirects and its own. All of them are marked with what the callback did.
 """
 
 from collections.abc import Callable
@@ -12,13 +11,13 @@ from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.stored_responses import ResponseUse
 
 # Plain values, as `JOBDIR` pickles a request's meta and an errback may export it.
-_TRAIL = "crawl_trail"
+_RESPONSES = "crawl_responses"
 _PREVIOUS_PAGE = "crawl_previous_page"
 
 
 def begin(request: Request, previous_page: bytes | None) -> None:
-    """For a request from a callback, which may have copied its meta from anywhere."""
-    request.meta.pop(_TRAIL, None)
+    """Resets the notes of a request from a callback, which may have copied its meta from anywhere."""
+    request.meta.pop(_RESPONSES, None)
     request.meta[_PREVIOUS_PAGE] = previous_page and previous_page.hex()
 
 
@@ -32,24 +31,24 @@ def is_start(request: Request) -> bool:
 
 
 def hand_over(request: Request) -> tuple[list[ResponseUse], bytes | None]:
-    """The trail and the previous page. The callback sees the meta that it would without the add-on."""
+    """Removes and returns the notes, so that the callback sees the meta that it would without the add-on."""
     noted = take(request), previous_page(request)
     request.meta.pop(_PREVIOUS_PAGE, None)
     return noted
 
 
 def extend(request: Request, reading: ResponseUse) -> None:
-    request.meta[_TRAIL] = (*request.meta.get(_TRAIL, ()), (*reading[:3], reading.use.value))
+    request.meta[_RESPONSES] = (*request.meta.get(_RESPONSES, ()), (*reading[:3], reading.use.value))
 
 
 def take(request: Request) -> list[ResponseUse]:
     return [
         ResponseUse(url, spider, variant, Use(use))
-        for url, spider, variant, use in request.meta.pop(_TRAIL, ())
+        for url, spider, variant, use in request.meta.pop(_RESPONSES, ())
     ]
 
 
-def mark(record: Callable[[ResponseUse], None], trail: list[ResponseUse], use: Use) -> None:
-    for reading in trail:
+def mark(record: Callable[[ResponseUse], None], responses: list[ResponseUse], use: Use) -> None:
+    for reading in responses:
         if reading.use is not use:
             record(reading._replace(use=use))

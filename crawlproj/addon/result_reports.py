@@ -27,12 +27,12 @@ def result_table(db: Database, project: str) -> tuple[list[str], Iterator[dict[s
 
 
 def flat_fields(result: str) -> dict[str, object]:
-    """Nested values stay JSON."""
+    """A result's fields as table cells. Nested values stay JSON."""
     fields = fields_of(orjson.loads(result)).items()
     return {name: _json(value) if isinstance(value, list | dict) else value for name, value in fields}
 
 
-def in_short(change: Change, shown: Callable[[str], str] = str) -> str:
+def summary_of(change: Change, shown: Callable[[str], str] = str) -> str:
     """The fields that differ, or else the whole result. `shown` may shorten each value."""
     edits = (
         f"{name}: {shown(_json(edit['old']))} -> {shown(_json(edit['new']))}"

@@ -1,4 +1,4 @@
-"""When two results are the same one, and when they differ."""
+"""Rules for results: when two are the same one, when they differ, and when one is gone."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
@@ -11,22 +11,23 @@ import orjson
 from itemadapter import ItemAdapter, is_item
 
 
-class Marks(NamedTuple):
+class ResultHashes(NamedTuple):
+    """Two hashes of a result: of what identifies it, and of its content."""
+
     identity: str
     digest: str
     """Of the content that counts."""
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
-    """A spider's `result_key` and `result_ignore`."""
+class ResultIdentity:
+    """A spider's `result_key` and `result_ignore`. Its methods raise TypeError for what JSON cannot hold."""
 
     key: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
 
-    def marks_of(self, result: object) -> Marks:
-        """Raises TypeError, as do the next two."""
-        return Marks(self.identity_of(result), self.digest_of(result))
+    def hashes_of(self, result: object) -> ResultHashes:
+        return ResultHashes(self.identity_of(result), self.digest_of(result))
 
     def identity_of(self, result: object) -> str:
         """A result without any of the key's fields is known by its content."""
@@ -49,7 +50,7 @@ class Shape:
 
 
 def fields_of(result: object) -> Mapping[str, Any]:
-    """A chain may save a bare text."""
+    """A result as a mapping. A chain may save a bare text, which becomes the field `value`."""
     return result if isinstance(result, Mapping) else {"value": result}
 
 
@@ -58,7 +59,7 @@ def is_empty(result: object) -> bool:
 
 
 def json_of(value: object, option: int = 0) -> bytes:
-    """Raises TypeError."""
+    """The value as JSON. Raises TypeError."""
     return orjson.dumps(value, default=_plain, option=option | orjson.OPT_NON_STR_KEYS)
 
 
@@ -82,7 +83,10 @@ def _plain(value: object) -> object:
 
 
 class PageCoverage:
-    """A page is a request's fingerprint: an API gives many under one URL."""
+    """The pages that a run has read in full. A result that such a page no longer gave is gone.
+
+    A page is known by its request's fingerprint, as an API gives many under one URL.
+    """
 
     def __init__(self) -> None:
         self._completed: set[bytes] = set()
@@ -91,7 +95,7 @@ class PageCoverage:
         self._moves: dict[bytes, bytes] = {}
 
     def completed(self, page: bytes) -> None:
-        """Its callback ran to the end, or the page is gone."""
+        """Notes that a page's callback ran to its end, or that the page is gone."""
         self._completed.add(page)
 
     def moved(self, page: bytes, target: bytes) -> None:
@@ -101,7 +105,7 @@ class PageCoverage:
         self._unanswered.pop(page, None)
 
     def unanswered(self, page: bytes, previous: bytes | None) -> None:
-        """Results of the `previous` page of a series may have slipped onto this one."""
+        """Notes a failed page. Results of the `previous` page of a series may have moved onto it."""
         self._unanswered[page] = previous
 
     def doubt(self, *pages: bytes | None) -> None:

@@ -1,11 +1,11 @@
-"""The `results` table, and which items a spider's pipelines have been given."""
+"""The SQL for a spider's results, for the items that it has emitted, and for its runs."""
 
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
 
-from crawlproj.addon.result_rules import Shape
+from crawlproj.addon.result_rules import ResultIdentity
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, close_run, open_run
 from crawlproj.store.database import Database, batch
@@ -15,6 +15,8 @@ _IS_UNLOGGED = "project = :project AND digest IS DISTINCT FROM logged_digest"
 
 
 class Result(NamedTuple):
+    """A row to write to the `results` table."""
+
     project: str
     taskid: str
     url: str
@@ -27,7 +29,7 @@ class Result(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    """An item was yielded, and did not come as far as the table. Its result is not gone."""
+    """An item that was yielded and then held back or dropped. It keeps its result from counting as gone."""
 
     project: str
     item_key: str
@@ -38,7 +40,7 @@ class Sighting(NamedTuple):
 
 
 class EmittedItem(NamedTuple):
-    """It counts once its run has closed cleanly."""
+    """An item that passed all pipelines. It counts as emitted once its run has closed cleanly."""
 
     project: str
     item_key: str
@@ -48,6 +50,8 @@ class EmittedItem(NamedTuple):
 
 
 class CurrentResult(NamedTuple):
+    """The public columns of a row in `results`."""
+
     project: str
     taskid: str
     url: str
@@ -141,25 +145,30 @@ class _Unseen(NamedTuple):
 
 
 class SpiderRun:
+    """One run of a user's spider. Its changes are logged at its end, when each result is final."""
+
     def __init__(self, db: Database, project: str, now: float) -> None:
         self._db = db
         self._project = project
         self._started_at = now
         self.run_id = open_run(db, now, spider=project)
 
-    def end(self, shape: Shape, completed: Container[bytes], now: float, *, is_clean: bool) -> None:
-        """What the pages that were `completed` once gave, and no page gave in this run, is gone."""
+    def end(
+        self, identity_rules: ResultIdentity, completed: Container[bytes], now: float, *, is_clean: bool
+    ) -> None:
+        """Logs the run's changes. A result is gone if its page is `completed`, and no page gave it."""
         self._log(Kind.NEW, f"results WHERE {_IS_UNLOGGED} AND logged_digest IS NULL", now)
         self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
-        self._log_edits(shape, now)
+        self._log_edits(identity_rules, now)
         self._drop_gone(completed, now)
         close_run(self._db, self.run_id, now, finished=is_clean)
 
-    def _log_edits(self, shape: Shape, now: float) -> None:
+    def _log_edits(self, identity_rules: ResultIdentity, now: float) -> None:
         query = f"SELECT result_id, logged, result FROM results WHERE {_IS_UNLOGGED} LIMIT {_ROWS_AT_ONCE}"
         while rows := self._db.rows(_Edited, query, project=self._project):
             found = (
-                (row, shape.differences(orjson.loads(row.logged), orjson.loads(row.result))) for row in rows
+                (row, identity_rules.differences(orjson.loads(row.logged), orjson.loads(row.result)))
+                for row in rows
             )
             self._log(
                 Kind.CHANGED,

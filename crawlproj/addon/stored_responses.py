@@ -1,6 +1,6 @@
-"""The answers that users' own spiders were given.
+"""The SQL for the responses that users' own spiders were given, in the table `replies`.
 
-They lie apart from `copies`, which sites share and export: a spider may be logged in.
+They lie apart from `copies`, which sites share and export, as a spider may be logged in.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import orjson
 
-from crawlproj.addon.replay_rules import Past, Use
+from crawlproj.addon.replay_rules import ResponseHistory, Use
 from crawlproj.common.http import Outcome
 from crawlproj.store import copies, urls
 from crawlproj.store.database import Database, batch, batch_by_url, seconds
@@ -24,6 +24,8 @@ _COLUMNS = ("status_code", "headers", "sets_cookie", "has_credentials", "itag", 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """The status, headers and body of a response."""
+
     status_code: int
     headers: list[tuple[str, str]]
     body: bytes = field(repr=False)
@@ -31,6 +33,8 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Download:
+    """A response to store, with what decides whether it may be replayed."""
+
     reply: Reply
     sets_cookie: bool
     has_credentials: bool
@@ -39,7 +43,7 @@ class Download:
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
-    """A spider's visit. Without a `variant`, it gave nothing to keep; without a `download`, a 304."""
+    """A spider's visit. It has no `variant` if it gave nothing to keep, and no `download` at a 304."""
 
     spider: str
     visit: Visit
@@ -50,15 +54,19 @@ class Fetch:
 
 
 class ResponseUse(NamedTuple):
+    """What a callback did with one stored response."""
+
     url: str
     spider: str
     variant: str
     use: Use
 
 
-class Stored(NamedTuple):
+class StoredReply(NamedTuple):
+    """A stored response that fits a request."""
+
     variant: str
-    past: Past
+    history: ResponseHistory
     reply: Reply
 
 
@@ -80,14 +88,16 @@ def has_replies(db: Database, spider: str) -> bool:
 
 def stored_reply(
     db: Database, spider: str, url: str, variant_under: Callable[[list[tuple[str, str]]], str]
-) -> Stored | None:
-    """`variant_under` gives the request's variant under an answer's headers."""
+) -> StoredReply | None:
+    """The stored response for a request. `variant_under` gives its cache key under a response's headers."""
     for row in _rows(db, spider, url):
         headers = orjson.loads(row.headers)
         body = copies.body_with_digest(db, row.digest) if variant_under(headers) == row.variant else None
         if body is not None:
-            past = Past(Use(row.use), bool(row.sets_cookie), row.itag, row.downloaded_at, row.seen_at)
-            return Stored(row.variant, past, Reply(row.status_code, headers, body))
+            history = ResponseHistory(
+                Use(row.use), bool(row.sets_cookie), row.itag, row.downloaded_at, row.seen_at
+            )
+            return StoredReply(row.variant, history, Reply(row.status_code, headers, body))
     return None
 
 
@@ -133,7 +143,7 @@ def _rows(db: Database, spider: str, url: str) -> list[_Row]:
 
 
 def _note_in_urls(db: Database, visits: list[Visit]) -> None:
-    """A site's rows are left alone: its own visits must come when they are due."""
+    """Records the visits in `urls`, except in a site's rows: its own visits must come when they are due."""
     urls.add_urls(db, (visit.url for visit in visits), planned=True)
     free = db.column(
         f"""SELECT url FROM urls WHERE url IN {batch("urls", "url")} AND (by_spider OR mtime IS NULL)
@@ -146,7 +156,7 @@ def _note_in_urls(db: Database, visits: list[Visit]) -> None:
 
 
 def _drop_outdated(db: Database, fetches: Sequence[Fetch]) -> list[str]:
-    """Returns the digests that it let go of, as does the next."""
+    """Deletes the responses that new ones replace, and returns their bodies' digests."""
     outdated = [
         (each.visit.url, each.spider, each.variant if each.download else None, each.outdates)
         for each in fetches
@@ -156,7 +166,7 @@ def _drop_outdated(db: Database, fetches: Sequence[Fetch]) -> list[str]:
 
 
 def _drop_old_sessions(db: Database, downloads: list[tuple[Fetch, Download]]) -> list[str]:
-    """Each run may log in anew, and would leave another copy of each page behind."""
+    """Deletes the responses of earlier logins, which each run would add to. Returns their digests."""
     private = [(each.visit.url, each.spider) for each, download in downloads if download.has_credentials]
     is_old = f"""has_credentials AND (
         SELECT count(*) FROM replies AS later WHERE later.url_id = replies.url_id

@@ -1,4 +1,4 @@
-"""Tells the readings of answers that no callback will: failures, moves, and pages that are gone."""
+"""Two middlewares that note which pages a spider has read in full, and what its callbacks yielded."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -12,17 +12,20 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from crawlproj.addon import request_notes
 from crawlproj.addon.collector import Results
 from crawlproj.addon.replay_rules import Use
-from crawlproj.addon.request_notes import begin, hand_over, mark, previous_page
 from crawlproj.addon.stored_responses import ResponseUse
 from crawlproj.common.http import BROKEN, Outcome, outcome_of
 from crawlproj.common.urls import location_target
+from crawlproj.extensions import Component
 
 _FOR_GOOD = (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.PERMANENT_REDIRECT)
 
 
-class AnswerMiddleware:
+class OutcomeMiddleware:
+    """The downloader middleware that notes what no callback sees: failures, moves and pages that are gone."""
+
     def __init__(self, results: Results) -> None:
         self._coverage = results.coverage
         self._page_of = results.page_of
@@ -37,7 +40,7 @@ class AnswerMiddleware:
         if outcome is Outcome.DEAD:
             self._coverage.completed(page)
         elif outcome in BROKEN:
-            self._coverage.unanswered(page, previous_page(request))
+            self._coverage.unanswered(page, request_notes.previous_page(request))
         elif response.status in _FOR_GOOD and (
             target := location_target(request.url, response.headers.get("Location") or b"")
         ):
@@ -47,27 +50,23 @@ class AnswerMiddleware:
 
     def process_exception(self, request: Request, exception: Exception) -> None:
         if not isinstance(exception, IgnoreRequest):
-            self._coverage.unanswered(self._page_of(request), previous_page(request))
+            self._coverage.unanswered(self._page_of(request), request_notes.previous_page(request))
 
 
-class CallbackMiddleware:
-    """It sits next to the spider, so only what reaches a callback passes its input."""
+class CallbackMiddleware(Component):
+    """The spider middleware that notes what each callback does. It sits next to the spider."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._results = Results.of(crawler)
         self._unread: WeakKeyDictionary[Response, tuple[list[ResponseUse], bytes | None]] = (
             WeakKeyDictionary()
         )
         crawler.signals.connect(self._doubt, signals.spider_error)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
     def process_spider_input(self, response: Response) -> None:
         assert response.request
-        self._unread[response] = hand_over(response.request)
+        self._unread[response] = request_notes.hand_over(response.request)
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
@@ -79,13 +78,13 @@ class CallbackMiddleware:
             async for output in result:
                 if isinstance(output, Request):
                     use = Use.HUB if output.method == "GET" and use is not Use.FORM else Use.FORM
-                    begin(output, page if self._reader_of(output) == reader else None)
+                    request_notes.begin(output, page if self._reader_of(output) == reader else None)
                 yield output
         except Exception:
             self._failed(response, use)
             raise
         if noted := self._unread.pop(response, None):
-            mark(self._results.record, noted[0], use)
+            request_notes.mark(self._results.record, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
                 self._results.coverage.completed(page)
 
@@ -95,13 +94,13 @@ class CallbackMiddleware:
     def _failed(self, response: Response, use: Use) -> None:
         if noted := self._unread.pop(response, None):
             answers, previous_page = noted
-            mark(self._results.record, answers, Use.HUB if use is Use.LEAF else use)
+            request_notes.mark(self._results.record, answers, Use.HUB if use is Use.LEAF else use)
             self._results.coverage.doubt(self._results.page_of(response.request), previous_page)
 
     def _doubt(self, response: Response | Failure | None) -> None:
-        self._results.mistrust(getattr(response, "request", None))
+        self._results.mark_as_failed(getattr(response, "request", None))
 
     def _reader_of(self, request: Request) -> object:
-        """A `CrawlSpider` has one callback for all of its rules."""
+        """What reads a request's response: its callback, and in a `CrawlSpider` its rule."""
         assert self._crawler.spider
         return request.callback or self._crawler.spider.parse, request.meta.get("rule")

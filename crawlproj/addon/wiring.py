@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -10,13 +9,14 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
 from crawlproj.addon.collector import Results
-from crawlproj.addon.options import emits_only_changes, shape_of, worker_class
+from crawlproj.addon.options import emits_only_changes, identity_rules_of, worker_class
 from crawlproj.addon.pipeline import EmitPipeline
 from crawlproj.addon.replay import ReplayMiddleware
-from crawlproj.addon.tracking import AnswerMiddleware, CallbackMiddleware
+from crawlproj.addon.tracking import CallbackMiddleware, OutcomeMiddleware
 from crawlproj.common.text import printable
 from crawlproj.crawl.scheduler import StoreDrivenSpider
 from crawlproj.errors import CrawlError
+from crawlproj.extensions import Component
 from crawlproj.middlewares.freshness import FreshnessMiddleware, default_max_age
 from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
 from crawlproj.store.thread import StoreThread
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 _PARTS = (
     ("EXTENSIONS", StoreThread, 20),
     ("EXTENSIONS", Results, 25),
-    ("DOWNLOADER_MIDDLEWARES", AnswerMiddleware, 905),
+    ("DOWNLOADER_MIDDLEWARES", OutcomeMiddleware, 905),
     # Past cookies, logins and the check for private addresses; and before redirects, so that it sees each.
     ("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, 910),
     ("SPIDER_MIDDLEWARES", CallbackMiddleware, 10_000),
@@ -34,13 +34,8 @@ _PARTS = (
 )
 
 
-class Addon:
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+class Addon(Component):
+    """The class that a project names in `ADDONS`. It checks the settings, and adds the components."""
 
     def update_settings(self, settings: BaseSettings) -> None:
         if _is_debugging(self._crawler) or isinstance(self._crawler.spider, StoreDrivenSpider):
@@ -64,7 +59,7 @@ class Addon:
         default_max_age(settings)
         emits_only_changes(settings)
         worker_class(settings)
-        shape_of(self._crawler.spider)
+        identity_rules_of(self._crawler.spider)
         open_store(store_location(settings)).close()
 
 

@@ -18,7 +18,7 @@ Outputs = AsyncGenerator[To | Failure, None]
 
 
 async def call(element: Element, value: Value) -> Outputs:
-    """Each `To` holds a `Value`. Only a `CrawlError` is raised, and it ends the chain."""
+    """Yields an element's outputs and failures for one value. A `CrawlError` ends the chain."""
     try:
         if _is_repeat_for_sink(element, value):
             return
@@ -41,9 +41,9 @@ def failure_of(element: Element, value: Value, error: Exception) -> Failure:
 
 
 def _is_repeat_for_sink(element: Element, value: Value) -> bool:
-    if not (value.trial and isinstance(element, Sink)):
+    if not (value.attempts and isinstance(element, Sink)):
         return False
-    return value.trial.repeats_at_any_level(hash((id(element), value.fingerprint)))
+    return value.attempts.repeats_at_any_level(hash((id(element), value.fingerprint)))
 
 
 async def _each(result: Any) -> AsyncGenerator[Any, None]:
@@ -63,7 +63,7 @@ def _addressed(element: Element, output: Any, given: Value) -> To:
     if port not in element.ports:
         raise InputError(f"it has no port {port}")
     if not isinstance(content, Value):
-        return To(port, Value(content, given.source, trial=given.trial))
-    if content.trial is given.trial and (content.source or not given.source):
+        return To(port, Value(content, given.source, attempts=given.attempts))
+    if content.attempts is given.attempts and (content.source or not given.source):
         return To(port, content)
-    return To(port, replace(content, source=content.source or given.source, trial=given.trial))
+    return To(port, replace(content, source=content.source or given.source, attempts=given.attempts))

@@ -29,7 +29,7 @@ _EXPECTED = {int: "a whole number", float: "a number", bool: "1 or 0"}
 
 
 def element_class(name: str) -> type[Element]:
-    """Raises UsageError."""
+    """The class for a built-in element's name, or for a dotted path. Raises UsageError."""
     if name in BUILT_IN:
         return BUILT_IN[name]
     if "." not in name or not all(part.isidentifier() for part in name.split(".")):
@@ -80,7 +80,7 @@ def _usage(kind: type[Element]) -> Iterator[str]:
 
 
 def _type_of(parameter: Parameter) -> type:
-    """By its annotation, which may be a string, or else by its default."""
+    """An option's type, by its annotation, which may be a string, or else by its default."""
     hint = type(parameter.default) if parameter.annotation is Parameter.empty else parameter.annotation
     if isinstance(hint, str):
         names = {name.strip() for name in hint.split("|")} - {"None"}

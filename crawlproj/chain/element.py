@@ -1,4 +1,4 @@
-"""What all elements share."""
+"""The base classes of chain elements, and their errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +12,8 @@ from crawlproj.errors import UsageError
 
 
 class Ending(Enum):
+    """How a chain ended, as each element is told when it closes."""
+
     COMPLETE = auto()
     PARTIAL = auto()
     """The chain ran to its end, but some inputs failed."""
@@ -19,7 +21,7 @@ class Ending(Enum):
 
 
 class Element:
-    """Subclasses define `process`, and take their options as keyword arguments."""
+    """One step of a chain. Subclasses define `process`, and take their options as keyword arguments."""
 
     name: str | None = None
     ports: tuple[str, ...] = ("out",)
@@ -34,7 +36,7 @@ class Element:
         raise NotImplementedError
 
     def begin(self, beginning: Value) -> Any:
-        """For an element that treats the start of the chain as one more input."""
+        """Handles the start of the chain. A bin or `GetPage` treats that as one more input."""
         return self.start()
 
     def start(self) -> Any:
@@ -55,7 +57,7 @@ class Element:
         return type(self).__name__ + (f" name={self.name}" if self.name else "")
 
     def walk(self) -> Iterator["Element"]:
-        """Itself, and all that it encloses."""
+        """Yields this element, and all that it encloses."""
         yield self
 
 
@@ -66,7 +68,7 @@ class Sink(Element):
 
 
 class Bin(Element):
-    """It encloses other elements, and passes the beginning on to them like an input."""
+    """An element that encloses others, and passes the start of the chain on to them like an input."""
 
     def begin(self, beginning: Value) -> Any:
         return self.process(beginning)
@@ -77,7 +79,7 @@ class Bin(Element):
 
 
 class Wrapper(Bin):
-    """Changes how another element is run, and has that element's ports."""
+    """A bin that changes how one other element is run, and has that element's ports."""
 
     def __init__(self, inner: Element) -> None:
         self.inner = inner
@@ -90,12 +92,16 @@ class Wrapper(Bin):
 
 
 class OptionError(UsageError):
+    """One of an element's options has a bad value."""
+
     def __init__(self, option: str, cause: str) -> None:
         super().__init__(f"bad {option}=: {cause}")
         self.option = option
 
 
 class WiringError(UsageError):
+    """Elements are joined in a way that cannot run."""
+
     def __init__(self, element: Element, message: str) -> None:
         super().__init__(message)
         self.element = element

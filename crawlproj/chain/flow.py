@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crawlproj.chain.calling import Outputs, call, failure_of
 from crawlproj.chain.element import Element
-from crawlproj.chain.values import Failure, Source, To, Trial, Value
+from crawlproj.chain.values import Attempts, Failure, Source, To, Value
 
 QUEUE_LENGTH = 16
 _VALUES_BETWEEN_BREAKS = 100
@@ -20,14 +20,16 @@ _BYTES_IN_MEMORY = 256 * 1024
 
 
 class Edge(NamedTuple):
+    """A connection from one element's port to another element."""
+
     target: Element
     closes_loop: bool
 
 
 class Wiring(NamedTuple):
-    """Both go by an element's `id` and one of its ports."""
+    """A chain's edges and open ends, each by an element's `id` and one of its ports."""
 
-    links: Mapping[tuple[int, str], Sequence[Edge]]
+    edges: Mapping[tuple[int, str], Sequence[Edge]]
     exits: Mapping[tuple[int, str], str]
     """The chain's own port that an open end leads to."""
 
@@ -37,12 +39,12 @@ class _Stretch:
     """Neighbours in the queue that came from one page."""
 
     source: Source | None
-    trial: Trial | None
+    attempts: Attempts | None
     length: int = 0
 
 
 class Backlog:
-    """A loop that waited for room in its own queue would wait for ever, so this one overflows to disk."""
+    """The queue at the head of a loop. It overflows to disk, as a loop cannot wait for itself."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
@@ -56,7 +58,7 @@ class Backlog:
         self._file.seek(self._tail)
         self._tail += self._file.write(pickle.dumps((value.content, value.is_page, value.is_xml)))
         if not self._stretches or self._stretches[-1].source is not value.source:
-            self._stretches.append(_Stretch(value.source, value.trial))
+            self._stretches.append(_Stretch(value.source, value.attempts))
         self._stretches[-1].length += 1
 
     def take(self) -> Value:
@@ -69,14 +71,14 @@ class Backlog:
             self._stretches.popleft()
         if not self._stretches:
             self._head = self._tail = 0
-        return Value(content, stretch.source, is_page, is_xml, trial=stretch.trial)
+        return Value(content, stretch.source, is_page, is_xml, attempts=stretch.attempts)
 
     def close(self) -> None:
         self._file.close()
 
 
 @dataclass(slots=True)
-class _Station:
+class _Node:
     element: Element
     inbox: asyncio.Queue[Value] = field(default_factory=lambda: asyncio.Queue(QUEUE_LENGTH))
     backlog: Backlog | None = None
@@ -89,14 +91,14 @@ class _Station:
 
 
 class Flow:
-    """Workers exist only while they have values, so the flow is over when the last one leaves.
+    """The run of one input through a chain. It is over when no element has a value left.
 
-    A full inbox holds the sender back. A link that closes a loop never does, so no wait is circular.
+    A full inbox holds its sender back. An edge that closes a loop never does, so no wait is circular.
     """
 
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
-        self._stations: dict[int, _Station] = {}
+        self._nodes: dict[int, _Node] = {}
         self._workers: set[asyncio.Task[None]] = set()
         self._busy_workers = 0
         self._values_moved = 0
@@ -113,41 +115,41 @@ class Flow:
         finally:
             await self._stop()
 
-    async def _send(self, link: Edge, value: Value) -> None:
-        station = self._stations.get(id(link.target))
-        if station is None:
-            station = self._stations[id(link.target)] = _Station(link.target)
-        if link.closes_loop:
-            await self._put_in_backlog(station, value)
+    async def _send(self, edge: Edge, value: Value) -> None:
+        node = self._nodes.get(id(edge.target))
+        if node is None:
+            node = self._nodes[id(edge.target)] = _Node(edge.target)
+        if edge.closes_loop:
+            await self._put_in_backlog(node, value)
         else:
-            await station.inbox.put(value)
-        if station.busy_workers < station.element.workers:
-            self._hire(station)
+            await node.inbox.put(value)
+        if node.busy_workers < node.element.workers:
+            self._add_worker(node)
 
-    async def _put_in_backlog(self, station: _Station, value: Value) -> None:
-        if station.backlog is None:
-            station.backlog = Backlog()
+    async def _put_in_backlog(self, node: _Node, value: Value) -> None:
+        if node.backlog is None:
+            node.backlog = Backlog()
         try:
-            station.backlog.put(value)
+            node.backlog.put(value)
         except Exception as error:
-            await self._outbox.put(failure_of(station.element, value, error))
+            await self._outbox.put(failure_of(node.element, value, error))
 
-    def _hire(self, station: _Station) -> None:
-        station.busy_workers += 1
+    def _add_worker(self, node: _Node) -> None:
+        node.busy_workers += 1
         self._busy_workers += 1
-        worker = asyncio.create_task(self._work(station))
+        worker = asyncio.create_task(self._work(node))
         self._workers.add(worker)
         worker.add_done_callback(self._workers.discard)
 
-    async def _work(self, station: _Station) -> None:
+    async def _work(self, node: _Node) -> None:
         try:
-            while value := station.take():
-                async with aclosing(call(station.element, value)) as outputs:
+            while value := node.take():
+                async with aclosing(call(node.element, value)) as outputs:
                     async for output in outputs:
-                        await self._pass_on(station.element, output)
+                        await self._pass_on(node.element, output)
         except Exception as error:
             await self._outbox.put(error)
-        station.busy_workers -= 1
+        node.busy_workers -= 1
         self._busy_workers -= 1
         if not self._busy_workers:
             await self._outbox.put(None)
@@ -158,8 +160,8 @@ class Flow:
             return
         if port := self._wiring.exits.get((id(element), output.port)):
             await self._outbox.put(To(port, output.value))
-        for link in self._wiring.links.get((id(element), output.port), ()):
-            await self._send(link, output.value)
+        for edge in self._wiring.edges.get((id(element), output.port), ()):
+            await self._send(edge, output.value)
         self._values_moved += 1
         if self._values_moved % _VALUES_BETWEEN_BREAKS == 0:
             # A loop that never waits would keep out downloads and Ctrl-C.
@@ -168,6 +170,6 @@ class Flow:
     async def _stop(self) -> None:
         if unfinished := [worker for worker in self._workers if worker.cancel()]:
             await asyncio.wait(unfinished)
-        for station in self._stations.values():
-            if station.backlog is not None:
-                station.backlog.close()
+        for node in self._nodes.values():
+            if node.backlog is not None:
+                node.backlog.close()

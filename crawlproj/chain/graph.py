@@ -1,4 +1,4 @@
-"""Elements and the links between them, as one element."""
+"""`Chain`: elements and the edges between them, as one element."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,11 @@ from crawlproj.common.user_input import suggestion
 
 
 class Chain(Bin):
-    """`Chain(a, b, c)` is `a ! b ! c`. Input goes to the first element, and output comes from open ends."""
+    """Joined elements: `Chain(a, b)` is `a ! b`. Input goes to the first, and output comes from open ends."""
 
     def __init__(self, *elements: Element) -> None:
         self._elements: dict[int, Element] = {}
-        self._links: dict[int, list[tuple[str, Element]]] = defaultdict(list)
+        self._edges: dict[int, list[tuple[str, Element]]] = defaultdict(list)
         self._exposed: list[tuple[Element, str]] = []
         self.branch(*elements)
 
@@ -26,9 +26,9 @@ class Chain(Bin):
         """Join the elements in a row, from `port` of the first. Any of them may be in the chain already."""
         self._elements.update((id(element), element) for element in elements)
         for source, target in pairwise(elements):
-            link = (_port_of(source, port), target)
-            if link not in self._links[id(source)]:
-                self._links[id(source)].append(link)
+            edge = (_port_of(source, port), target)
+            if edge not in self._edges[id(source)]:
+                self._edges[id(source)].append(edge)
             port = None
         return self._changed()
 
@@ -54,12 +54,12 @@ class Chain(Bin):
 
     @cached_property
     def workers(self) -> int:  # type: ignore[override]
-        """Or a `Dispatcher` inside would get one input at a time."""
+        """As many inputs at once as any element takes, or a `Dispatcher` inside would get one at a time."""
         return max((element.workers for element in self._elements.values()), default=1)
 
     @cached_property
     def ports(self) -> tuple[str, ...]:  # type: ignore[override]
-        """Those of its open ends, where they agree."""
+        """The ports of its open ends, where they agree."""
         kinds = {element.ports for element in self._open_ends()}
         if self._exposed or len(kinds) > 1:
             return Element.ports
@@ -67,13 +67,13 @@ class Chain(Bin):
 
     @cached_property
     def _wiring(self) -> Wiring:
-        links = defaultdict(list)
+        edges = defaultdict(list)
         order = {key: position for position, key in enumerate(self._elements)}
         for key in self._elements:
-            for port, target in self._links[key]:
+            for port, target in self._edges[key]:
                 closes_loop = order[id(target)] <= order[key] and key in self._reached_from([target])
-                links[key, port].append(Edge(target, closes_loop))
-        return Wiring(links, self._exits())
+                edges[key, port].append(Edge(target, closes_loop))
+        return Wiring(edges, self._exits())
 
     def _exits(self) -> dict[tuple[int, str], str]:
         exits = {(id(element), port): self.ports[0] for element, port in self._exposed}
@@ -89,7 +89,7 @@ class Chain(Bin):
         return [
             element
             for key, element in self._elements.items()
-            if element.ports and not self._links[key] and key not in used
+            if element.ports and not self._edges[key] and key not in used
         ]
 
     def _sources(self) -> list[Element]:
@@ -101,7 +101,7 @@ class Chain(Bin):
         while waiting:
             if (key := waiting.pop()) not in reached:
                 reached.add(key)
-                waiting.extend(id(target) for _, target in self._links[key])
+                waiting.extend(id(target) for _, target in self._edges[key])
         return reached
 
     def _changed(self) -> Self:

@@ -14,7 +14,7 @@ _OPERATORS = ("and", "or", "div", "mod")
 
 
 def parse_markup(text: str, *, is_xml: bool = False) -> Selector:
-    """Given the text itself, parsel would take `12` for JSON and refuse every query."""
+    """Parses text as HTML or XML. Given the text itself, parsel would take `12` for JSON."""
     if not is_xml:
         return Selector(root=create_root_node(text, HTMLParser), type="html")
     selector = Selector(body=text.encode(errors="replace") or b"<empty/>", type="xml")
@@ -38,7 +38,7 @@ def text_of(match: Selector) -> str:
 
 
 def check_css(css: str) -> None:
-    """Raises ValueError."""
+    """Raises ValueError unless parsel can run the selector."""
     try:
         check_xpath(css2xpath(css))
     except (SelectorError, RecursionError) as error:
@@ -46,7 +46,7 @@ def check_css(css: str) -> None:
 
 
 def check_xpath(xpath: str) -> None:
-    """Raises ValueError. lxml looks a name up only when a node gets that far, so each is tried alone."""
+    """Raises ValueError unless the expression can run. lxml looks functions up late, so each is tried."""
     bare = _LITERAL.sub("", xpath)
     if "$" in bare:
         raise ValueError("XPath variables have no value here")

@@ -1,4 +1,4 @@
-"""Reads the words of a chain into elements and links."""
+"""Reads the words of a chain into elements and edges."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class _Step(NamedTuple):
 
 
 def parse_chain(*arguments: str, is_whole: bool = False) -> Chain:
-    """Raises UsageError. A whole chain must start by itself, as it gets no input."""
+    """Builds a chain from its text. One that `is_whole` must start by itself. Raises UsageError."""
     words = split_words(arguments)
     if not words:
         raise UsageError(
@@ -40,7 +40,7 @@ class _Parser:
         self._unread = deque(words)
         self._names = {word.text for word in words if word.option == "name"}
         self._used_names = {word.text.partition(".")[0] for word in words if self._is_reference(word)}
-        self._places: dict[int, Word] = {}
+        self._words_of: dict[int, Word] = {}
 
     def read(self, is_whole: bool) -> Chain:
         if unclosed := next((word for word in self._words if word.has_open_quote), None):
@@ -52,7 +52,7 @@ class _Parser:
             if is_whole:
                 check_chain(chain)
         except WiringError as error:
-            self._refuse(self._places.get(id(error.element), self._words[0]), str(error))
+            self._refuse(self._words_of.get(id(error.element), self._words[0]), str(error))
         return chain
 
     def _chain(self, depth: int) -> Chain:
@@ -87,7 +87,7 @@ class _Parser:
         if self._is_reference(word):
             return _Step(word, None)
         element = self._bin(word, depth + 1) if word.means("(") else self._element(word, depth)
-        self._places[id(element)] = word
+        self._words_of[id(element)] = word
         return _Step(word, element)
 
     def _bin(self, opening: Word, depth: int) -> Chain:
@@ -136,7 +136,7 @@ class _Parser:
         return given
 
     def _is_named(self, options: Options, given: dict[str, Word]) -> bool:
-        """`Record name=h1` is a field, unless the chain also says `h1.`."""
+        """Whether `name=` names the element. In `Record name=h1` it is a field, unless `h1.` is used."""
         if "name" in given and (options.takes_any or "name" in options.named):
             return given["name"].text in self._used_names
         return True
@@ -186,7 +186,7 @@ class _Parser:
         return named[name], port or None
 
     def _is_reference(self, word: Word) -> bool:
-        """`x.PORT` and `module.Class` look alike, but a class begins with a capital."""
+        """Whether a word is `x.` or `x.PORT`. `module.Class` looks alike, but has a capital."""
         name, dot, port = word.text.partition(".")
         if word.option or not dot or "." in port or not f"_{name}{port}".replace("-", "_").isidentifier():
             return False

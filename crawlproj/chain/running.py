@@ -1,4 +1,4 @@
-"""What can be wrong with a chain as a whole."""
+"""Checks a chain, opens and closes its elements, and runs one without the engine for a test."""
 
 import asyncio
 from contextlib import ExitStack, aclosing
@@ -13,7 +13,7 @@ from crawlproj.chain.values import BEGINNING, Failure, InputError, Value
 
 
 def check_chain(chain: Element) -> None:
-    """Raises WiringError."""
+    """Raises WiringError if nothing starts the chain, an element is unreachable, or two write one file."""
     elements = list(chain.walk())
     if not chain.is_source:
         first = next((element for element in elements if not isinstance(element, Chain)), chain)
@@ -32,7 +32,9 @@ def _check_files(writers: list[FileOutput]) -> None:
         paths.add(writer.path.resolve())
 
 
-class Lifetime:
+class OpenedElements:
+    """A context manager that opens a chain's elements, and tells each how the chain ended."""
+
     def __init__(self, chain: Element) -> None:
         self._chain = chain
         self._ending = Ending.ABORTED
@@ -60,8 +62,8 @@ class Lifetime:
 
 
 def outputs(element: Element, *inputs: Any, port: str | None = None) -> list[Any]:
-    """What a port gives from the start and for the inputs. The first failure is raised at the end."""
-    with Lifetime(element) as lifetime:
+    """Runs an element without the engine, and returns what a port gives. Raises the first failure."""
+    with OpenedElements(element) as lifetime:
         contents, failures = asyncio.run(_collect(element, inputs, port or next(iter(element.ports), None)))
         lifetime.reached_end(had_failures=bool(failures))
     if failures:

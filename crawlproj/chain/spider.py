@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 class ChainSpider(Spider):
+    """Runs one chain, with the add-on for its pages and results."""
+
     name = "launch"
 
     def __init__(self, chain: Element) -> None:
@@ -41,7 +43,7 @@ class ChainSpider(Spider):
         return super().from_crawler(crawler, *args, **kwargs)
 
     async def start(self) -> AsyncIterator[Any]:
-        """The engine does not go idle before this ends."""
+        """Runs the chain. The engine does not go idle before this ends."""
         for element in self._chain.walk():
             element.crawler = self.crawler
         self._running = asyncio.create_task(self._run())
@@ -69,4 +71,4 @@ class ChainSpider(Spider):
         self.failures += 1
         logger.error("%s", failure)
         if failure.half_read and failure.half_read.request:
-            Results.of(self.crawler).mistrust(failure.half_read.request)
+            Results.of(self.crawler).mark_as_failed(failure.half_read.request)

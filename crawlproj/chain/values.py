@@ -29,8 +29,10 @@ class Source:
     request: Request | None = None
 
 
-class Trial:
-    def __init__(self, outer: "Trial | None") -> None:
+class Attempts:
+    """What a `Retry` remembers of its attempts at one input: the outputs given, and the pages fetched."""
+
+    def __init__(self, outer: "Attempts | None") -> None:
         self._outer = outer
         self._given_before: Counter[int] = Counter()
         self._given_now: Counter[int] = Counter()
@@ -43,7 +45,7 @@ class Trial:
         self._given_now, self._claimed_now = Counter(), set()
 
     def repeats(self, output: int) -> bool:
-        """Outputs are counted, so that equal ones of a single attempt all pass."""
+        """Whether an earlier attempt gave this output. Equal outputs of a single attempt all pass."""
         self._given_now[output] += 1
         return self._given_now[output] <= self._given_before[output]
 
@@ -51,7 +53,7 @@ class Trial:
         return self.repeats(output) or bool(self._outer and self._outer.repeats_at_any_level(output))
 
     def claim(self, work: int) -> None:
-        """Work that is done once a run belongs to this trial from now on."""
+        """Notes work that is done once a run, such as a fetch, so that a later attempt may do it again."""
         self._claimed_now.add(work)
         if self._outer:
             self._outer.claim(work)
@@ -64,6 +66,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Value:
+    """One input or output of an element, with the page that it came from."""
+
     content: Any
     """Text, a record or any other JSON value. A page's content is its text."""
     source: Source | None = None
@@ -71,7 +75,7 @@ class Value:
     is_xml: bool = False
     node: Selector | None = None
     """The element that `content` spells, where it has been parsed already."""
-    trial: Trial | None = None
+    attempts: Attempts | None = None
 
     @property
     def is_beginning(self) -> bool:
@@ -93,7 +97,7 @@ class Value:
 
     @property
     def fingerprint(self) -> int:
-        """A page stays the same page though a nonce in it changes."""
+        """A hash by which `Retry` knows an output again. A page counts by its URL alone."""
         return hash((self.url, None if self.is_page else self.text))
 
 
@@ -114,7 +118,7 @@ class InputError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """It travels outward like an output, until a `Retry` or the end of the chain takes it."""
+    """An input that failed. It travels outward like an output, to a `Retry` or the end of the chain."""
 
     element: str
     url: str | None

@@ -19,6 +19,8 @@ _CONTEXT = 45
 
 @dataclass(frozen=True, eq=False)
 class Word:
+    """One word of a chain: an element's name, a mark such as `!`, or an option with its value."""
+
     text: str
     option: str | None = None
     """The name before the `=`, which `text` follows."""
@@ -34,6 +36,8 @@ class Word:
 
 
 class ChainError(UsageError):
+    """A mistake in a chain's text, with its place marked."""
+
     def __init__(self, message: str, word: Word, words: Sequence[Word]) -> None:
         super().__init__(f"bad chain: {message}")
         self.marked_place = _marked(word, words)
@@ -41,7 +45,7 @@ class ChainError(UsageError):
 
 
 def split_words(arguments: Sequence[str]) -> list[Word]:
-    """An argument that is one option stands as it is: the shell has taken its quotes off."""
+    """Splits arguments into words. One that is an option stands as it is, as the shell has unquoted it."""
     words: list[Word] = []
     for argument in arguments:
         words.extend([_word_of(argument)] if _OPTION.match(argument) else _words_in(argument))
@@ -54,7 +58,7 @@ def _word_of(text: str) -> Word:
 
 
 def _words_in(text: str) -> Iterator[Word]:
-    """Quotes count only where a word or a value begins, so `xpath=//a[@id='x']` keeps its own."""
+    """The words of a text. Quotes count only at a word's or value's start, so XPath keeps its own."""
     position = 0
     while (position := _end_of(_SPACE, text, position)) < len(text):
         option = _OPTION.match(text, position)
@@ -84,7 +88,7 @@ def _unquoted(text: str, position: int) -> tuple[str, int]:
 
 
 def _end_of_value(text: str, start: int) -> int:
-    """Closing parentheses at its end that it did not open belong to bins."""
+    """Where an unquoted value ends. Closing parentheses that it did not open belong to bins."""
     end = _end_of(_NOT_SPACE, text, start)
     bare = _ESCAPE_OR_CLASS.sub("_", text[start:end])
     surplus, trailing = bare.count(")") - bare.count("("), len(bare) - len(bare.rstrip(")"))

@@ -9,7 +9,7 @@ _MOST_PAIRS_IN_BAND = 20_000_000_000
 
 
 class Gap(NamedTuple):
-    """`old[old_start:old_end]` gave way to `new[new_start:new_end]`."""
+    """A difference: `old[old_start:old_end]` was replaced by `new[new_start:new_end]`."""
 
     old_start: int
     old_end: int
@@ -27,7 +27,7 @@ def gaps(old: Sequence[str], new: Sequence[str]) -> list[Gap]:
 
 
 def _shared(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Items that only one side has can match nothing, and leaving them out makes most diffs trivial."""
+    """The positions that match. Leaving out the items that only one side has makes most diffs trivial."""
     codes = {item: code for code, item in enumerate(set(old) & set(new))}
     old_places = [place for place, item in enumerate(old) if item in codes]
     new_places = [place for place, item in enumerate(new) if item in codes]

@@ -1,4 +1,4 @@
-"""Compares visits with what the store holds, for each site that covers the page. It only reads."""
+"""Decides whether a page has changed: it compares a visit with the stored copy, for each of its sites."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +22,8 @@ from crawlproj.store.visits import Visit
 
 
 class Finding(NamedTuple):
+    """One change to log for one site."""
+
     site: str
     kind: Kind
     version: int | None = None
@@ -31,6 +33,8 @@ class Finding(NamedTuple):
 
 @dataclass(slots=True)
 class Comparison:
+    """All that follows from one visit: its changes, and the versions to keep."""
+
     visit: Visit
     target: str | None
     """Where it redirects to."""
@@ -78,7 +82,7 @@ class _Difference(NamedTuple):
 def compare(
     db: Database, sites: Sites, visits: Sequence[Visit], targets: Mapping[str, str]
 ) -> list[Comparison]:
-    """Reading a PDF takes a while, so this runs before the transaction; claims keep the pages still."""
+    """Compares visits with the store. It only reads, before the transaction, as a PDF takes a while."""
     urls = [visit.url for visit in visits]
     befores = {before.url: before for before in _befores(db, urls)}
     covering = defaultdict(list)
@@ -124,7 +128,7 @@ def _observations(result: Comparison, before: _Before, sites: list[Site]) -> lis
 
 
 class _Bodies:
-    """One page whose bytes are new. Both sides are read under today's options."""
+    """Compares the old and the new body of a page whose bytes differ. Both are read under today's options."""
 
     def __init__(self, db: Database, visit: Visit, before: _Before) -> None:
         assert visit.copy

@@ -29,12 +29,16 @@ class Passage(NamedTuple):
 
 
 class Hunk(NamedTuple):
+    """Changes that lie close together, with the lines around them."""
+
     heading: str
     passages: list[Passage]
 
 
 @dataclass(frozen=True, slots=True)
 class Diff:
+    """The differences between two versions of a page."""
+
     old_name: str
     new_name: str
     hunks: list[Hunk]
@@ -52,7 +56,7 @@ class Diff:
 
 
 def diff_of_change(reader: StoreReader, change: Change) -> Diff | None:
-    """None for the kinds that have no diff, and where a version was pruned."""
+    """A change's diff. There is none for other kinds than `changed`, or where a version was pruned."""
     if change.kind != "changed":
         return None
     versions = {version.number: version for version in versions_of(reader.db, change.url)}
@@ -65,7 +69,7 @@ def diff_of_change(reader: StoreReader, change: Change) -> Diff | None:
 
 
 def last_diff(reader: StoreReader, url: str, site: Site | None) -> Diff | None:
-    """None: the page has not changed since it was first stored."""
+    """The diff of a page's last change, or None if it has not changed since it was first stored."""
     if change := last_edit(reader.db, url, site.name if site else None):
         return diff_of_change(reader, change)
     # A site that has since been forgotten may have heard the change.
@@ -74,7 +78,7 @@ def last_diff(reader: StoreReader, url: str, site: Site | None) -> Diff | None:
 
 
 def diff_since(reader: StoreReader, url: str, site: Site | None, time: float) -> Diff | None:
-    """Against the version that was current then, or else the oldest."""
+    """The diff against the version that was current at a time, or else against the oldest."""
     versions = versions_of(reader.db, url)
     first = max((index for index, version in enumerate(versions) if version.time <= time), default=0)
     return _if_any(reader, url, versions[first:], site)
@@ -85,7 +89,7 @@ def diff_between(reader: StoreReader, url: str, old: Version, new: Version) -> D
 
 
 def marked_words(passage: Passage) -> tuple[list[MarkedLine], list[MarkedLine]]:
-    """Its removed and its added lines, with the words that differ."""
+    """A passage's removed and added lines, with the words that differ marked."""
     old, new = (_TOKEN.findall("\n".join(lines)) for lines in (passage.removed, passage.added))
     found = gaps(old, new) if old and new else []
     return (
@@ -125,7 +129,7 @@ def _if_any(reader: StoreReader, url: str, versions: list[Version], site: Site |
 def _diff(
     reader: StoreReader, url: str, old: Version | None, new: Version, content_filter: ContentFilter
 ) -> Diff | None:
-    """None: under this view they read the same."""
+    """The diff of two versions, or None if they read the same under this filter."""
     before, after = (
         version and reader.content(url, version.snapshot, content_filter) for version in (old, new)
     )
@@ -151,7 +155,7 @@ def _described(version: Version | None) -> str:
 
 def _hunk(old: list[str], new: list[str], group: list[Gap]) -> Hunk:
     first, last = group[0], group[-1]
-    lead, trail = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    lead, tail = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
     passages, kept_from = [], first.old_start - lead
     for gap in group:
         passages.append(
@@ -162,11 +166,11 @@ def _hunk(old: list[str], new: list[str], group: list[Gap]) -> Hunk:
             )
         )
         kept_from = gap.old_end
-    passages.append(Passage(old[kept_from : kept_from + trail], [], []))
-    old_range = _range(first.old_start - lead, last.old_end + trail)
-    return Hunk(f"@@ -{old_range} +{_range(first.new_start - lead, last.new_end + trail)} @@", passages)
+    passages.append(Passage(old[kept_from : kept_from + tail], [], []))
+    old_range = _range(first.old_start - lead, last.old_end + tail)
+    return Hunk(f"@@ -{old_range} +{_range(first.new_start - lead, last.new_end + tail)} @@", passages)
 
 
 def _range(start: int, end: int) -> str:
-    """An empty range is named after the line before it."""
+    """A range of lines in a hunk's heading. An empty one is named after the line before it."""
     return f"{start + (end > start)},{end - start}"

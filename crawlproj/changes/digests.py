@@ -1,4 +1,4 @@
-"""A site's changes as one message."""
+"""`notify=`: a site's changes as one message after each run."""
 
 import asyncio
 from collections import Counter
@@ -33,6 +33,8 @@ _TICK_SECONDS = 0.1
 
 
 class Digest(NamedTuple):
+    """The title and the text of such a message."""
+
     title: str
     text: str
 
@@ -60,7 +62,7 @@ async def send_digests(crawler: Crawler, site_ids: list[int]) -> None:
 
 
 def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Digest | None:
-    """The list comes before the diffs, so that it survives a cut."""
+    """The digest of a site's changes. The list comes before the diffs, so that it survives a cut."""
     counts: Counter[str] = Counter()
     listed: list[Change] = []
     for change in read_changes(reader.db, between(after_seq, to_seq), site):
@@ -97,7 +99,7 @@ def _edited_lines(reader: StoreReader, change: Change) -> Iterator[str]:
 
 
 def _start_of_edit(removed: list[str], added: list[str]) -> int:
-    """In a long paragraph, the edit may lie beyond what is shown."""
+    """Where to start showing a changed line. In a long paragraph, the edit may lie far from its start."""
     if not (removed and added):
         return 0
     alike = sum(takewhile(bool, map(eq, removed[0], added[0])))
@@ -105,7 +107,7 @@ def _start_of_edit(removed: list[str], added: list[str]) -> int:
 
 
 def _unsent_changes(db: Database, subscriber: SiteSubscriber) -> tuple[int, Digest | None]:
-    """Until the site's first run has finished, all is new and nothing is news."""
+    """The last change's number, and the digest up to it. A site's first run gets no digest."""
     seq = last_seq(db)
     if subscriber.told_to is None:
         return seq, None

@@ -1,4 +1,4 @@
-"""What a visit's outcome says about a URL, and which of that is news."""
+"""The kinds of change, and the rules for when a URL is gone, moved, broken or back."""
 
 from enum import StrEnum
 
@@ -8,6 +8,8 @@ _FAILURES_UNTIL_BROKEN = 3
 
 
 class Kind(StrEnum):
+    """What happened to a page or a result."""
+
     NEW = "new"
     CHANGED = "changed"
     GONE = "gone"
@@ -40,5 +42,5 @@ def news(before: Kind | None, after: Kind | None, outcome: Outcome) -> Kind | No
 
 
 def leads_elsewhere(old_target: str | None, new_target: str) -> bool:
-    """As with links, the query does not count: a signed one differs on every visit."""
+    """Whether a redirect has a new target. The query does not count: a signed one differs on every visit."""
     return old_target is not None and old_target.partition("?")[0] != new_target.partition("?")[0]

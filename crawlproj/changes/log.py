@@ -1,4 +1,4 @@
-"""The change log."""
+"""The SQL for the change log, and for the runs that divide it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ _WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "
 
 
 class Change(NamedTuple):
+    """One row of the change log, for a page or for a spider's result."""
+
     seq: int
     time: float
     kind: str
@@ -56,7 +58,7 @@ class _Count(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ChangeQuery:
-    """Changes after `seq` that meet an SQL condition."""
+    """The changes after `seq` that meet an SQL condition."""
 
     seq: int
     condition: str = "true"
@@ -91,7 +93,7 @@ def last_seq(db: Database) -> int:
 
 
 def count_changes(db: Database, run_id: int) -> dict[Kind, int]:
-    """A page that several sites cover counts once."""
+    """A run's changes by kind. A page that several sites cover counts once."""
     counts = db.rows(_Count, f"SELECT kind, count(DISTINCT url) {_OF_RUN} GROUP BY kind", run=run_id)
     return {Kind(kind): pages for kind, pages in counts}
 
@@ -109,7 +111,7 @@ def between(after_seq: int, to_seq: int) -> ChangeQuery:
 
 
 def of_last_run(db: Database, site: str | None) -> ChangeQuery:
-    """All since the last run that had finished before the newest began, with the runs that overlap that."""
+    """The changes since the last run that ended before the newest began, and of runs that overlap those."""
     newest_first = db.stream(
         _Run,
         """SELECT started_at, finished_at, seq_before, seq_after FROM runs

@@ -19,6 +19,8 @@ _NAMES_TO_SUGGEST = 3
 
 
 class StoreReader:
+    """What commands and the dashboard read the store through."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
         self.sites = Sites(db)
@@ -53,7 +55,7 @@ class StoreReader:
         raise UsageError(f"no copy of {without_password(first)} is stored: it has not been crawled as a page")
 
     def filter_of(self, url: str, site: Site | None) -> ContentFilter:
-        """Unless a site is named, a crawled one goes before a watch list, which may want a single figure."""
+        """A page's filter. A crawled site's goes before a watch list's, which may want one figure."""
         sites = [site] if site else list(map(self.sites.get, crawling_site_ids(self.db, url)))
         filters = (each.filter_for(url) for each in [each for each in sites if not each.is_list] or sites)
         return next(

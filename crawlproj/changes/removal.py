@@ -16,6 +16,8 @@ from crawlproj.store.database import Database
 
 
 class Removed(NamedTuple):
+    """How much was removed."""
+
     urls: int = 0
     versions: int = 0
     """Of a spider: its results."""
@@ -50,7 +52,7 @@ def forget_url(db: Database, url: str) -> Removed:
 
 
 def forget_site(db: Database, site: Site) -> Removed:
-    """Pages that another site crawls, or has versions of, stay as they are."""
+    """Removes a site with its history. Pages that another site crawls, or has versions of, stay."""
     if count_workers(db, site.site_id):
         raise UsageError(f"{site.name} is being crawled: stop that first")
     _note_own_urls(db, site)
@@ -126,7 +128,7 @@ def removing(db: Database) -> Iterator[None]:
 
 
 def _note_own_urls(db: Database, site: Site) -> None:
-    """`own`: the URLs whose history is this site's alone. `met`: all that it has come across."""
+    """Fills two temporary tables: `own` with this site's URLs alone, and `met` with all that it found."""
     heard_of = "SELECT url_id FROM changes JOIN urls USING (url) WHERE site"
     db.run("CREATE TEMP TABLE own (url_id BIGINT PRIMARY KEY)")
     db.run(
@@ -146,7 +148,7 @@ def _note_own_urls(db: Database, site: Site) -> None:
 
 
 def _make_unvisited(db: Database) -> None:
-    """Other sites' pages may link to these URLs, so their rows may have to stay."""
+    """Clears the `own` URLs' visits. Their rows may have to stay, as other sites' pages may link to them."""
     db.run("DELETE FROM copies WHERE url_id IN (SELECT url_id FROM own)")
     db.run("DELETE FROM links WHERE source_id IN (SELECT url_id FROM own)")
     db.run(

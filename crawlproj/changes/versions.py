@@ -1,4 +1,4 @@
-"""The bodies that were changes. A version shares its body with the copy while they are the same."""
+"""The SQL for a page's versions, which are the bodies that were logged as changes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from crawlproj.store.database import Database, batch
 
 
 class Snapshot(NamedTuple):
-    """One answer's body, by reference."""
+    """A reference to one stored body, with its type, size and time."""
 
     digest: str
     content_type: str | None
@@ -16,6 +16,8 @@ class Snapshot(NamedTuple):
 
 
 class Version(NamedTuple):
+    """A numbered body in a page's history. It shares its bytes with the copy while they are the same."""
+
     number: int
     """Counts from 1 for each URL, and stays when older versions are pruned."""
     digest: str
@@ -29,7 +31,7 @@ class Version(NamedTuple):
 
 
 def versions_of(db: Database, url: str) -> list[Version]:
-    """Oldest first."""
+    """A page's versions, oldest first."""
     return db.rows(
         Version,
         """SELECT number, digest, versions.content_type, versions.size, time

@@ -1,4 +1,4 @@
-"""The bases of the commands that do not crawl."""
+"""Base classes and argument helpers for the commands that are no plain crawl."""
 
 import argparse
 import sys
@@ -25,9 +25,19 @@ Value = TypeVar("Value")
 
 
 class PlainCommand(ScrapyCommand):
-    """Whatever fails, it says so in one line."""
+    """A command that reports any failure in one line. A subclass's docstring is its line in the help."""
 
     requires_crawler_process = False
+    usage = ""
+
+    def syntax(self) -> str:
+        return self.usage
+
+    def short_desc(self) -> str:
+        return " ".join((self.__doc__ or "").split()).partition(". ")[0].removesuffix(".")
+
+    def long_desc(self) -> str:
+        return " ".join((self.__doc__ or "").split())
 
     @abstractmethod
     def add_arguments(self, parser: argparse.ArgumentParser) -> None: ...

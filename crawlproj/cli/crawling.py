@@ -1,4 +1,4 @@
-"""Runs one crawl to its end, for the commands that crawl."""
+"""Prepares the settings of a command that crawls, and runs its crawl to the end."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ def crawl_to_end(
     *,
     hears_signals: bool = True,
 ) -> None:
-    """Raises the `CrawlError` that the user should be told, if there is one."""
+    """Runs a crawl, and raises the `CrawlError` that the user should be told, if there is one."""
     if not isinstance(process, AsyncCrawlerProcess):
         raise UsageError("this project needs Scrapy's default asyncio reactor")
     crawling = process.crawl(crawler, **options)
@@ -55,7 +55,7 @@ def prepare_to_crawl(command: ScrapyCommand) -> None:
 
 
 def prepare_settings(settings: Settings) -> None:
-    """A person gets plain lines, and a log file Scrapy's usual ones, unless a level was asked for."""
+    """Checks the settings, and makes the log quiet unless a level or a log file was asked for."""
     _check_log(settings)
     _check_types(settings)
     if settings.getpriority("LOG_LEVEL"):
@@ -67,7 +67,7 @@ def prepare_settings(settings: Settings) -> None:
 
 
 def prepare_to_debug(command: ScrapyCommand) -> None:
-    """For the commands that look at one page: they always download, and never write."""
+    """Prepares a command that looks at one page: it always downloads, and never writes to the store."""
     assert command.settings is not None
     stock = {LEAVE_STORE_ALONE: True, "SCHEDULER": "scrapy.core.scheduler.Scheduler"}
     command.settings.setdict(stock, priority="cmdline")
@@ -94,7 +94,7 @@ def _check_log(settings: Settings) -> None:
 
 
 def _check_types(settings: Settings) -> None:
-    """Scrapy reads a setting only where it is used, and a typo would surface in mid-crawl."""
+    """Refuses a malformed number or switch now. Scrapy would read it only in mid-crawl."""
     for name, default in vars(default_settings).items():
         if not (name.isupper() and isinstance(default, int | float) and isinstance(settings.get(name), str)):
             continue

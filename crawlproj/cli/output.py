@@ -1,4 +1,4 @@
-"""Tables and colours. Text from the web stays text."""
+"""What commands print: tables, coloured diffs, remarks and errors. Text from the web stays text."""
 
 import errno
 import os
@@ -25,6 +25,8 @@ _PATIENCE_SECONDS = 30
 
 
 class Colour(StrEnum):
+    """The terminal codes of the colours in use."""
+
     PLAIN = ""
     BOLD = "1"
     DIM = "2"
@@ -57,7 +59,7 @@ def is_terminal() -> bool:
 
 
 def coloured(text: str, colour: Colour) -> str:
-    """Call it for a terminal only."""
+    """The text in a colour, unless the user has turned colours off. Call it for a terminal only."""
     is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return f"\x1b[{colour}m{printable(text)}\x1b[0m" if is_wanted and colour and text else printable(text)
 
@@ -65,7 +67,7 @@ def coloured(text: str, colour: Colour) -> str:
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], colours: Mapping[str, Colour] | None = None
 ) -> int:
-    """Returns the number of rows. `colours` go by a cell's text. A pipe gets tabs and no headings."""
+    """Prints rows, and returns their number. `colours` go by a cell's text. A pipe gets tabs, no headings."""
     lines = map(_cells, rows)
     if not is_terminal():
         return _print_lines(map("\t".join, lines))
@@ -130,7 +132,7 @@ def _with_marked_words(passage: Passage) -> Iterator[str]:
 
 
 def wait_until_output_is_read() -> None:
-    """Raises OSError if it has not. A pipe takes 64 KiB even from a reader that never reads."""
+    """Waits until standard output is on disk or has been read from its pipe. Raises OSError."""
     sys.stdout.flush()
     descriptor = sys.stdout.fileno()
     mode = os.fstat(descriptor).st_mode
@@ -141,7 +143,7 @@ def wait_until_output_is_read() -> None:
 
 
 def _await_reading(descriptor: int, *, is_socket: bool) -> None:
-    """A reader that lives but does not read may be waiting for us to exit, so patience has an end."""
+    """Waits for a pipe to empty, but not for ever: its reader may be waiting for us to exit."""
     errors = select.poll()
     errors.register(descriptor, select.POLLERR)
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
@@ -170,11 +172,11 @@ def exit_with(error: CrawlError) -> NoReturn:
 
 
 def tell(line: str) -> None:
-    """A remark for the person, apart from the results."""
+    """Prints a remark on standard error, apart from the results."""
     sys.stdout.flush()
     print(printable(line), file=sys.stderr)
 
 
 def abandon_output() -> None:
-    """Or Python tries the rest of the buffer again at exit, and prints a second error."""
+    """Discards standard output after a failed write, or Python tries again at exit and prints an error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""`scrapy changes`."""
+"""`scrapy changes`: lists changes to pages or to a spider's results."""
 
 import argparse
 import sys
@@ -8,19 +8,11 @@ from typing import Any
 
 import orjson
 
-from crawlproj.addon.result_reports import in_short
-from crawlproj.changes import cursors
+from crawlproj.addon.result_reports import summary_of
+from crawlproj.changes import cursors, log
 from crawlproj.changes.diffs import diff_of_change
 from crawlproj.changes.kinds import Kind
-from crawlproj.changes.log import (
-    SPIDER_PREFIX,
-    Change,
-    ChangeQuery,
-    last_seq,
-    of_last_run,
-    read_changes,
-    since,
-)
+from crawlproj.changes.log import SPIDER_PREFIX, Change, ChangeQuery
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, checked, moment
 from crawlproj.cli.output import (
@@ -41,11 +33,7 @@ _WIDEST_VALUE = 60
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "[--since WHEN | --cursor NAME] [--site URL | --spider NAME] [--diff] [--json] [--exit-code]"
-
-    def short_desc(self) -> str:
-        return "List what the last crawl found changed"
+    """List what the last crawl found changed."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         which = parser.add_mutually_exclusive_group()
@@ -72,8 +60,8 @@ class Command(ReportCommand):
         if opts.cursor is not None:
             self._report_unread(reader, site, opts)
         else:
-            selection = of_last_run(reader.db, site) if opts.since is None else since(opts.since)
-            self._print(reader, read_changes(reader.db, selection, site), opts)
+            selection = log.of_last_run(reader.db, site) if opts.since is None else log.since(opts.since)
+            self._print(reader, log.read_changes(reader.db, selection, site), opts)
 
     def _report_unread(self, reader: StoreReader, site: str | None, opts: argparse.Namespace) -> None:
         db, name = reader.db, opts.cursor
@@ -82,8 +70,8 @@ class Command(ReportCommand):
             # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
             cursors.advance(db, name, site, 0)
             with db.snapshot():
-                newest = last_seq(db)
-                self._print(reader, read_changes(db, cursors.unread(db, name, site), site), opts)
+                newest = log.last_seq(db)
+                self._print(reader, log.read_changes(db, cursors.unread(db, name, site), site), opts)
             wait_until_output_is_read()
             cursors.advance(db, name, site, newest)
 
@@ -120,7 +108,7 @@ def _owner(reader: StoreReader, opts: argparse.Namespace) -> str | None:
         reader.project_meant_by(opts.spider)
     except UsageError:
         # Once it is forgotten, its last changes still wait for their cursors.
-        if not any(read_changes(reader.db, ChangeQuery(0), typed)):
+        if not any(log.read_changes(reader.db, ChangeQuery(0), typed)):
             raise
     return typed
 
@@ -142,7 +130,7 @@ def _as_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict[st
 
 
 def _print_table(reader: StoreReader, found: Iterator[Change], *, has_one_site: bool) -> int:
-    """A pipe always gets the same columns."""
+    """Prints changes as a table. Only a terminal may go without the column of sites."""
     width = 4 if is_terminal() and (has_one_site or len(site_names(reader.db)) == 1) else 5
     rows = ((shown_time(each.time), each.kind, each.url, each.note, each.site)[:width] for each in found)
     return print_table(("time", "kind", "url", "note", "site")[:width], rows, KIND_COLOURS)
@@ -162,7 +150,7 @@ def _print_with_diff(reader: StoreReader, change: Change) -> int:
 def print_result_changes(found: Iterator[Change], *, as_json: bool) -> int:
     if as_json:
         return write_json(map(_result_as_json, found), sys.stdout)
-    rows = ((shown_time(each.time), each.kind, each.url, in_short(each, _shortened)) for each in found)
+    rows = ((shown_time(each.time), each.kind, each.url, summary_of(each, _shortened)) for each in found)
     return print_table(("time", "kind", "url", "result"), rows, KIND_COLOURS)
 
 

@@ -18,6 +18,8 @@ _LEAD_WORKERS_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.
 
 
 class Command(crawl.Command):
+    """Runs a spider, in several processes under `workers=N`."""
+
     _worker: LeadWorker | ChildWorker | None = None
     _early_error: CrawlError | None = None
 
@@ -66,7 +68,7 @@ class Command(crawl.Command):
             self._worker.exit()
 
     def _start_workers(self, job: Job) -> None:
-        """This is the last moment to fork: Scrapy sets up its event loop next."""
+        """Forks the workers. This is the last moment for it, as Scrapy sets up its event loop next."""
         assert self.settings is not None
         if job.workers == 1 or not hasattr(os, "fork"):
             return

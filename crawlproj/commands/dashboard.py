@@ -1,4 +1,4 @@
-"""`scrapy dashboard`."""
+"""`scrapy dashboard`: serves the store as a read-only web site."""
 
 import argparse
 import os
@@ -12,11 +12,7 @@ from crawlproj.store.opening import open_existing
 
 
 class Command(PlainCommand):
-    def syntax(self) -> str:
-        return "[--port N] [--host ADDRESS] [--allow-host NAME]"
-
-    def short_desc(self) -> str:
-        return "Serve a read-only site of runs, changes, diffs, links, feeds and results"
+    """Serve a read-only site of runs, changes, diffs, links, feeds and results."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument

@@ -1,4 +1,4 @@
-"""`scrapy diff`."""
+"""`scrapy diff`: shows how one page changed."""
 
 import argparse
 
@@ -9,11 +9,7 @@ from crawlproj.cli.output import print_diff, tell
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "URL [--since WHEN] [--site URL]"
-
-    def short_desc(self) -> str:
-        return "Show how a page's text last changed"
+    """Show how a page's text last changed."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("url", metavar="URL")

@@ -1,4 +1,4 @@
-"""`scrapy export`."""
+"""`scrapy export`: writes the live pages to a file or a folder."""
 
 import argparse
 import io
@@ -18,11 +18,7 @@ _FILE_FORMATS = ("jsonl", "csv", "warc")
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "[--format jsonl|csv|markdown|warc] [--site URL] DEST"
-
-    def short_desc(self) -> str:
-        return "Write the live pages to a file, or keep a Markdown folder in step"
+    """Write the live pages to a file, or keep a Markdown folder in step."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("destination", metavar="DEST", help="a file, - for standard output, or a folder")

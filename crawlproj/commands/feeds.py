@@ -1,4 +1,4 @@
-"""`scrapy feeds`."""
+"""`scrapy feeds`: manages feeds and their subscribers, and runs the XMPP gateway."""
 
 import argparse
 import sys
@@ -32,10 +32,7 @@ _COLOURS: dict[str, Colour] = {
 
 
 class Command(GroupCommand):
-    """Manages feeds and their subscribers, and runs the XMPP gateway."""
-
-    def short_desc(self) -> str:
-        return "Manage the feeds that `crawl feeds` polls, and their subscribers"
+    """Manage the feeds that `crawl feeds` polls, and their subscribers."""
 
     def add_subcommands(self) -> None:
         _add_edit_arguments(self.subcommand("add URL", self._add, "Check that a URL is a feed, and add it"))

@@ -22,6 +22,8 @@ from crawlproj.fetching.requests import Access, build_request
 
 
 class Command(fetch.Command):
+    """Prints one URL's body or headers."""
+
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         prepare_to_debug(self)
@@ -65,7 +67,7 @@ def typed_address(command: ScrapyCommand, args: list[str], spider: str | None) -
 
 
 def request_for(command: ScrapyCommand, address: Address) -> Request:
-    """Scrapy's own commands exit 0, after a traceback, when the download fails."""
+    """A request that reports its failure in one line. Scrapy's commands give a traceback, and exit 0."""
 
     def failed(failure: Failure) -> None:
         assert failure.value

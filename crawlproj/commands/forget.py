@@ -1,4 +1,4 @@
-"""`scrapy forget`."""
+"""`scrapy forget`: removes something from the store, with its history."""
 
 import argparse
 
@@ -11,11 +11,7 @@ from crawlproj.errors import UsageError
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "URL | --site URL | --spider NAME | --cursor NAME"
-
-    def short_desc(self) -> str:
-        return "Drop a URL, a site, a spider or a cursor, with its history"
+    """Drop a URL, a site, a spider or a cursor, with its history."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         what = parser.add_mutually_exclusive_group(required=True)

@@ -12,7 +12,7 @@ from crawlproj.extensions.exit_status import as_crawl_error
 
 
 class Command(ScrapyCommand):
-    """Scrapy imports every command at start-up, so the chain package is imported only where it is used."""
+    """Runs a chain. Scrapy imports every command at start-up, so the chain package is imported only here."""
 
     def syntax(self) -> str:
         return "[options] ELEMENT [NAME=VALUE ...] ! ELEMENT ..."

@@ -1,4 +1,4 @@
-"""`scrapy links`."""
+"""`scrapy links`: reports on the stored link graph."""
 
 import argparse
 import sys
@@ -21,11 +21,7 @@ _MOST_REFERRERS_ON_SCREEN = 5
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "[--broken | --orphans | --redirects] [--site URL] [--json | --csv] [--exit-code]"
-
-    def short_desc(self) -> str:
-        return "List broken links, orphans or redirects, with their referrers"
+    """List broken links, orphans or redirects, with their referrers."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         which, form = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()

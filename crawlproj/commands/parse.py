@@ -11,6 +11,8 @@ from crawlproj.commands.fetch import request_for, typed_address
 
 
 class Command(parse.Command):
+    """Shows the items that one URL gives."""
+
     _first_request: Request | None = None
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""`scrapy prune`."""
+"""`scrapy prune`: frees the room that old versions take."""
 
 import argparse
 import time
@@ -11,14 +11,7 @@ from crawlproj.common.user_input import whole_number
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "[--keep N] [--older-than WHEN]"
-
-    def short_desc(self) -> str:
-        return "Drop old versions of pages"
-
-    def long_desc(self) -> str:
-        return "Drop old versions of pages. Those that the last diff or a cursor needs always stay."
+    """Drop old versions of pages. Those that the last diff or a cursor needs always stay."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--keep", type=_count, default=2, metavar="N", help="versions of each page (2)")

@@ -1,4 +1,4 @@
-"""`scrapy repos`."""
+"""`scrapy repos`: fills, lists and prunes the repository cache."""
 
 import argparse
 import sys
@@ -19,10 +19,7 @@ from crawlproj.repos.remotes import parse_remote, shown_url
 
 
 class Command(GroupCommand):
-    """Fills, lists and prunes the repository cache."""
-
-    def short_desc(self) -> str:
-        return "Clone Git repositories once, into a cache that all projects share"
+    """Clone Git repositories once, into a cache that all projects share."""
 
     def add_subcommands(self) -> None:
         add = self.subcommand(

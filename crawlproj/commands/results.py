@@ -1,4 +1,4 @@
-"""`scrapy results`."""
+"""`scrapy results`: prints what a spider or a chain has stored."""
 
 import argparse
 import sys
@@ -10,11 +10,7 @@ from crawlproj.common.files import write_csv, write_json
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "SPIDER [--json | --csv]"
-
-    def short_desc(self) -> str:
-        return "Print the current results of a spider or a chain"
+    """Print the current results of a spider or a chain."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("spider", metavar="SPIDER", help="a spider's name, or a chain's project")

@@ -25,6 +25,8 @@ _DOWNLOAD_ERRORS = (
 
 
 class Command(shell.Command):
+    """Opens Scrapy's shell on one URL."""
+
     _cache: StoreView
 
     def syntax(self) -> str:

@@ -1,4 +1,4 @@
-"""`scrapy show`."""
+"""`scrapy show`: prints a stored page."""
 
 import argparse
 import sys
@@ -16,11 +16,7 @@ from crawlproj.errors import UsageError
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "URL [--at VERSION | --history [--json]]"
-
-    def short_desc(self) -> str:
-        return "Print a page's stored body, or list its versions"
+    """Print a page's stored body, or list its versions."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("url", metavar="URL")
@@ -71,7 +67,7 @@ def _version_at(versions: list[Version], typed: str) -> Version:
 
 
 def _print_body(body: bytes, content_type: str | None) -> None:
-    """A pipe gets the very bytes. A terminal gets text that cannot steer it."""
+    """Prints the very bytes to a pipe, and to a terminal text that cannot steer it."""
     if not is_terminal():
         sys.stdout.buffer.write(body)
     elif is_readable(content_type, body):

@@ -1,4 +1,4 @@
-"""`scrapy sites`."""
+"""`scrapy sites`: manages remembered sites, without making a request."""
 
 import argparse
 import re
@@ -28,10 +28,7 @@ _LOOKS_LIKE_A_FILE = re.compile(r"[./~].*|.*\.(?:csv|tsv|txt)", re.I)
 
 
 class Command(GroupCommand):
-    """Manages remembered sites. No subcommand makes a request."""
-
-    def short_desc(self) -> str:
-        return "Add, edit, list, pause or remove sites, without crawling them"
+    """Add, edit, list, pause or remove sites, without crawling them."""
 
     def add_subcommands(self) -> None:
         add_json_option(self.subcommand("list", self._list, "List the sites and their options"))

@@ -1,4 +1,4 @@
-"""`scrapy status`."""
+"""`scrapy status`: prints each site's health and what is due."""
 
 import argparse
 import sys
@@ -16,11 +16,7 @@ from crawlproj.sites.status import SiteReport, learned_about, site_report, statu
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "[--site URL] [--json]"
-
-    def short_desc(self) -> str:
-        return "Show how each remembered site stands"
+    """Show how each remembered site stands."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add_site_option(parser)

@@ -1,4 +1,4 @@
-"""`scrapy store copy`."""
+"""`scrapy store copy`: backs a store up, or moves it to another database."""
 
 import argparse
 from contextlib import closing
@@ -11,11 +11,7 @@ from crawlproj.store.opening import open_store, open_to_look
 
 
 class Command(ReportCommand):
-    def syntax(self) -> str:
-        return "copy DEST"
-
-    def short_desc(self) -> str:
-        return "Copy the whole store to a new file or PostgreSQL database"
+    """Copy the whole store to a new file or PostgreSQL database."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("action", choices=["copy"])
@@ -32,7 +28,7 @@ class Command(ReportCommand):
 
 
 def _refuse_if_in_use(location: str) -> None:
-    """Opening it to write would upgrade an older store, which is to be left as it was."""
+    """Refuses a destination that holds data, before opening it to write would migrate it."""
     if existing := open_to_look(location):
         with closing(existing):
             refuse_if_filled(existing, ["urls"])

@@ -60,7 +60,7 @@ def _undo(coding: str, body: bytes, room: int) -> bytes:
 def _members(
     start: Callable[[], _Decompressor], body: bytes, room: int, magics: tuple[bytes, ...] = ()
 ) -> bytes:
-    """Streams may follow each other; anything else after one is ignored, as browsers do."""
+    """Decompresses streams that follow each other. Anything else after one is ignored, as browsers do."""
     plain = bytearray()
     for _ in range(_MAX_MEMBERS):
         stream = start()

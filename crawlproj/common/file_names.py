@@ -1,4 +1,4 @@
-"""Names of files. None for a URL leaves its folder, or needs a disk that tells letter case."""
+"""Safe file names for URLs. None leaves its folder, or relies on a disk that tells letter case."""
 
 import os
 import re
@@ -19,12 +19,12 @@ _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
 
 
 def absolute_path(typed: str | Path) -> Path:
-    """Links are not resolved: `current/urls.csv` is one file, wherever `current` points today."""
+    """The absolute path, with symbolic links left as they are: `current/urls.csv` stays one file."""
     return Path(os.path.abspath(os.path.expanduser(typed)))  # noqa: PTH100, PTH111
 
 
 def markdown_paths(url: str) -> list[PurePosixPath]:
-    """From the plainest to one that no other URL has. A page takes the first that is free."""
+    """The paths that a page's Markdown file may have, from the plainest to one that no other URL has."""
     address, has_query, _ = (identity(url) or "http://_/").partition("?")
     host, *folders, name = (unquote(part) for part in address.split("/")[2:])
     folder = PurePosixPath(

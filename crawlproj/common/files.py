@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Reads users' text files, and writes JSON Lines, CSV and files that appear whole or not at all."""
 
 import csv
 import os
@@ -28,7 +28,7 @@ def output_to(destination: str) -> AbstractContextManager[BinaryIO]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A failed or killed export leaves the last good file. A pipe or a device is written directly."""
+    """Opens a file that replaces `path` only once it is whole. A pipe or a device is written directly."""
     if path.exists() and not path.is_file():
         with path.open("wb") as device:
             yield device
@@ -76,7 +76,7 @@ def _escaped(match: re.Match[str]) -> str:
 
 
 def _csv_cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """A value as a CSV cell. An apostrophe keeps a spreadsheet from running it as a formula."""
     if isinstance(value, bool):
         return str(value).lower()
     text = " ".join(value) if isinstance(value, list) else value

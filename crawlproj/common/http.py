@@ -1,4 +1,4 @@
-"""What a visit came to."""
+"""What HTTP status codes mean for a crawl, and header values that may be missing or malformed."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,8 @@ TEMPORARY_REDIRECT_STATUSES = frozenset({302, 303, 307})
 
 
 class Outcome(StrEnum):
+    """What a visit's status code says about its URL."""
+
     PAGE = "page"
     CHECKED = "checked"
     """It answered 2xx, and nobody wanted the body."""
@@ -46,7 +48,7 @@ def parse_date(header: str | None) -> float | None:
 
 
 def parse_length(header: str | None) -> int | None:
-    """A missing, zero or malformed `Content-Length` says nothing."""
+    """The value of `Content-Length`, or None if it is missing, zero or malformed."""
     digits = re.fullmatch(r"\s*([0-9]{1,18})\s*", header or "")
     return int(digits[1]) or None if digits else None
 
@@ -61,7 +63,7 @@ def header_value(headers: Mapping[Any, Any], name: str) -> str | None:
 
 
 def kept_headers(headers: Mapping[bytes, Iterable[bytes]]) -> list[tuple[str, str]]:
-    """Cookies are never stored."""
+    """The headers to store, which are all but the cookies."""
     return [
         (header_text(name), header_text(value))
         for name, values in headers.items()

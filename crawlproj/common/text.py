@@ -1,4 +1,4 @@
-"""Words and outside text, made fit to show."""
+"""Decodes text, makes outside text safe to show, and words counts, sizes and durations."""
 
 import re
 import sys
@@ -17,7 +17,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, longest: int) -> str:
-    """Outside text as a database, a mail header and XML all take it."""
+    """Outside text on one line of limited length, fit for a database, a mail header and XML."""
     line = " ".join(_CONTROLS.sub(" ", text).replace("\ufffe", "").replace("\uffff", "").split())
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
@@ -35,7 +35,7 @@ def cause_of(error: BaseException) -> str:
 
 
 def program() -> str:
-    """What to type in a hint: outside a project, `scrapy` does not know our commands."""
+    """The command to name in a hint. Outside a project, `scrapy` does not know ours."""
     return "crawlproj" if Path(sys.argv[0]).stem == "crawlproj" else "scrapy"
 
 
@@ -58,7 +58,7 @@ def rough_duration(seconds: float) -> str:
 
 
 def decode(body: bytes, content_type: str | None = None, url: str | None = None) -> tuple[str, str]:
-    """The name of the encoding, and the text."""
+    """Decodes bytes as a browser does. Returns the name of the encoding, and the text."""
     if body[-5:].lower() == b"<meta":
         # w3lib 2.6 reads past this ending and panics, which no `except Exception` catches.
         body += b" "

@@ -1,4 +1,4 @@
-"""Durations as people write them."""
+"""Durations and points in time, as people write them and as reports show them."""
 
 import math
 import re
@@ -57,7 +57,7 @@ def iso_time(moment: float) -> str:
 
 @lru_cache(maxsize=8)
 def _iso_second(seconds: int) -> str:
-    """A long report spells the same second many times."""
+    """A whole second in ISO form. It is cached, as a long report spells the same one many times."""
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 

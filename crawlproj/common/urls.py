@@ -1,4 +1,7 @@
-"""URL identity: which spellings name the same page."""
+"""URL normalisation, the parts of a URL, and which IP addresses are private.
+
+A URL's identity is its normalised form, under which the store knows it.
+"""
 
 import re
 from base64 import b64encode
@@ -137,7 +140,7 @@ def spellings(typed: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def is_private(text: str) -> bool:
-    """Loopback, private, link-local and every other address that is not public. Raises ValueError."""
+    """Whether an IP address is loopback, private, link-local or otherwise not public. Raises ValueError."""
     address = ip_address(text)
     if isinstance(address, IPv6Address):
         if address.is_site_local:

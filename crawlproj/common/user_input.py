@@ -1,4 +1,4 @@
-"""Sizes as people write them."""
+"""Parsers for the numbers, switches, sizes and regular expressions that users type."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ def parse_size(text: str) -> int:
 
 
 def suggestion(typed: str, names: Iterable[str]) -> str:
-    """The end of a sentence: the nearest name, or else all of them."""
+    """The end of an error message for a mistyped name: the nearest name, or else all of them."""
     known = {name.lower(): name for name in names}
     if nearest := get_close_matches(typed.lower(), known, n=1):
         return f"; did you mean {known[nearest[0]]}?"

@@ -1,4 +1,4 @@
-"""A body's content: what is compared between visits, and shown in a diff."""
+"""Extracts a body's content, which is what is compared between visits and shown in a diff."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "sql", "x-sh")
 
 @dataclass(frozen=True, slots=True)
 class Content:
+    """The text of a page, PDF or text file."""
+
     lines: list[str] | None
     """None: it has no text."""
     words: str | None = None
@@ -32,7 +34,7 @@ def read_content(
     *,
     to_compare: bool = True,
 ) -> Content | None:
-    """None: `select` matches nothing. The view applies to HTML only."""
+    """Extracts a body's content, or None if `select` matches nothing. The filter applies to HTML only."""
     if body is None:
         return Content(None)
     if is_pdf(content_type, body):

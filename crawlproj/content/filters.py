@@ -1,4 +1,4 @@
-"""The part of a page that counts as its content."""
+"""`select` and `ignore`: the part of a page that counts as its content."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,17 @@ _LONGEST_SELECTOR = 4000
 
 
 class ContentFilter(NamedTuple):
+    """The CSS selectors for what counts on a page, and for what does not."""
+
     select: str | None = None
     ignore: str | None = None
 
     def over(self, fallback: "ContentFilter") -> "ContentFilter":
-        """A watch list's row takes from its site what it leaves empty."""
+        """This filter with its gaps filled from another, as a watch list's row takes from its list."""
         return ContentFilter(self.select or fallback.select, self.ignore or fallback.ignore)
 
     def joined(self, other: "ContentFilter") -> "ContentFilter":
-        """Two rows for one URL watch all that either does."""
+        """A filter that keeps all that either does, for two rows with one URL."""
         if self == other:
             return self
         select = self.select and other.select and f"{self.select}, {other.select}"
@@ -30,7 +32,7 @@ WHOLE_PAGE = ContentFilter()
 
 
 def css_selector(text: str) -> str:
-    """Raises ValueError."""
+    """Checks a CSS selector. Raises ValueError."""
     if len(text) > _LONGEST_SELECTOR:
         raise ValueError(f"longer than {_LONGEST_SELECTOR:,} characters")
     try:

@@ -34,13 +34,15 @@ _CONTAINER_TAG = re.compile(
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed HTML page."""
+
     url: str
     encoding: str
     tree: LexborHTMLParser
 
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
-        """All but `a` and `area` that may name a URL, with their tags: each search walks the tree."""
+        """The elements that may name a URL, except `a` and `area`, with their tags. One search finds all."""
         return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
 
 
@@ -68,7 +70,7 @@ def _first_tags(text: str) -> str:
 
 
 def _may_nest_deeply(text: str) -> bool:
-    """Counts tags a stretch at a time, which costs a fraction of looking at each."""
+    """Whether containers may nest too deep. Counting tags in stretches is far cheaper than parsing."""
     depths: Counter[str] = Counter()
     for start in range(0, len(text), _STRETCH):
         tags = Counter(_TAG_START.findall(text[start : start + _STRETCH].lower()))

@@ -49,7 +49,7 @@ def refresh_target(content: str) -> str | None:
 
 
 class LinkTargets:
-    """Where elements lead, as far as that is content: queries and fragments often differ on every visit."""
+    """Gives link targets as they count for comparison: without queries and fragments, which often vary."""
 
     def __init__(self, document: Document) -> None:
         self._base = base_url(document)
@@ -103,7 +103,7 @@ def _resolve_all(document: Document, references: Iterable[str]) -> list[str]:
 
 
 def _resolve(base: str, folder: str, reference: str) -> str | None:
-    """The pages of a folder share their menus, so what does not depend on the page itself is remembered."""
+    """Resolves a link, from a cache where it does not depend on the page: a folder's pages share menus."""
     is_memorable = _STARTS_WITH_A_PATH.match(reference) and len(reference) + len(folder) < _LONGEST_REMEMBERED
     return (
         _resolve_remembered(folder, reference)
@@ -116,7 +116,7 @@ _resolve_remembered = lru_cache(maxsize=8192)(resolve)
 
 
 def _with_encoded_query(reference: str, encoding: str) -> str:
-    """A browser sends the path in UTF-8, but the query in the page's own encoding."""
+    """A link with its query in the page's own encoding, as a browser sends it. The path is UTF-8."""
     if reference.isascii() or encoding.startswith("utf"):
         return reference
     path, mark, query = reference.partition("?")

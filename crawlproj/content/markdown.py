@@ -1,4 +1,4 @@
-"""A page as Markdown."""
+"""Converts a page to Markdown."""
 
 import re
 
@@ -34,7 +34,7 @@ def read_markdown(
 
 
 def _converted(document: Document, content_filter: ContentFilter) -> str | None:
-    """None: the converter would lose text, as it does where elements nest very deep."""
+    """The page as Markdown, or None if the converter would lose text, as where elements nest very deep."""
     options = ConversionOptions(
         base_url=base_url(document),
         extract_metadata=False,
@@ -57,7 +57,7 @@ def _html_of(node: LexborNode) -> str:
 
 
 def _disarm(document: Document) -> None:
-    """Text that looks like a tag, a link or code must not come out as one."""
+    """Escapes text that looks like a tag, a link or code, so that it does not come out as one."""
     for element in document.tree.css("[href], [src], [cite], [alt], [title]"):
         for name, value in element.attributes.items():
             if name in ("alt", "title"):

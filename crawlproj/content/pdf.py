@@ -31,7 +31,7 @@ def is_pdf(content_type: str | None, body: bytes) -> bool:
 
 
 def pdf_text(body: bytes) -> str:
-    """Empty for a scan, and for a file that is damaged, needs a password or is too hard to read."""
+    """A PDF's text. It is empty for a scan, and for a file that is damaged, locked or too hard to read."""
     reader = _reader()
     deadline = threading.Timer(_MOST_SECONDS, reader.kill)
     deadline.start()

@@ -12,55 +12,9 @@ from crawlproj.content.html_links import LinkTargets
 
 _UNSEEN = frozenset({"script", "style", "template", "noembed", "noframes", "datalist", "desc", "metadata"})
 _BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "br",
-        "caption",
-        "center",
-        "dd",
-        "details",
-        "dialog",
-        "dir",
-        "div",
-        "dl",
-        "dt",
-        "fieldset",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hgroup",
-        "hr",
-        "legend",
-        "li",
-        "main",
-        "menu",
-        "nav",
-        "noscript",
-        "ol",
-        "optgroup",
-        "option",
-        "p",
-        "pre",
-        "search",
-        "section",
-        "summary",
-        "table",
-        "textarea",
-        "title",
-        "tr",
-        "ul",
-    ]
+    """address article aside blockquote br caption center dd details dialog dir div dl dt fieldset figcaption
+    figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav noscript ol optgroup option
+    p pre search section summary table textarea title tr ul""".split()  # noqa: SIM905
 )
 _CELLS = frozenset({"td", "th"})
 _APART = frozenset({"button", "select", "text"})
@@ -76,6 +30,8 @@ _STREAMED_PART = re.compile(r"S:[0-9a-f]+")
 
 
 class Visible(NamedTuple):
+    """A page's visible text: as lines to show, and as words to compare."""
+
     lines: list[str]
     """One for each block of text."""
     words: str
@@ -103,7 +59,7 @@ def chosen_nodes(document: Document, content_filter: ContentFilter) -> list[Lexb
 
 
 def visible_text(document: Document, content_filter: ContentFilter, *, to_compare: bool) -> Visible | None:
-    """To compare, a link's target follows its text in angle brackets, and an empty cell shows as a dot."""
+    """Extracts the visible text. To compare, links get their targets, and an empty cell shows as a dot."""
     targets = LinkTargets(document) if to_compare else None
     nodes = chosen_nodes(document, content_filter)
     if nodes is None:
@@ -127,7 +83,7 @@ def _ancestor_ids(node: LexborNode) -> Iterator[int]:
 
 
 def _pieces(top: LexborNode, targets: LinkTargets | None) -> Iterator[str]:
-    """An element that was selected by name counts even if it is hidden."""
+    """The pieces of an element's text. The element itself counts even if hidden, as `select` named it."""
     to_do: list[tuple[LexborNode | str, bool]] = [(top, False)]
     while to_do:
         node, in_pre = to_do.pop()

@@ -28,12 +28,14 @@ _LONGEST_OPENING = 60_000
 
 
 class MarkdownFolder:
+    """An export folder with one Markdown file for each live page."""
+
     def __init__(self, reader: StoreReader, folder: Path) -> None:
         self._archive = reader
         self._folder = folder
 
     def update(self, site: Site | None) -> Counter[str]:
-        """Returns how many files were `written`, left `unchanged` and `removed`."""
+        """Updates the folder, and returns how many files were `written`, left `unchanged` and `removed`."""
         self._folder.mkdir(parents=True, exist_ok=True)
         counts = Counter[str]()
         for path, url in self._own_files():
@@ -44,7 +46,7 @@ class MarkdownFolder:
         return counts
 
     def _is_of_this_store(self, url: str) -> bool:
-        """Another store may write to the same folder. An origin stays known when its pages are forgotten."""
+        """Whether this store has crawled the URL or its origin. Another may write to the same folder."""
         db = self._archive.db
         return bool(look_up(db, url)) or knows_origin(db, origin_of(identity(url) or "http://_/"))
 

@@ -1,4 +1,4 @@
-"""The live pages: those whose last definite answer was 2xx, so an outage drops none."""
+"""The live pages, and their rows for JSON Lines and CSV. An outage drops none of them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,6 +17,8 @@ CSV_COLUMNS = ("url", "status_code", "content_type", "size", "ctime", "mtime", "
 
 
 class Page(NamedTuple):
+    """A page whose last definite answer was 2xx."""
+
     url: str
     status_code: int
     content_type: str | None

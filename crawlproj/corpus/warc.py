@@ -20,7 +20,7 @@ _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
 def write_warc(reader: StoreReader, site: Site | None, file: BinaryIO, *, compressed: bool) -> int:
-    """Returns the number of pages. Those without a stored body are left out."""
+    """Writes the pages that have a stored body, and returns their number."""
     writer, count = WARCWriter(file, gzip=compressed, warc_version="1.1"), 0
     writer.write_record(
         writer.create_warcinfo_record("", {"software": "crawlproj", "format": "WARC File Format 1.1"})

@@ -23,6 +23,8 @@ _REFRESH_SECONDS = 0.2
 
 
 class Progress:
+    """The Scrapy extension that shows the bar during a run."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._on_screen = ExitStack()
@@ -77,7 +79,7 @@ def _bar() -> "rich.progress.Progress":
 
 @contextmanager
 def _log_above_the_bar() -> Iterator[None]:
-    """rich has put a stream of its own in `sys.stderr`, but the log handler holds the old one."""
+    """Sends the log through rich's `sys.stderr` for a while, as the log handler holds the old stream."""
     handler = get_scrapy_root_handler()
     if not isinstance(handler, logging.StreamHandler) or isinstance(handler, logging.FileHandler):
         yield

@@ -8,28 +8,20 @@ from scrapy.exceptions import NotConfigured
 
 from crawlproj.common.http import BROKEN, Outcome
 from crawlproj.crawl.page_writer import PageRecord, PageWriter
+from crawlproj.extensions import Component
 from crawlproj.store.opening import LEAVE_STORE_ALONE
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Skip, Visit
 
 
-class PageRecorder:
+class PageRecorder(Component):
     """The Scrapy extension that takes a crawl's visits, links and skipped URLs to the `PageWriter`."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         if crawler.settings.getbool(LEAVE_STORE_ALONE):
             raise NotConfigured
         return cls(crawler)
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> Self:
-        if (recorder := crawler.get_extension(cls)) is None:
-            raise NotConfigured
-        return recorder
 
     @cached_property
     def writer(self) -> PageWriter:

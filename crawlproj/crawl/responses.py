@@ -1,4 +1,4 @@
-"""What a response says: its visit, and its links."""
+"""Turns a response into the visit and the links that are stored."""
 
 from scrapy.http import Response
 

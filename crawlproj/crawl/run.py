@@ -1,4 +1,4 @@
-"""One `scrapy crawl site`, from its first write to its last."""
+"""The SQL that begins and ends one `scrapy crawl site`."""
 
 from typing import NamedTuple, Self
 
@@ -31,6 +31,8 @@ class StartState(NamedTuple):
 
 
 class Run:
+    """One process's handle on a run. Its methods are for the store's thread."""
+
     def __init__(self, db: Database, writer: PageWriter, info: RunInfo, now: float) -> None:
         self._db = db
         self._planner = writer.planner
@@ -58,7 +60,7 @@ class Run:
         return run
 
     def catch_up(self, now: float) -> None:
-        """With what other processes, and people, have done meanwhile."""
+        """Takes in what other processes, and people, have done to the store meanwhile."""
         self._heartbeat.beat(now)
         self._planner.follow_mtimes()
 
@@ -93,7 +95,7 @@ class Run:
         self.leave()
 
     def note_outcome(self, checked: int, problems: dict[int, str]) -> None:
-        """`checked` counts the whole run's visits. The problems are by site."""
+        """Stores each site's counts and problem for `status`. `checked` counts the whole run's visits."""
         changes, sites = count_by_site(self._db, self.run_id), self.sites()
         for site in sites:
             self._db.run(
@@ -130,7 +132,7 @@ class Run:
         return site_id
 
     def _finds_round_under_way(self, site_id: int, *, forced: bool) -> bool:
-        """Runs with `max_age=0` share a round of visits if they overlap, or the first was just cut off."""
+        """Whether a `max_age=0` run is under way, or was just cut off, so that this one joins it."""
         return bool(
             self._db.value(
                 """SELECT 1 FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site AND forced

@@ -27,11 +27,13 @@ class _GiveUpError(Exception):
 
 
 class _OutageError(BadSitemapError):
-    """It got no answer, or one that says "not now"."""
+    """A sitemap got no answer, or one that says "not now"."""
 
 
 @dataclass(slots=True)
 class SitemapReport:
+    """What went wrong with the sitemaps of a run's sites."""
+
     sites_without: set[int]
     """Those of which no sitemap was read well."""
     notes: list[str] = field(default_factory=list)
@@ -40,6 +42,8 @@ class SitemapReport:
 
 
 class SitemapReader:
+    """Downloads one site's sitemaps and indexes, and stores the URLs and dates that they list."""
+
     def __init__(
         self, site: Site, stored: StoredSitemaps, context: RunContext, report: SitemapReport
     ) -> None:

@@ -1,9 +1,9 @@
-"""What a run has done so far, as the progress display and the summary tell it."""
+"""The lines that close a run, and the signals that mark its beginning and end."""
 
 import logging
 import time
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from crawlproj.changes.kinds import Kind
 from crawlproj.common.text import counted, printable
 from crawlproj.crawl.report import RunReport
-from crawlproj.extensions import NOTICE
+from crawlproj.extensions import NOTICE, Component
 from crawlproj.store.thread import StoreThread
 
 run_began = object()
@@ -44,16 +44,14 @@ _LEFT_OUT = {
 _MOST_NOTES = 10
 
 
-class Summary:
+class Summary(Component):
+    """The Scrapy extension that logs where the store is, and what a run has done."""
+
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._started = time.monotonic()
         crawler.signals.connect(self._name_store, signals.spider_opened)
         crawler.signals.connect(self._log, run_ended)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     def _name_store(self) -> None:
         if store := self._crawler.get_extension(StoreThread):

@@ -14,8 +14,8 @@ _GROUPS: dict[str, str] = {Kind.NEW: "new", Kind.BACK: "new", Kind.CHANGED: "cha
 _THINNEST = 3
 
 
-class Block(NamedTuple):
-    """Its measures are percentages of the chart's height."""
+class Segment(NamedTuple):
+    """One part of a bar. Its measures are percentages of the chart's height."""
 
     group: str
     top: float
@@ -23,12 +23,16 @@ class Block(NamedTuple):
 
 
 class Bar(NamedTuple):
+    """The changes of one hour or day."""
+
     label: str
     counts: Counter[str]
-    blocks: list[Block]
+    segments: list[Segment]
 
 
 class Chart(NamedTuple):
+    """One site's bars, with their totals."""
+
     span: str
     bars: list[Bar]
     peak: int
@@ -36,7 +40,7 @@ class Chart(NamedTuple):
 
 
 def charts(db: Database, sites: list[str], now: float) -> dict[str, Chart]:
-    """By the hour in a young store, and by the day after that."""
+    """Each site's chart: by the hour in a young store, and by the day after that."""
     period = HOUR if now - (first_run_at(db) or now) < BARS * HOUR else DAY
     start = (now // period - BARS + 1) * period
     counts: defaultdict[str, list[Counter[str]]] = defaultdict(lambda: [Counter() for _ in range(BARS)])
@@ -48,16 +52,16 @@ def charts(db: Database, sites: list[str], now: float) -> dict[str, Chart]:
 def _chart(counts: list[Counter[str]], start: float, period: float) -> Chart:
     peak, pattern = max(each.total() for each in counts), "%d %b, %H:00" if period == HOUR else "%d %b"
     bars = [
-        Bar(time.strftime(pattern, time.gmtime(start + index * period)), each, _blocks(each, peak))
+        Bar(time.strftime(pattern, time.gmtime(start + index * period)), each, _segments(each, peak))
         for index, each in enumerate(counts)
     ]
     return Chart(f"{BARS} {'hours' if period == HOUR else 'days'}", bars, peak, sum(counts, Counter()))
 
 
-def _blocks(counts: Counter[str], peak: int) -> list[Block]:
-    blocks, top = [], 100.0
+def _segments(counts: Counter[str], peak: int) -> list[Segment]:
+    segments, top = [], 100.0
     for group in filter(counts.get, ("new", "changed", "gone")):
         height = max(_THINNEST, (100 - 2 * _THINNEST) * counts[group] / peak)
         top -= height
-        blocks.append(Block(group, round(top, 1), round(height, 1)))
-    return blocks
+        segments.append(Segment(group, round(top, 1), round(height, 1)))
+    return segments

@@ -1,4 +1,4 @@
-"""One request: its parameters, its own look at the store, and its page."""
+"""What a view is given for one HTTP request, and how it is called."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -26,6 +26,8 @@ _STATIC = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "i
 
 
 class RequestContext:
+    """One request's parameters, its snapshot of the store, and the means to render its page."""
+
     def __init__(self, request: Request, reader: StoreReader) -> None:
         self.request = request
         self.reader = reader
@@ -54,10 +56,10 @@ class RequestContext:
         return f"{self.request.url.path}?{urlencode({**self.request.query_params, **changed})}"
 
     def paged(
-        self, rows: list[Found], parameter: str, place_of: Callable[[Found], object]
+        self, rows: list[Found], parameter: str, key_of: Callable[[Found], object]
     ) -> dict[str, object]:
-        """Given one row more than it shows, if there is a next page."""
-        more = self.link_with(**{parameter: place_of(rows[ROWS - 1])}) if rows[ROWS:] else None
+        """One screen of rows, and a link to the next. Give it one row more than it shows, if there is one."""
+        more = self.link_with(**{parameter: key_of(rows[ROWS - 1])}) if rows[ROWS:] else None
         return {"rows": rows[:ROWS], "more": more}
 
     def render(self, template: str, media_type: str = "text/html", /, **values: Any) -> Response:
@@ -71,7 +73,7 @@ def found(value: Found | None) -> Found:
 
 
 def answering(view: Callable[[RequestContext], Response], location: str) -> Callable[[Request], Response]:
-    """Starlette runs it in a thread. A reader holds up no crawl."""
+    """Wraps a view as a handler, which Starlette runs in a thread with a connection of its own."""
 
     def answer(request: Request) -> Response:
         with closing(open_existing(location, to_write=False)) as db, db.snapshot():

@@ -1,4 +1,4 @@
-"""Who is answered, and what a browser may do with the answer."""
+"""The dashboard's access control and security headers."""
 
 import re
 import socket
@@ -24,6 +24,8 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::[0-9]+)?")
 
 
 class Guard(BaseHTTPMiddleware):
+    """The middleware that checks the `Host` header and the token."""
+
     def __init__(self, app: ASGIApp, host_names: list[str], is_shared: bool, token: str | None) -> None:
         super().__init__(app)
         own_names = [socket.gethostname()] if is_shared else []
@@ -46,7 +48,7 @@ class Guard(BaseHTTPMiddleware):
         return response
 
     def _is_our_host(self, header: str) -> bool:
-        """Any web page can point a name of its own at this machine, and would then read the answers."""
+        """Whether the `Host` header is ours. Any web page can point a name of its own at this machine."""
         if not (host := _HOST.fullmatch(header.lower())):
             return False
         with suppress(ValueError):

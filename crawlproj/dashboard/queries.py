@@ -1,4 +1,4 @@
-"""Lists that are read a screenful at a time, at a cost that does not grow with the place in them."""
+"""The dashboard's SQL. Lists are read a screen at a time, and a late screen costs no more than the first."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds
 
 
 class PageState(StrEnum):
+    """The states that the list of pages can be filtered by."""
+
     WORKING = "working"
     REDIRECTING = "redirecting"
     FAILING = "failing"
@@ -35,6 +37,8 @@ _IS_IN_STATE = {
 
 
 class PageRow(NamedTuple):
+    """A URL's row, as the dashboard lists it."""
+
     url_id: int
     url: str
     status_code: int | None
@@ -60,7 +64,7 @@ def change_with_seq(db: Database, seq: int) -> Change | None:
 def find_pages(
     db: Database, limit: int, *, site_id: int | None, state: PageState | None, search: str, after_id: int
 ) -> list[PageRow]:
-    """Those that a site visits."""
+    """The next screen of the URLs that a site visits."""
     return db.rows(
         PageRow,
         f"""{_PAGE} WHERE url_id > :after AND {_MENTIONS if search else "true"}
@@ -85,7 +89,7 @@ def latest_changes(
     search: str = "",
     before: int | None = None,
 ) -> list[Change]:
-    """Newest first."""
+    """The next screen of changes, newest first."""
     return db.rows(
         Change,
         f"""{ALL_CHANGES}
@@ -102,7 +106,7 @@ def latest_changes(
 
 
 def _patterns(search: str) -> dict[str, str]:
-    """Each word, in the order given."""
+    """The LIKE patterns that find each word of a search, in the order given."""
     escaped = {case: quote(change(search), safe=printable).lower() for case, change in _CASES.items()}
     return {f"like_{case}": f"%{'%'.join(_literal(text).split())}%" for case, text in escaped.items()}
 
@@ -112,6 +116,8 @@ def _literal(text: str) -> str:
 
 
 class PeriodCount(NamedTuple):
+    """The number of one site's changes of one kind, in one period of its chart."""
+
     site: str
     period: float
     kind: str
@@ -124,7 +130,7 @@ def first_run_at(db: Database) -> float | None:
 
 
 def changes_by_period(db: Database, start: float, seconds: float) -> list[PeriodCount]:
-    """Without a site's first crawl, which would dwarf all else."""
+    """Counts changes for the charts, without a site's first crawl, which would dwarf all else."""
     return db.rows(
         PeriodCount,
         """WITH first_crawls AS MATERIALIZED (

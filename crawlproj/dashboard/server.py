@@ -47,7 +47,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 
 
 def serve(location: str, listener: socket.socket, host_names: list[str], token: str | None) -> None:
-    """Until Ctrl-C."""
+    """Serves the dashboard until Ctrl-C."""
     is_shared = not ip_address(listener.getsockname()[0]).is_loopback
     routes = [Route(path, answering(view, location)) for path, view in _VIEWS.items()]
     app = Starlette(

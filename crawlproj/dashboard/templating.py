@@ -24,7 +24,7 @@ _LONGEST_LISTED_URL = 160
 
 
 def _as_text(value: object) -> object:
-    """Escaping leaves the marks that reorder a line, and control codes, which XML forbids."""
+    """Spells out what escaping leaves: marks that reorder a line, and control codes that XML forbids."""
     if value is None:
         return ""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -38,12 +38,12 @@ def _relative(moment: float) -> str:
 
 
 def _is_a_moment(value: float | None) -> bool:
-    """A person may have set a time to infinity."""
+    """Whether a time can be shown. A person may have set one to infinity."""
     return value is not None and abs(value - time.time()) < 1000 * 365 * DAY
 
 
 def _readable(url: str) -> str:
-    """For lists. A page's own heading gives its URL as it is."""
+    """A URL with its letters unescaped, for lists. A page's own heading gives its URL as it is."""
     return one_line(_LETTERS.sub(lambda run: _decoded(run[0]), _shown_url(url)), _LONGEST_LISTED_URL)
 
 
@@ -52,7 +52,7 @@ def _decoded(escaped: str) -> str:
 
 
 def _shown_url(url: str) -> str:
-    """A row that a person inserted may hold a password."""
+    """A URL without its password, which a row that a person inserted may hold."""
     return without_password(url) if "@" in "".join(url.split("/")[:3]) else url
 
 

@@ -1,8 +1,7 @@
-"""How a crawl ended, for its exit code."""
+"""Decides a crawl's exit code, which Scrapy leaves at 0 after almost any failure."""
 
 import asyncio
 import logging
-from typing import Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -10,15 +9,18 @@ from twisted.python.failure import Failure
 
 from crawlproj.common.text import cause_of
 from crawlproj.errors import CrawlError, IncompleteError, OutputError, ProgramError
+from crawlproj.extensions import Component
 
 logger = logging.getLogger(__name__)
 
 _INTERRUPTIONS = ("shutdown", "closespider_", "memusage_exceeded")
 
 
-class ExitStatus:
+class ExitStatus(Component):
+    """The Scrapy extension that collects a crawl's failures, and can stop the crawl for one."""
+
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._failure: CrawlError | None = None
         self._incomplete_because: list[str] = []
         self._close_reason = "shutdown"
@@ -29,16 +31,6 @@ class ExitStatus:
         crawler.signals.connect(self._closed, signals.spider_closed)
         crawler.signals.connect(self._code_failed, signals.spider_error)
         crawler.signals.connect(self._code_failed, signals.item_error)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    @classmethod
-    def of(cls, crawler: Crawler) -> Self:
-        exit_status = crawler.get_extension(cls)
-        assert exit_status, "the Verdict extension is not enabled"
-        return exit_status
 
     @property
     def error(self) -> CrawlError | None:
@@ -58,7 +50,7 @@ class ExitStatus:
         self._incomplete_because.append(cause)
 
     def fail(self, error: BaseException) -> None:
-        """The crawl may go on, but must not pass for a good one. The first error is the one that counts."""
+        """Notes an error without stopping the crawl. The first error is the one that counts."""
         self._failure = self._failure or as_crawl_error(error)
 
     def stop(self, error: BaseException) -> None:

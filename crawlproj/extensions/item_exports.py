@@ -12,7 +12,7 @@ from crawlproj.extensions.exit_status import ExitStatus
 
 
 class FeedExporter(feedexport.FeedExporter):
-    """Going on would lose items for good: their pages are fresh in the next run."""
+    """Scrapy's exporter, stopping on failure. Going on would lose items, as their pages are then fresh."""
 
     def open_spider(self, spider: Spider) -> None:
         super().open_spider(spider)

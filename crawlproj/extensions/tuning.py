@@ -1,4 +1,4 @@
-"""Scrapy's log lines for each page and item."""
+"""Takes away work that Scrapy and Python would do for nothing in a crawl."""
 
 import gc
 import logging
@@ -32,7 +32,7 @@ _SERVERS = {
 
 
 class LogFormatter(logformatter.LogFormatter):
-    """Scrapy builds these records at any log level, only for its handler to drop them."""
+    """A formatter that builds the log records for each page and item only at the level DEBUG."""
 
     _is_wanted = True
 
@@ -50,7 +50,7 @@ class LogFormatter(logformatter.LogFormatter):
 
 
 def drop_idle_components(settings: BaseSettings) -> None:
-    """They leave the base lists, so a user who names one in the settings still gets it."""
+    """Takes needless components off Scrapy's base lists. A user who names one still gets it."""
     for group, idle in _IDLE_COMPONENTS.items():
         for path in idle:
             settings[group].pop(path, None)
@@ -60,13 +60,13 @@ def drop_idle_components(settings: BaseSettings) -> None:
 
 
 def tune_garbage_collector() -> None:
-    """What exists by now lives until the end, and most of what a page makes dies with it."""
+    """Collects garbage less often. What exists by now lives to the end, and a page's objects die with it."""
     gc.freeze()
     gc.set_threshold(20_000)
 
 
 def import_components(settings: Settings) -> None:
-    """Once for all workers, which then share the memory too."""
+    """Imports a crawl's components before workers are forked, so that they share the time and memory."""
     settings = settings.copy()
     drop_idle_components(settings)
     load_object(settings.getdict("DOWNLOAD_HANDLERS")["http"])

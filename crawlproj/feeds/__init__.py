@@ -1,1 +1,1 @@
-"""Feeds: fetching them, polling them, and managing the list."""
+"""RSS, Atom and JSON feeds: polling them, telling which entries are new, and managing the list."""

@@ -20,7 +20,7 @@ from crawlproj.store.thread import StoreThread
 
 
 async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[FeedRow, str]:
-    """The feed, and what to tell the user. Raises UsageError."""
+    """Checks and adds a feed. Returns its row, and what to tell the user. Raises UsageError."""
     store = StoreThread.of(crawler)
     if known := await store.transact(managing.find, store.db, address.url):
         is_same_url = known.url == address.url
@@ -33,6 +33,8 @@ async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[Fe
 
 
 class AddingSpider(Spider):
+    """The spider that keeps the engine running for `scrapy feeds add`."""
+
     name = "feeds add"
 
     def __init__(self, address: Address, edits: Edits) -> None:

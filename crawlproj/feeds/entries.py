@@ -1,4 +1,4 @@
-"""Every entry that a feed has listed, so that none is new twice."""
+"""The SQL for feed entries. Every entry that a feed has listed is kept, so that none is new twice."""
 
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ class _Known(NamedTuple):
     content: str | None
 
 
-def take_in(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
-    """Stores the new entries, and their messages. Returns them, oldest first."""
+def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
+    """Stores a poll's new entries and their messages, and returns those entries, oldest first."""
     is_first = db.value("SELECT digest IS NULL FROM feeds WHERE feed_id = :id", id=feed_id)
     if is_first is None:
         # It was removed during the poll.
@@ -51,6 +51,7 @@ def take_in(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
 def _candidates(db: Database, feed_id: int, listed: list[Traits]) -> list[_Known]:
     names = ("guid", "place", "title", "content")
     is_alike = " OR ".join(f"{name} IN {batch(name, 'text')}" for name in names)
+    stored = [_Known(0, *each) for each in listed]
     is_blank = " AND ".join(f"{name} IS NULL" for name in names)
     return db.rows(
         _Known,
@@ -58,7 +59,7 @@ def _candidates(db: Database, feed_id: int, listed: list[Traits]) -> list[_Known
         ORDER BY entry_id DESC LIMIT :limit""",
         id=feed_id,
         limit=_MOST_CANDIDATES + len(listed),
-        **{name: list({getattr(each, name) for each in listed} - {None}) for name in names},
+        **{name: list({getattr(each, name) for each in stored} - {None}) for name in names},
     )[::-1]
 
 
@@ -68,7 +69,7 @@ def _update(db: Database, edits: list[tuple[_Known, Entry]]) -> None:
             f"""UPDATE entries SET {", ".join(f"{name} = given.{name}" for name in _COLUMNS)}
             FROM (SELECT * FROM {batch("rows", "id", *_COLUMNS)} AS given LIMIT ALL) AS given
             WHERE entry_id = given.id""",
-            rows=[(known.entry_id, *entry, entry.traits.place) for known, entry in edits],
+            rows=[(known.entry_id, *entry, entry.traits.link_key) for known, entry in edits],
         )
 
 
@@ -81,6 +82,6 @@ def _add(db: Database, feed_id: int, entries: list[tuple[Entry, bool]], now: flo
         FROM {batch("rows", *_COLUMNS, "is_news")} AS given""",
         id=feed_id,
         now=now,
-        rows=[(*entry, entry.traits.place, is_news) for entry, is_news in entries],
+        rows=[(*entry, entry.traits.link_key, is_news) for entry, is_news in entries],
     )
     outbox.post_entries(db, feed_id, after_id=before)

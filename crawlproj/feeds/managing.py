@@ -1,6 +1,6 @@
-"""What the command line and the gateway's chat commands do. Each runs in a transaction, and says what it did.
+"""Adds, edits and removes feeds, for the command line and the gateway's chat commands alike.
 
-A `UsageError` comes before any write.
+Each function runs in a transaction, and returns what it did in words. A `UsageError` comes before any write.
 """
 
 import time
@@ -10,22 +10,13 @@ from dataclasses import dataclass
 from crawlproj.common.text import counted, one_line, rough_duration, without_password
 from crawlproj.common.urls import parse_address, spellings
 from crawlproj.errors import UsageError
+from crawlproj.feeds import registry
 from crawlproj.feeds.opml import Outline
-from crawlproj.feeds.registry import (
-    FeedRow,
-    NewFeed,
-    add_feed,
-    feed_id_of,
-    feed_rows,
-    make_due,
-    remove_feed,
-    set_columns,
-    set_interval,
-)
+from crawlproj.feeds.registry import FeedRow, NewFeed
 from crawlproj.feeds.schedule import DEFAULT_INTERVAL, parse_interval
 from crawlproj.feeds.status import label_of
 from crawlproj.notify import outbox, subscribers
-from crawlproj.notify.targets import masked
+from crawlproj.notify.subscribers import masked
 from crawlproj.store.database import Database
 
 _LONGEST_TEXT = 500
@@ -33,7 +24,7 @@ _LONGEST_TEXT = 500
 
 @dataclass(frozen=True, slots=True)
 class Edits:
-    """None leaves a value as it is. An empty text brings the feed's own back."""
+    """Changes to a feed. None leaves a value as it is, and an empty text brings the feed's own back."""
 
     interval: float | None = None
     title: str | None = None
@@ -43,10 +34,10 @@ class Edits:
 
 
 def find(db: Database, typed: str) -> FeedRow | None:
-    """By its URL, the page that advertised it, or its name."""
-    found = (feed_id_of(db, text) for text in spellings(typed) if text.isprintable())
+    """Finds a feed by its URL, the page that advertised it, or its name."""
+    found = (registry.feed_id_of(db, text) for text in spellings(typed) if text.isprintable())
     feed_id = next(filter(None, found), None)
-    return feed_rows(db, time.time(), feed_id)[0] if feed_id else None
+    return registry.feed_rows(db, time.time(), feed_id)[0] if feed_id else None
 
 
 def meant_by(db: Database, typed: str) -> FeedRow:
@@ -56,14 +47,14 @@ def meant_by(db: Database, typed: str) -> FeedRow:
 
 
 def add(db: Database, new: NewFeed, edits: Edits) -> str:
-    """A known feed is edited, and keeps its password unless it is given another."""
-    known = feed_id_of(db, new.url) or feed_id_of(db, new.typed_url)
-    feed_id = known or add_feed(db, new, edits.title)
+    """Adds a feed. A known one is edited, and keeps its password unless it is given another."""
+    known = registry.feed_id_of(db, new.url) or registry.feed_id_of(db, new.typed_url)
+    feed_id = known or registry.add_feed(db, new, edits.title)
     if known and new.login:
-        set_columns(db, feed_id, login=new.login)
-        make_due(db, feed_id)
-    if known and not feed_id_of(db, new.typed_url):
-        set_columns(db, feed_id, typed_url=new.typed_url)
+        registry.set_columns(db, feed_id, login=new.login)
+        registry.make_due(db, feed_id)
+    if known and not registry.feed_id_of(db, new.typed_url):
+        registry.set_columns(db, feed_id, typed_url=new.typed_url)
     return f"{'Updated' if known else 'Added'} {_edit(db, feed_id, edits)}"
 
 
@@ -73,12 +64,12 @@ def edit(db: Database, typed: str, edits: Edits) -> str:
 
 def remove(db: Database, typed: str) -> str:
     feed = meant_by(db, typed)
-    remove_feed(db, feed.feed_id)
+    registry.remove_feed(db, feed.feed_id)
     return f"Removed {feed.url} with its entries and subscribers."
 
 
 def remove_subscribers(db: Database, typed: str, targets: Sequence[str]) -> str:
-    """Each is given in full, or as `list` shows it."""
+    """Removes subscribers, each given in full or as `list` shows it."""
     feed = meant_by(db, typed)
     known = {
         name: each.target
@@ -92,7 +83,7 @@ def remove_subscribers(db: Database, typed: str, targets: Sequence[str]) -> str:
 
 
 def refresh(db: Database, typed: str | None) -> str:
-    return f"Made {counted(make_due(db, _id_of(db, typed)), 'feed')} due."
+    return f"Made {counted(registry.make_due(db, _id_of(db, typed)), 'feed')} due."
 
 
 def purge(db: Database, typed: str | None, since: float | None) -> str:
@@ -101,7 +92,7 @@ def purge(db: Database, typed: str | None, since: float | None) -> str:
 
 
 def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, list[str]]:
-    """Known feeds stay as they are. Also returns a complaint for each outline that was skipped."""
+    """Adds the feeds that are not known yet. Also returns a complaint for each that was skipped."""
     added, complaints = 0, []
     for outline in outlines:
         try:
@@ -110,7 +101,7 @@ def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, lis
         except ValueError as error:
             complaints.append(f"Skipped {without_password(outline.url)[:200]}: {error}")
             continue
-        if not feed_id_of(db, address.url):
+        if not registry.feed_id_of(db, address.url):
             new = NewFeed(address.url, address.url, address.login)
             add(db, new, Edits(interval, outline.title, outline.description))
             added += 1
@@ -128,7 +119,7 @@ def outlines_of(db: Database) -> list[Outline]:
             feed.description,
             None if feed.interval == DEFAULT_INTERVAL else f"{feed.interval:.0f}s",
         )
-        for feed in feed_rows(db, time.time())
+        for feed in registry.feed_rows(db, time.time())
     ]
 
 
@@ -138,15 +129,15 @@ def _id_of(db: Database, typed: str | None) -> int | None:
 
 def _edit(db: Database, feed_id: int, edits: Edits) -> str:
     texts = {"title": edits.title, "description": edits.description}
-    set_columns(
+    registry.set_columns(
         db,
         feed_id,
         **{name: one_line(text, _LONGEST_TEXT) or None for name, text in texts.items() if text is not None},
     )
     if edits.interval is not None:
-        set_interval(db, feed_id, edits.interval)
+        registry.set_interval(db, feed_id, edits.interval)
     for target in edits.targets:
         subscribers.subscribe(db, feed_id, target)
-    (feed,) = feed_rows(db, time.time(), feed_id)
+    (feed,) = registry.feed_rows(db, time.time(), feed_id)
     readers = counted(len(subscribers.feed_subscribers(db, feed_id)), "subscriber")
     return f"{feed.name}: {feed.url}, every {rough_duration(feed.interval)}, {readers}."

@@ -1,4 +1,4 @@
-"""Which entries of a feed are new. No one field can be relied on, so each is tried, the surest first."""
+"""Matches a feed's entries with the known ones. No one field is reliable, so the surest go first."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -10,17 +10,17 @@ _MOST_BACKDATED = 10
 
 
 class Traits(NamedTuple):
-    """What an entry may be known by. Each is None where the feed does not give it."""
+    """The fields by which an entry is recognised. Each is None where the feed does not give it."""
 
     guid: str | None
-    place: str | None
+    link_key: str | None
     title: str | None
     published: float | None
     content: str | None
     """A digest of its text."""
 
 
-def place_of(link: str | None) -> str | None:
+def link_key_of(link: str | None) -> str | None:
     """A link, without what changes when a site moves to `https` or `www.`, or tracks its readers."""
     if not link:
         return None
@@ -30,12 +30,12 @@ def place_of(link: str | None) -> str | None:
 
 
 def recognise(known: Sequence[Traits], listed: Sequence[Traits]) -> dict[int, int]:
-    """For each listed entry that is not new, its place among the known ones."""
+    """Maps the index of each listed entry that is not new to its index among the known ones."""
     return _Matching(known, listed).pairs
 
 
 def oldest_first(listed: Sequence[Traits], new: list[int]) -> list[int]:
-    """By date, or else against the feed's order; but some feeds add at the end."""
+    """Orders new entries by date, or else from the feed's end; unless that is where it adds them."""
     adds_at_the_end = 0 < len(new) < len(listed) and new[0] == len(listed) - len(new)
     ordered = new if adds_at_the_end else new[::-1]
     if all(listed[index].published is not None for index in new):
@@ -44,7 +44,7 @@ def oldest_first(listed: Sequence[Traits], new: list[int]) -> list[int]:
 
 
 def backlog(listed: Sequence[Traits], new: list[int], oldest_known: float | None) -> set[int]:
-    """A feed that begins to list its archive has not published it."""
+    """The new entries that are no news, because the feed has only begun to list its archive."""
     last_known = max(set(range(len(listed))).difference(new), default=len(listed))
 
     def is_older(index: int) -> bool:
@@ -68,7 +68,7 @@ def _share_more_than_an_id(old: Traits, new: Traits) -> bool:
 
 
 def _title_and_path(entry: Traits) -> Hashable:
-    return entry.title and (entry.title, (entry.place or "").partition("?")[0].partition("/")[2])
+    return entry.title and (entry.title, (entry.link_key or "").partition("?")[0].partition("/")[2])
 
 
 def _could_be_one_text(old: Traits, new: Traits) -> bool:
@@ -78,7 +78,7 @@ def _could_be_one_text(old: Traits, new: Traits) -> bool:
 
 
 class _Matching:
-    """An entry is paired at most once, so one that is still listed cannot be taken for a newcomer's past."""
+    """Pairs listed entries with known ones, in passes. Each entry is paired at most once."""
 
     def __init__(self, known: Sequence[Traits], listed: Sequence[Traits]) -> None:
         self.pairs: dict[int, int] = {}
@@ -90,10 +90,12 @@ class _Matching:
         self._pair(lambda each: each[:3] if each.guid else None)
         self._pair(lambda each: each.published and each[1:4])
         self._weigh_ids()
-        self._pair(lambda each: each.content and (each.place, each.title, each.content), self._is_no_repeat)
-        self._pair(lambda each: (each.place, each.title) if each.title else None, self._is_no_repeat)
+        self._pair(
+            lambda each: each.content and (each.link_key, each.title, each.content), self._is_no_repeat
+        )
+        self._pair(lambda each: (each.link_key, each.title) if each.title else None, self._is_no_repeat)
         self._weigh_ids()
-        self._pair(lambda each: each.place, self._is_an_edit)
+        self._pair(lambda each: each.link_key, self._is_an_edit)
         self._pair(lambda each: each.title or each.content, _could_be_one_text)
         self._pair(lambda each: each.guid, self._id_decides)
         if not self.pairs:
@@ -105,12 +107,12 @@ class _Matching:
         self._ids_hold = not self._ids_change and any(_same(*pair) for pair in ids)
 
     def _is_no_repeat(self, old: Traits, new: Traits) -> bool:
-        """A daily report comes again under the same title and link."""
+        """Whether two entries with one title and link are the same. A daily report repeats both."""
         looks_new = _differ(old.guid, new.guid) and _differ(old.published, new.published)
         return self._ids_change or not (looks_new and (self._ids_hold or _differ(old.content, new.content)))
 
     def _is_an_edit(self, old: Traits, new: Traits) -> bool:
-        """The link is the same, and the title is not."""
+        """Whether two entries with one link and different titles are the same."""
         if _same(old.published, new.published) or _same(old.content, new.content):
             return True
         has_its_own_id = _differ(old.guid, new.guid) and not self._ids_change
@@ -120,7 +122,7 @@ class _Matching:
         return not (self._ids_change or _differ(old.published, new.published))
 
     def _pair_after_a_move(self) -> None:
-        """All links and ids may be new, by their host or their query. One such pair shows nothing."""
+        """Pairs by title and path, for a feed whose links and ids are all new. It takes two pairs."""
         self._pair(_title_and_path, lambda old, new: not _differ(old.published, new.published))
         if len(self.pairs) < 2:
             self.pairs.clear()

@@ -1,4 +1,4 @@
-"""Lists of feeds, as feed readers export and import them."""
+"""OPML: lists of feeds, as feed readers export and import them."""
 
 import re
 from collections.abc import Iterable
@@ -18,6 +18,8 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|$)", re.S)
 
 
 class Outline(NamedTuple):
+    """One feed in an OPML file."""
+
     url: str
     title: str | None = None
     description: str | None = None
@@ -26,7 +28,7 @@ class Outline(NamedTuple):
 
 
 def read_opml(path: Path) -> list[Outline]:
-    """Folders are flattened. Many readers write XML that is not well-formed, so it is read as HTML is."""
+    """Reads the feeds of all folders. Many readers write malformed XML, so it is read as HTML is."""
     reader = _OutlineReader()
     try:
         reader.feed(text := read_text(path))

@@ -1,4 +1,4 @@
-"""RSS, Atom and JSON Feed, as plain text and web links."""
+"""Parses RSS, Atom and JSON Feed into plain text and web links."""
 
 import io
 import re
@@ -18,7 +18,7 @@ from crawlproj.content.filters import WHOLE_PAGE
 from crawlproj.content.html import is_html, parse_html
 from crawlproj.content.html_links import base_url
 from crawlproj.content.visible import visible_text
-from crawlproj.feeds.matching import Traits, place_of
+from crawlproj.feeds.matching import Traits, link_key_of
 
 _LONGEST_TITLE = 300
 _LONGEST_SUMMARY = 500
@@ -29,10 +29,12 @@ _LONG_ENTITY = re.compile(rb"<!ENTITY[^>]{200}")
 
 
 class NoFeedError(ValueError):
-    pass
+    """A body is no feed, or a damaged one."""
 
 
 class Entry(NamedTuple):
+    """One entry of a feed. `content` is a hash of its whole text."""
+
     guid: str | None
     link: str | None
     title: str | None
@@ -42,17 +44,19 @@ class Entry(NamedTuple):
 
     @property
     def traits(self) -> Traits:
-        return Traits(self.guid, place_of(self.link), self.title, self.published, self.content)
+        return Traits(self.guid, link_key_of(self.link), self.title, self.published, self.content)
 
 
 class Feed(NamedTuple):
+    """A parsed feed."""
+
     title: str | None
     description: str | None
     entries: list[Entry]
 
 
 def read_feed(url: str, content_type: str | None, body: bytes) -> Feed:
-    """Raises NoFeedError."""
+    """Parses a body as a feed of any kind. Raises NoFeedError."""
     text = body.removeprefix(b"\xef\xbb\xbf").lstrip()
     feed = _read_json(url, text) if text.startswith(b"{") else _read_xml(url, content_type, body)
     return feed._replace(entries=[entry for entry in dict.fromkeys(feed.entries) if any(entry)])
@@ -112,7 +116,7 @@ def _xml_entry(url: str, entry: Any) -> Entry:
 
 
 def _links_of(entry: Any) -> list[str]:
-    """The best first. feedparser takes any id for a link."""
+    """An entry's links, the best first. feedparser takes any id for a link."""
     link = entry.get("link", "")
     is_mere_id = link == entry.get("id") and not link.startswith(("http", "/"))
     others = ((rel, each) for rel in ("alternate", "enclosure") for each in entry.get("links", []))
@@ -172,7 +176,7 @@ def _entry(
 
 
 def _web_link(base: str, reference: str | None) -> str | None:
-    """It keeps its fragment, which may be all that tells one entry's link from another's."""
+    """An absolute http or https link. It keeps its fragment, which may be all that tells entries apart."""
     if not (reference and reference.strip() and len(reference) < MAX_URL_LENGTH and resolve(base, reference)):
         return None
     link: str = join_url(base, reference)

@@ -31,6 +31,8 @@ _ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*
 
 
 class Poll(NamedTuple):
+    """What one request for a feed came to."""
+
     source: DueFeed
     """Another than was asked for, where that was a page that advertises it."""
     feed: Feed | None = None
@@ -72,6 +74,8 @@ async def look_up(crawler: Crawler, address: Address, *, trusted: bool = True) -
 
 
 class Poller:
+    """Claims the due feeds, polls them side by side, and stores each result."""
+
     def __init__(self, crawler: Crawler, worker_id: int) -> None:
         self.counts: Counter[str] = Counter()
         self.failing: dict[str, str] = {}
@@ -113,14 +117,14 @@ class Poller:
 
 
 def _record(db: Database, due: DueFeed, found: Poll, now: float) -> tuple[list[EntryItem], str | None]:
-    """One transaction holds the entries, their messages, and the new validators."""
+    """Stores a poll. One transaction holds the entries, their messages and the new validators."""
     source = found.source
     if found.feed and source.url != due.url:
         if feed_id_of(db, source.url) in (None, due.feed_id):
             set_columns(db, due.feed_id, url=source.url, login=source.login, trusted=source.trusted)
         else:
             found = Poll(due, error=f"it stands for {source.url}, which is a feed of its own here")
-    new = entries.take_in(db, due.feed_id, found.feed, now) if found.feed else []
+    new = entries.store_entries(db, due.feed_id, found.feed, now) if found.feed else []
     end_poll(db, due.feed_id, now, found.error, found.validators)
     return [_item_of(source.url, entry) for entry in new], found.error
 

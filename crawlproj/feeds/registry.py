@@ -1,4 +1,4 @@
-"""Feeds: their options, their polls, and how each stands."""
+"""The SQL for the list of feeds: their options, their claims and their polls."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ _REFRESHED, _BEING_POLLED = 0, 1
 
 
 class NewFeed(NamedTuple):
+    """A feed to add."""
+
     url: str
     typed_url: str
     """What the user gave, which may be a page that advertises it."""
@@ -24,6 +26,8 @@ class NewFeed(NamedTuple):
 
 
 class DueFeed(NamedTuple):
+    """A feed to poll, with all that its request needs."""
+
     feed_id: int
     url: str
     login: str | None
@@ -40,6 +44,8 @@ class DueFeed(NamedTuple):
 
 
 class FeedRow(NamedTuple):
+    """A feed as reports show it."""
+
     feed_id: int
     url: str
     name: str

@@ -1,4 +1,4 @@
-"""When a feed is due, what it is called, and how it stands."""
+"""Rules for when a feed is due, what its status is, and what it is called."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ _LONGEST_NAME = 40
 
 
 class Status(StrEnum):
+    """How lately a feed has had new entries, or that it is failing."""
+
     ACTIVE = "active"
     RECENT = "recent"
     QUIET = "quiet"
@@ -38,14 +40,14 @@ def next_poll(polled_at: float | None, interval: float, failures: int) -> float:
 
 
 def parse_interval(text: str) -> float:
-    """Raises ValueError."""
+    """The seconds between polls. Raises ValueError."""
     if (seconds := parse_duration(text)) < 1:
         raise ValueError("expected a second or more, such as 15m")
     return seconds
 
 
 def names_for(title: str | None, url: str, number: int) -> Iterator[str]:
-    """Each can stand before the @ of a Jabber address. A feed takes the first that is free."""
+    """The names that a feed may have, the best first. Each fits a Jabber address."""
     stem = _slug(title or "") or _slug(host_of(url).removeprefix("www.")) or "feed"
     yield stem
     yield from (f"{stem}-{each}" for each in count(number))

@@ -1,4 +1,4 @@
-"""How each feed stands, for the command line, the gateway and the dashboard alike."""
+"""The report on each feed, for the command line, the gateway and the dashboard alike."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from typing import Any
 from crawlproj.common.times import iso_time
 from crawlproj.feeds.registry import FeedRow, feed_rows
 from crawlproj.feeds.schedule import Status, status_of
-from crawlproj.notify.subscribers import Subscriber, feed_subscribers
-from crawlproj.notify.targets import masked, without_keys
+from crawlproj.notify.subscribers import Subscriber, feed_subscribers, masked, without_keys
 from crawlproj.store.database import Database
 
 
 @dataclass(frozen=True, slots=True)
 class FeedReport:
+    """A feed with its status and its subscribers."""
+
     feed: FeedRow
     subscribers: list[Subscriber]
     """Their targets hold secrets: show `shown_subscribers`."""
@@ -24,7 +25,7 @@ class FeedReport:
 
     @property
     def shown_url(self) -> str:
-        """For others than the store's owner: a private feed's URL often holds its key."""
+        """The URL to show to others than the store's owner: a private feed's URL often holds its key."""
         return without_keys(self.feed.url)
 
     @property
@@ -33,7 +34,7 @@ class FeedReport:
 
     @property
     def trouble(self) -> str:
-        """With the feed, and with deliveries."""
+        """What is failing, of the feed and of its deliveries."""
         stuck = (
             f"{each.waiting:,} unsent to {label_of(each)}: {each.error}"
             for each in self.subscribers
@@ -56,7 +57,7 @@ class FeedReport:
 
 
 def label_of(subscriber: Subscriber) -> str:
-    """Masked targets look alike, so each has its number."""
+    """A subscriber as it is shown. Masked targets look alike, so each has its number."""
     return f"{masked(subscriber.target)}#{subscriber.subscriber_id}"
 
 

@@ -1,3 +1,5 @@
+"""The loop that polls the due feeds and sends what is new, once or until it is stopped."""
+
 import asyncio
 import logging
 from collections.abc import AsyncIterator
@@ -28,6 +30,8 @@ _IDLE_TICK_SECONDS = 0.5
 
 
 class PollingSpider(Spider):
+    """The base of the `feeds` spider and of the gateway's."""
+
     def __init__(self, _job: str | None = None, watch: object = "0", **others: object) -> None:
         super().__init__(_job=_job)
         if others:

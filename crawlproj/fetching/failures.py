@@ -25,10 +25,7 @@ _CAUSES = {
 
 
 class RequestBlocked(IgnoreRequest):
-    """A request that the crawler chose not to send.
-
-    Without a `block`, its host is down or asked us to wait.
-    """
+    """A request that we chose not to send. Without a `block`, its host is down or asked us to wait."""
 
     def __init__(self, host: str, cause: str, block: Block | None = None) -> None:
         super().__init__(f"{host} {cause}")

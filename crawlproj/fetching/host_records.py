@@ -1,4 +1,4 @@
-"""What hosts have asked of us: robots.txt, and pauses."""
+"""The SQL for what is known of hosts: their origins, robots.txt files and pauses."""
 
 from typing import NamedTuple
 

@@ -20,8 +20,7 @@ from crawlproj.common.text import rough_duration
 from crawlproj.fetching.failures import BLOCKED, RequestBlocked
 from crawlproj.fetching.host_records import Pause, PauseWriter
 from crawlproj.fetching.meta import MetaKey
-from crawlproj.fetching.outages import OutageDetector
-from crawlproj.fetching.pacing import LONGEST_WAIT, ConcurrencyLimit, ConnectionShare
+from crawlproj.fetching.pacing import LONGEST_WAIT, ConcurrencyLimit, ConnectionShare, OutageDetector
 from crawlproj.store.thread import StoreThread
 
 

@@ -1,4 +1,4 @@
-"""How long to wait after a failure."""
+"""Rules for pacing: backoff, `Retry-After`, the connections that a host gets, and when it seems down."""
 
 from dataclasses import dataclass, field
 from zlib import crc32
@@ -14,6 +14,9 @@ LONGEST_PAUSE = 7 * DAY
 # Answers quicker than this burden nobody, however they compare with the host's best.
 _NOTICEABLE_SECONDS = 0.5
 _SLOWDOWN = 2.0
+
+_MANY_URLS = 8
+_A_FEW_URLS = 3
 
 
 def growing_delay(failures: int, *, first: float, longest: float) -> float:
@@ -38,7 +41,7 @@ def retry_after(header: str | None, server_date: str | None, now: float) -> floa
 
 @dataclass(slots=True)
 class ConcurrencyLimit:
-    """Shrinks quickly when a host slows down or fails, and grows back slowly."""
+    """How many requests a host gets at once. It shrinks quickly under strain, and grows back slowly."""
 
     largest: int
     _size: float = float("inf")
@@ -81,3 +84,33 @@ class ConnectionShare:
         first = 0 if host in self.sitemap_hosts else crc32(host.encode())
         owners = connection_owners(first, total, self.workers, is_paced=is_paced)
         return sum(owner in self.numbers for owner in owners)
+
+
+@dataclass(slots=True)
+class OutageDetector:
+    """Follows every attempt at an origin's pages, and says when too many have failed in a row."""
+
+    has_answered: bool = False
+    last_failure: str | None = None
+    is_stalled: bool = False
+    """A few URLs have been failing for long: each further try costs a timeout or a pause."""
+    _failing: set[str] = field(default_factory=set)
+    _failing_since: float = 0.0
+    _outlasts_a_retry: bool = False
+
+    @property
+    def is_suspected(self) -> bool:
+        return self.is_stalled or (self._outlasts_a_retry and len(self._failing) >= _MANY_URLS)
+
+    def answered(self) -> None:
+        self.has_answered = True
+        self.is_stalled = self._outlasts_a_retry = False
+        self._failing.clear()
+
+    def failed(self, url: str, cause: str, *, sent_at: float, now: float) -> None:
+        if not self._failing:
+            self._failing_since = sent_at
+        self._outlasts_a_retry |= url in self._failing
+        self._failing.add(url)
+        self.last_failure = cause
+        self.is_stalled = len(self._failing) >= _A_FEW_URLS and now - self._failing_since >= LONGEST_WAIT

@@ -124,10 +124,7 @@ def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:
 
 
 def _failure_of(answer: Response | BaseException) -> str | None:
-    """Why robots.txt could not be read.
-
-    A 4xx, or redirects that lead nowhere, only mean that there are no rules.
-    """
+    """Why robots.txt could not be read. A 4xx, or endless redirects, only mean that there are no rules."""
     if isinstance(answer, RequestBlocked):
         return f"robots.txt: {answer}"
     if not isinstance(answer, Response):

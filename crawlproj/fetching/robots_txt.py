@@ -1,4 +1,4 @@
-"""robots.txt, by RFC 9309."""
+"""Parses robots.txt, by RFC 9309."""
 
 import re
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ class _Group:
 
 
 def _groups(text: str) -> Iterator[_Group]:
-    """Only an allow or disallow rule ends a group's list of agents (RFC 9309, 2.2.4)."""
+    """The file's groups. Only an allow or disallow rule ends a list of agents (RFC 9309, 2.2.4)."""
     group = _Group()
     for record in filter(None, map(_RECORD.match, text.splitlines())):
         value = record["value"].strip()

@@ -1,4 +1,4 @@
-"""Questions about the link graph."""
+"""The SQL behind the link reports."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from crawlproj.store.urls import IS_LIVE
 
 
 class Answer(NamedTuple):
+    """The last visit to a URL that gave no page."""
+
     url: str
     status_code: int | None
     error: str | None
@@ -21,12 +23,14 @@ class Answer(NamedTuple):
 
 
 class Orphan(NamedTuple):
+    """A live page that no chain of links reaches."""
+
     url: str
     status_code: int | None
 
 
 def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answer]:
-    """An old answer says nothing about a URL that no site visits any more, so those are left out."""
+    """The URLs that failed, redirect or are blocked, among those that a site still visits."""
     return db.stream(
         Answer,
         f"""SELECT url, status_code, error, blocked, {REDIRECT_TARGET}, EXISTS (

@@ -17,6 +17,8 @@ _TURNED_AWAY = (401, 403, 429, 999)
 
 
 class LinkRow(NamedTuple):
+    """One reported link, with the pages that hold it."""
+
     url: str
     status_code: int | None
     referrers: list[str]
@@ -34,7 +36,7 @@ class _Chain(NamedTuple):
 
 
 class LinkReport:
-    """In the order of their URLs. Looking up referrers is the costly part, and happens as links are taken."""
+    """The broken and redirecting links, by URL. Referrers are costly, and looked up as rows are taken."""
 
     def __init__(
         self, db: Database, site_id: int | None, after: str = "", most_referrers: int | None = None
@@ -44,7 +46,7 @@ class LinkReport:
         self._chains = [_follow(answers[url], answers) for url in sorted(answers) if url > after]
 
     def failing(self, *, unverified: bool) -> Iterator[LinkRow]:
-        """The status is the one that the link ends in."""
+        """The broken or the unverified links, each with the status that its redirects end in."""
         for first, failure, target in self._chains:
             if not failure:
                 continue

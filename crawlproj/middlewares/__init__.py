@@ -1,1 +1,1 @@
-"""What a request passes on its way to the web, one concern each."""
+"""The downloader middlewares. `settings.py` gives their order."""

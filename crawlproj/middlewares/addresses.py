@@ -19,6 +19,8 @@ from crawlproj.store.visits import Block
 
 
 class PrivateAddressMiddleware:
+    """Resolves each request's host, and blocks a private address unless the request is trusted."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._lookups: dict[str, asyncio.Future[list[Any]]] = {}
@@ -51,7 +53,7 @@ class PrivateAddressMiddleware:
         return not public if addresses else None
 
     async def _addresses(self, host: str) -> list[Any]:
-        """Requests share a lookup, so that a second answer cannot replace the one that was checked."""
+        """A host's addresses. Requests share a lookup, so no second answer can replace the one checked."""
         from twisted.internet import reactor
 
         lookup = self._lookups.get(host)
@@ -65,7 +67,7 @@ class PrivateAddressMiddleware:
 
 
 def _is_well_formed(host: str) -> bool:
-    """Twisted's resolver never answers for a name with an empty or overlong label."""
+    """Whether no label of a host name is empty or too long. Twisted's resolver never answers for one."""
     return all(0 < len(label) < 64 for label in host.removesuffix(".").split("."))
 
 

@@ -17,7 +17,7 @@ _LARGEST_STORABLE = 900_000_000
 
 
 class BodyMiddleware:
-    """For requests with a `BODY_LIMIT`. The response's flags tell `download_stopped` and `dataloss`.
+    """Applies a request's `BODY_LIMIT`, and sets the response flags `download_stopped` and `dataloss`.
 
     Scrapy's own limit loses the headers, and its decompression passes a cut-off stream as whole.
     """
@@ -65,12 +65,12 @@ class BodyMiddleware:
 
 
 def _limit(request: Request) -> int:
-    """As with `DOWNLOAD_MAXSIZE`, 0 asks for no limit."""
+    """The most bytes to download. As with `DOWNLOAD_MAXSIZE`, 0 asks for no limit."""
     return min(BODY_LIMIT.get(request) or _LARGEST_STORABLE, _LARGEST_STORABLE)
 
 
 def _damaged(response: Response) -> Response:
-    """Only a page needs its body: a 404 is one however its text arrives."""
+    """A response without its damaged body. That is a failure only for a page: a 404 stays a 404."""
     is_page = outcome_of(response.status) is Outcome.PAGE
     return _with_body(response, b"", "dataloss" if is_page else "download_stopped")
 

@@ -1,8 +1,7 @@
-"""The gate for "seen recently" and for validators. Under the add-on, its replay takes this place."""
+"""Skips recently seen URLs by their `mtime`. Under the add-on, its replay takes this place."""
 
 import time
 from datetime import timedelta
-from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -13,21 +12,20 @@ from crawlproj.common.times import parse_duration
 from crawlproj.common.urls import identity
 from crawlproj.crawl.claims import CLAIM
 from crawlproj.errors import UsageError
+from crawlproj.extensions import Component
 from crawlproj.sites.due import due_at
 from crawlproj.sites.options import DEFAULT_MAX_AGE
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.urls import last_visit_of
 
 
-class FreshnessMiddleware:
+class FreshnessMiddleware(Component):
+    """Drops a GET of a user's own spider while its URL is younger than its maximum age."""
+
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._store = StoreThread.of(crawler)
         self._max_age = default_max_age(crawler.settings)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_request(self, request: Request) -> None:
         # A claimed URL is due by the same rule, under its site's `max_age`.
@@ -49,7 +47,7 @@ def default_max_age(settings: BaseSettings) -> float:
 
 
 def max_age_of(request: Request, default: float) -> float:
-    """Raises ValueError."""
+    """The seconds in a request's `meta["max_age"]`, or else the default. Raises ValueError."""
     return _seconds(request.meta.get("max_age"), default)
 
 

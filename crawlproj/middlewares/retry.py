@@ -16,6 +16,8 @@ from crawlproj.middlewares.feedback import asked_wait
 
 
 class RetryMiddleware(retry.RetryMiddleware):
+    """Scrapy's retry middleware, which here also waits before a retry, and retries cut-off bodies."""
+
     async def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
         wait = asked_wait(response) or 0
         if wait > LONGEST_WAIT:

@@ -1,1 +1,1 @@
-"""Empties the outbox: feed entries and digests, to any service."""
+"""Notifications: subscribers, the outbox of their messages, and sending those to any service."""

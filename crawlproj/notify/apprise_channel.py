@@ -13,7 +13,7 @@ from crawlproj.common.text import one_line
 from crawlproj.errors import CrawlError, MissingExtraError, UsageError
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.sender import DeliveryError
-from crawlproj.notify.targets import is_for_chat, masked
+from crawlproj.notify.subscribers import is_for_chat, masked
 
 _MOST_AT_ONCE = 64
 _ANSWER_SECONDS = 20
@@ -26,22 +26,24 @@ _CHAT_MARKUP = re.compile(r"(?<![\w/])@(?=\w)|<(?=[@!#]|https?:)|\](?=\()")
 
 
 def check_target(target: str) -> str:
-    """Raises UsageError."""
+    """Checks that Apprise can use a URL, and returns it. Raises UsageError."""
     _service_of(target := target.strip())
     return target
 
 
 class AppriseChannel:
+    """The channel for mail, chat services and webhooks."""
+
     is_gateway = False
 
     def __init__(self) -> None:
-        self._places = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
 
     async def send(self, message: Message) -> None:
-        """In a thread that nothing joins, as a service may dribble out its answer for ever."""
+        """Sends a message, in a thread that nothing joins, as a service may never finish its answer."""
         sent: Future[None] = Future()
         sent.set_running_or_notify_cancel()
-        async with self._places:
+        async with self._slots:
             Thread(target=_send_and_tell, args=(message, sent), daemon=True).start()
             try:
                 await asyncio.wait_for(asyncio.wrap_future(sent), _DEADLINE_SECONDS)
@@ -50,7 +52,7 @@ class AppriseChannel:
 
 
 def _title_and_lines(message: Message) -> tuple[str, list[str]]:
-    """The link comes first, where no cut reaches it."""
+    """A message's title and body. The link comes first, where no cut reaches it."""
     if message.feed_title is None:
         return message.title, message.text.split("\n")
     lines = [message.link, message.text, f"({message.feed_title})"]
@@ -88,7 +90,7 @@ def _send(message: Message) -> None:
 
 @cache
 def _service_of(target: str) -> Any:
-    """Kept, as it holds the service's rate limit."""
+    """The Apprise service for a URL. It is cached, as it holds the service's rate limit."""
     import apprise
 
     for name in _INDISCREET_LOGGERS:

@@ -1,13 +1,15 @@
-"""The one queue for feed entries and digests. A message leaves it only once it has been delivered."""
+"""The SQL for the queue of feed entries and digests. A message leaves it only once it is delivered."""
 
 from typing import NamedTuple
 
-from crawlproj.notify.targets import GATEWAY_PREFIX
+from crawlproj.notify.subscribers import GATEWAY_PREFIX
 from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import IS_UNCLAIMED
 
 
 class Message(NamedTuple):
+    """A feed entry or a digest that waits for one subscriber."""
+
     message_id: int
     target: str
     attempts: int
@@ -20,12 +22,14 @@ class Message(NamedTuple):
 
 
 class Recipient(NamedTuple):
+    """A subscriber that has messages waiting."""
+
     subscriber_id: int
     target: str
 
 
 def post_entries(db: Database, feed_id: int | None, *, after_id: int = 0, since: float = 0) -> int:
-    """To each subscriber, the entries that were news to it and are not waiting already."""
+    """Queues for each subscriber the entries that were news to it and are not waiting already."""
     return db.run(
         f"""INSERT INTO outbox (subscriber_id, entry_id)
         SELECT subscriber_id, entry_id FROM subscribers JOIN entries USING (feed_id)
@@ -44,7 +48,7 @@ def post(db: Database, subscriber_id: int, title: str, text: str) -> None:
 
 
 def recipients(db: Database, *, of_gateway: bool, site_ids: list[int] | None = None) -> list[Recipient]:
-    """Those that have messages waiting, and that no living process is serving."""
+    """The subscribers that have messages waiting, and that no living process is serving."""
     return db.rows(
         Recipient,
         f"""SELECT subscriber_id, target FROM subscribers

@@ -1,4 +1,4 @@
-"""Takes waiting messages to their subscribers: in order for each, and side by side for all."""
+"""Sends the outbox's messages: in order for each subscriber, and side by side for all."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from crawlproj.common.times import MINUTE
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
 from crawlproj.notify.outbox import Message, Recipient
-from crawlproj.notify.targets import masked
+from crawlproj.notify.subscribers import masked
 from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)
@@ -20,29 +20,31 @@ _MOST_PASSED_OVER = 5
 
 
 class DeliveryError(Exception):
-    """Its words are shown, so they hold no secret."""
+    """A message could not be delivered. Its words are shown, so they hold no secret."""
 
 
 class UnreachableError(DeliveryError):
-    """The message is not at fault, so no later one may pass it."""
+    """A delivery failed through no fault of the message, so no later one may pass it."""
 
 
 class Channel(Protocol):
+    """A way to deliver messages: Apprise, or the XMPP gateway."""
+
     is_gateway: bool
 
     async def send(self, message: Message) -> None:
-        """Returns once it is delivered. Raises DeliveryError."""
+        """Returns once the message is delivered. Raises DeliveryError."""
 
 
 @dataclass(slots=True)
 class _Backoff:
     cause: str
     failures: int
-    rest_until: float
+    ends_at: float
 
 
 class Sender:
-    """Unless it `retries`, a target that has failed is left for a later run."""
+    """Delivers messages through one channel. Unless it `retries`, a failed target waits for a later run."""
 
     def __init__(self, store: StoreThread, worker_id: int, channel: Channel, *, retries: bool) -> None:
         self.sent = 0
@@ -50,13 +52,13 @@ class Sender:
         self._worker_id = worker_id
         self._channel = channel
         self._retries = retries
-        self._rounds: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
         self._backoffs: dict[str, _Backoff] = {}
         self._is_stopping = False
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._rounds)
+        return bool(self._tasks)
 
     @property
     def failures(self) -> list[str]:
@@ -66,33 +68,33 @@ class Sender:
         ]
 
     async def start(self, site_ids: list[int] | None = None) -> None:
-        """Starts a round for each target that has messages waiting."""
-        for target, finished in list(self._rounds.items()):
+        """Starts a task for each target that has messages waiting."""
+        for target, finished in list(self._tasks.items()):
             if finished.done():
-                self._rounds.pop(target).result()
-        busy, store = set(self._rounds), self._store
+                self._tasks.pop(target).result()
+        busy, store = set(self._tasks), self._store
         waiting: dict[str, list[Recipient]] = {}
         for each in await store.read(
             outbox.recipients, store.db, of_gateway=self._channel.is_gateway, site_ids=site_ids
         ):
             waiting.setdefault(each.target, []).append(each)
         for target, recipients in waiting.items():
-            trouble = self._backoffs.get(target)
-            if target not in busy and not (trouble and trouble.rest_until > time.monotonic()):
-                self._rounds[target] = asyncio.create_task(self._serve_all(target, recipients))
+            backoff = self._backoffs.get(target)
+            if target not in busy and not (backoff and backoff.ends_at > time.monotonic()):
+                self._tasks[target] = asyncio.create_task(self._serve_all(target, recipients))
 
     def forget_failures(self, target: str | None = None) -> None:
-        """For when the channel, or one target, is known to work again."""
+        """Ends the backoff of one target, or of all, once it is known to work again."""
         if target is None:
             self._backoffs.clear()
         else:
             self._backoffs.pop(target, None)
 
     async def stop(self) -> None:
-        """A message that is under way is always seen through, or it would be sent twice."""
+        """Stops sending, and waits for the messages under way, which would otherwise be sent twice."""
         self._is_stopping = True
-        await asyncio.gather(*self._rounds.values(), return_exceptions=True)
-        self._rounds.clear()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        self._tasks.clear()
 
     async def _serve_all(self, target: str, recipients: list[Recipient]) -> None:
         store, cause = self._store, None
@@ -108,7 +110,7 @@ class Sender:
         self._note(target, cause)
 
     async def _serve(self, subscriber_id: int) -> tuple[str | None, bool]:
-        """The last failure, and whether to give the target a rest. One bad message must not block it."""
+        """Sends one subscriber's messages. Returns the last failure, and whether to back off."""
         store, cause, in_a_row = self._store, None, 0
         skipped: list[int] = []
         while message := await store.read(outbox.next_message, store.db, subscriber_id, skipped):

@@ -1,11 +1,22 @@
-"""Who is told of a feed's entries, or of a site's changes."""
+"""Subscribers to a feed's entries or a site's changes: their SQL, and masking their targets' secrets."""
 
+import re
 from typing import NamedTuple
 
 from crawlproj.store.database import Database, batch
 
+GATEWAY_PREFIX = "jid:"
+
+# For most services even the host's place in the URL holds a token.
+_OWN_SERVER = re.compile(r"(?:jsons?|forms?|xmls?|mailtos?|xmpps?)://", re.I)
+_SCHEME = re.compile(r"[a-z0-9+]{1,20}://", re.I)
+_HOST = re.compile(r"[a-z0-9.-]+(?::[0-9]+)?(?=[/?]|$)", re.I)
+_KEY = re.compile(r"([?&;][^=&;]*(?:token|key|secret|auth|pass|sig|code|hash)[^=&;]*=)[^&;]{6,}", re.I)
+
 
 class Subscriber(NamedTuple):
+    """A feed's subscriber, with the state of its deliveries."""
+
     subscriber_id: int
     feed_id: int
     target: str
@@ -15,13 +26,15 @@ class Subscriber(NamedTuple):
 
 
 class SiteSubscriber(NamedTuple):
+    """The subscriber to a site's digests. `told_to` is the last change that it was sent."""
+
     subscriber_id: int
     site: str
     told_to: int | None
 
 
 def subscribe(db: Database, feed_id: int, target: str) -> None:
-    """It hears of the entries that come from now on."""
+    """Adds a subscriber, who hears of the entries that come from now on."""
     db.run(
         """INSERT INTO subscribers (feed_id, target, told_to)
         SELECT feed_id, :target, (SELECT coalesce(max(entry_id), 0) FROM entries) FROM feeds
@@ -52,7 +65,7 @@ def feed_subscribers(db: Database, feed_id: int | None = None) -> list[Subscribe
 
 
 def set_site_subscriber(db: Database, site_id: int, target: str) -> None:
-    """An empty target ends the digests. A corrected one gets what the wrong one could not be sent."""
+    """Sets where a site's digests go. An empty target ends them, and a new one gets those still unsent."""
     if not target:
         db.run("DELETE FROM subscribers WHERE site_id = :site", site=site_id)
     elif not db.run(
@@ -77,7 +90,7 @@ def site_subscribers(db: Database, site_ids: list[int]) -> list[SiteSubscriber]:
 
 
 def advance(db: Database, subscriber: SiteSubscriber, seq: int) -> bool:
-    """False: an overlapping run has done so first."""
+    """Notes that a digest reaches to `seq`. Returns False if an overlapping run has done so first."""
     return (
         db.run(
             """UPDATE subscribers SET told_to = :seq
@@ -88,3 +101,24 @@ def advance(db: Database, subscriber: SiteSubscriber, seq: int) -> bool:
         )
         > 0
     )
+
+
+def without_keys(url: str) -> str:
+    return _KEY.sub(r"\1***", url)
+
+
+def is_for_chat(target: str) -> bool:
+    return not _OWN_SERVER.match(target)
+
+
+def masked(target: str) -> str:
+    if target.startswith(GATEWAY_PREFIX):
+        return target
+    scheme = _SCHEME.match(target)
+    if scheme is None:
+        return "***"
+    rest = target[scheme.end() :]
+    # An @ further on may end a password that has a slash in it, or lie within an address.
+    is_clear = not is_for_chat(target) and rest.count("@") == re.split("[/?]", rest)[0].count("@")
+    host = _HOST.match(rest.rpartition("@")[2]) if is_clear else None
+    return f"{scheme[0]}{f'{host[0]}/' if host else ''}***"

@@ -1,4 +1,4 @@
-"""Where a URL may lead, and the settings under which git goes there."""
+"""Where a repository's URL may lead, and the settings under which git goes there."""
 
 import socket
 from dataclasses import dataclass, replace
@@ -13,6 +13,8 @@ _HELPER = r'!f() { printf "username=%s\npassword=%s\n" "$CRAWL_GIT_USER" "$CRAWL
 
 
 class Reach(Enum):
+    """Which addresses a URL may name, by where it came from."""
+
     ANYWHERE = auto()
     """For a URL that the user gave."""
     NETWORK = auto()
@@ -23,13 +25,15 @@ class Reach(Enum):
 
 @dataclass(frozen=True, slots=True)
 class GitAccess:
+    """A remote, with the configuration and environment for git to reach it."""
+
     remote: Remote
     config: list[tuple[str, str]]
     environment: dict[str, str]
 
 
 def access_to(remote: Remote, reach: Reach) -> GitAccess:
-    """Raises RepoError where it may not go."""
+    """The settings for reaching a remote. Raises RepoError if it is out of `reach`."""
     if remote.scheme == "file" and reach is not Reach.ANYWHERE:
         raise RepoError("a URL from the web may not name a local path")
     config, environment = (
@@ -47,7 +51,7 @@ def access_to(remote: Remote, reach: Reach) -> GitAccess:
 
 
 def _over_http(remote: Remote) -> Remote:
-    """Only there can git be held to a checked address, and it does not offer the user's ssh keys."""
+    """The remote over HTTP(S), where git can be held to a checked address and offers no ssh keys."""
     if remote.scheme.startswith("http"):
         return remote
     return replace(remote, scheme="https", port=None, user="", path="/" + remote.path.lstrip("/"))

@@ -1,4 +1,4 @@
-"""Works through a long list of repositories."""
+"""Gets a long list of repositories, several at once."""
 
 from collections import defaultdict
 from collections.abc import Generator
@@ -23,7 +23,7 @@ def listed_urls(path: Path) -> tuple[list[str], list[str]]:
 
 
 def get_all(cache: RepoCache, urls: list[str], jobs: int) -> Generator[Result, None, None]:
-    """As they are ready. One job takes all spellings of a repository, or they would wait for each other."""
+    """Yields each URL's path or error when it is ready. One thread takes all spellings of a repository."""
     spellings = defaultdict(list)
     for url in urls:
         spellings[_key_of(url)].append(url)

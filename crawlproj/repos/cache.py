@@ -18,7 +18,7 @@ from crawlproj.common.user_input import parse_size
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.repos.access import Reach, access_to
-from crawlproj.repos.cloning import Source
+from crawlproj.repos.cloning import Cloner
 from crawlproj.repos.errors import LocalError, MissingRepoError, RepoError, TooLargeError
 from crawlproj.repos.folder import CacheFolder
 from crawlproj.repos.git import Git, folder_size
@@ -31,7 +31,7 @@ Number = TypeVar("Number", int, float)
 
 
 class RepoCache:
-    """What is not given comes from the environment. Threads and processes may share one folder."""
+    """A folder of clones that threads and processes share. What is not given comes from the environment."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class RepoCache:
 
     @contextmanager
     def use(self, url: str, reach: Reach = Reach.ANYWHERE) -> Iterator[Path]:
-        """Until the block ends, the clone is neither updated nor removed. Raises RepoError."""
+        """Gives a clone's path. Until the block ends, it is neither updated nor removed. Raises RepoError."""
         with ExitStack() as using:
             with self._errors(url):
                 remote = parse_remote(url)
@@ -66,7 +66,7 @@ class RepoCache:
                 self.disk.create()
                 using.callback(self._make_room, remote.key)
                 with self.disk.gate(remote.key):
-                    self._provide(Source(self._git, remote, reach))
+                    self._provide(Cloner(self._git, remote, reach))
                     using.enter_context(self.disk.in_use(remote.key))
                     # A full disk is no reason to withhold a clone.
                     with suppress(StoreError):
@@ -78,22 +78,22 @@ class RepoCache:
         """Makes all clones and updates fail at once, in every thread."""
         self._git.must_stop.set()
 
-    def _provide(self, source: Source) -> None:
-        key, disk = source.remote.key, self.disk
+    def _provide(self, cloner: Cloner) -> None:
+        key, disk = cloner.remote.key, self.disk
         if disk.has(key):
             clone = disk.index.clone(key)
-            if (clone and self._is_fresh(clone)) or not disk.is_idle(key) or self._update(source, clone):
+            if (clone and self._is_fresh(clone)) or not disk.is_idle(key) or self._update(cloner, clone):
                 return
-        self._clone(source)
+        self._clone(cloner)
 
     def _is_fresh(self, clone: Clone) -> bool:
         now = time.time()
         has_just_failed = now - clone.failed_at < min(MINUTE, self.max_age)
         return bool(clone.is_whole) and (now - clone.fetched_at < self.max_age or has_just_failed)
 
-    def _update(self, source: Source, clone: Clone | None) -> bool:
-        """False: the clone was damaged or has outgrown the cache, and is gone."""
-        key, index, now = source.remote.key, self.disk.index, time.time()
+    def _update(self, cloner: Cloner, clone: Clone | None) -> bool:
+        """Updates a clone. Returns False if it was damaged or has outgrown the cache, and is gone."""
+        key, index, now = cloner.remote.key, self.disk.index, time.time()
         folder = self.disk.path_of(key)
         if not (clone and clone.is_whole):
             # Git was killed here.
@@ -101,24 +101,24 @@ class RepoCache:
                 leftover.unlink()
         index.note(key, is_whole=False)
         try:
-            failure = _failure_to_fetch(source, folder)
-            source.check_out(folder)
+            failure = _failure_to_fetch(cloner, folder)
+            cloner.check_out(folder)
             size = self._measured(folder)
         except (LocalError, TooLargeError):
             self.disk.discard(key)
             return False
         # A repository that has gone is not asked for again any sooner than one that is there.
         is_settled = failure is None or isinstance(failure, MissingRepoError)
-        index.put(key, source.remote.url, size, now if is_settled else clone.fetched_at if clone else 0)
+        index.put(key, cloner.remote.url, size, now if is_settled else clone.fetched_at if clone else 0)
         if failure:
             index.note(key, failed_at=time.time())
             self.on_stale(
-                printable(f"Could not update {source.remote.url}: {failure}. Its clone stays as it was.")
+                printable(f"Could not update {cloner.remote.url}: {failure}. Its clone stays as it was.")
             )
         return True
 
-    def _clone(self, source: Source) -> None:
-        remote, disk, now = source.remote, self.disk, time.time()
+    def _clone(self, cloner: Cloner) -> None:
+        remote, disk, now = cloner.remote, self.disk, time.time()
         bad = next((each for each in disk.index.bad_urls(remote.key) if each.way == _way_to(remote)), None)
         if bad and bad.until > now and (bad.size is None or bad.size > self.max_size):
             kind = MissingRepoError if bad.size is None else RepoError
@@ -126,7 +126,7 @@ class RepoCache:
         disk.sweep(holding=remote.key)
         with disk.scratch(remote.key) as folder:
             try:
-                source.clone(folder)
+                cloner.clone(folder)
                 size = self._measured(folder)
             except (MissingRepoError, TooLargeError) as error:
                 # A host may hide a repository from one password, and show it to another.
@@ -150,7 +150,7 @@ class RepoCache:
         )
 
     def _make_room(self, key: str) -> None:
-        """What was in use a moment ago may be free by now."""
+        """Evicts clones beyond the limit after a use, as those that were busy a moment ago may be free."""
         with suppress(OSError, StoreError):
             self.disk.make_room(self.max_size, sparing=key)
 
@@ -165,9 +165,9 @@ class RepoCache:
             raise StoreError(f"cannot use the cache {self.folder}: {error.strerror}") from None
 
 
-def _failure_to_fetch(source: Source, folder: Path) -> RepoError | None:
+def _failure_to_fetch(cloner: Cloner, folder: Path) -> RepoError | None:
     try:
-        source.fetch(folder)
+        cloner.fetch(folder)
     except (LocalError, TooLargeError):
         raise
     except RepoError as error:

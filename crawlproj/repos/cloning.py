@@ -23,7 +23,9 @@ _TRACKING = "refs/remotes/origin/"
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Cloner:
+    """A remote repository, with the git commands that clone and update it."""
+
     git: Git
     remote: Remote
     reach: Reach
@@ -39,7 +41,7 @@ class Source:
         self.check_out(folder)
 
     def fetch(self, folder: Path) -> None:
-        """`check_out` must follow."""
+        """Fetches all branches and tags. `check_out` must follow."""
 
         def attempt(access: GitAccess) -> None:
             url = access.remote.url
@@ -56,7 +58,7 @@ class Source:
         self._try_each_way(attempt)
 
     def check_out(self, folder: Path) -> None:
-        """Each branch becomes a local one too, and the files become those of the default branch."""
+        """Makes each branch a local one too, and checks out the default branch."""
         git = self.git.run
         git(folder, *_FETCH, "--no-tags", ".", f"{_TRACKING}*:refs/heads/*", f"^{_TRACKING}HEAD")
         marked = git(folder, "for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads").splitlines()
@@ -71,7 +73,7 @@ class Source:
         git(folder, "clean", "-ffdxq")
 
     def _try_each_way(self, attempt: Callable[[GitAccess], None]) -> None:
-        """Some servers know a repository only with `.git` at its end, and some only without."""
+        """Tries the URL with and without `.git` at its end, as some servers know only one."""
         try:
             self._keep_trying(attempt, self.remote)
         except MissingRepoError:
@@ -88,7 +90,7 @@ class Source:
         return self._follow_redirects(attempt, remote)
 
     def _follow_redirects(self, attempt: Callable[[GitAccess], None], remote: Remote) -> None:
-        """For a URL from the web git follows none, so that each address is checked first."""
+        """Follows redirects one by one. For a URL from the web git follows none, so that each is checked."""
         for _ in range(_MOST_REDIRECTS):
             access = access_to(remote, self.reach)
             try:
@@ -99,7 +101,7 @@ class Source:
 
 
 def redirect_target(git: Git, access: GitAccess) -> Remote:
-    """Only git's trace tells."""
+    """Where a remote redirects to, which only git's trace tells."""
     with TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
         tracing = {"GIT_TRACE_CURL": str(trace), "GIT_TRACE_CURL_NO_DATA": "1"}

@@ -7,7 +7,7 @@ from crawlproj.errors import IncompleteError
 
 
 class RepoError(IncompleteError):
-    pass
+    """A repository could not be cloned or updated."""
 
 
 class MissingRepoError(RepoError):
@@ -15,11 +15,11 @@ class MissingRepoError(RepoError):
 
 
 class OutageError(RepoError):
-    """It may well work in a moment."""
+    """A failure that may pass in a moment."""
 
 
 class RedirectError(RepoError):
-    pass
+    """The server answered with a redirect that git was told not to follow."""
 
 
 class LocalError(RepoError):
@@ -27,6 +27,8 @@ class LocalError(RepoError):
 
 
 class TooLargeError(RepoError):
+    """The repository is larger than the whole cache."""
+
     def __init__(self, size: int) -> None:
         super().__init__("it is larger than the whole cache")
         self.size = size
@@ -67,8 +69,8 @@ def error_in(output: str) -> RepoError:
     if said.endswith(":"):
         said += " " + output.strip().rpartition("errno=")[2]
     # Neither a URL nor a branch's name has a say.
-    verdicts = _NAME.sub("''", "\n".join(line for line in output.splitlines() if not line.startswith(" ")))
+    messages = _NAME.sub("''", "\n".join(line for line in output.splitlines() if not line.startswith(" ")))
     for pattern, kind, words in _MEANINGS:
-        if re.search(pattern, verdicts):
+        if re.search(pattern, messages):
             return kind(words or one_line(without_password(said), 200))
     return OutageError(one_line(without_password(said), 200))

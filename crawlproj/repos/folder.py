@@ -1,7 +1,7 @@
-"""The cache's folder: where clones lie, who may touch them, and how they leave.
+"""The cache's folder: where clones lie, how they are locked, and how they are evicted.
 
-A repository has two locks. Its gate is held to look at it, clone, update or remove it. Its users share
-the other, which they take only inside the gate, and for which nobody waits. So nothing can deadlock.
+A repository has two locks. Its gate is held to look at it, clone, update or remove it. Its users share the
+other, which they take only inside the gate, and for which nobody waits. So nothing can deadlock.
 """
 
 import fcntl
@@ -19,6 +19,8 @@ _KEY = re.compile(r".+-[0-9a-f]{20}")
 
 
 class CacheFolder:
+    """The clones on disk, with their locks and their index."""
+
     def __init__(self, folder: Path) -> None:
         self.index = RepoIndex(folder / "index.db")
         self._folder = folder
@@ -47,13 +49,13 @@ class CacheFolder:
         return locked(self._locks / f"{key}.use", shared=True)
 
     def is_idle(self, key: str) -> bool:
-        """It stays so for as long as the caller holds the gate."""
+        """Whether nobody uses a clone. That stays so for as long as the caller holds the gate."""
         with locked(self._locks / f"{key}.use", wait=False) as is_free:
             return is_free
 
     @contextmanager
     def scratch(self, key: str) -> Iterator[Path]:
-        """For the holder of the gate."""
+        """A temporary folder to clone into. The caller must hold the gate."""
         folder = self._scratch_path(key)
         folder.mkdir()
         try:
@@ -62,12 +64,12 @@ class CacheFolder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def discard(self, key: str) -> None:
-        """For the holder of the gate. The clone goes in one step, so a kill leaves no half of it."""
+        """Deletes a clone in one step, so that a kill leaves no half of it. The caller must hold the gate."""
         if self.path_of(key).exists():
             shutil.rmtree(self.path_of(key).rename(self._scratch_path(key)), ignore_errors=True)
 
     def make_room(self, limit: int, sparing: str | None = None) -> list[Clone]:
-        """Returns the clones that it removed."""
+        """Removes the least used clones until the cache fits its limit, and returns them."""
         if self.index.total_size() <= limit:
             return []
         clones, removed = self.index.clones(), []
@@ -80,7 +82,7 @@ class CacheFolder:
         return removed
 
     def remove(self, key: str, *, unless_whole: bool = False) -> bool:
-        """Unless somebody is at it."""
+        """Removes a clone unless it is locked or in use, and returns whether it did."""
         with self.gate(key, wait=False) as is_ours:
             if not (is_ours and self.is_idle(key)):
                 return False
@@ -109,7 +111,7 @@ class CacheFolder:
             self._drop_lock_files(key)
 
     def _drop_lock_files(self, key: str) -> None:
-        """Each goes with whoever has held it alone."""
+        """Deletes a repository's unused lock files, by taking each lock: its sole holder removes the file."""
         with self.gate(key, wait=False) as is_ours:
             if is_ours:
                 self.is_idle(key)
@@ -120,7 +122,7 @@ class CacheFolder:
 
 @contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
-    """Says whether it got the lock. An exclusive holder takes the file away as it leaves."""
+    """Holds a file lock, and yields whether it got it. An exclusive holder deletes the file as it leaves."""
     descriptor = _acquire(path, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
     if descriptor is None:
         yield False

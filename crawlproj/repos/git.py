@@ -38,12 +38,14 @@ _LAST_WORDS = 16 * 1024
 
 @dataclass(frozen=True, slots=True)
 class Git:
+    """The runner of git commands, with their limits on time and size."""
+
     stall_seconds: float
     largest: int
     must_stop: Event
 
     def run(self, folder: Path, *arguments: str, access: GitAccess | None = None) -> str:
-        """Returns its output. Raises RepoError."""
+        """Runs one git command, and returns its output. Raises RepoError."""
         if not which("git"):
             raise ProgramError("the repository cache needs git, which is not installed")
         with TemporaryFile() as output, TemporaryFile() as errors:
@@ -64,7 +66,7 @@ class Git:
             return os.fsdecode(output.read())
 
     def _watch(self, process: subprocess.Popen[bytes], folder: Path, errors: IO[bytes]) -> None:
-        """Progress is a line on git's meter, or a growing folder: old servers give no meter."""
+        """Waits for git while it makes progress: a line on its meter, or a growing folder."""
         progress, progressed_at, rest = (0, 0), time.monotonic(), _TICK_SECONDS
         while not self._ends_within(process, rest):
             began = time.monotonic()
@@ -78,7 +80,7 @@ class Git:
                 raise RepoError(f"it timed out, after {rough_duration(self.stall_seconds)} without progress")
 
     def _ends_within(self, process: subprocess.Popen[bytes], seconds: float) -> bool:
-        """`Popen.wait` sleeps ever longer, and would add half again to a short command."""
+        """Waits a while for git to end. `Popen.wait` would add half again to a short command's time."""
         until = time.monotonic() + seconds
         while process.poll() is None and time.monotonic() < until:
             if self.must_stop.wait(0.005):

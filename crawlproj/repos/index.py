@@ -43,6 +43,8 @@ _TABLES = [
 
 
 class Clone(NamedTuple):
+    """A clone's row in the index."""
+
     key: str
     url: str
     size: int
@@ -54,6 +56,8 @@ class Clone(NamedTuple):
 
 
 class BadUrl(NamedTuple):
+    """A URL that failed, and is not tried again for a while."""
+
     key: str
     way: str
     url: str
@@ -64,7 +68,7 @@ class BadUrl(NamedTuple):
 
 
 class RepoIndex:
-    """Each call has a connection of its own, so threads and forks share nothing."""
+    """The index of a cache. Each call has a connection of its own, so threads and forks share nothing."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -74,7 +78,7 @@ class RepoIndex:
             return db.row(Clone, f"SELECT {', '.join(Clone._fields)} FROM clones WHERE key = :key", key=key)
 
     def clones(self) -> list[Clone]:
-        """The least used first."""
+        """All clones, the least used first."""
         with self._open() as db:
             return db.rows(Clone, f"SELECT {', '.join(Clone._fields)} FROM clones ORDER BY rank")
 

@@ -5,7 +5,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy import Request, signals
@@ -15,6 +15,7 @@ from scrapy.utils.httpobj import urlparse_cached
 
 from crawlproj.common.urls import is_private
 from crawlproj.errors import CrawlError
+from crawlproj.extensions import Component
 from crawlproj.repos.access import Reach
 from crawlproj.repos.cache import RepoCache
 
@@ -25,11 +26,11 @@ _CLONES_AT_ONCE = 4
 _use: ContextVar[ExitStack | None] = ContextVar("use", default=None)
 
 
-class RepoPipeline:
-    """The clone stays in use until the item has passed all later pipelines."""
+class RepoPipeline(Component):
+    """Clones each item's repository, and keeps it in use until the item has passed all later pipelines."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._cache = RepoCache.from_settings(crawler.settings)
         self._threads = ThreadPoolExecutor(_CLONES_AT_ONCE, "repos")
         self._reach = Reach.NETWORK
@@ -37,10 +38,6 @@ class RepoPipeline:
         crawler.signals.connect(self._note_source, signals.response_received)
         for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
             crawler.signals.connect(self._release, signal)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
 
     async def process_item(self, item: Any) -> Any:
         fields = ItemAdapter(item)
@@ -69,7 +66,7 @@ class RepoPipeline:
             return None
 
     def _note_source(self, response: Response, request: Request) -> None:
-        """A pipeline is not told which page gave an item, so one public page counts for all."""
+        """Notes a public page. It counts for all items, as a pipeline is not told an item's page."""
         host = urlparse_cached(request).hostname or "localhost"
         # A stored page has no address, and a proxy's says nothing.
         address = None if request.meta.get("proxy") else response.ip_address

@@ -1,4 +1,4 @@
-"""Which spellings name the same Git repository, and which clone is the least used."""
+"""Rules for which spellings name the same Git repository, and which clone is the least used."""
 
 import math
 import re
@@ -24,6 +24,8 @@ _USER = re.compile(r"\w[\w.+-]*", re.A)
 
 @dataclass(frozen=True, slots=True)
 class Remote:
+    """The parts of a repository's URL."""
+
     scheme: str
     host: str
     port: int | None
@@ -51,7 +53,7 @@ class Remote:
 
     @property
     def key(self) -> str:
-        """The same for every spelling, and fit to be a folder's name."""
+        """The repository's name in the cache: the same for every spelling, and fit to be a folder's name."""
         path = self.path.lower() if self.host in _IGNORING_CASE else self.path
         path = path.removesuffix(".git").strip("/")
         digest = sha256(f"{self.host} {self.port} {path}".encode()).hexdigest()
@@ -59,7 +61,7 @@ class Remote:
 
 
 def parse_remote(text: str) -> Remote:
-    """Raises ValueError. Only what is listed here gets to git, so nothing is an option or a remote helper."""
+    """Parses a repository's URL. Nothing else gets to git, such as an option. Raises ValueError."""
     text = text.strip()
     if len(text) > _LONGEST_URL or not text.isprintable():
         raise ValueError("not the URL of a repository")
@@ -75,7 +77,7 @@ def parse_remote(text: str) -> Remote:
 
 
 def shown_url(text: str) -> str:
-    """As it was typed, but without a login. Even a user name may be a token."""
+    """A URL as it was typed, but without a login. Even a user name may be a token."""
     with suppress(ValueError):
         if parse_remote(text).login is None and not re.match(r"[^/]*//[^/]*:[^/]*@", text):
             return text
@@ -114,7 +116,7 @@ def _parse_url(url: str) -> Remote:
 
 
 def _repository_path(host: str, path: str) -> str:
-    """People paste the address of a branch or a file."""
+    """The repository's part of a path. People paste the address of a branch or a file."""
     names = [name for name in path.split("/") if name]
     if host in _WITHOUT_SUBGROUPS:
         names = names[:2]

@@ -1,4 +1,4 @@
-"""What says when a page is worth a visit, for one site: its last visit, its rhythm and its sitemap entry."""
+"""The SQL for what a site learns from its visits: each page's rate of change, and its sitemap's honesty."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ _MOST_EVIDENCE = 2000
 
 
 class Observation(NamedTuple):
-    """A revisit with a definite answer."""
+    """Whether a revisit with a definite answer found a page changed, and after how long."""
 
     url_id: int
     site_id: int
@@ -67,7 +67,7 @@ def due_facts(db: Database, site_id: int, url_ids: list[int]) -> dict[int, tuple
 
 
 def record_observations(db: Database, observations: Sequence[Observation]) -> None:
-    """Every site learns, so that `max_age=auto` has a past to go by whenever it is turned on."""
+    """Updates pages' rates of change. Every site does, so `max_age=auto` can be turned on at any time."""
     known = db.rows(
         _StoredRate,
         f"SELECT url_id, site_id, changes, days FROM hints WHERE url_id IN {batch('ids', 'id')}",
@@ -121,7 +121,7 @@ def learn(db: Database, site: Site, now: float, *, sitemap_failed: bool) -> Lear
 
 
 def _trust(db: Database, site: Site) -> Trust:
-    """Visits are judged only now, since the sitemap may have been read after them in the same run."""
+    """The site's trust in its sitemap. It waits for the run's end, as a sitemap may be read after a visit."""
     # A date that moved after the visit is news for the next one.
     is_settled = (
         f"coalesce(moved_at, 0) <= (SELECT {seconds('mtime')} + 1 FROM urls WHERE url_id = hints.url_id)"

@@ -1,4 +1,4 @@
-"""Each URL's place in each site, as it follows from the stored links."""
+"""Gives each URL its role and depth in each site, by following the stored links, in `site_urls`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -50,13 +50,15 @@ class _Unlinked(NamedTuple):
 
 @dataclass(slots=True)
 class RoleCounts:
-    """The URLs that this process has placed in one site."""
+    """How many URLs this process has given each role in one site, for the summary."""
 
     roles: Counter[Role] = field(default_factory=Counter)
     outside_on_own_hosts: int = 0
 
 
 class Classifier:
+    """Writes a site's frontier: which URLs it crawls, checks or leaves out, and when each is due."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self.role_counts: defaultdict[int, RoleCounts] = defaultdict(RoleCounts)
@@ -71,7 +73,7 @@ class Classifier:
         self.spread(site, with_links)
 
     def spread(self, site: Site, page_ids: list[int]) -> None:
-        """Place what these pages link to, and go on, breadth first, from what was visited before."""
+        """Classifies what these pages link to, and goes on, breadth first, from what was visited before."""
         while page_ids:
             levels = (self._offer(site, self._offers_from(site, ids)) for ids in _chunks(page_ids))
             page_ids = [url_id for level in levels for url_id in level]
@@ -93,7 +95,7 @@ class Classifier:
             self.spread(site, self._offer(site, offers))
 
     def drop_unlinked_checks(self, site: Site, due_by: float) -> None:
-        """A URL outside the scope is of interest only while a page links to it."""
+        """Stops checking the URLs outside the scope that no page links to any more."""
         while self._db.run(
             """DELETE FROM site_urls WHERE site_id = :site AND due_at <= :due_by AND role = :check
             AND NOT EXISTS (
@@ -116,7 +118,7 @@ class Classifier:
         return offers
 
     def _promising_links(self, site: Site, page_ids: list[int]) -> list[_Link]:
-        """Most links lead to pages that no link can give a better place; SQL leaves those out."""
+        """The pages' links that may improve their target's classification. SQL drops the rest."""
         return self._db.rows(
             _Link,
             f"""SELECT found.target_id, url, kind, role, depth, hops, trusted FROM (
@@ -155,7 +157,7 @@ class Classifier:
         )
 
     def _offer(self, site: Site, offers: dict[int, Classification]) -> list[int]:
-        """Keep the offers that improve a URL's place. Returns those that have links to pass it on to."""
+        """Keeps the classifications that beat a URL's present one. Returns those URLs that have links."""
         improved = []
         for row in self._classified(site, list(offers)) if offers else []:
             old, offer = row.classification, offers[row.url_id]
@@ -216,14 +218,14 @@ class Classifier:
         )
 
     def _count(self, site: Site, url: str, old: Classification | None, new: Classification) -> None:
-        tally = self.role_counts[site.site_id]
+        counts = self.role_counts[site.site_id]
         if old and old.role is new.role:
             return
-        if old and tally.roles[old.role]:
-            tally.roles[old.role] -= 1
-        tally.roles[new.role] += 1
+        if old and counts.roles[old.role]:
+            counts.roles[old.role] -= 1
+        counts.roles[new.role] += 1
         if new.role is Role.OUTSIDE and origin_of(url) in site.scope.origins:
-            tally.outside_on_own_hosts += 1
+            counts.outside_on_own_hosts += 1
 
 
 def _chunks(ids: list[int]) -> Iterator[list[int]]:

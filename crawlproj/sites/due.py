@@ -1,4 +1,4 @@
-"""When a URL is due, and how it is asked for."""
+"""Rules for when a URL is due for a visit."""
 
 from typing import NamedTuple
 from zlib import crc32
@@ -20,6 +20,8 @@ _ROUNDING = 0.001
 
 
 class RevisitSignals(NamedTuple):
+    """What brings a page's visit forward or puts it off: its rate of change, and its sitemap entry."""
+
     change_rate: ChangeRate
     is_dated: bool
     """The sitemap gives the page a date."""
@@ -40,7 +42,7 @@ def due_at(last: LastVisit, max_age: float, *, wants_body: bool = True) -> float
 def site_due_at(
     last: LastVisit, signals: RevisitSignals, max_age: float | Schedule, *, wants_body: bool
 ) -> float:
-    """With a fixed `max_age`, a sitemap can only bring a visit forward."""
+    """When a site's URL is due. With a fixed `max_age`, a sitemap can only bring a visit forward."""
     heeds_sitemap = not isinstance(max_age, Schedule) or max_age.heeds_sitemap or not signals.is_dated
     if last.time is not None and heeds_sitemap and (signals.moved_at or 0) > last.time + _ROUNDING:
         # At once, but after the pages that have waited longer.

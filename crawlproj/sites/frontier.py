@@ -33,7 +33,7 @@ _HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
 
 
 class RunInfo(NamedTuple):
-    """What a worker needs to join a run."""
+    """What identifies a run, and what a further worker needs to join it."""
 
     run_id: int
     started_at: float
@@ -87,7 +87,7 @@ class _DueOrigin(NamedTuple):
 
 
 class Frontier:
-    """A URL is due if it was when the run began, so every run ends however short `max_age` is."""
+    """One worker's access to a run's due URLs. Only what was due when the run began counts, so it ends."""
 
     def __init__(self, db: Database, sites: Sites, run: RunInfo, worker_id: int) -> None:
         self._db = db
@@ -157,7 +157,7 @@ class Frontier:
         )
 
     def hold_host(self, host: str, now: float) -> int | None:
-        """A claim on no URL, for a sitemap under a `Crawl-delay`. None: it is not our turn."""
+        """Claims a host without a URL, for a sitemap under a `Crawl-delay`. None: it is not our turn."""
         if not self.is_our_turn(host, now):
             return None
         hold: int = self._db.value("SELECT coalesce(min(url_id), 0) - 1 FROM claims WHERE url_id < 0")
@@ -171,7 +171,7 @@ class Frontier:
         )
 
     def is_our_turn(self, host: str, now: float) -> bool:
-        """Under a `Crawl-delay`, all processes together hold one claim on a host, and none in a pause."""
+        """Whether a host with a `Crawl-delay` is free: no process has a claim on it, and it has no pause."""
         return not self._db.value(
             """SELECT EXISTS (SELECT 1 FROM claims WHERE host = :host)
             OR EXISTS (SELECT 1 FROM pauses WHERE host = :host AND ends_at > :now)""",
@@ -202,7 +202,7 @@ class Frontier:
         return None
 
     def _login_for(self, row: _DueRow, site: Site) -> str | None:
-        """Sites share the row, so one without the password must not fill it with a 401."""
+        """A URL's login, from any site that crawls it. They share the row, so none may fill it with a 401."""
         url = identity(row.url) or row.url
         query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
         others = (
@@ -215,7 +215,7 @@ class Frontier:
         )
 
     def _fair_share(self, origin: str, site: Site, limit: int) -> int:
-        """Where few URLs are due, a worker that took them all would leave the others idle."""
+        """How many URLs to claim. Where few are due, a worker that took them all would leave others idle."""
         workers = self._db.value(
             "SELECT count(*) FROM workers JOIN run_sites USING (run_id) WHERE site_id = :site",
             site=site.site_id,

@@ -1,4 +1,4 @@
-"""The link graph."""
+"""The SQL that stores the links between URLs, redirects included."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class PageLinks:
 
 
 def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
-    """Returns the ids of the pages."""
+    """Stores the pages' links in place of their old ones, and returns the pages' ids."""
     groups = [(page.source, kind, urls) for page in pages for kind, urls in page.targets.items() if urls]
     sources = [page.source for page in pages]
     add_urls(db, sources)

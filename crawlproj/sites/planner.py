@@ -37,6 +37,8 @@ class _Member(NamedTuple):
 
 
 class Planner:
+    """Decides which parts of the frontier must be worked out again, and has the `Classifier` do it."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self.sites = Sites(db)
@@ -112,7 +114,7 @@ class Planner:
             self._shift_due_times(site_id, "due_at < 0", FORCED_LEAD)
 
     def retry_refused(self, site_id: int) -> None:
-        """For when the site has a new password."""
+        """Makes the pages that answered 401 or 403 due, for a site that has a new password."""
         self._db.run(
             """UPDATE site_urls SET due_at = 0 WHERE site_id = :site AND due_at > 0
             AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
@@ -164,7 +166,7 @@ class Planner:
         return [(self.sites.get(*site), ids) for site, ids in members.items()]
 
     def _adopt_new_urls(self, site: Site) -> None:
-        """Other sites may have linked into this one. A list watches only what its lines lead to."""
+        """Takes in the URLs in scope that other sites have found. A watch list takes none."""
         since = self._db.value("SELECT adopted_to FROM sites WHERE site_id = :site", site=site.site_id)
         newest = self._db.value("SELECT max(url_id) FROM urls")
         if newest == since or site.is_list or site.options.max_depth == 0:
@@ -184,6 +186,6 @@ class Planner:
 
 
 def _ranges(site: Site) -> list[tuple[str, str]]:
-    """In sorted order, every URL of the scope lies within one of these."""
+    """Ranges of text, in sorted order, that hold every URL of the site's scope."""
     stems = (prefix.removesuffix("/") for prefix in site.scope.prefixes)
     return [(stem, stem + "\uffff") for stem in stems]

@@ -1,4 +1,4 @@
-"""Remembered sites: their options, start URLs and passwords."""
+"""Reads remembered sites from the store: their options, start URLs and passwords."""
 
 import json
 from collections.abc import Iterable
@@ -20,12 +20,16 @@ IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.u
 
 
 class SiteName(NamedTuple):
+    """A site's start URL, or its watch list's path."""
+
     name: str
     is_list: bool
     is_paused: bool
 
 
 class Move(NamedTuple):
+    """A start URL that redirects to another site."""
+
     start: str
     target: str
 
@@ -60,6 +64,8 @@ class _Redirect(NamedTuple):
 
 @dataclass(slots=True)
 class Site:
+    """A remembered site, with all that decides how it is crawled."""
+
     site_id: int
     name: str
     is_list: bool
@@ -96,7 +102,7 @@ class Site:
 
 
 class Sites:
-    """Keeps each site as it was read until a process revises it."""
+    """A cache of the store's sites. Each is read again once any process has revised it."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -117,10 +123,12 @@ class Sites:
         return self.get(site_id) if site_id else None
 
     def all(self) -> list[Site]:
-        return [self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites")]
+        return [
+            self.get(site_id) for site_id in self._db.column("SELECT site_id FROM sites ORDER BY site_id")
+        ]
 
     def revise(self, site_id: int, *, replan: bool = False) -> int:
-        """Returns the new revision."""
+        """Tells all processes to read a site again, and returns its new revision."""
         revision: int = self._db.value(
             """UPDATE sites SET revision = revision + 1, planned = planned AND NOT :replan
             WHERE site_id = :id RETURNING revision""",
@@ -236,7 +244,7 @@ def add_entries(db: Database, site_id: int, entries: Iterable[tuple[str, str]]) 
 
 
 def id_of(site: Site | None) -> int | None:
-    """Queries take None for all sites."""
+    """A site's id for a query, where None means all sites."""
     return site.site_id if site else None
 
 

@@ -35,7 +35,7 @@ _LEAST_PRECISION = 0.2
 
 
 class ChangeRate(NamedTuple):
-    """What a page's own visits have shown, the older ones counting less."""
+    """A page's rate of change, as its own visits have shown it. Older visits count less."""
 
     changes: float = 0.0
     days: float = 0.0
@@ -45,7 +45,7 @@ class ChangeRate(NamedTuple):
         return (_PRIOR_CHANGES + self.changes) / (_PRIOR_DAYS + self.days)
 
     def after_visit(self, days: float, *, changed: bool) -> "ChangeRate":
-        """A visit cannot tell one change from several, so it counts as many as are likely."""
+        """The rate after one more visit. A change that it finds may be several, and counts as such."""
         expected = max(self.rate * days, 1e-9)
         seen = expected / -math.expm1(-expected) if changed else 0.0
         kept = 0.5 ** (days / _HALF_LIFE)
@@ -64,7 +64,7 @@ class Trust(NamedTuple):
 
     @property
     def is_heeded(self) -> bool:
-        """A sitemap that moves its dates all the time tells nothing."""
+        """Whether the sitemap's dates are used at all. Dates that move all the time tell nothing."""
         return (1 + self.true_alarms) / (1 + self.alarms) >= _LEAST_PRECISION
 
     @property
@@ -73,7 +73,7 @@ class Trust(NamedTuple):
         return self.told / (1 + self.told + self.untold) if self.is_heeded else 0.0
 
     def after_visit(self, moves: int, *, changed: bool) -> "Trust":
-        """`moves`: how often the page's date has moved since the visit before."""
+        """The trust after a visit to a page whose date has moved `moves` times since the visit before."""
         kept, trust = 1 - 1 / _SITEMAP_MEMORY, self
         if moves:
             trust = trust._replace(
@@ -97,7 +97,7 @@ class Schedule:
     """It leaves room for the wait until the next run."""
 
     def interval(self, rate: float, *, is_dated: bool) -> float:
-        """`is_dated`: the sitemap gives the page a date, and so may announce its changes."""
+        """Days between visits. A page that `is_dated` in the sitemap may have its changes announced."""
         unannounced = rate * (1 - self.reliance) if is_dated else rate
         return min(max(self.scale / math.sqrt(unannounced), SHORTEST), self.longest)
 
@@ -130,6 +130,8 @@ class Outlook(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Learned:
+    """What a site has learned so far, as its row stores it."""
+
     schedule: Schedule = field(default_factory=Schedule)
     trust: Trust = field(default_factory=Trust)
     tuned_at: float = -1.0
@@ -155,7 +157,7 @@ class Learned:
     def tuned(
         self, pages: Iterable[tuple[ChangeRate, bool]], run_starts: Sequence[float], now: float
     ) -> "Learned":
-        """`pages`: some or all, each with whether it is dated. `run_starts`: the last few, in order."""
+        """Fits the schedule to a sample of pages, each with whether it is dated, and to past runs."""
         groups = Counter((_rounded(change_rate.rate), is_dated) for change_rate, is_dated in pages)
         if not groups:
             return self
@@ -200,13 +202,13 @@ def _outlook(schedule: Schedule, groups: Counter[tuple[float, bool]]) -> Outlook
 
 
 def _between_visits(interval: float, gap: float) -> list[float]:
-    """Visits happen at runs. Where those are far apart, jitter decides between one run and the next."""
+    """The likely days between visits, which happen only at runs. Jitter decides between two runs."""
     stretches = (1 - _JITTER, 1, 1 + 1.5 * _JITTER) if interval < 5 * gap else (1,)
     return [gap * max(1, round(interval * stretch / gap)) for stretch in stretches]
 
 
 def _run_gap(run_starts: Sequence[float]) -> float:
-    """Runs that follow each other within minutes are a restart, or several machines."""
+    """The usual days between runs. Runs within minutes of each other are a restart, or several machines."""
     gaps = [later - earlier for earlier, later in pairwise(run_starts)]
     return max(median([gap for gap in gaps if gap > 1 / 300] or [1.0]), SHORTEST)
 

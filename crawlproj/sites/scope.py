@@ -1,4 +1,4 @@
-"""What a site does with each URL that it comes across."""
+"""Rules for which URLs a site crawls, checks or leaves out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,13 +11,15 @@ MAX_REDIRECTS = 20
 
 
 class LinkKind(IntEnum):
+    """How one URL leads to another."""
+
     LINK = 1
     ASSET = 2
     REDIRECT = 3
 
 
 class Role(StrEnum):
-    """Where several links lead to one URL, the role that comes first here wins."""
+    """What a site does with a URL. Where several links lead to it, the role that comes first here wins."""
 
     CRAWL = "crawl"
     CHECK = "check"
@@ -34,7 +36,7 @@ _RANK = {role: rank for rank, role in enumerate(Role)}
 
 @dataclass(frozen=True, slots=True)
 class Classification:
-    """A URL's place in one site."""
+    """A URL's role and depth in one site."""
 
     role: Role
     depth: int
@@ -58,7 +60,7 @@ class Classification:
 
 
 class Scope:
-    """`entries` pairs each start URL with itself, and with every URL that it redirects to."""
+    """One site's scope. `entries` pairs each start URL with itself, and with its redirects' targets."""
 
     def __init__(self, options: SiteOptions, entries: Iterable[tuple[str, str]]) -> None:
         self._options = options
@@ -99,7 +101,7 @@ class Scope:
         return not self.prefixes.isdisjoint(folders_above(url))
 
     def classify_link(self, source: Classification, kind: LinkKind, url: str) -> Classification:
-        """The place that a link gives its target. `source.trusted` is the trust that it passes on."""
+        """The classification that a link gives its target. It passes `source.trusted` on."""
         is_redirect = kind is LinkKind.REDIRECT
         depth = source.depth if is_redirect else source.depth + 1
         hops = source.hops + 1 if is_redirect else 0
@@ -109,7 +111,7 @@ class Scope:
         return Classification(role, depth, hops, source.trusted)
 
     def classify_unlinked(self, url: str, *, trusted: bool) -> Classification:
-        """A known URL that no link of this site reaches counts as one link from the start."""
+        """The classification of a known URL that no link reaches. It counts as one link from the start."""
         trusted = trusted and self.names_host_of(url)
         return self.classify_link(Classification(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
 

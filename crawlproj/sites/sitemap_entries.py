@@ -1,4 +1,4 @@
-"""What each site's sitemaps said when they were last read whole."""
+"""The SQL for what each site's sitemaps listed when they were last read."""
 
 import json
 import time
@@ -32,7 +32,7 @@ class _Entry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class StoredSitemaps:
-    """One site's reading of its sitemaps in one run."""
+    """One site's sitemap files and entries in the store, as one run updates them."""
 
     db: Database
     planner: Planner
@@ -53,7 +53,7 @@ class StoredSitemaps:
         return KnownSitemap(validators, json.loads(children)) if validators else None
 
     def save(self, url: str, file: KnownSitemap, dates: dict[str, float | None] | None) -> None:
-        """Without `dates`, its content is as before."""
+        """Stores a file's validators and its entries' dates. Without `dates`, its content is as before."""
         sitemap_id = self._id_of(url)
         values = file.validators._asdict() | {"children": json.dumps(file.children)}
         assignments = ", ".join(f"{name} = :{name}" for name in values)
@@ -77,7 +77,7 @@ class StoredSitemaps:
         )
 
     def complete(self, urls: list[str]) -> None:
-        """These are all of the site's sitemaps, and each was read well: what they do not list has left."""
+        """Drops what these sitemaps do not list. Call it only if they are all, and each was read well."""
         dropped = self.db.column(
             f"SELECT sitemap_id FROM sitemaps WHERE site_id = :site AND url NOT IN {batch('urls', 'url')}",
             site=self.site_id,
@@ -137,7 +137,7 @@ class StoredSitemaps:
         return {entry.url_id for entry in entries}
 
     def _moved_at(self, entry: _Entry, date: float | None) -> float | None:
-        """A visit earlier in this run has seen the change, unless the date itself is later."""
+        """When a new date announced a change. A visit earlier in this run has seen it, unless it is later."""
         now = time.time()
         if date is None or not is_announcement(entry.lastmod, date, entry.visited_at, now):
             return None
@@ -145,14 +145,14 @@ class StoredSitemaps:
 
 
 def _takes_over(entry: _Entry, sitemap_id: int, date: float | None) -> bool:
-    """Where two files date one URL differently, the later date holds, or each reading would move it."""
+    """Whether a file's date replaces the stored one. Where two files differ, the later date holds."""
     if entry.sitemap_id == sitemap_id:
         return date != entry.lastmod
     return (entry.sitemap_id or 0) <= 0 or (date or 0) >= (entry.lastmod or 0)
 
 
 def _to_the_millisecond(date: float | None) -> float | None:
-    """SQLite gives fifteen digits back."""
+    """Rounds a date, as SQLite gives only fifteen digits back."""
     return None if date is None else round(date, 3)
 
 

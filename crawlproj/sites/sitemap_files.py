@@ -1,4 +1,4 @@
-"""Sitemaps, recognised by their content: XML, indexes, feeds and plain text, each perhaps in gzip."""
+"""Parses sitemaps, recognised by their content: XML, indexes, feeds and plain text, each also in gzip."""
 
 import gzip
 import zlib
@@ -27,7 +27,7 @@ _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published")
 
 
 class BadSitemapError(Exception):
-    """Nothing in it is to be believed."""
+    """A sitemap is damaged or too large, and nothing in it is used."""
 
 
 class NoSitemapError(BadSitemapError):
@@ -36,6 +36,8 @@ class NoSitemapError(BadSitemapError):
 
 @dataclass(slots=True)
 class Sitemap:
+    """The URLs that one file lists, with their dates."""
+
     is_index: bool = False
     is_plain_text: bool = False
     dates: dict[str, float | None] = field(default_factory=dict)
@@ -87,7 +89,7 @@ def _read_lines(chunks: Iterator[bytes]) -> Sitemap:
 
 
 class _XmlReader:
-    """Namespaces are often wrong or undeclared, so elements go by their names and their places."""
+    """Reads an XML sitemap or feed by its elements' names and depths, as namespaces are often wrong."""
 
     def __init__(self, url: str) -> None:
         self._url = url

@@ -1,4 +1,4 @@
-"""How each site stands."""
+"""The report on each site, for `scrapy status`, `scrapy sites` and the dashboard alike."""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -20,6 +20,8 @@ _IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
 
 
 class SiteStatus(NamedTuple):
+    """A site's counts of URLs and workers, and the times of its runs."""
+
     known: int
     due: int
     failing: int
@@ -89,6 +91,8 @@ def count_left(db: Database, site_id: int, run_started_at: float) -> int:
 
 
 class Health(StrEnum):
+    """A site's state in one word."""
+
     NEW = "new"
     """It was added, and has not been crawled yet."""
     PAUSED = "paused"
@@ -101,6 +105,8 @@ class Health(StrEnum):
 
 
 class PastRun(NamedTuple):
+    """What one run came to for one site."""
+
     started_at: float
     finished_at: float | None
     checked: int | None
@@ -109,6 +115,8 @@ class PastRun(NamedTuple):
 
 
 class SiteReport(NamedTuple):
+    """A site with its counts, its last run and its health."""
+
     site: Site
     status: SiteStatus
     last_run: PastRun | None
@@ -134,7 +142,7 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
 
 
 def health_of(run: PastRun | None) -> Health:
-    """Broken pages are findings, and no fault of the run."""
+    """The health that a run leaves. Broken pages are findings, and no fault of the run."""
     if run is None:
         return Health.NEW
     if run.finished_at is None:

@@ -37,6 +37,8 @@ _Row = tuple[int, list[str]]
 
 @dataclass(slots=True)
 class UrlList:
+    """The URLs of a list, and what was wrong with its other lines."""
+
     addresses: list[Address] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)
     """One for each line that was skipped for want of a URL."""

@@ -4,4 +4,6 @@ from crawlproj.feeds.watcher import PollingSpider
 
 
 class FeedsSpider(PollingSpider):
+    """The `feeds` spider. With `-a watch=1` it keeps running."""
+
     name = "feeds"

@@ -31,7 +31,7 @@ from crawlproj.store.visits import Skip, Visit
 
 
 class SiteSpider(Spider):
-    """It makes no request of its own: its items fill the store, and the scheduler hands it what is due."""
+    """The `site` spider. It makes no request of its own: its scheduler hands it the due URLs' responses."""
 
     name = "site"
 

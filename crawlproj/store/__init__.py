@@ -1,1 +1,1 @@
-"""All SQL, a file per subject. Nothing here knows Scrapy."""
+"""The store: its databases, migrations and writing thread, and the `urls` table with its copies."""

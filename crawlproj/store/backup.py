@@ -15,7 +15,7 @@ _BYTES_AT_ONCE = 16 * 1024 * 1024
 
 
 def copy_store(source: Database, destination: Database) -> dict[str, int]:
-    """All or nothing, within a snapshot of the source. Returns the number of rows in each table."""
+    """Copies every table or none, within a snapshot of the source. Returns the number of rows in each."""
     with destination.transaction():
         refuse_if_filled(destination, TABLES)
         counts = {

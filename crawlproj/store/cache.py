@@ -31,7 +31,7 @@ class StoreView:
 
 
 class Cache(StoreView):
-    """Each call commits, and URLs are stored as given."""
+    """The public class for the `urls` table. Each call commits, and URLs are stored as given."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(Sqlite(connection, "on this connection", is_shared=True))
@@ -62,7 +62,7 @@ class Cache(StoreView):
 
 
 def _last_value(value: object) -> str | None:
-    """Scrapy's headers hold a list of values under each name."""
+    """A header's value. Scrapy's headers hold a list of values under each name."""
     if isinstance(value, list):
         value = value[-1] if value else None
     return None if value is None else header_text(value)

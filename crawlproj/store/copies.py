@@ -1,4 +1,4 @@
-"""Each page's last good answer. Bodies are kept once per content, compressed."""
+"""The SQL for each page's copy, which is its last 2xx answer. Equal bodies are kept once, compressed."""
 
 import json
 from collections.abc import Sequence

@@ -64,7 +64,7 @@ def expand(sql: str, **macros: Callable[..., str]) -> str:
 
 
 def bound(parameters: dict[str, object]) -> dict[str, object]:
-    """A list travels as one JSON value."""
+    """The parameters as a driver takes them. A list travels as one JSON value."""
     return {
         name: orjson.dumps(value).decode() if isinstance(value, list) else value
         for name, value in parameters.items()
@@ -76,7 +76,7 @@ class _Cell(NamedTuple):
 
 
 class Database(ABC):
-    """Driver errors leave it as `StoreError`. `CROSS JOIN ... USING` is a join in the order written."""
+    """A connection to a store. It raises `StoreError`. `CROSS JOIN ... USING` joins in the order written."""
 
     is_shared: bool
     """Whether a program's own tables may lie beside the store's."""
@@ -101,11 +101,11 @@ class Database(ABC):
 
     @abstractmethod
     def run(self, sql: str, /, **parameters: object) -> int:
-        """Returns the number of rows changed."""
+        """Runs a statement, and returns the number of rows changed."""
 
     @abstractmethod
     def run_for_each(self, sql: str, rows: Sequence[dict[str, object]]) -> None:
-        """For rows that hold bytes, which JSON cannot carry."""
+        """Runs a statement once for each row. It is for rows with bytes, which a JSON batch cannot carry."""
 
     @abstractmethod
     def value(self, sql: str, /, **parameters: object) -> Any:
@@ -116,7 +116,7 @@ class Database(ABC):
 
     @abstractmethod
     def stream(self, row_type: type[Row], sql: str, /, **parameters: object) -> Iterator[Row]:
-        """For results without a bound on their length. Other queries may run meanwhile."""
+        """Yields the rows of a result of any length. Other queries may run meanwhile."""
 
     def row(self, row_type: type[Row], sql: str, /, **parameters: object) -> Row | None:
         return next(iter(self.rows(row_type, sql, **parameters)), None)
@@ -126,11 +126,11 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[None]:
-        """Writers take turns, so what one reads stays true until it ends, and ids appear in order."""
+        """A write transaction. Writers take turns, so what one reads stays true, and ids appear in order."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
-        """All reads inside see one state of the store, and hold up no writer."""
+        """A read transaction, which sees one state of the store and holds up no writer."""
 
     def retrying(self, work: Callable[[], Result]) -> Result:
         """Does a transaction again if a lost connection undid it."""
@@ -138,14 +138,14 @@ class Database(ABC):
 
     @abstractmethod
     def acquire(self, lock: str) -> None:
-        """The lock is free again the moment that this process dies."""
+        """Takes a named lock, which is free again the moment that this process dies."""
 
     @abstractmethod
     def release(self, lock: str) -> None: ...
 
     @abstractmethod
     def is_locked(self, lock: str) -> bool:
-        """By another process."""
+        """Whether another process holds the lock."""
 
     @contextmanager
     def exclusively(self, lock: str) -> Iterator[None]:
@@ -168,7 +168,7 @@ class Database(ABC):
 
     @abstractmethod
     def column_types(self, table: str) -> dict[str, str]:
-        """In lower case."""
+        """A table's columns and their types, in lower case."""
 
     @abstractmethod
     def last_id(self, table: str, column: str) -> int:

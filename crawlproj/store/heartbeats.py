@@ -1,4 +1,4 @@
-"""The processes that hold claims, and whether they still live."""
+"""Tells which processes that hold claims are still alive, in the `workers` table."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class _Seen(NamedTuple):
 
 
 class Heartbeat:
-    """Holds a lock for life, so the operating system or the server tells the others of its death at once."""
+    """This process's sign of life: a row that it refreshes, and a lock that is freed when it dies."""
 
     def __init__(self, db: Database, run_id: int | None, now: float) -> None:
         self._db = db
@@ -32,7 +32,7 @@ class Heartbeat:
 
     @property
     def is_waiting_for_others(self) -> bool:
-        """Workers without their lock, whose claims will be free in a moment unless they reconnect."""
+        """Whether some worker has lost its lock. Its claims are soon free, unless it reconnects."""
         return bool(self._unlocked_since)
 
     def beat(self, now: float) -> None:
@@ -65,7 +65,7 @@ class Heartbeat:
         return now - self._unlocked_since.setdefault(other, now) >= self._db.seconds_to_reconnect
 
     def _register_again(self, now: float) -> None:
-        """The others gave this worker up while it was suspended or cut off."""
+        """Adds this worker's row again, after the others gave it up while it was suspended or cut off."""
         self._db.release(_lock_of(self.worker_id))
         self._db.acquire(_lock_of(self.worker_id))
         self._db.run(

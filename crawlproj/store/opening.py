@@ -1,4 +1,4 @@
-"""Opens the store at a location: a file's path, or a `postgresql://` URL."""
+"""Finds and opens the store, whose location is a file's path or a `postgresql://` URL."""
 
 import os
 import re
@@ -22,7 +22,7 @@ LEAVE_STORE_ALONE = "CRAWL_LEAVE_STORE_ALONE"
 
 
 def open_store(location: str | Path) -> Database:
-    """To crawl with. It is created or upgraded, and anything that is no store is left as it was."""
+    """Opens a store to write to, and creates or migrates it. Anything that is no store is left as it was."""
     db = _connect(str(location), create=True, write=True)
     # Two processes must not both set up a new store.
     with db.exclusively("opening"):
@@ -50,7 +50,7 @@ def open_existing(location: str | Path, *, to_write: bool) -> Database:
 
 
 def open_to_look(location: str, *, to_write: bool = False) -> Database | None:
-    """A store of any age, or None if there is none."""
+    """Opens a store of any format version as it is, or returns None if there is none."""
     if not _is_url(location) and not os.path.lexists(absolute_path(location)):
         return None
     db = _connect(location, create=False, write=to_write)
@@ -93,7 +93,7 @@ def _connect_to_server(url: str) -> Database:
 
 
 def _is_url(location: str) -> bool:
-    """Also what was meant as one, which must not become a file that has a password in its name."""
+    """Whether a location is a URL, or was meant as one. That must not become a file named for a password."""
     return "://" in location or bool(re.match(r"postgres(ql)?:|(.*\s)?(password|dbname|host)=", location))
 
 
@@ -103,7 +103,7 @@ def store_location(settings: BaseSettings) -> str:
 
 
 def require_store(settings: BaseSettings, complaint: str) -> None:
-    """A command that has nothing to do must not leave an empty store behind."""
+    """Raises UsageError if there is no store, so that a command with nothing to do creates none."""
     location = store_location(settings)
     existing = open_to_look(location)
     if existing is None:

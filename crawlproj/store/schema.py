@@ -16,7 +16,7 @@ ID_COLUMNS: dict[str, str] = dict(re.findall(r"CREATE TABLE (\w+) \(\s*(\w+) .*A
 
 
 def version_of(db: Database) -> int:
-    """0 for an empty database or a plain `urls` table."""
+    """A store's format version, which is 0 for an empty database or a plain `urls` table."""
     tables = db.tables()
     if "crawlproj_version" in tables:
         version: int = db.value("SELECT version FROM crawlproj_version")
@@ -41,7 +41,7 @@ def migrate(db: Database) -> None:
 
 
 def _create(db: Database) -> None:
-    """A plain `urls` table is copied, not altered, so that every store has the very same schema."""
+    """Applies the first migration. A plain `urls` table is copied, so that all stores have one schema."""
     columns = ", ".join(PUBLIC_COLUMNS)
     has_plain_table = "urls" in db.tables()
     if has_plain_table:

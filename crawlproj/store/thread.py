@@ -17,6 +17,7 @@ from scrapy.exceptions import NotConfigured
 
 from crawlproj.common.text import printable
 from crawlproj.errors import CrawlError, StoreError, StoreLockedError, UsageError
+from crawlproj.extensions import Component
 from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error, interruption
 from crawlproj.store.database import Database
 from crawlproj.store.opening import LEAVE_STORE_ALONE, open_store, store_location
@@ -56,7 +57,7 @@ def commit(
         return [function() for function in functions]
 
 
-class StoreThread:
+class StoreThread(Component):
     """The Scrapy extension through which a crawl uses the store.
 
     Records and function calls queue up, and each batch of them is one transaction. Use `db` only in a
@@ -64,7 +65,7 @@ class StoreThread:
     """
 
     def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+        super().__init__(crawler)
         self._thread = ThreadPoolExecutor(1, "store")
         # Before the engine exists, a bad store can end the crawl with nothing to clean up.
         self.db = self._thread.submit(open_store, store_location(crawler.settings)).result()
@@ -87,16 +88,8 @@ class StoreThread:
             raise NotConfigured
         return cls(crawler)
 
-    @classmethod
-    def of(cls, crawler: Crawler) -> Self:
-        """For components that have no job without the store."""
-        store = crawler.get_extension(cls)
-        if store is None:
-            raise NotConfigured
-        return store
-
     def stay_open(self) -> None:
-        """The caller has more to write once the spider has closed, and will call `close`."""
+        """Keeps the store open after the spider has closed. The caller must call `close`."""
         self._crawler.signals.disconnect(self.close, signals.spider_closed)
         self.db.is_patient = lambda: self._crawler.crawling or self._has_finished
 
@@ -121,7 +114,7 @@ class StoreThread:
             await self.flush()
 
     async def flush(self) -> None:
-        """A failure is the verdict's to report."""
+        """Waits until all records so far are committed. A failure is left to `ExitStatus` to report."""
         with suppress(CrawlError):
             await self.transact(lambda: None)
 

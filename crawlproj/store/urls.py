@@ -1,4 +1,4 @@
-"""The `urls` table."""
+"""The SQL for the `urls` table, which has a row for each known URL with its last visit."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -20,6 +20,8 @@ IS_LIVE = f"""{DEFINITE_STATUS} BETWEEN 200 AND 299 AND NOT urls.by_spider
 
 
 class KnownUrl(NamedTuple):
+    """The public columns of a row in `urls`."""
+
     url_id: int
     url: str
     ctime: str
@@ -54,7 +56,7 @@ def look_up(db: Database, url: str) -> KnownUrl | None:
 
 
 def add_urls(db: Database, urls: Iterable[str], *, planned: bool = False, embedded: bool = False) -> None:
-    """Add the unknown ones. Unless the caller has `planned` for them, every site is offered them."""
+    """Adds the unknown URLs. Unless the caller has `planned` for them, every site is offered them."""
     if distinct := list(dict.fromkeys(urls)):
         db.run(
             f"""INSERT INTO urls (url, embedded, planned)

@@ -1,4 +1,4 @@
-"""What a crawl hands to the store."""
+"""Visits and skipped URLs, as a crawl hands them to the store."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -23,7 +23,7 @@ class Copy:
 
     @cached_property
     def digest(self) -> str | None:
-        """A body that is too large to download is known by its validators and its length."""
+        """The hash of the body, or of its validators and length if it was too large to download."""
         if self.body is not None:
             return sha256(self.body).hexdigest()
         marks = sorted(header for header in self.headers if header[0].lower() in _MARKS_OF_A_BODY)
@@ -32,6 +32,8 @@ class Copy:
 
 @dataclass(frozen=True, slots=True)
 class Visit:
+    """One request for a URL, with its answer or its error."""
+
     url: str
     time: float
     status_code: int | None = None
@@ -56,6 +58,8 @@ class Visit:
 
 
 class Block(StrEnum):
+    """Why a due URL was not asked for."""
+
     ROBOTS = "robots"
     ROBOTS_FAILING = "robots_failing"
     PRIVATE = "private"
@@ -80,6 +84,8 @@ class Skip:
 
 @dataclass(frozen=True, slots=True)
 class LastVisit:
+    """When a URL was last visited, and how that went."""
+
     time: float | None
     outcome: Outcome | None = None
     failures: int = 0

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawlproj.feeds.matching import Traits, backlog, oldest_first, place_of, recognise
+from crawlproj.feeds.matching import Traits, backlog, link_key_of, oldest_first, recognise
 
 
 def entries(text):
@@ -63,7 +63,7 @@ def test_each_entry_is_new_once_whatever_its_ids(seed):
                 known[found[index]] = entry
             else:
                 known.append(entry)
-                told.append(entry.place)
+                told.append(entry.link_key)
     assert len(told) == len(set(told))
     assert {f"/{n}" for n in range(3, 25)} <= set(told)
 
@@ -77,7 +77,7 @@ def test_order_and_archives():
     assert backlog(listed, [0, 29], 26) == set()
     assert backlog(entries("a " * 20), [0, *range(5, 20)], None) == set(range(5, 20))
     assert (
-        place_of("https://www.a.test/x/?utm_source=y#v2")
-        == place_of("http://a.test/x#v2")
-        != place_of("http://a.test/x")
+        link_key_of("https://www.a.test/x/?utm_source=y#v2")
+        == link_key_of("http://a.test/x#v2")
+        != link_key_of("http://a.test/x")
     )

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from crawlproj.feeds.parser import NoFeedError, read_feed
-from crawlproj.notify.targets import masked
+from crawlproj.notify.subscribers import masked
 
 URL = "http://site.test/news/feed"
 ATOM = """<?xml version="1.0" encoding="{}"?><feed xmlns="http://www.w3.org/2005/Atom"><title>Café</title>

@@ -1,4 +1,4 @@
-from crawlproj.fetching.outages import OutageDetector
+from crawlproj.fetching.pacing import OutageDetector
 
 
 def after_failures(urls, seconds=0):

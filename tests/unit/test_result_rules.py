@@ -2,29 +2,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlproj.addon.replay_rules import variant_of
-from crawlproj.addon.result_rules import PageCoverage, Shape
+from crawlproj.addon.result_rules import PageCoverage, ResultIdentity
 
 seeded = settings(derandomize=True, max_examples=60, database=None, deadline=None)
 values = st.none() | st.booleans() | st.integers(0, 2) | st.sets(st.sampled_from("xyz"))
 results = st.dictionaries(st.sampled_from(["id", "seen", "price", "tags"]), values)
-SHAPE = Shape(("id",), ("seen",))
+SHAPE = ResultIdentity(("id",), ("seen",))
 
 
 @seeded
 @given(results, results)
 def test_digests_differ_exactly_when_some_field_does(old, new):
-    assert (SHAPE.marks_of(old).digest != SHAPE.marks_of(new).digest) == bool(SHAPE.differences(old, new))
+    assert (SHAPE.hashes_of(old).digest != SHAPE.hashes_of(new).digest) == bool(SHAPE.differences(old, new))
 
 
 @seeded
 @given(results)
 def test_neither_order_nor_ignored_fields_count(result):
-    assert SHAPE.marks_of(dict(reversed(result.items())) | {"seen": "now"}) == SHAPE.marks_of(result)
+    assert SHAPE.hashes_of(dict(reversed(result.items())) | {"seen": "now"}) == SHAPE.hashes_of(result)
 
 
 def test_items_without_the_key_are_told_apart_by_content():
-    assert SHAPE.marks_of({"id": 0, "a": 1}).identity == SHAPE.marks_of({"id": 0, "a": 2}).identity
-    assert SHAPE.marks_of({"id": None, "a": 1}).identity != SHAPE.marks_of({"a": 2}).identity
+    assert SHAPE.hashes_of({"id": 0, "a": 1}).identity == SHAPE.hashes_of({"id": 0, "a": 2}).identity
+    assert SHAPE.hashes_of({"id": None, "a": 1}).identity != SHAPE.hashes_of({"a": 2}).identity
 
 
 @seeded

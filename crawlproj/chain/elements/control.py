@@ -1,4 +1,4 @@
-"""Elements that decide how often, and how many at once."""
+"""The elements `Retry` and `Dispatcher`, which decide how often a chain runs, and how many at once."""
 
 import asyncio
 import random
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from crawlproj.chain.calling import Outputs, call
 from crawlproj.chain.element import Element, OptionError, Wrapper
-from crawlproj.chain.values import Failure, Trial, Value
+from crawlproj.chain.values import Attempts, Failure, Value
 from crawlproj.fetching.pacing import retry_delay
 
 _MOST_WORKERS = 1000
@@ -23,19 +23,19 @@ class Retry(Wrapper):
         self._times = times
 
     async def process(self, value: Value) -> Outputs:
-        trial = Trial(value.trial)
+        attempts = Attempts(value.attempts)
         for attempt in range(self._times + 1):
             if attempt:
                 await asyncio.sleep(self.delay(attempt))
-                trial.begin_again()
+                attempts.begin_again()
             has_failed = False
-            async with aclosing(call(self.inner, replace(value, trial=trial))) as outputs:
+            async with aclosing(call(self.inner, replace(value, attempts=attempts))) as outputs:
                 async for output in outputs:
                     if isinstance(output, Failure):
                         has_failed = True
                         if attempt == self._times:
                             yield output
-                    elif not trial.repeats(hash((output.port, output.value.fingerprint))):
+                    elif not attempts.repeats(hash((output.port, output.value.fingerprint))):
                         yield output
             if not has_failed:
                 return
@@ -55,9 +55,9 @@ class Dispatcher(Wrapper):
 
     def open(self) -> None:
         # Inside another dispatcher, it is handed inputs by each of that one's workers.
-        self._places = asyncio.Semaphore(self.workers)
+        self._slots = asyncio.Semaphore(self.workers)
 
     async def process(self, value: Value) -> Outputs:
-        async with self._places, aclosing(call(self.inner, value)) as outputs:
+        async with self._slots, aclosing(call(self.inner, value)) as outputs:
             async for output in outputs:
                 yield output

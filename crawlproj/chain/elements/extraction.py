@@ -1,4 +1,4 @@
-"""Elements that look into a value."""
+"""The elements that extract from a value or test it, by regular expression, CSS or XPath."""
 
 import re
 from collections.abc import Iterator
@@ -88,13 +88,13 @@ def _checked_css(option: str, css: str) -> str:
 
 
 def _first_text(part: Selector, css: str) -> str | None:
-    """The space between two tags is a match of `::text` too, but never the one that is meant."""
+    """The first match's text that is not blank. The space between two tags matches `::text` too."""
     matches = part.css(css)
     return next(filter(None, map(text_of, matches)), "") if matches else None
 
 
 def compile_pattern(text: str) -> re.Pattern[str]:
-    """Raises ValueError."""
+    """A regular expression that is not empty. Raises ValueError."""
     if not text:
         raise ValueError("it is empty")
     return regular_expression(text)

@@ -1,4 +1,4 @@
-"""The element that asks the engine for pages."""
+"""The element `GetPage`, which asks the engine for pages."""
 
 import re
 from collections.abc import AsyncIterator
@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from scrapy.http import Response, XmlResponse
 
 from crawlproj.chain.element import Element, reading_option
-from crawlproj.chain.values import InputError, Source, Trial, Value
+from crawlproj.chain.values import Attempts, InputError, Source, Value
 from crawlproj.common.http import header_value
 from crawlproj.common.text import decode, without_password
 from crawlproj.common.times import parse_duration
@@ -45,8 +45,8 @@ class GetPage(Element):
 
     async def process(self, value: Value) -> AsyncIterator[Value]:
         address = self._start if value.is_beginning and self._start else _address_in(value)
-        max_age = 0 if value.trial and value.trial.must_redo(self._key(address.url)) else self._max_age
-        if not self._claim(address.url, value.trial):
+        max_age = 0 if value.attempts and value.attempts.must_redo(self._key(address.url)) else self._max_age
+        if not self._claim(address.url, value.attempts):
             return
         logins = value.source.logins if value.source else {}
         if address.login:
@@ -54,19 +54,19 @@ class GetPage(Element):
         access = Access(logins.get(origin_of(address.url)), value.source is None or value.source.is_private)
         page = _page_of(await self._fetch(address.url, access, max_age), logins)
         assert page.url
-        if page.url == address.url or self._claim(page.url, value.trial):
+        if page.url == address.url or self._claim(page.url, value.attempts):
             yield page
 
     def _key(self, url: str) -> int:
         return hash((id(self), url))
 
-    def _claim(self, url: str, trial: Trial | None) -> bool:
+    def _claim(self, url: str, attempts: Attempts | None) -> bool:
         key = self._key(url)
-        if key in self._claimed and not (trial and trial.must_redo(key)):
+        if key in self._claimed and not (attempts and attempts.must_redo(key)):
             return False
         self._claimed.add(key)
-        if trial:
-            trial.claim(key)
+        if attempts:
+            attempts.claim(key)
         return True
 
     async def _fetch(self, url: str, access: Access, max_age: float) -> Response:

@@ -1,4 +1,4 @@
-"""Elements that keep what reaches them."""
+"""The elements that end a chain by printing or storing its values."""
 
 import json
 import logging

@@ -1,18 +1,23 @@
-"""The change log, one change's diff, and the Atom feed."""
+"""The change log, its Atom feed, and one change's diff as rows of two cells."""
+
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+from typing import NamedTuple
 
 from starlette.responses import Response
 
-from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.diffs import Diff, MarkedLine, diff_of_change, marked_words
 from crawlproj.changes.digests import short_diff
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import Change
 from crawlproj.dashboard.context import ROWS, RequestContext, found
 from crawlproj.dashboard.queries import change_with_seq, latest_changes, page_at
-from crawlproj.dashboard.side_by_side import side_by_side
 
 # A feed reader asks often, and must not make the server compare megabytes each time.
 _LARGEST_DIFFED = 100_000
 _MOST_DIFFED = 20
+
+_MOST_ROWS = 1000
 
 
 def listing(context: RequestContext) -> Response:
@@ -48,3 +53,39 @@ def _filtered(context: RequestContext, limit: int) -> list[Change]:
 def _is_small(context: RequestContext, url: str) -> bool:
     page = page_at(context.db, url)
     return bool(page and (page.size or 0) <= _LARGEST_DIFFED)
+
+
+class Row(NamedTuple):
+    """One row of a side-by-side diff."""
+
+    kind: str
+    """gap, kept or edited."""
+    old: MarkedLine | None = None
+    new: MarkedLine | None = None
+
+
+class Table(NamedTuple):
+    """A side-by-side diff, which may be cut short."""
+
+    rows: list[Row]
+    is_cut: bool
+    remark: str | None
+
+
+def side_by_side(diff: Diff | None) -> Table | None:
+    if diff is None:
+        return None
+    rows = list(islice(_rows(diff), _MOST_ROWS + 1))
+    return Table(rows[:_MOST_ROWS], len(rows) > _MOST_ROWS, diff.remark)
+
+
+def _rows(diff: Diff) -> Iterator[Row]:
+    for number, hunk in enumerate(diff.hunks):
+        if number:
+            yield Row("gap")
+        for passage in hunk.passages:
+            yield from (Row("kept", [(line, False)], [(line, False)]) for line in passage.kept)
+            shown = passage._replace(
+                removed=passage.removed[: _MOST_ROWS + 1], added=passage.added[: _MOST_ROWS + 1]
+            )
+            yield from (Row("edited", *pair) for pair in zip_longest(*marked_words(shown)))

@@ -1,4 +1,4 @@
-"""The feeds, those in trouble first."""
+"""The view that lists the feeds, those in trouble first."""
 
 from starlette.responses import Response
 

@@ -13,6 +13,8 @@ _MOST_REFERRERS = 5
 
 
 class Which(StrEnum):
+    """The lists of links that can be shown."""
+
     BROKEN = "broken"
     UNVERIFIED = "unverified"
     REDIRECTS = "redirects"

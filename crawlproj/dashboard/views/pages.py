@@ -8,7 +8,7 @@ from crawlproj.common.text import decode
 from crawlproj.content.extraction import is_readable
 from crawlproj.dashboard.context import ROWS, RequestContext, found
 from crawlproj.dashboard.queries import PageRow, PageState, find_pages, latest_changes, page_with_id
-from crawlproj.dashboard.side_by_side import side_by_side
+from crawlproj.dashboard.views.changes import side_by_side
 from crawlproj.links.queries import referrers
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import id_of
@@ -50,7 +50,7 @@ def one_page(context: RequestContext) -> Response:
 
 
 def source(context: RequestContext) -> Response:
-    """As plain text or a download, so that nothing in it runs."""
+    """A version's body, as plain text or a download, so that nothing in it runs."""
     version = found(_chosen(context, "version", versions_of(context.db, _page(context).url), -1))
     body = found(context.reader.body(version.snapshot))
     if is_readable(version.content_type, body):

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from starlette.responses import Response, StreamingResponse
 
-from crawlproj.addon.result_reports import flat_fields, in_short, result_rows, result_table
+from crawlproj.addon.result_reports import flat_fields, result_rows, result_table, summary_of
 from crawlproj.addon.result_tables import count_results, current_results
 from crawlproj.changes.log import SPIDER_PREFIX, project_names
 from crawlproj.common.file_names import safe_name
@@ -34,7 +34,7 @@ def listing(context: RequestContext) -> Response:
         total=total,
         columns=list(dict.fromkeys(name for _, fields in rows for name in fields))[:_MOST_COLUMNS],
         rows=rows,
-        changes=[(change, in_short(change)) for change in changes],
+        changes=[(change, summary_of(change)) for change in changes],
         more=context.link_with(skip=skip + ROWS) if skip + ROWS < total else None,
     )
 

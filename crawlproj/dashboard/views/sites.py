@@ -25,7 +25,7 @@ def overview(context: RequestContext) -> Response:
 
 
 def live(context: RequestContext) -> Response:
-    """The parts of the cards that move."""
+    """The parts of the site cards that change during a crawl."""
     return context.render("live.html", reports=_reports(context))
 
 
@@ -49,7 +49,7 @@ def _reports(context: RequestContext) -> list[SiteReport]:
 
 
 def _recent_changes(context: RequestContext) -> list[Change]:
-    """Once for all sites that heard of each. A first crawl's new pages do not push the last edits out."""
+    """The latest changes, each once for all sites. A first crawl's new pages do not push edits out."""
     latest = latest_changes(context.db, ROWS) + latest_changes(context.db, ROWS, kind=Kind.CHANGED)
     distinct = {(change.time, change.url, change.kind): change for change in latest}.values()
     chosen = sorted(distinct, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]

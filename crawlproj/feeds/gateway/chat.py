@@ -1,4 +1,4 @@
-"""Commands by message. They call what the command line calls."""
+"""The gateway's chat commands. They call what the command line calls."""
 
 import asyncio
 from collections import defaultdict
@@ -37,7 +37,7 @@ _ADMIN_HELP = [
 ]
 
 
-class _Order(NamedTuple):
+class _Command(NamedTuple):
     user: JID
     addressee: str
     """A feed's name; empty for the gateway itself."""
@@ -46,13 +46,15 @@ class _Order(NamedTuple):
 
 
 class Chat:
+    """Runs the command in each incoming message, and replies."""
+
     def __init__(self, connection: Connection, contacts: Contacts, crawler: Crawler) -> None:
         self._connection = connection
         self._options = connection.options
         self._contacts = contacts
         self._crawler = crawler
         self._store = StoreThread.of(crawler)
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._commands = {"help": self._help, "list": self._list, "search": self._list, "stop": self._stop}
         self._admin_commands = {
             "+": self._add,
@@ -69,9 +71,9 @@ class Chat:
             return
         command, rest = ("+", text[1:].strip()) if text.startswith("+") else _first_word(text)
         # A user's commands run in the order they were given, though `+` waits for the web.
-        async with self._turns[user.bare]:
+        async with self._locks[user.bare]:
             try:
-                lines = await self._run(command.lower(), _Order(user, message["to"].user, rest))
+                lines = await self._run(command.lower(), _Command(user, message["to"].user, rest))
             except UsageError as refusal:
                 lines = [f"Error: {refusal}"]
         lines = [one_line(line, _LONGEST_LINE) for line in lines]
@@ -79,63 +81,63 @@ class Chat:
             body = "\n".join(lines[start : start + _LINES_IN_A_MESSAGE])
             self._connection.send_message(user, body, mtype="chat", mfrom=message["to"].bare)
 
-    async def _run(self, command: str, order: _Order) -> list[str]:
+    async def _run(self, command: str, given: _Command) -> list[str]:
         if command in self._commands:
-            return await self._commands[command](order)
+            return await self._commands[command](given)
         if command not in self._admin_commands:
             raise UsageError("that is no command; say help")
-        if not self._options.is_admin(order.user):
+        if not self._options.is_admin(given.user):
             raise UsageError("only admins may do that; say help")
-        return [await self._admin_commands[command](order)]
+        return [await self._admin_commands[command](given)]
 
-    async def _help(self, order: _Order) -> list[str]:
-        return _HELP + _ADMIN_HELP if self._options.is_admin(order.user) else _HELP
+    async def _help(self, given: _Command) -> list[str]:
+        return _HELP + _ADMIN_HELP if self._options.is_admin(given.user) else _HELP
 
-    async def _list(self, order: _Order) -> list[str]:
-        reports = await find_reports(self._store, order.text)
-        lines = [self._summary(report, order.user) for report in reports[:_MOST_LISTED]]
+    async def _list(self, given: _Command) -> list[str]:
+        reports = await find_reports(self._store, given.text)
+        lines = [self._summary(report, given.user) for report in reports[:_MOST_LISTED]]
         if left_out := len(reports) - len(lines):
             lines.append(f"And {left_out:,} more: say list WORDS.")
         return lines or ["No feed was found."]
 
-    async def _stop(self, order: _Order) -> list[str]:
-        if not order.addressee:
+    async def _stop(self, given: _Command) -> list[str]:
+        if not given.addressee:
             raise UsageError("say stop to the feed's own contact")
-        await self._contacts.unsubscribe(order.addressee, order.user)
+        await self._contacts.unsubscribe(given.addressee, given.user)
         return ["Unsubscribed."]
 
-    async def _add(self, order: _Order) -> str:
-        url, rest = _first_word(order.text)
+    async def _add(self, given: _Command) -> str:
+        url, rest = _first_word(given.text)
         if not url:
             raise UsageError("write it as + URL MINUTES Title")
         feed, done = await add_feed(self._crawler, read_address(url), _interval_and_title(rest))
         return f"{done} Its contact is {self._options.contact(feed.name)}"
 
-    async def _edit(self, order: _Order) -> str:
-        feed, rest = _first_word(order.text)
+    async def _edit(self, given: _Command) -> str:
+        feed, rest = _first_word(given.text)
         if not rest:
             raise UsageError("write it as edit FEED MINUTES [Title], or edit FEED title|description TEXT")
         return await self._store.transact_or_refuse(
             managing.edit, self._store.db, self._meant(feed), _edits(rest)
         )
 
-    async def _refresh(self, order: _Order) -> str:
-        feed = self._meant(order.text) or order.addressee or None
+    async def _refresh(self, given: _Command) -> str:
+        feed = self._meant(given.text) or given.addressee or None
         return await self._store.transact_or_refuse(managing.refresh, self._store.db, feed)
 
-    async def _purge(self, order: _Order) -> str:
-        typed, has_since, when = f" {order.text} ".replace(" --since ", " since ").partition(" since ")
-        feed = self._meant(typed.strip()) or order.addressee or None
+    async def _purge(self, given: _Command) -> str:
+        typed, has_since, when = f" {given.text} ".replace(" --since ", " since ").partition(" since ")
+        feed = self._meant(typed.strip()) or given.addressee or None
         since = read_moment(when) if has_since else None
         return await self._store.transact_or_refuse(managing.purge, self._store.db, feed, since)
 
-    async def _remove(self, order: _Order) -> str:
-        if not order.text:
+    async def _remove(self, given: _Command) -> str:
+        if not given.text:
             raise UsageError("write it as remove FEED")
-        return await self._store.transact_or_refuse(managing.remove, self._store.db, self._meant(order.text))
+        return await self._store.transact_or_refuse(managing.remove, self._store.db, self._meant(given.text))
 
     def _meant(self, typed: str) -> str:
-        """A contact stands for its feed."""
+        """The feed's name in what was typed, which may be its contact's address."""
         return typed.removesuffix(f"@{self._options.domain}")
 
     def _summary(self, report: FeedReport, reader: JID) -> str:

@@ -1,4 +1,4 @@
-"""The connection to the XMPP server: it is kept up, and tells whether a stanza arrived."""
+"""The connection to the XMPP server, and the channel that delivers feed entries through it."""
 
 import asyncio
 import logging
@@ -16,7 +16,9 @@ from crawlproj.errors import UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.feeds.gateway.options import Options
 from crawlproj.fetching.pacing import growing_delay
-from crawlproj.notify.sender import UnreachableError
+from crawlproj.notify import outbox
+from crawlproj.notify.sender import DeliveryError, UnreachableError
+from crawlproj.notify.subscribers import GATEWAY_PREFIX
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +33,13 @@ _REFUSALS = {
     "invalid-namespace": "takes no components on this port",
 }
 
+_LONGEST_LINE = 8192
+_FAULTS_OF_THE_MESSAGE = ("bad-request", "not-acceptable", "policy-violation")
+
 
 class Connection(ComponentXMPP):
+    """An XMPP component (XEP-0114) that reconnects by itself, and confirms each message with a ping."""
+
     def __init__(self, options: Options) -> None:
         _silence_slixmpp()
         super().__init__(options.domain, options.secret, options.host, options.port)  # type: ignore[no-untyped-call]
@@ -60,7 +67,7 @@ class Connection(ComponentXMPP):
         self.add_event_handler("session_start", lambda _: listener())
 
     async def keep_up(self) -> NoReturn:
-        """Raises UsageError if the server refuses the gateway from the start."""
+        """Connects, and reconnects for ever. Raises UsageError if the server refuses the first time."""
         failures, last_cause = 0, None
         while True:
             was_joined, cause = await self._run_session()
@@ -72,7 +79,7 @@ class Connection(ComponentXMPP):
             await asyncio.sleep(growing_delay(failures, first=0.5, longest=_LONGEST_BACKOFF_SECONDS))
 
     async def deliver(self, message: Message) -> str | None:
-        """The condition that it bounced with, if it did. Raises UnreachableError.
+        """Sends a message, and returns the condition that it bounced with, if any. Raises UnreachableError.
 
         Servers keep stanzas in order, so a bounce comes before the answer to a ping that follows.
         """
@@ -84,12 +91,12 @@ class Connection(ComponentXMPP):
         return None if is_answer else condition
 
     def send(self, data: StanzaBase | str, use_filters: bool = True) -> None:
-        """slixmpp would keep it for the next session, where the outbox sends it as well."""
+        """Sends a stanza if connected. slixmpp would keep it for later, when the outbox sends it as well."""
         if self.is_joined or isinstance(data, Handshake):
             super().send(data, use_filters)
 
     def reschedule_connection_attempt(self) -> None:
-        """`keep_up` does that, for lost connections too."""
+        """Does nothing, as `keep_up` reconnects."""
 
     async def hang_up(self) -> None:
         self.cancel_connection_attempt()
@@ -98,7 +105,7 @@ class Connection(ComponentXMPP):
             self._run_out_filters.cancel()
 
     async def _run_session(self) -> tuple[bool, str]:
-        """Whether it began, and why it ended."""
+        """Runs one connection. Returns whether its session began, and why it ended."""
         self._ending = self.loop.create_future()
         self.connect()
         joining = asyncio.create_task(self._joined.wait())
@@ -121,7 +128,7 @@ class Connection(ComponentXMPP):
                 await self._round_trip(self.options.domain, self.new_id())
 
     async def _round_trip(self, domain: str, stanza_id: str) -> StanzaBase:
-        """The first result or error that bears this id."""
+        """Pings a domain, and returns the first result or error that bears this id."""
         if not self.is_joined:
             raise UnreachableError("the XMPP server is away")
         ping = self.make_iq(stanza_id, self.boundjid, JID(domain), "get")
@@ -136,7 +143,7 @@ class Connection(ComponentXMPP):
         return stanza
 
     def _take_answer(self, stanza: StanzaBase) -> StanzaBase | None:
-        """No handler sees a result or an error, so none can answer one."""
+        """Takes results and errors out of the stream, so that no handler can answer one."""
         if stanza.xml.get("type") not in ("result", "error"):
             return stanza
         if (answer := self._awaited.get(stanza["id"])) and not answer.done():
@@ -168,7 +175,7 @@ class Connection(ComponentXMPP):
 
 
 def _condition_of(answer: StanzaBase) -> str | None:
-    """slixmpp looks for it in the clients' namespace, unless that is changed for the whole process."""
+    """An error stanza's condition. slixmpp would look for it in the clients' namespace."""
     if answer["type"] != "error":
         return None
     condition = answer.xml.find("{*}error/{urn:ietf:params:xml:ns:xmpp-stanzas}*")
@@ -176,8 +183,42 @@ def _condition_of(answer: StanzaBase) -> str | None:
 
 
 def _silence_slixmpp() -> None:
-    """It logs the handshake, and stanzas that may hold a feed's password."""
+    """Turns off slixmpp's log, which holds the handshake, and stanzas with feeds' passwords."""
     library = logging.getLogger("slixmpp")
     library.setLevel(logging.CRITICAL)
     library.addHandler(logging.NullHandler())
     library.propagate = False
+
+
+def target_of(user: JID) -> str:
+    return GATEWAY_PREFIX + user.bare
+
+
+def user_of(target: str) -> JID:
+    return JID(target.removeprefix(GATEWAY_PREFIX))
+
+
+class JabberChannel:
+    """The channel through which the gateway's users get their messages."""
+
+    is_gateway = True
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def send(self, message: outbox.Message) -> None:
+        connection, user = self._connection, user_of(message.target)
+        if not connection.options.serves(user):
+            raise UnreachableError("--allow does not name this user")
+        # Of type `chat`, as servers drop a `headline` to somebody who is offline without a word.
+        contact = connection.options.contact(message.feed_name or "")
+        if bounce := await connection.deliver(
+            connection.make_message(user, _body(message), mtype="chat", mfrom=contact)
+        ):
+            error = DeliveryError if bounce in _FAULTS_OF_THE_MESSAGE else UnreachableError
+            raise error(f"its server answers {bounce}")
+
+
+def _body(message: outbox.Message) -> str:
+    lines = (one_line(text or "", _LONGEST_LINE) for text in (message.title, message.link, message.text))
+    return "\n".join(filter(None, lines)) or "(an empty entry)"

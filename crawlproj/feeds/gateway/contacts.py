@@ -7,8 +7,7 @@ from typing import NoReturn
 from slixmpp import JID, Presence
 from slixmpp.types import PresenceTypes
 
-from crawlproj.feeds.gateway.channel import target_of, user_of
-from crawlproj.feeds.gateway.connection import Connection
+from crawlproj.feeds.gateway.connection import Connection, target_of, user_of
 from crawlproj.feeds.gateway.feed_status import (
     GATEWAY_PRESENCE,
     FeedPresence,
@@ -18,13 +17,15 @@ from crawlproj.feeds.gateway.feed_status import (
 )
 from crawlproj.feeds.status import FeedReport
 from crawlproj.notify import subscribers
-from crawlproj.notify.targets import GATEWAY_PREFIX
+from crawlproj.notify.subscribers import GATEWAY_PREFIX
 from crawlproj.store.thread import StoreThread
 
-_REVIEW_SECONDS = 1
+_UPDATE_SECONDS = 1
 
 
 class Contacts:
+    """Answers subscription requests, and sends each feed's presence to its subscribers."""
+
     def __init__(self, connection: Connection, store: StoreThread, on_arrival: Callable[[str], None]) -> None:
         """`on_arrival` is given the target of a user who has come online."""
         self._connection = connection
@@ -34,16 +35,16 @@ class Contacts:
         self._shown: dict[tuple[str, str], FeedPresence | None] = {}
         """By feed name and bare JID. None: that user's client may show anything."""
         # Or an older reading of the store could overtake a newer one, and `unsubscribe` a `subscribe`.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         connection.on_joining(self._start_afresh)
 
     async def follow_the_store(self) -> NoReturn:
-        """Other processes and the passing of time change a status too."""
+        """Keeps presences up to date, as other processes and the passing of time change a status too."""
         while True:
             if self._connection.is_joined:
-                async with self._turn:
-                    self._review(await find_reports(self._store))
-            await asyncio.sleep(_REVIEW_SECONDS)
+                async with self._lock:
+                    self._update_presences(await find_reports(self._store))
+            await asyncio.sleep(_UPDATE_SECONDS)
 
     async def answer(self, presence: Presence) -> None:
         name, user, kind = presence["to"].user, presence["from"], presence.xml.get("type")
@@ -60,23 +61,23 @@ class Contacts:
 
     async def unsubscribe(self, name: str, user: JID) -> None:
         store = self._store
-        async with self._turn:
+        async with self._lock:
             report = await report_named(store, name)
             if report and _is_subscriber(user, report):
                 await store.transact(subscribers.unsubscribe, store.db, report.feed.feed_id, target_of(user))
-            self._part(name, user.bare)
+            self._end_subscription(name, user.bare)
 
     def go_offline(self) -> None:
         for name, user in [*self._shown, *(("", admin) for admin in self._options.admins)]:
             self._tell(name, user, "unavailable")
 
     async def _greet(self, name: str, user: JID, *, is_subscribing: bool) -> None:
-        async with self._turn:
+        async with self._lock:
             report = await (
                 self._subscribe(name, user) if is_subscribing else report_named(self._store, name)
             )
             if name and not (report and _is_subscriber(user, report)):
-                self._part(name, user.bare)
+                self._end_subscription(name, user.bare)
                 return
             if is_subscribing:
                 self._tell(name, user.bare, "subscribed")
@@ -91,7 +92,7 @@ class Contacts:
             await store.transact(subscribers.subscribe, store.db, report.feed.feed_id, target_of(user))
         return await report_named(store, name)
 
-    def _review(self, reports: list[FeedReport]) -> None:
+    def _update_presences(self, reports: list[FeedReport]) -> None:
         ended = set(self._shown)
         for report in reports:
             name, presence_state = report.feed.name, presence_of(report)
@@ -99,10 +100,10 @@ class Contacts:
                 self._show_if_changed(name, user.bare, presence_state)
                 ended.discard((name, user.bare))
         for name, former in ended:
-            self._part(name, former)
+            self._end_subscription(name, former)
 
     def _start_afresh(self) -> None:
-        """Whoever logged in while the gateway was away has had no answer to their probes."""
+        """Has every presence sent again, for those who logged in while the gateway was away."""
         self._shown = dict.fromkeys(self._shown)
         for admin in self._options.admins:
             self._show("", admin, GATEWAY_PRESENCE)
@@ -118,7 +119,7 @@ class Contacts:
             presence_state.show, presence_state.text, pto=user, pfrom=self._options.contact(name)
         )
 
-    def _part(self, name: str, user: str) -> None:
+    def _end_subscription(self, name: str, user: str) -> None:
         if (name, user) in self._shown:
             del self._shown[name, user]
             self._tell(name, user, "unavailable")

@@ -26,11 +26,13 @@ _GATEWAY_FEATURES = (
 
 
 class Discovery:
+    """Answers discovery and search requests with the feeds' contacts."""
+
     def __init__(self, connection: Connection, router: StanzaRouter, store: StoreThread) -> None:
         self._options = connection.options
         self._store = store
         connection.register_plugin("xep_0055", {"provide_search": False})
-        # The plugin's own handlers would bypass the door's limits.
+        # The plugin's own handlers would bypass the router's limits.
         connection.remove_handler("Disco Info")
         connection.remove_handler("Disco Items")
         router.route("iq@type=get/disco_info", self._describe)
@@ -57,7 +59,7 @@ class Discovery:
         reply.send()
 
     async def _addressed(self, request: Iq, query: str) -> FeedReport | None:
-        """None: the gateway itself."""
+        """The feed that a request is addressed to, or None for the gateway itself."""
         name = request["to"].user
         report = await report_named(self._store, name) if name else None
         if request[query]["node"] or (name and not report):

@@ -1,4 +1,4 @@
-"""How a feed's status is put to a Jabber user."""
+"""Looks up feeds' reports for the gateway, and words them as Jabber presence."""
 
 import time
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _SHOWS = {Status.ACTIVE: "chat", Status.RECENT: None, Status.QUIET: "away", Stat
 
 
 class FeedPresence(NamedTuple):
+    """The availability and status text of a feed's contact."""
+
     show: str | None
     text: str
 
@@ -37,7 +39,7 @@ def title_of(report: FeedReport, longest: int = 200) -> str:
 
 
 def _minute(moment: float) -> str:
-    """Neither seconds nor "5 minutes ago", which would make for a new presence all the time."""
+    """A time to the minute. Seconds, or "5 minutes ago", would change the presence all the time."""
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment))
 
 

@@ -1,4 +1,4 @@
-"""Data forms (XEP-0004), as search and registration use them."""
+"""Reads what users type into messages and data forms (XEP-0004), and builds such forms."""
 
 import re
 import time
@@ -21,7 +21,7 @@ def new_form(query: ElementBase, title: str, instructions: str = "", kind: str =
 
 
 def answers_in(query: ElementBase) -> dict[str, str]:
-    """Each as one line, whatever type its field claims. Old clients send plain elements instead."""
+    """A form's answers, each as one line. Old clients send plain elements in place of fields."""
     fields = query.xml.findall("{*}x/{*}field")
     named = [(each.get("var", ""), each) for each in fields] or [
         (each.tag.rpartition("}")[2], each) for each in query.xml
@@ -35,7 +35,7 @@ def _text_of(field: Element) -> str:
 
 
 def read_interval(text: str) -> float:
-    """A plain number means minutes here."""
+    """Reads a poll interval, in which a plain number means minutes. Raises UsageError."""
     try:
         return parse_interval(f"{text}m" if re.fullmatch(r"[0-9.]+", text) else text[:100])
     except ValueError:

@@ -16,6 +16,8 @@ _DOMAIN = re.compile(r"[\w.-]+|\[[0-9a-f:.]+\]")
 
 @dataclass(frozen=True, slots=True)
 class Options:
+    """The gateway's checked command-line options."""
+
     host: str
     port: int
     domain: str
@@ -31,12 +33,12 @@ class Options:
         return self.is_admin(user) or user.bare in self.allowed or user.domain in self.allowed
 
     def contact(self, feed_name: str) -> JID:
-        """Without a name, the gateway itself."""
+        """A feed's address, or without a name the gateway's own."""
         return JID(f"{feed_name}@{self.domain}" if feed_name else self.domain)
 
 
 def read_options(server: str | None, domain: str | None, admins: list[str], allowed: list[str]) -> Options:
-    """Raises UsageError."""
+    """Checks the options, and reads the secret from the environment. Raises UsageError."""
     if not (server and domain and admins):
         missing = (
             "--admin JID" if server and domain else "--domain DOMAIN" if server else "--server HOST:PORT"

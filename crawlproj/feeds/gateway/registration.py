@@ -30,6 +30,8 @@ _MOST_FEEDS = 5000
 
 
 class Registration:
+    """Offers the registration form, and adds the feeds that users enter in it."""
+
     def __init__(self, connection: Connection, router: StanzaRouter, crawler: Crawler) -> None:
         self._connection = connection
         self._crawler = crawler
@@ -88,7 +90,7 @@ class Registration:
             raise XMPPError("resource-constraint", f"You can register {_MOST_IN_A_DAY} feeds a day.")
 
     def _introduce(self, feed: FeedRow, user: JID) -> None:
-        """Clients answer a subscription request by offering to add the contact."""
+        """Sends a subscription request from a feed's contact, at which clients offer to add it."""
         connection, title = self._connection, one_line(feed.title or feed.name, 200)
         contact = connection.options.contact(feed.name)
         advice = f"{title} is {contact}. Add that contact to get its entries."
@@ -106,7 +108,7 @@ def _read_form(answers: dict[str, str]) -> tuple[Address, Edits]:
 
 
 def _add_unless_known(db: Database, new: NewFeed, edits: Edits) -> FeedRow:
-    """A page that is new may advertise a feed that is not, and `managing.add` would edit that."""
+    """Adds a feed, but edits none: a page that is new may advertise a feed that is not."""
     if known := managing.find(db, new.url) or managing.find(db, new.typed_url):
         return known
     if count_feeds(db) >= _MOST_FEEDS:

@@ -26,13 +26,15 @@ Handler = Callable[[Any], Awaitable[None]]
 
 
 class StanzaRouter:
+    """Filters incoming stanzas, and passes each to the handler for its path."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._open_requests: Counter[str] = Counter()
         connection.add_filter("in", self._admit)
 
     def route(self, path: str, handler: Handler) -> None:
-        """The handler refuses by raising XMPPError or UsageError."""
+        """Registers a handler, which refuses by raising XMPPError or UsageError."""
 
         async def serve(stanza: StanzaBase) -> None:
             # A login brings a probe for each feed at once, so those are not counted.
@@ -77,7 +79,7 @@ class StanzaRouter:
         return None
 
     def _refuse(self, stanza: StanzaBase, refusal: XMPPError) -> None:
-        """`reply` would copy the stanza, however large or deep it is."""
+        """Sends an error reply. slixmpp's `reply` would copy the stanza, however large or deep it is."""
         reply = type(stanza)(self._connection, sto=stanza["from"], sfrom=stanza["to"], sid=stanza["id"])
         reply["error"]["type"] = refusal.etype
         reply["error"]["condition"] = refusal.condition
@@ -86,7 +88,7 @@ class StanzaRouter:
 
 
 def _can_be_answered(stanza: StanzaBase) -> bool:
-    """An answer repeats the id, and a server hangs up on a stanza that is too large."""
+    """Whether a reply is safe: it repeats the id, and a server hangs up on a stanza that is too large."""
     try:
         return bool(stanza["from"].domain and stanza["to"].domain) and len(stanza["id"]) <= _LONGEST_ID
     except InvalidJID:

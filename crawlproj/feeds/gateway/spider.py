@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from crawlproj.extensions.exit_status import ExitStatus
-from crawlproj.feeds.gateway.channel import JabberChannel
 from crawlproj.feeds.gateway.chat import Chat
-from crawlproj.feeds.gateway.connection import Connection
+from crawlproj.feeds.gateway.connection import Connection, JabberChannel
 from crawlproj.feeds.gateway.contacts import Contacts
 from crawlproj.feeds.gateway.discovery import Discovery
 from crawlproj.feeds.gateway.options import Options
@@ -20,12 +19,14 @@ _PARTING_SECONDS = 5
 
 
 class GatewaySpider(PollingSpider):
+    """The spider that `scrapy feeds gateway` runs."""
+
     name = "feeds gateway"
 
     def __init__(self, options: Options) -> None:
         super().__init__(watch="1")
         self._connection = Connection(options)
-        self._duties: list[asyncio.Task[None]] = []
+        self._tasks: list[asyncio.Task[None]] = []
 
     def channels(self) -> list[Channel]:
         return [*super().channels(), JabberChannel(self._connection)]
@@ -40,22 +41,22 @@ class GatewaySpider(PollingSpider):
         Discovery(connection, router, store)
         Registration(connection, router, self.crawler)
         connection.on_joining(sender.forget_failures)
-        duties = (connection.keep_up, self._contacts.follow_the_store)
-        self._duties = [asyncio.create_task(self._stop_if_it_fails(duty)) for duty in duties]
+        tasks = (connection.keep_up, self._contacts.follow_the_store)
+        self._tasks = [asyncio.create_task(self._stop_if_it_fails(task)) for task in tasks]
 
-    async def _stop_if_it_fails(self, duty: Callable[[], Awaitable[None]]) -> None:
+    async def _stop_if_it_fails(self, task: Callable[[], Awaitable[None]]) -> None:
         try:
-            await duty()
+            await task()
         except Exception as error:
             ExitStatus.of(self.crawler).stop(error)
 
     async def _leave(self) -> None:
-        """The connection outlasts the couriers, so that a message under way is confirmed."""
-        for duty in self._duties:
-            duty.cancel()
+        """Stops the senders before the connection, so that a message under way is confirmed."""
+        for task in self._tasks:
+            task.cancel()
         impatience = asyncio.get_running_loop().call_later(_PARTING_SECONDS, self._connection.abort)
         await super()._leave()
         impatience.cancel()
-        if self._duties:
+        if self._tasks:
             self._contacts.go_offline()
             await self._connection.hang_up()

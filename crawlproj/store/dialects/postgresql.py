@@ -48,6 +48,8 @@ class _ColumnType(NamedTuple):
 
 
 class Postgresql(Database):
+    """A store in one schema of a PostgreSQL database."""
+
     is_shared = True
     seconds_to_reconnect = 2.0
 
@@ -131,7 +133,7 @@ class Postgresql(Database):
         return not self.value(f"SELECT {probe}", lock=lock)
 
     def discard(self, lock: str) -> None:
-        """An advisory lock leaves nothing behind."""
+        """Does nothing, as an advisory lock leaves nothing behind."""
 
     def apply(self, step: Step) -> None:
         if statement := definition(step) if isinstance(step, str) else step.postgresql:
@@ -202,7 +204,7 @@ class Postgresql(Database):
         return True
 
     def _commit(self) -> None:
-        """If the answer to COMMIT is lost, ask what became of it: a batch must not be written twice."""
+        """Commits. If the answer is lost it asks the server, as a batch must not be written twice."""
         transaction = self.value("SELECT pg_current_xact_id_if_assigned()::text")
         try:
             self.run("COMMIT")
@@ -236,7 +238,7 @@ class Postgresql(Database):
 
 
 def _parsed(url: str) -> dict[str, Any]:
-    """libpq would quote the part that it cannot read, or take half a password for the host."""
+    """A URL's connection options. libpq's errors would quote the URL, or half a password as the host."""
     address = url.partition("://")[2]
     login = address.rpartition("@")[0]
     with suppress(psycopg.Error):
@@ -252,6 +254,6 @@ def _shown(options: dict[str, Any]) -> str:
 
 
 def _cause(error: psycopg.Error) -> str:
-    """libpq adds lines of advice, and repeats the address."""
+    """An error's cause in one line. libpq adds lines of advice, and repeats the address."""
     line = (error.diag.message_primary or str(error)).partition("\n")[0]
     return line.rpartition("failed: ")[2].removeprefix("FATAL:").strip()

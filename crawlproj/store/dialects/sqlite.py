@@ -19,6 +19,8 @@ _SPELLINGS = {"IS NOT DISTINCT FROM": "IS", "IS DISTINCT FROM": "IS NOT", "LIMIT
 
 
 class Sqlite(Database):
+    """A store in a SQLite file."""
+
     def __init__(self, connection: sqlite3.Connection, name: str, *, is_shared: bool = False) -> None:
         super().__init__(name)
         self.connection = connection
@@ -63,7 +65,7 @@ class Sqlite(Database):
         return rows[0][0] if rows else None
 
     def rows(self, row_type: type[Row], sql: str, /, **parameters: object) -> list[Row]:
-        """As one JSON value: `sqlite3` lets go of the interpreter lock for each row that it reads."""
+        """Reads all rows as one JSON value, as `sqlite3` lets go of the interpreter lock for each row."""
         packed = self.value(_packed(sql, len(row_type._fields)), **parameters)
         return list(map(partial(tuple.__new__, row_type), orjson.loads(packed)))
 
