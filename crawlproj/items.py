@@ -16,7 +16,10 @@ class VisitedPage:
     visit: Visit
     links: PageLinks | None = None
     """They wait here for the `ResponseItem`, so that both are committed together."""
-    is_recorded: bool = False
+
+    def __deepcopy__(self, _: object) -> Self:
+        """The copies of a page's two items must still meet in one page."""
+        return self
 
 
 class PageItem(Item):

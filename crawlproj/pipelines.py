@@ -10,7 +10,6 @@ from scrapy.crawler import Crawler
 from crawlproj.common.http import NOT_MODIFIED, Outcome, header_text
 from crawlproj.common.urls import identity
 from crawlproj.crawl.recorder import PageRecorder
-from crawlproj.crawl.scheduler import StoreDrivenSpider
 from crawlproj.extensions import Component
 from crawlproj.items import LinkItem, PageItem, VisitedPage
 from crawlproj.sites.link_graph import PageLinks
@@ -37,7 +36,6 @@ class StorePipeline(Component):
         super().__init__(crawler)
         self._store = StoreThread.of(crawler)
         self._recorder = PageRecorder.of(crawler)
-        self._is_site_spider = isinstance(crawler.spider, StoreDrivenSpider)
 
     async def process_item(self, item: Any) -> Any:
         yielded = _yielded.get()
@@ -45,7 +43,7 @@ class StorePipeline(Component):
         _yielded.set(None)
         if isinstance(yielded, PageItem) and yielded.page:
             self._store_page(yielded, yielded.page, item)
-        elif not self._is_site_spider:
+        else:
             self._store_fields(ItemAdapter(item))
         await self._store.wait_for_room()
         return item
@@ -56,10 +54,9 @@ class StorePipeline(Component):
             fields = {**yielded, **ItemAdapter(item)}
             kind = LinkKind.REDIRECT if page.visit.outcome is Outcome.REDIRECT else LinkKind.LINK
             page.links = _links(page.visit.url, fields["links"], fields["assets"] or [], kind)
-        else:
-            self._recorder.record(page.visit)
-            page.is_recorded = True
-        if page.links and page.is_recorded:
+            return
+        self._recorder.record(page.visit)
+        if page.links:
             self._recorder.record(page.links)
 
     def _store_fields(self, fields: ItemAdapter) -> None:

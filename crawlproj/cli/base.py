@@ -136,12 +136,17 @@ class GroupCommand(PlainCommand):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         words, args[:] = args + ["--help"] * opts.help, []
-        if not (words and words[0] in self._subparsers.choices):
-            self._parser.parse_args(["--help"] * opts.help)
-        _, unknown = self._subparsers.choices[words[0]].parse_known_intermixed_args(words[1:], opts)
+        choices = self._subparsers.choices
+        name = next((word for word in words if not word.startswith("-")), None)
+        if name not in choices:
+            if opts.help:
+                self._parser.parse_args(["--help"])
+            _refuse(f"begin with one of {', '.join(choices)}")
+        words.remove(name)
+        _, unknown = choices[name].parse_known_intermixed_args(words, opts)
         # A stray word is not repeated, as it may hold a secret.
         if flags := [word.partition("=")[0][:30] for word in unknown if word.startswith("-")]:
-            _refuse(f"{flags[0]} does not go with {words[0]}; --help lists the options")
+            _refuse(f"{flags[0]} does not go with {name}; --help lists the options")
         if unknown:
             _refuse(f"write it as {opts.syntax}")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from scrapy import signals
 from scrapy.commands import ScrapyCommand
 from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcessBase
 from scrapy.settings import Settings, default_settings
+from scrapy.utils.misc import load_object
 
 from crawlproj.cli.output import exit_with, tell
 from crawlproj.common.text import printable
@@ -46,12 +48,17 @@ def _raise_what_ended(crawling: asyncio.Task[None]) -> None:
         raise as_crawl_error(error)
 
 
-def prepare_to_crawl(command: ScrapyCommand) -> None:
+def prepare_to_crawl(command: ScrapyCommand, before_the_loop: Callable[[], None] = lambda: None) -> None:
+    """Prepares the settings, and then the event loop."""
     assert command.settings is not None
     try:
         prepare_settings(command.settings)
     except CrawlError as error:
         exit_with(error)
+    before_the_loop()
+    # Scrapy would first make a stock loop and drop it unclosed, which can end in a traceback.
+    if loop_class := command.settings.get("ASYNCIO_EVENT_LOOP"):
+        asyncio.set_event_loop(load_object(loop_class)())
 
 
 def prepare_settings(settings: Settings) -> None:

@@ -35,7 +35,9 @@ class Command(crawl.Command):
         # Scrapy keeps the last of a repeated option, and prints its usage for a malformed one.
         typed_options, opts.spargs = opts.spargs, [option for option in opts.spargs if "=" in option]
         super().process_options(args, opts)
-        prepare_to_crawl(self)
+        prepare_to_crawl(self, lambda: self._read_job(args, opts, typed_options))
+
+    def _read_job(self, args: list[str], opts: argparse.Namespace, typed_options: list[str]) -> None:
         try:
             split_arguments(typed_options)
             if args == [SiteSpider.name]:
@@ -68,7 +70,7 @@ class Command(crawl.Command):
             self._worker.exit()
 
     def _start_workers(self, job: Job) -> None:
-        """Forks the workers. This is the last moment for it, as Scrapy sets up its event loop next."""
+        """Forks the workers. This is the last moment for it, as the event loop is made next."""
         assert self.settings is not None
         if job.workers == 1 or not hasattr(os, "fork"):
             return

@@ -14,7 +14,7 @@ from crawlproj.cli.base import GroupCommand, add_json_option
 from crawlproj.cli.output import HEALTH_COLOURS, print_table, tell
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.files import write_json
-from crawlproj.common.text import printable, program
+from crawlproj.common.text import printable, program, without_password
 from crawlproj.common.urls import Address, parse_address
 from crawlproj.errors import UsageError
 from crawlproj.notify.apprise_channel import check_target
@@ -32,7 +32,7 @@ class Command(GroupCommand):
 
     def add_subcommands(self) -> None:
         add_json_option(self.subcommand("list", self._list, "List the sites and their options"))
-        remembered = help_on(name for name, option in OPTIONS.items() if not option.for_one_run)
+        remembered = help_on(name for name, option in OPTIONS.items() if not option.not_remembered)
         for name, work, meaning in (
             ("add", self._add, "Remember a site or a watch list, for the next crawl"),
             ("edit", self._edit, "Change a site's options"),
@@ -91,14 +91,14 @@ class Command(GroupCommand):
 
 def _is_a_file(typed: str) -> bool:
     """Whether it names a watch list. A mistyped file must not be remembered as a host."""
-    if "://" in typed:
+    if "://" in typed or without_password(typed) != typed:
         return False
     return bool(_LOOKS_LIKE_A_FILE.fullmatch(typed)) or (bool(typed) and absolute_path(typed).is_file())
 
 
 def _job(opts: argparse.Namespace, **site: str) -> Job:
     given = split_arguments(opts.options or [])
-    if of_a_run := [name for name in given if name in OPTIONS and OPTIONS[name].for_one_run]:
+    if of_a_run := [name for name in given if name in OPTIONS and OPTIONS[name].not_remembered]:
         raise UsageError(f"{of_a_run[0]} is an option of {program()} crawl site, and is not remembered")
     job = Job.read(given | site)
     if job.revisit_all:
@@ -112,7 +112,8 @@ def _save(reader: StoreReader, site: SiteStarts, job: Job) -> str:
     done = "Updated" if reader.sites.named(site.name) else "Added"
     site_id = add_site(reader.db, site)
     update_site(reader.db, Planner(reader.db), site_id, site, job)
-    return f"{done} {site.name} {_options_of(reader, site_id)}".rstrip()
+    pause = "(paused)" if reader.sites.get(site_id).is_paused else ""
+    return " ".join(filter(None, (done, site.name, _options_of(reader, site_id), pause)))
 
 
 def _options_of(reader: StoreReader, site_id: int) -> str:

@@ -14,10 +14,12 @@ from crawlproj.sites.frontier import Claim, give_back
 from crawlproj.store.thread import StoreThread
 
 CLAIM = MetaKey[Claim]("crawl_claim")
-REOPENS = MetaKey[str]("crawl_reopens")
+REFETCH_URL = MetaKey[str]("crawl_reopens")
 """A URL whose cookie gate this request has opened."""
 _MOST_CLAIMS = 2048
 _MOST_CLAIMS_AT_ONCE = 64
+# A slow pipeline holds the crawl back. A crawl that is stopped has to wait for these pages.
+_MOST_IN_PIPELINES = 24
 
 
 class Claims:
@@ -33,12 +35,14 @@ class Claims:
     def share_among(self, origins: int) -> None:
         self._at_once = min(_MOST_CLAIMS_AT_ONCE, _MOST_CLAIMS // max(1, origins))
 
-    async def take(self, origin: str, answered: list[str], *, in_turn: bool) -> tuple[set[str], list[Claim]]:
+    async def take(
+        self, origin: str, answered: list[str], *, one_at_a_time: bool
+    ) -> tuple[set[str], list[Claim]]:
         """Returns the `answered` URLs that are still claimed, and new claims.
 
-        `in_turn` takes one at a time among all processes, as a `Crawl-delay` asks.
+        `one_at_a_time` takes one at a time among all processes, as a `Crawl-delay` asks.
         """
-        return await self._store.transact(self._take, origin, answered, in_turn)
+        return await self._store.transact(self._take, origin, answered, one_at_a_time)
 
     async def give_back(self, claims: list[Claim]) -> None:
         await self._store.transact(give_back, self._store.db, self._run.run_id, [each.url for each in claims])
@@ -60,16 +64,18 @@ class Claims:
         """How to ask for the origin's robots.txt, and whether the origin is a site's or only linked to."""
         return await self._store.transact(self._access_to, origin)
 
-    async def good_page(self, origin: str) -> Claim | None:
-        return await self._store.transact(self._run.frontier.good_page, origin, self.site_ids[origin])
+    async def probe_page(self, origin: str) -> Claim | None:
+        return await self._store.transact(self._run.frontier.probe_page, origin, self.site_ids[origin])
 
-    def _take(self, origin: str, answered: list[str], in_turn: bool) -> tuple[set[str], list[Claim]]:
+    def _take(self, origin: str, answered: list[str], one_at_a_time: bool) -> tuple[set[str], list[Claim]]:
         frontier, now = self._run.frontier, time.time()
         uncommitted = set(frontier.still_claimed(answered) if answered else ())
-        if in_turn and not frontier.is_our_turn(host_of(origin), now):
+        if len(uncommitted) > _MOST_IN_PIPELINES or (
+            one_at_a_time and not frontier.is_our_turn(host_of(origin), now)
+        ):
             return uncommitted, []
         return uncommitted, frontier.claim(
-            origin, self.site_ids[origin], 1 if in_turn else self._at_once, now
+            origin, self.site_ids[origin], 1 if one_at_a_time else self._at_once, now
         )
 
     def _access_to(self, origin: str) -> tuple[Access, bool]:

@@ -122,7 +122,7 @@ class OriginCrawl:
         if has_delay and self.host.pause_left < _SHORT_PAUSE:
             await asyncio.sleep(self.host.pause_left + 0.005)
         context, answered, maybe_dropped = self._context, set(self._answered), set(self._maybe_dropped)
-        uncommitted, claims = await context.claims.take(self.origin, list(answered), in_turn=has_delay)
+        uncommitted, claims = await context.claims.take(self.origin, list(answered), one_at_a_time=has_delay)
         self._answered -= answered - (uncommitted - maybe_dropped)
         self._maybe_dropped &= self._answered
         dropped, self._last_claim_size = uncommitted & maybe_dropped, len(claims)
@@ -137,7 +137,7 @@ class OriginCrawl:
         return bool(claims)
 
     def _send_more(self) -> None:
-        context, state, room = self._context, self.state, self.host.limit.largest + _SPARE_REQUESTS
+        context, state, room = self._context, self.state, self.host.limit.maximum + _SPARE_REQUESTS
         while (
             self._waiting and len(self._sent) < room and not (state.outage.is_suspected or state.stopped_by)
         ):
@@ -182,9 +182,9 @@ class OriginCrawl:
 
     async def _check_for_outage(self, policy: RobotsPolicy) -> None:
         """Asks for a page that worked before. If it still does, only a corner of the site is broken."""
-        good_page, outage = await self._context.claims.good_page(self.origin), self.state.outage
-        if good_page and policy.allows(good_page.request_url):
-            answer = await fetch(self._context.crawler, self._request_for(good_page).replace(priority=1))
+        probe_page, outage = await self._context.claims.probe_page(self.origin), self.state.outage
+        if probe_page and policy.allows(probe_page.request_url):
+            answer = await fetch(self._context.crawler, self._request_for(probe_page).replace(priority=1))
             is_up = isinstance(answer, Response) and outcome_of(answer.status) is not Outcome.FAILED
         else:
             await self._wait_until(lambda: not (self._sent and outage.is_suspected) or outage.is_stalled)

@@ -33,11 +33,16 @@ class PageWriter(Writer[PageRecord]):
 
     def write(self, records: list[PageRecord]) -> None:
         visits, links = _latest(records)
+        # No site would be told that such a page is new, now or when it is wanted again.
+        if unwanted := frontier.no_longer_wanted(self._db, [visit.url for visit in visits]):
+            frontier.give_back(self._db, self.run_id, unwanted)
+            visits = [visit for visit in visits if visit.url not in unwanted]
+            links = [page for page in links if page.source not in unwanted]
         if visits:
             self._write_visits(visits)
         if links:
             self.planner.follow_links(replace_links(self._db, links))
-        if reopened := [visit.reopens for visit in visits if visit.reopens]:
+        if reopened := [visit.refetch_url for visit in visits if visit.refetch_url]:
             frontier.make_due(self._db, reopened)
         if skips := [each for each in records if isinstance(each, Skip)]:
             urls.record_blocks(self._db, skips)

@@ -6,7 +6,7 @@ from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, kept_head
 from crawlproj.common.urls import location_target, resolve
 from crawlproj.content.html import is_html, parse_html
 from crawlproj.content.html_links import asset_links, page_links, refresh_target
-from crawlproj.crawl.claims import REOPENS
+from crawlproj.crawl.claims import REFETCH_URL
 from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.validators import Validators
@@ -29,7 +29,7 @@ def visit_of(response: Response, claim: Claim, now: float) -> Visit:
         len(response.body) if has_body else parse_length(header_value(response.headers, "Content-Length")),
         copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
         private=TRUSTED.get(response),
-        reopens=REOPENS.get(response),
+        refetch_url=REFETCH_URL.get(response),
     )
 
 

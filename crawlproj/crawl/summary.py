@@ -69,7 +69,7 @@ def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator
     if checked:
         yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
         yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
-    elif still_due or left_out:
+    elif still_due or left_out or report.was_forced:
         yield "Checked 0 URLs."
     else:
         yield "Checked 0 URLs: nothing was due. -a max_age=0 checks every page now."

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crawlproj.common.times import DAY
-from crawlproj.feeds.matching import Traits, backlog, oldest_first, recognise
+from crawlproj.feeds.matching import Traits, backlog, match_entries, oldest_first
 from crawlproj.feeds.parser import Entry, Feed
 from crawlproj.feeds.registry import set_columns
 from crawlproj.notify import outbox
@@ -31,7 +31,7 @@ def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[En
     set_columns(db, feed_id, own_title=feed.title, own_description=feed.description)
     listed = [entry.traits for entry in feed.entries]
     known = _candidates(db, feed_id, listed)
-    pairs = recognise([Traits(*row[1:]) for row in known], listed)
+    pairs = match_entries([Traits(*row[1:]) for row in known], listed)
     _update(
         db, [(known[old], feed.entries[new]) for new, old in pairs.items() if known[old][1:] != listed[new]]
     )

@@ -29,7 +29,7 @@ def link_key_of(link: str | None) -> str | None:
     return plain + mark + fragment
 
 
-def recognise(known: Sequence[Traits], listed: Sequence[Traits]) -> dict[int, int]:
+def match_entries(known: Sequence[Traits], listed: Sequence[Traits]) -> dict[int, int]:
     """Maps the index of each listed entry that is not new to its index among the known ones."""
     return _Matching(known, listed).pairs
 
@@ -84,32 +84,34 @@ class _Matching:
         self.pairs: dict[int, int] = {}
         self._known, self._listed = known, listed
         self._pair(lambda each: each, only_unique=False)
-        self._weigh_ids()
-        self._pair(lambda each: each[1:] if any(each[1:]) else None, only_unique=self._ids_hold)
+        self._assess_ids()
+        self._pair(lambda each: each[1:] if any(each[1:]) else None, only_unique=self._ids_are_stable)
         self._pair(lambda each: each.guid, _share_more_than_an_id)
         self._pair(lambda each: each[:3] if each.guid else None)
         self._pair(lambda each: each.published and each[1:4])
-        self._weigh_ids()
+        self._assess_ids()
         self._pair(
-            lambda each: each.content and (each.link_key, each.title, each.content), self._is_no_repeat
+            lambda each: each.content and (each.link_key, each.title, each.content), self._is_same_entry
         )
-        self._pair(lambda each: (each.link_key, each.title) if each.title else None, self._is_no_repeat)
-        self._weigh_ids()
+        self._pair(lambda each: (each.link_key, each.title) if each.title else None, self._is_same_entry)
+        self._assess_ids()
         self._pair(lambda each: each.link_key, self._is_an_edit)
         self._pair(lambda each: each.title or each.content, _could_be_one_text)
         self._pair(lambda each: each.guid, self._id_decides)
         if not self.pairs:
             self._pair_after_a_move()
 
-    def _weigh_ids(self) -> None:
+    def _assess_ids(self) -> None:
         ids = [(self._known[old].guid, self._listed[new].guid) for new, old in self.pairs.items()]
         self._ids_change = any(_differ(*pair) for pair in ids)
-        self._ids_hold = not self._ids_change and any(_same(*pair) for pair in ids)
+        self._ids_are_stable = not self._ids_change and any(_same(*pair) for pair in ids)
 
-    def _is_no_repeat(self, old: Traits, new: Traits) -> bool:
+    def _is_same_entry(self, old: Traits, new: Traits) -> bool:
         """Whether two entries with one title and link are the same. A daily report repeats both."""
         looks_new = _differ(old.guid, new.guid) and _differ(old.published, new.published)
-        return self._ids_change or not (looks_new and (self._ids_hold or _differ(old.content, new.content)))
+        return self._ids_change or not (
+            looks_new and (self._ids_are_stable or _differ(old.content, new.content))
+        )
 
     def _is_an_edit(self, old: Traits, new: Traits) -> bool:
         """Whether two entries with one link and different titles are the same."""

@@ -34,7 +34,7 @@ class Poll(NamedTuple):
     """What one request for a feed came to."""
 
     source: DueFeed
-    """Another than was asked for, where that was a page that advertises it."""
+    """The feed. If the URL that was added is a page that advertises a feed, it is that feed."""
     feed: Feed | None = None
     """None: it is unchanged, or there is an error."""
     validators: Validators | None = None

@@ -31,7 +31,7 @@ class Host:
     name: str
     limit: ConcurrencyLimit
     connections: int = 0
-    """This process's share. Without one, only a stray redirect is sent there."""
+    """This process's share of the host's connections. 0: other workers crawl the host."""
     crawl_delay: float = 0.0
     paused_until: float = 0.0
     """By the host's `Crawl-delay` or `Retry-After`."""
@@ -39,7 +39,7 @@ class Host:
     """By `DOWNLOAD_DELAY` or AutoThrottle."""
     in_flight: int = 0
     queue: list[tuple[int, int, Request]] = field(default_factory=list)
-    is_in_line: bool = False
+    is_ready: bool = False
 
     @property
     def pause_left(self) -> float:
@@ -95,7 +95,7 @@ class ConnectionSlot:
         if self._origin:
             self._origin.failed(self._url, cause, self._sent_at)
         if self._host:
-            self._host.limit.strained()
+            self._host.limit.back_off()
             self._free(self._host, max(self._host.crawl_delay, retry_after or 0))
 
     def unused(self) -> None:
@@ -121,7 +121,7 @@ class HostQueues:
         self._share = share
         self._wake_engine = wake_engine
         self._hosts: dict[str, Host] = {}
-        self._line: deque[Host] = deque()
+        self._ready_hosts: deque[Host] = deque()
         self._order = itertools.count()
         self._queued = 0
 
@@ -146,13 +146,13 @@ class HostQueues:
         self._line_up(host)
 
     def pop(self) -> Request | None:
-        while self._line:
-            host = self._line.popleft()
+        while self._ready_hosts:
+            host = self._ready_hosts.popleft()
             wait = 0 if host.long_pause else max(host.paused_until, host.next_at) - time.time()
             if wait > 0:
-                asyncio.get_running_loop().call_later(wait, self._return_to_line, host)
+                asyncio.get_running_loop().call_later(wait, self._make_ready, host)
                 continue
-            host.is_in_line = False
+            host.is_ready = False
             if host.has_room:
                 return self._send_next(host)
         return None
@@ -182,7 +182,7 @@ class HostQueues:
         delay = own.get("delay", settings.getfloat("DOWNLOAD_DELAY"))
         is_paced = bool(delay) or settings.getbool("AUTOTHROTTLE_ENABLED")
         host.connections = self._share.connections(host.name, total, is_paced=is_paced)
-        host.limit.largest = max(1, host.connections)
+        host.limit.maximum = max(1, host.connections)
 
     def _send_next(self, host: Host) -> Request:
         *_, request = heapq.heappop(host.queue)
@@ -207,10 +207,10 @@ class HostQueues:
             self.pause(host, host.crawl_delay)
 
     def _line_up(self, host: Host) -> None:
-        if host.queue and host.has_room and not host.is_in_line:
-            host.is_in_line = True
-            self._line.append(host)
+        if host.queue and host.has_room and not host.is_ready:
+            host.is_ready = True
+            self._ready_hosts.append(host)
 
-    def _return_to_line(self, host: Host) -> None:
-        self._line.append(host)
+    def _make_ready(self, host: Host) -> None:
+        self._ready_hosts.append(host)
         self._wake_engine()

@@ -23,9 +23,9 @@ def growing_delay(failures: int, *, first: float, longest: float) -> float:
     return min(longest, first * 2.0 ** min(max(failures, 1) - 1, 60))
 
 
-def retry_delay(attempt: int, chance: float) -> float:
-    """Seconds before retry number `attempt`. `chance`, from 0 to 1, is the jitter."""
-    return growing_delay(attempt, first=1.0, longest=LONGEST_WAIT) * (0.5 + chance / 2)
+def retry_delay(attempt: int, jitter: float) -> float:
+    """Seconds before retry number `attempt`. `jitter` is a random number from 0 to 1."""
+    return growing_delay(attempt, first=1.0, longest=LONGEST_WAIT) * (0.5 + jitter / 2)
 
 
 def retry_after(header: str | None, server_date: str | None, now: float) -> float | None:
@@ -43,26 +43,26 @@ def retry_after(header: str | None, server_date: str | None, now: float) -> floa
 class ConcurrencyLimit:
     """How many requests a host gets at once. It shrinks quickly under strain, and grows back slowly."""
 
-    largest: int
+    maximum: int
     _size: float = float("inf")
     _recent: float | None = None
     _best: float = float("inf")
 
     @property
     def size(self) -> int:
-        return int(min(self._size, self.largest))
+        return int(min(self._size, self.maximum))
 
     def answered(self, latency: float) -> None:
         self._recent = latency if self._recent is None else 0.7 * self._recent + 0.3 * latency
-        # The best drifts upward, so that a host which stays slow at any load gets its window back.
+        # The best drifts upward, so that a host which stays slow at any load gets its limit back.
         self._best = min(self._best * 1.01, self._recent)
         if self._recent > max(_NOTICEABLE_SECONDS, _SLOWDOWN * self._best):
-            self.strained()
+            self.back_off()
         else:
-            self._size = min(self.largest, self._size + 1 / self._size)
+            self._size = min(self.maximum, self._size + 1 / self._size)
 
-    def strained(self) -> None:
-        self._size = max(1.0, 0.7 * min(self._size, self.largest))
+    def back_off(self) -> None:
+        self._size = max(1.0, 0.7 * min(self._size, self.maximum))
 
 
 def connection_owners(first: int, connections: int, workers: int, *, is_paced: bool) -> list[int]:

@@ -7,7 +7,7 @@ from scrapy.http import Response
 
 from crawlproj.common.http import REDIRECT_STATUSES, TEMPORARY_REDIRECT_STATUSES
 from crawlproj.common.urls import location_target, origin_of
-from crawlproj.crawl.claims import CLAIM, REOPENS
+from crawlproj.crawl.claims import CLAIM, REFETCH_URL
 from crawlproj.fetching.meta import MetaKey
 from crawlproj.fetching.validators import CONDITIONAL_HEADERS
 from crawlproj.sites.frontier import Claim
@@ -22,16 +22,18 @@ class RedirectLoops:
 
     def __init__(self) -> None:
         self._redirects: dict[str, tuple[str, bool]] = {}
-        self._tried_again: set[str] = set()
+        self._tried_again: set[tuple[str, bool]] = set()
 
     def opens_gate(self, url: str, target: str, *, sets_cookie: bool) -> bool:
-        """Notes a redirect, and says whether it closes a loop that set a cookie. A target opens once."""
+        """Notes a redirect, and says whether it closes a loop that set a cookie. A gate opens once."""
         self._redirects[url] = (target, sets_cookie)
         if len(self._redirects) > _REMEMBERED_REDIRECTS:
             del self._redirects[next(iter(self._redirects))]
-        if target in self._tried_again or not self._returns_with_cookie(target):
+        # A page may set a second cookie itself, after a gate elsewhere has set the first.
+        gate = (target, url == target)
+        if gate in self._tried_again or not self._returns_with_cookie(target):
             return False
-        self._tried_again.add(target)
+        self._tried_again.add(gate)
         return True
 
     def _returns_with_cookie(self, start: str) -> bool:
@@ -92,7 +94,7 @@ class CookieGateMiddleware:
             if target == claim.request_url:
                 return True
             # That page's visit is over, so it becomes due again.
-            REOPENS.set(request, target)
+            REFETCH_URL.set(request, target)
         return claim.needed_cookies and response.status in TEMPORARY_REDIRECT_STATUSES
 
 

@@ -186,7 +186,7 @@ class Frontier:
             self._db.value(query, site=site.site_id, origin=origin)
         )
 
-    def good_page(self, origin: str, site_ids: list[int]) -> Claim | None:
+    def probe_page(self, origin: str, site_ids: list[int]) -> Claim | None:
         """The page that answered last, unclaimed, to tell a failing host from failing pages."""
         for site in map(self._sites.get, site_ids):
             if url := self._db.value(
@@ -251,6 +251,15 @@ class Frontier:
             limit=limit,
             crawl=Role.CRAWL,
         )
+
+
+def no_longer_wanted(db: Database, urls: list[str]) -> list[str]:
+    """Those of the claimed URLs that every site has left out since, as its options have been edited."""
+    return db.column(
+        f"""SELECT url FROM urls CROSS JOIN claims USING (url_id) WHERE url IN {batch("urls", "url")}
+        AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL)""",
+        urls=urls,
+    )
 
 
 def release_claims(db: Database, urls: list[str]) -> None:

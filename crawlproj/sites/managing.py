@@ -12,7 +12,7 @@ from crawlproj.errors import UsageError
 from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import Site, SiteName, Sites, add_entries, typed_options
+from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, typed_options
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
@@ -47,7 +47,9 @@ def remembered_sites(sites: list[SiteName], job: Job) -> tuple[list[SiteStarts],
     """
     if not sites:
         raise UsageError(NOTHING_TO_CRAWL)
-    if len(sites) > 1 and (own := [name for name in job.edits if SITE_OPTIONS[name].for_one_site]):
+    if job.edits and all(site.is_paused for site in sites):
+        raise UsageError("every site is paused: name the one that the options are for with -a url=URL")
+    if len(sites) > 1 and (own := [name for name in job.edits if SITE_OPTIONS[name].needs_named_site]):
         raise UsageError(f"{own[0]} belongs to one site: name it with -a url=URL")
     found, error = [], None
     for name, is_list, _ in (site for site in sites if not site.is_paused):
@@ -114,7 +116,7 @@ def _set_starts(db: Database, sites: Sites, site_id: int, starts: list[Address],
         id=site_id,
         urls=urls,
     )
-    added = add_entries(db, site_id, [(url, url) for url in urls])
+    added = add_starts(db, site_id, [(url, url) for url in urls])
     logins = dict.fromkeys(urls if is_list else []) | {
         start.url: start.login for start in starts if start.login
     }

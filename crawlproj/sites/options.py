@@ -29,9 +29,9 @@ class Option:
     """Turns what was typed into a value. Raises ValueError."""
     placeholder: str
     help: str
-    for_one_run: bool = False
+    not_remembered: bool = False
     """It is not remembered, so `scrapy sites` does not take it."""
-    for_one_site: bool = False
+    needs_named_site: bool = False
     """It is refused for several sites at once, where a forgotten `url=` would overwrite what each had."""
     per_row: bool = False
     """A watch list may have a column for it."""
@@ -63,17 +63,19 @@ class SiteOptions:
     ] = DEFAULT_MAX_AGE
     scope: Annotated[
         str | None,
-        Option(_prefix, "PREFIX", "crawl the URLs that start with this", for_one_site=True, replans=True),
+        Option(_prefix, "PREFIX", "crawl the URLs that start with this", needs_named_site=True, replans=True),
     ] = None
     allow: Annotated[
         re.Pattern[str] | None,
         Option(
-            regular_expression, "REGEX", "crawl only the URLs that match", for_one_site=True, replans=True
+            regular_expression, "REGEX", "crawl only the URLs that match", needs_named_site=True, replans=True
         ),
     ] = None
     deny: Annotated[
         re.Pattern[str] | None,
-        Option(regular_expression, "REGEX", "leave out the URLs that match", for_one_site=True, replans=True),
+        Option(
+            regular_expression, "REGEX", "leave out the URLs that match", needs_named_site=True, replans=True
+        ),
     ] = None
     max_depth: Annotated[int, Option(whole_number, "N", "follow at most N links in a row", replans=True)] = (
         500
@@ -86,11 +88,11 @@ class SiteOptions:
     )
     select: Annotated[
         str | None,
-        Option(css_selector, "CSS", "the part of a page that counts", for_one_site=True, per_row=True),
+        Option(css_selector, "CSS", "the part of a page that counts", needs_named_site=True, per_row=True),
     ] = None
     ignore: Annotated[
         str | None,
-        Option(css_selector, "CSS", "the parts that do not count", for_one_site=True, per_row=True),
+        Option(css_selector, "CSS", "the parts that do not count", needs_named_site=True, per_row=True),
     ] = None
 
     @property
@@ -107,12 +109,12 @@ class SiteOptions:
 class Job:
     """What one command asks for: which site, which changes to its options, and how to run."""
 
-    url: Annotated[Address | None, Option(parse_address, "URL", "the start URL", for_one_run=True)] = None
-    urls: Annotated[Path | None, Option(Path, "FILE", "a watch list", for_one_run=True)] = None
-    max_pages: Annotated[int | None, Option(whole_number, "N", "fetch at most N URLs", for_one_run=True)] = (
-        None
-    )
-    workers: Annotated[int, Option(worker_count, "N", "crawl with N processes", for_one_run=True)] = 1
+    url: Annotated[Address | None, Option(parse_address, "URL", "the start URL", not_remembered=True)] = None
+    urls: Annotated[Path | None, Option(Path, "FILE", "a watch list", not_remembered=True)] = None
+    max_pages: Annotated[
+        int | None, Option(whole_number, "N", "fetch at most N URLs", not_remembered=True)
+    ] = None
+    workers: Annotated[int, Option(worker_count, "N", "crawl with N processes", not_remembered=True)] = 1
     notify: Annotated[str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes")] = field(
         default=None, repr=False
     )

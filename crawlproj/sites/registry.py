@@ -49,7 +49,7 @@ class _SiteRow(NamedTuple):
     paused: bool
 
 
-class _Entry(NamedTuple):
+class _Start(NamedTuple):
     start: str
     url: str
     login: str | None
@@ -139,7 +139,7 @@ class Sites:
 
     def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
-        known = {entry[:2] for entry in self._entries(site.site_id, start_ids) if entry.start != entry.url}
+        known = {each[:2] for each in self._starts(site.site_id, start_ids) if each.start != each.url}
         found = set(_followed(self._redirects_from(start_ids)))
         if found == known:
             return False
@@ -149,7 +149,7 @@ class Sites:
             id=site.site_id,
             ids=start_ids,
         )
-        add_entries(self._db, site.site_id, found)
+        add_starts(self._db, site.site_id, found)
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
         site.filters |= {url: site.filters[start] for start, url in found if start in site.filters}
@@ -184,11 +184,9 @@ class Sites:
             _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
         )
         options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
-        entries = self._entries(site_id, self.start_ids(site_id))
-        logins = {
-            key: each.login for each in entries if each.login for key in (each.url, origin_of(each.url))
-        }
-        scope = Scope(options, [(entry.start, entry.url) for entry in entries])
+        starts = self._starts(site_id, self.start_ids(site_id))
+        logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
+        scope = Scope(options, [(each.start, each.url) for each in starts])
         return Site(
             site_id,
             row.name,
@@ -198,14 +196,14 @@ class Sites:
             row.revision,
             row.forced_at,
             logins,
-            _filters(entries),
+            _filters(starts),
             Learned.from_json(row.learned),
             bool(row.paused),
         )
 
-    def _entries(self, site_id: int, start_ids: list[int]) -> list[_Entry]:
+    def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:
         return self._db.rows(
-            _Entry,
+            _Start,
             f"""SELECT start.url, entry.url, login, options FROM starts
             JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
             WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
@@ -232,14 +230,14 @@ class Sites:
         )
 
 
-def add_entries(db: Database, site_id: int, entries: Iterable[tuple[str, str]]) -> int:
+def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) -> int:
     return db.run(
         f"""INSERT INTO starts (site_id, start_id, url_id)
-        SELECT :id, start.url_id, entry.url_id FROM {batch("entries", "start", "url")} AS given
+        SELECT :id, start.url_id, entry.url_id FROM {batch("starts", "start", "url")} AS given
         JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
         WHERE true ON CONFLICT DO NOTHING""",
         id=site_id,
-        entries=list(entries),
+        starts=list(starts),
     )
 
 
@@ -260,10 +258,10 @@ def site_names(db: Database) -> list[SiteName]:
     return db.rows(SiteName, "SELECT name, is_list, paused FROM sites ORDER BY site_id")
 
 
-def _filters(entries: list[_Entry]) -> dict[str, ContentFilter]:
+def _filters(starts: list[_Start]) -> dict[str, ContentFilter]:
     """The filter of each URL that a watch list's rows name or lead to, unless it is the whole page."""
-    rows_of = {entry.start: json.loads(entry.options) for entry in entries if entry.options}
-    rows = ((entry.url, row) for entry in entries for row in rows_of.get(entry.start, [{}]))
+    rows_of = {each.start: json.loads(each.options) for each in starts if each.options}
+    rows = ((each.url, row) for each in starts for row in rows_of.get(each.start, [{}]))
     filters: dict[str, ContentFilter] = {}
     for url, each in dict.fromkeys(
         (url, ContentFilter(*map(row.get, ContentFilter._fields))) for url, row in rows

@@ -52,6 +52,8 @@ class SiteSpider(Spider):
         if not crawler.settings.getbool(LEAVE_STORE_ALONE):
             scheduler = ChildScheduler if isinstance(spider.worker, ChildWorker) else LeadScheduler
             crawler.settings.set("SCHEDULER", scheduler, priority="spider")
+            # A page's links must reach the store with its visit, or the run would end before them.
+            crawler.settings.set("CONCURRENT_ITEMS", 1, priority="cmdline")
             drop_idle_components(crawler.settings)
             if spider.site is None:
                 require_store(crawler.settings, NOTHING_TO_CRAWL)

@@ -17,7 +17,7 @@ class PerDatabase(NamedTuple):
 
 Step = str | PerDatabase
 
-# Times outside `urls` are Unix seconds.
+# Released in 0.1. Times outside `urls` are Unix seconds.
 _FIRST = [
     """CREATE TABLE urls (
         url_id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -311,6 +311,7 @@ _FIRST = [
     END""",
 ]
 
+# Not yet released.
 _SECOND: list[Step] = [
     "ALTER TABLE sites ADD COLUMN paused BOOLEAN NOT NULL DEFAULT false",
     # The table is made anew, as DROP COLUMN can damage a file before SQLite 3.35.5.

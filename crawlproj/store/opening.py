@@ -36,7 +36,9 @@ def open_existing(location: str | Path, *, to_write: bool) -> Database:
     """Opens a store for a command that never creates one. One from an earlier release is migrated first."""
     db = open_to_look(str(location), to_write=to_write)
     if db is None:
-        raise StoreError(f"there is no store at {name_of(str(location))}: run a crawl first, or set CRAWL_DB")
+        raise StoreError(
+            f"there is no store at {name_of(str(location))}: add or crawl a site first, or set CRAWL_DB"
+        )
     if (version := version_of(db)) == len(MIGRATIONS):
         return db
     db.close()

@@ -9,7 +9,9 @@ from crawlproj.store.migrations import MIGRATIONS, Step
 
 PUBLIC_COLUMNS = ("url_id", "url", "ctime", "mtime", "status_code", "content_type", "size")
 
-_DEFINITIONS = "\n".join(step for migration in MIGRATIONS for step in migration if isinstance(step, str))
+_DEFINITIONS = "\n".join(
+    step if isinstance(step, str) else step.sqlite or "" for migration in MIGRATIONS for step in migration
+)
 TABLES: list[str] = list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)))
 ID_COLUMNS: dict[str, str] = dict(re.findall(r"CREATE TABLE (\w+) \(\s*(\w+) .*AUTOINCREMENT", _DEFINITIONS))
 """The columns that number themselves, by table."""

@@ -45,7 +45,7 @@ class Visit:
     copy: Copy | None = None
     private: bool | None = None
     """Whether it answered from a private address, if that is known."""
-    reopens: str | None = None
+    refetch_url: str | None = None
     """A URL that is due again, because this visit has got the cookie that it asked for."""
 
     @property

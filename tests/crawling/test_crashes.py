@@ -100,3 +100,13 @@ def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web):
         process.terminate()
         told = cli.finish(process, exits=3).stderr
     assert told.splitlines()[-1] == "Error: interrupted (shutdown); the same command carries on"
+
+
+def test_a_crawl_that_meets_the_lock_midway_can_be_stopped(cli, web):
+    web.replies = branching(200, seconds=0.05)
+    process = cli.start(*site_command(web.home))
+    web.await_requests(10)
+    with cli.locked():
+        assert any(line.startswith("Waiting for") for line in process.stderr)
+        process.terminate()
+        cli.finish(process, exits=3)

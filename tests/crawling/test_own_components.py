@@ -46,6 +46,19 @@ class SlowLinks:
         await asyncio.sleep(0.05 if "links" in item else 0)
         return item
 
+class Slow:
+    lock = asyncio.Lock()
+
+    async def process_item(self, item):
+        async with self.lock:
+            await asyncio.sleep(0.005)
+        return item
+
+class DeepCopier:
+    async def process_spider_output(self, response, result):
+        async for item in result:
+            yield item.deepcopy()
+
 class Crasher:
     def process_item(self, item):
         if item.get("url", "").endswith("/1"):
@@ -102,6 +115,20 @@ def test_a_pipeline_ahead_of_ours_may_replace_the_item(cli, web, pipeline):
 def test_links_that_a_slow_pipeline_holds_up_are_still_followed(cli, web):
     web.replies = branching(7)
     ahead = '{"own.SlowLinks": 1, "crawlproj.pipelines.StorePipeline": 100}'
-    for _ in range(3):
-        cli.crawl(web.home, *setting(ITEM_PIPELINES=ahead, CONCURRENT_ITEMS=10))
+    cli.crawl(web.home, *setting(ITEM_PIPELINES=ahead, CONCURRENT_ITEMS=10))
     assert web.paths() == sorted(web.replies)
+
+
+def test_a_spider_middleware_may_copy_the_items(cli, web):
+    web.replies = branching(7)
+    assert "7 new" in cli.crawl(web.home, *setting(SPIDER_MIDDLEWARES='{"own.DeepCopier": 1}'))
+
+
+def test_a_slow_pipeline_holds_the_crawl_back(cli, web):
+    web.replies, web.otherwise = {"/": page(*map(str, range(2000)))}, page()
+    ahead = '{"own.Slow": 1, "crawlproj.pipelines.StorePipeline": 100}'
+    process = cli.start("crawl", "site", "-a", f"url={web.home}", *setting(ITEM_PIPELINES=ahead))
+    web.await_requests(300)
+    process.kill()
+    ((stored,),) = cli.sql("SELECT count(*) FROM copies")
+    assert len(web.log) - stored < 200

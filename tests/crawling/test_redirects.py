@@ -96,3 +96,15 @@ def test_a_watched_redirect_that_points_elsewhere_is_a_change(cli, web):
         web.replies["/latest"] = moved(target, 302)
         cli.crawl(urls="watch.txt", max_age=0)
     assert cli.sql("SELECT detail FROM changes WHERE kind = 'moved'") == [(web / "v2",), (web / "v1",)]
+
+
+def test_a_page_may_set_a_second_cookie_after_its_gate(cli, web):
+    def gated(seen):
+        cookies = seen.headers.get("Cookie", "")
+        if "x=" not in cookies:
+            return moved("/gate", 302)
+        return page() if "y=" in cookies else moved("/a", 302, "y=1")
+
+    web.replies = {"/": page("/a"), "/a": gated, "/gate": moved("/a", 302, "x=1; Path=/")}
+    cli.crawl(web.home)
+    assert cli.cell(web / "a", "status_code") == 200

@@ -80,8 +80,8 @@ def test_only_an_option_that_decides_what_is_fetched_rebuilds_the_frontier(cli, 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("", "required"),
-        ("tgram://hunter2", "required"),
+        ("", "begin with one of"),
+        ("tgram://hunter2", "begin with one of"),
         ("add", "required: URL|FILE"),
         ("add wtach.csv", "cannot read the list"),
         ("add ./site", "cannot read the list"),
@@ -119,3 +119,20 @@ def test_each_subcommand_has_its_own_help(cli, command, own, of_another):
 def test_global_options_may_stand_before_or_after_the_subcommand(cli):
     cli.run("sites", "-s", "CRAWL_DB=own.db", "add", "-L", "INFO", "site.test")
     assert cli.run("sites", "list", "-s", "CRAWL_DB=own.db").stdout == "https://site.test/\tnew\t\n"
+
+
+def test_a_page_that_is_denied_in_mid_crawl_is_new_once_it_is_wanted_again(cli, web):
+    web.replies, web.otherwise = {"/": page(*map(str, range(30)))}, page(seconds=0.3)
+    process = cli.start("crawl", "site", "-a", f"url={web.home}")
+    web.await_requests(5)
+    cli.run("sites", "edit", web.home, "-a", r"deny=/\d+$")
+    cli.finish(process)
+    web.otherwise = page()
+    cli.crawl(web.home, deny="")
+    assert cli.sql("SELECT count(*) FROM changes WHERE kind = 'new'") == [(31,)]
+
+
+def test_a_flag_may_come_first_and_a_wrong_word_gets_the_choices(cli):
+    assert "secret" not in cli.run("sites", "add", "u:secret@127.0.0.1:1/list.txt").stdout
+    assert '"site"' in cli.run("sites", "--json", "list").stdout
+    assert "begin with one of list, add" in cli.run("sites", "lst", exits=2).stderr

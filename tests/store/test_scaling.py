@@ -42,7 +42,7 @@ class Workload:
                 PageLinks(url, {LinkKind.LINK: [url + "a", urls[0], "http://other.test/"]})
                 for url in urls[:4]
             ),
-            *(Visit(url, now, 302, reopens=urls[0]) for url in urls[4:6]),
+            *(Visit(url, now, 302, refetch_url=urls[0]) for url in urls[4:6]),
             *(PageLinks(url, {LinkKind.REDIRECT: [url + "new/"]}) for url in urls[4:6]),
             *(Visit(url, now, 404) for url in urls[6:8]),
             *(Visit(url, now, not_modified=True) for url in urls[8:12]),

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawlproj.feeds.matching import Traits, backlog, link_key_of, oldest_first, recognise
+from crawlproj.feeds.matching import Traits, backlog, link_key_of, match_entries, oldest_first
 
 
 def entries(text):
@@ -40,7 +40,7 @@ def entries(text):
     ],
 )
 def test_what_is_new(known, listed, new):
-    found = recognise(entries(known), entries(listed))
+    found = match_entries(entries(known), entries(listed))
     assert [index for index in range(len(listed.split())) if index not in found] == new
 
 
@@ -57,7 +57,7 @@ def test_each_entry_is_new_once_whatever_its_ids(seed):
             Traits(id_of(n, at), f"/{n}", titles.get(n, f"t{n}"), n + 9.0, None)
             for at, n in enumerate(numbers)
         ]
-        found = recognise(known, listed)
+        found = match_entries(known, listed)
         for index, entry in enumerate(listed):
             if index in found:
                 known[found[index]] = entry

@@ -28,7 +28,7 @@ def test_a_host_that_stays_slow_gets_its_window_back():
 
 def test_a_failure_shrinks_the_window():
     window = ConcurrencyLimit(4)
-    window.strained()
+    window.back_off()
     assert window.size == 2
 
 
