@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import orjson
+
 from crawlproj.changes.alignment import Gap, gaps
-from crawlproj.changes.log import Change, last_edit
-from crawlproj.changes.reader import StoreReader
+from crawlproj.changes.edits import blocks_to_diff, say_the_same
+from crawlproj.changes.kinds import Kind
+from crawlproj.changes.log import Change, last_edit, stored_diff
+from crawlproj.changes.reader import StoreReader, View
+from crawlproj.changes.site_edits import ShownEdit
 from crawlproj.changes.versions import Version, versions_of
+from crawlproj.common.text import counted
 from crawlproj.common.times import iso_time
-from crawlproj.content.filters import ContentFilter
+from crawlproj.content.blocks import line_of
+from crawlproj.content.document import Document
 from crawlproj.sites.registry import Site
 
 MarkedLine = list[tuple[str, bool]]
@@ -56,16 +63,18 @@ class Diff:
 
 
 def diff_of_change(reader: StoreReader, change: Change) -> Diff | None:
-    """A change's diff. There is none for other kinds than `changed`, or where a version was pruned."""
-    if change.kind != "changed":
+    """A change's diff. There is none but for `changed` and `template`, or where a version was pruned."""
+    if change.kind == Kind.TEMPLATE:
+        return _template_diff(reader, change)
+    if change.kind != Kind.CHANGED:
         return None
     versions = {version.number: version for version in versions_of(reader.db, change.url)}
     if change.version not in versions or (change.base is not None and change.base not in versions):
         return None
-    content_filter = reader.filter_of(change.url, reader.sites.named(change.site))
+    view = reader.view_of(change.url, reader.sites.named(change.site))
     old, new = versions.get(change.base or 0), versions[change.version]
-    same = Diff(*_names(change.url, old, new), [], "The text is the same under today's select and ignore.")
-    return _diff(reader, change.url, old, new, content_filter) or same
+    same = Diff(*_names(change.url, old, new), [], "The text is the same under today's options.")
+    return _diff(reader, change.url, old, new, view) or same
 
 
 def last_diff(reader: StoreReader, url: str, site: Site | None) -> Diff | None:
@@ -123,23 +132,38 @@ def _marked(tokens: list[str], spans: list[tuple[int, int]]) -> list[MarkedLine]
 def _if_any(reader: StoreReader, url: str, versions: list[Version], site: Site | None) -> Diff | None:
     if len(versions) < 2 or versions[0].digest == versions[-1].digest:
         return None
-    return _diff(reader, url, versions[0], versions[-1], reader.filter_of(url, site))
+    return _diff(reader, url, versions[0], versions[-1], reader.view_of(url, site))
 
 
-def _diff(
-    reader: StoreReader, url: str, old: Version | None, new: Version, content_filter: ContentFilter
-) -> Diff | None:
-    """The diff of two versions, or None if they read the same under this filter."""
+def _diff(reader: StoreReader, url: str, old: Version | None, new: Version, view: View) -> Diff | None:
+    """The diff of two versions, or None if they read the same."""
     before, after = (
-        version and reader.content(url, version.snapshot, content_filter) for version in (old, new)
+        reader.document(url, each.snapshot, view) if each else Document([]) for each in (old, new)
     )
-    if not (before or after) or (before and after and before.has_same_words(after)):
+    if before.blocks is None or after.blocks is None:
+        sides = ", now ".join(dict.fromkeys([_described(old), _described(new)]))
+        return Diff(*_names(url, old, new), [], f"The bytes differ: {sides}.")
+    if say_the_same(before.blocks, after.blocks):
         return None
-    old_lines, new_lines = (content.lines if content else [] for content in (before, after))
-    if old_lines is not None and new_lines is not None and old_lines != new_lines:
-        return Diff(*_names(url, old, new), hunks(old_lines, new_lines))
-    sides = ", now ".join(dict.fromkeys([_described(old), _described(new)]))
-    return Diff(*_names(url, old, new), [], f"The bytes differ: {sides}.")
+    old_lines, new_lines = (
+        list(map(line_of, blocks)) for blocks in blocks_to_diff(before, after, view.template)
+    )
+    found = hunks(old_lines, new_lines)
+    return Diff(*_names(url, old, new), found, None if found else "Only the spacing differs.")
+
+
+def _template_diff(reader: StoreReader, change: Change) -> Diff:
+    """A hunk for each distinct edit, under the number of its pages and one of them."""
+    edits = [ShownEdit(*each) for each in orjson.loads(stored_diff(reader.db, change) or "[]")]
+    found = [
+        Hunk(f"@@ {counted(each.pages, 'page')} @@ {each.url}", [Passage([], each.removed, each.added)])
+        for each in edits
+        if each.removed or each.added
+    ]
+    remark = "; ".join(each.excerpt for each in edits if not (each.removed or each.added))
+    return Diff(
+        change.site, f"{change.site}\t{iso_time(change.time)}", found, remark and f"{remark.capitalize()}."
+    )
 
 
 def _names(url: str, old: Version | None, new: Version) -> tuple[str, str]:

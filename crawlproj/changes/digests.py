@@ -10,7 +10,7 @@ from typing import NamedTuple
 from scrapy.crawler import Crawler
 
 from crawlproj.changes.diffs import diff_of_change
-from crawlproj.changes.kinds import Kind
+from crawlproj.changes.kinds import WITH_DIFFS, Kind
 from crawlproj.changes.log import Change, between, last_seq, read_changes
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
@@ -65,9 +65,9 @@ def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Di
     """The digest of a site's changes. The list comes before the diffs, so that it survives a cut."""
     counts: Counter[str] = Counter()
     listed: list[Change] = []
-    for change in read_changes(reader.db, between(after_seq, to_seq), site):
+    for change in read_changes(reader.db, between(after_seq, to_seq), site, edits_first=True):
         counts[change.kind] += 1
-        if len(listed) < _MOST_LISTED:
+        if len(listed) < _MOST_LISTED or change.kind == Kind.TEMPLATE:
             listed.append(change)
     if not listed:
         return None
@@ -76,8 +76,12 @@ def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Di
     ]
     if unlisted := counts.total() - len(listed):
         lines.append(f"and {unlisted:,} more")
-    for change in islice((each for each in listed if each.kind == Kind.CHANGED), _MOST_DIFFS):
-        lines += ["", change.url, *short_diff(reader, change)]
+    for change in islice((each for each in listed if each.kind in WITH_DIFFS), _MOST_DIFFS):
+        lines += [
+            "",
+            "The template" if change.kind == Kind.TEMPLATE else change.url,
+            *short_diff(reader, change),
+        ]
     summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
     return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines))
 

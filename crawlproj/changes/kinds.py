@@ -17,6 +17,10 @@ class Kind(StrEnum):
     BROKEN = "broken"
     BACK = "back"
     UNMATCHED = "unmatched"
+    TEMPLATE = "template"
+
+
+WITH_DIFFS = (Kind.CHANGED, Kind.TEMPLATE)
 
 
 def trouble_after(trouble: Kind | None, outcome: Outcome, *, had_page: bool, failures: int) -> Kind | None:

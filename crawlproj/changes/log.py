@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from crawlproj.changes.comparison import Comparison
 from crawlproj.changes.kinds import Kind
-from crawlproj.changes.versions import add_versions
+from crawlproj.changes.pending import Finding
+from crawlproj.changes.versions import Snapshot, keep_versions
 from crawlproj.store.database import Database, batch
 
 SPIDER_PREFIX = "spider:"
 """With its name, what a spider's results are logged under in place of a site."""
 IS_OF_SITE = "(:site IS NULL AND taskid IS NULL OR site = :site)"
 _OF_RUN = "FROM changes WHERE seq > (SELECT seq_before FROM runs WHERE run_id = :run) AND run_id = :run"
-_WRITTEN = ("time", "url", "status_code", "detail", "site", "kind", "version", "base")
 
 
 class Change(NamedTuple):
@@ -31,17 +30,37 @@ class Change(NamedTuple):
     taskid: str | None
     result: str | None
     fields: str | None
+    excerpt: str | None
 
     @property
     def note(self) -> str:
-        if self.version:
-            return ""
+        if self.version or self.excerpt:
+            return ": ".join(filter(None, [self.detail, self.excerpt]))
         if self.kind == Kind.MOVED and self.detail:
             return f"to {self.detail}"
         return self.detail or (str(self.status_code) if self.kind in (Kind.GONE, Kind.BROKEN) else "")
 
 
 ALL_CHANGES = f"SELECT {', '.join(Change._fields)} FROM changes"
+
+
+class Entry(NamedTuple):
+    """A change that is about to be logged."""
+
+    time: float
+    url: str
+    status_code: int | None
+    detail: str | None
+    site: str
+    kind: Kind
+    version: Snapshot | None = None
+    base: Snapshot | None = None
+    excerpt: str | None = None
+    diff: str | None = None
+
+    @classmethod
+    def of(cls, finding: Finding, site: str, kind: Kind) -> Self:
+        return cls(finding.time, finding.url, finding.status_code, finding.detail, site, kind, finding.new)
 
 
 class _Run(NamedTuple):
@@ -65,27 +84,28 @@ class ChangeQuery:
     parameters: dict[str, object] = field(default_factory=dict)
 
 
-def record_changes(db: Database, comparisons: Sequence[Comparison], run_id: int | None) -> None:
-    db.run(
-        f"""UPDATE urls SET trouble = given.trouble FROM {batch("troubles", "url", "trouble")} AS given
-        WHERE urls.url = given.url AND urls.trouble IS DISTINCT FROM given.trouble""",
-        troubles=[(each.visit.url, each.trouble) for each in comparisons],
+def add_changes(db: Database, entries: Sequence[Entry], run_id: int | None) -> None:
+    """Logs changes, and keeps their bodies as versions."""
+    if not entries:
+        return
+    numbers = keep_versions(
+        db, [(each.url, body) for each in entries for body in (each.base, each.version) if body]
     )
-    if versions := [(each.visit.url, version) for each in comparisons for version in each.new_versions]:
-        add_versions(db, versions)
     rows = [
-        (each.visit.time, each.visit.url, each.visit.status_code, each.visit.error or each.target, *finding)
-        for each in comparisons
-        for finding in each.findings
+        each._asdict()
+        | {
+            name: body and numbers[each.url, body]
+            for name, body in (("version", each.version), ("base", each.base))
+        }
+        for each in entries
     ]
-    if rows:
-        columns = ", ".join(_WRITTEN)
-        db.run(
-            f"""INSERT INTO changes (run_id, {columns}) SELECT :run, {columns}
-            FROM {batch("rows", *_WRITTEN)} AS given""",
-            run=run_id,
-            rows=rows,
-        )
+    columns = ", ".join(Entry._fields)
+    db.run(
+        f"""INSERT INTO changes (run_id, {columns}) SELECT :run, {columns}
+        FROM {batch("rows", *Entry._fields)} AS given""",
+        run=run_id,
+        rows=[tuple(row.values()) for row in rows],
+    )
 
 
 def last_seq(db: Database) -> int:
@@ -132,11 +152,15 @@ def of_last_run(db: Database, site: str | None) -> ChangeQuery:
     return ChangeQuery(seq)
 
 
-def read_changes(db: Database, selection: ChangeQuery, site: str | None) -> Iterator[Change]:
+def read_changes(
+    db: Database, selection: ChangeQuery, site: str | None, *, edits_first: bool = False
+) -> Iterator[Change]:
+    """Changes in the log's order, or else for a person: pages' edits first, and the template's last."""
+    rank = "CASE kind WHEN 'changed' THEN 0 WHEN 'template' THEN 2 ELSE 1 END, " * edits_first
     return db.stream(
         Change,
         f"""{ALL_CHANGES}
-        WHERE seq > :seq AND {IS_OF_SITE} AND {selection.condition} ORDER BY seq""",
+        WHERE seq > :seq AND {IS_OF_SITE} AND {selection.condition} ORDER BY {rank}seq""",
         seq=selection.seq,
         site=site,
         **selection.parameters,
@@ -152,6 +176,11 @@ def last_edit(db: Database, url: str, site: str | None) -> Change | None:
         url=url,
         site=site,
     )
+
+
+def stored_diff(db: Database, change: Change) -> str | None:
+    diff: str | None = db.value("SELECT diff FROM changes WHERE seq = :seq", seq=change.seq)
+    return diff
 
 
 def open_run(db: Database, now: float, *, spider: str | None = None, max_pages: int | None = None) -> int:

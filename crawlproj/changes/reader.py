@@ -1,21 +1,34 @@
 """The store as reports read it: the URL or site that a user means, and a page's content."""
 
+from functools import cache, partial
+from typing import NamedTuple
+
+from crawlproj.changes.documents import Documents, StoredPage
 from crawlproj.changes.log import project_names
 from crawlproj.changes.versions import Snapshot, stored_snapshot
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.text import without_password
-from crawlproj.common.urls import identity, spellings
-from crawlproj.content.extraction import Content, read_content
+from crawlproj.common.urls import origin_of_row, spellings
+from crawlproj.content.document import Document
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.content.template import NO_TEMPLATE, Template
 from crawlproj.errors import UsageError
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import Site, Sites, crawling_site_ids, site_names
 from crawlproj.sites.scope import MAX_REDIRECTS
+from crawlproj.sites.templates import Known, templates_of
 from crawlproj.store.copies import body_with_digest
 from crawlproj.store.database import Database
 from crawlproj.store.urls import look_up
 
 _NAMES_TO_SUGGEST = 3
+
+
+class View(NamedTuple):
+    """All that decides what counts on a page: the user's filter, and the learned template."""
+
+    filter: ContentFilter = WHOLE_PAGE
+    template: Template = NO_TEMPLATE
 
 
 class StoreReader:
@@ -24,6 +37,8 @@ class StoreReader:
     def __init__(self, db: Database) -> None:
         self.db = db
         self.sites = Sites(db)
+        self.documents = Documents(db)
+        self._templates = cache(partial(templates_of, db))
 
     def site_meant_by(self, typed: str) -> Site:
         names = [*spellings(typed), str(absolute_path(typed))]
@@ -54,24 +69,23 @@ class StoreReader:
             url = url and redirect_target(self.db, url)
         raise UsageError(f"no copy of {without_password(first)} is stored: it has not been crawled as a page")
 
-    def filter_of(self, url: str, site: Site | None) -> ContentFilter:
-        """A page's filter. A crawled site's goes before a watch list's, which may want one figure."""
+    def view_of(self, url: str, site: Site | None) -> View:
+        """What counts on a page. A crawled site goes before a watch list, which may want one figure."""
         sites = [site] if site else list(map(self.sites.get, crawling_site_ids(self.db, url)))
-        filters = (each.filter_for(url) for each in [each for each in sites if not each.is_list] or sites)
-        return next(
-            (content_filter for content_filter in filters if content_filter != WHOLE_PAGE), WHOLE_PAGE
+        sites = [each for each in sites if not each.is_list] or sites
+        views = [View(each.filter_for(url), self._template_of(each, url)) for each in sites]
+        return max(
+            views, key=lambda view: (view.filter != WHOLE_PAGE, bool(view.template.places)), default=View()
         )
+
+    def document(self, url: str, snapshot: Snapshot, view: View) -> Document:
+        return self.documents.read(StoredPage(url, snapshot, view.filter))
 
     def body(self, snapshot: Snapshot) -> bytes | None:
         return body_with_digest(self.db, snapshot.digest)
 
-    def content(
-        self, url: str, snapshot: Snapshot, content_filter: ContentFilter, *, to_compare: bool = True
-    ) -> Content | None:
-        body = self.body(snapshot)
-        return read_content(
-            identity(url) or url, snapshot.content_type, body, content_filter, to_compare=to_compare
-        )
+    def _template_of(self, site: Site, url: str) -> Template:
+        return self._templates(site.site_id).get(origin_of_row(url), Known()).template
 
 
 def _some_of(names: list[str]) -> str:

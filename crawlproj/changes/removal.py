@@ -56,7 +56,17 @@ def forget_site(db: Database, site: Site) -> Removed:
     if count_workers(db, site.site_id):
         raise UsageError(f"{site.name} is being crawled: stop that first")
     _note_own_urls(db, site)
-    for table in ("site_urls", "hints", "sitemaps", "starts", "subscribers", "run_sites", "sites"):
+    for table in (
+        "site_urls",
+        "hints",
+        "sitemaps",
+        "starts",
+        "subscribers",
+        "run_sites",
+        "pending",
+        "templates",
+        "sites",
+    ):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)
     db.run(
         """UPDATE changes SET version = NULL, base = NULL

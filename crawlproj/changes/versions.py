@@ -1,9 +1,10 @@
 """The SQL for a page's versions, which are the bodies that were logged as changes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, batch_by_url
 
 
 class Snapshot(NamedTuple):
@@ -30,6 +31,17 @@ class Version(NamedTuple):
         return Snapshot(self.digest, self.content_type, self.size, self.time)
 
 
+class _Numbered(NamedTuple):
+    url: str
+    number: int
+    digest: str
+    time: float
+
+    def is_of(self, body: Snapshot) -> bool:
+        """A page that returns to an earlier body has a new version. The databases round times differently."""
+        return self.digest == body.digest and abs(self.time - body.time) < 0.001
+
+
 def versions_of(db: Database, url: str) -> list[Version]:
     """A page's versions, oldest first."""
     return db.rows(
@@ -40,14 +52,33 @@ def versions_of(db: Database, url: str) -> list[Version]:
     )
 
 
-def add_versions(db: Database, versions: Sequence[tuple[str, Version]]) -> None:
-    db.run(
-        f"""INSERT INTO versions (url_id, {", ".join(Version._fields)})
-        SELECT url_id, {", ".join(f"given.{name}" for name in Version._fields)}
-        FROM {batch("versions", "url", *Version._fields)} AS given CROSS JOIN urls
-        WHERE urls.url = given.url ON CONFLICT DO NOTHING""",
-        versions=[(url, *version) for url, version in versions],
+def keep_versions(db: Database, bodies: Sequence[tuple[str, Snapshot]]) -> dict[tuple[str, Snapshot], int]:
+    """Makes each URL's body a version unless it is one, and returns their numbers."""
+    known = db.rows(
+        _Numbered,
+        f"""SELECT url, number, digest, time FROM urls CROSS JOIN versions USING (url_id)
+        WHERE url IN {batch("urls", "url")} ORDER BY number""",
+        urls=[url for url, _ in bodies],
     )
+    by_url = defaultdict(list)
+    for version in known:
+        by_url[version.url].append(version)
+    numbers, added = {}, []
+    for url, body in bodies:
+        kept = by_url[url]
+        number = next((each.number for each in kept if each.is_of(body)), None)
+        if number is None:
+            number = kept[-1].number + 1 if kept else 1
+            kept.append(_Numbered(url, number, body.digest, body.time))
+            added.append((url, number, *body))
+        numbers[url, body] = number
+    columns = ", ".join(Version._fields)
+    db.run(
+        f"""INSERT INTO versions (url_id, {columns})
+        SELECT url_id, {columns} FROM {batch_by_url("versions", *Version._fields)} AS given""",
+        versions=added,
+    )
+    return numbers
 
 
 def stored_snapshot(db: Database, url: str) -> Snapshot | None:

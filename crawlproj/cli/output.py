@@ -41,6 +41,7 @@ class Colour(StrEnum):
 KIND_COLOURS: dict[str, Colour] = {
     **dict.fromkeys([Kind.NEW, Kind.BACK], Colour.GREEN),
     **dict.fromkeys([Kind.CHANGED, Kind.MOVED], Colour.YELLOW),
+    Kind.TEMPLATE: Colour.CYAN,
     **dict.fromkeys([Kind.GONE, Kind.BROKEN, Kind.UNMATCHED], Colour.RED),
 }
 

@@ -61,7 +61,8 @@ class Command(ReportCommand):
             self._report_unread(reader, site, opts)
         else:
             selection = log.of_last_run(reader.db, site) if opts.since is None else log.since(opts.since)
-            self._print(reader, log.read_changes(reader.db, selection, site), opts)
+            edits_first = opts.since is None and not opts.json and opts.spider is None
+            self._print(reader, log.read_changes(reader.db, selection, site, edits_first=edits_first), opts)
 
     def _report_unread(self, reader: StoreReader, site: str | None, opts: argparse.Namespace) -> None:
         db, name = reader.db, opts.cursor
@@ -122,6 +123,7 @@ def _as_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict[st
         "site": change.site,
         "status_code": change.status_code,
         "detail": change.detail,
+        "excerpt": change.excerpt,
     }
     if with_diff:
         diff = diff_of_change(reader, change)
@@ -137,9 +139,10 @@ def _print_table(reader: StoreReader, found: Iterator[Change], *, has_one_site: 
 
 
 def _print_with_diff(reader: StoreReader, change: Change) -> int:
+    diff = diff_of_change(reader, change)
     kind = coloured(change.kind, KIND_COLOURS[change.kind]) if is_terminal() else change.kind
-    print(kind, printable(f"{change.url} {change.note}".rstrip()))
-    if diff := diff_of_change(reader, change):
+    print(kind, printable(f"{change.url} {(change.detail or '') if diff else change.note}".rstrip()))
+    if diff:
         print_diff(diff)
         print()
     elif change.kind == Kind.CHANGED:

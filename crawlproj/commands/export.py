@@ -83,7 +83,7 @@ def _write(reader: StoreReader, site: Site | None, form: str, file: BinaryIO, *,
 
         return write_warc(reader, site, file, compressed=compressed)
     text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-    rows = page_rows(reader, site, with_text=form == "jsonl")
+    rows = page_rows(reader, site)
     count = write_csv(CSV_COLUMNS, rows, text) if form == "csv" else write_json(rows, text)
     text.detach()
     return count

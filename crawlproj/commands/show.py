@@ -4,19 +4,20 @@ import argparse
 import sys
 import time
 
-from crawlproj.changes.reader import StoreReader
-from crawlproj.changes.versions import Version, versions_of
-from crawlproj.cli.base import ReportCommand
+from crawlproj.changes.reader import StoreReader, View
+from crawlproj.changes.versions import Snapshot, Version, versions_of
+from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
 from crawlproj.cli.output import is_terminal, print_table
 from crawlproj.common.files import write_json
 from crawlproj.common.text import decode, printable
 from crawlproj.common.times import iso_time, parse_span, shown_time
+from crawlproj.content.blocks import line_of
 from crawlproj.content.extraction import is_readable
 from crawlproj.errors import UsageError
 
 
 class Command(ReportCommand):
-    """Print a page's stored body, or list its versions."""
+    """Print a page's stored body or its text, or list its versions."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("url", metavar="URL")
@@ -25,17 +26,24 @@ class Command(ReportCommand):
             "--at", metavar="VERSION", help="a version's number, a time, or a duration ago (7d)"
         )
         which.add_argument("--history", action="store_true", help="list the versions")
+        parser.add_argument("--text", action="store_true", help="print what counts as the page's content")
+        add_site_option(parser, "with --text, under this site's options")
         parser.add_argument("--json", action="store_true", help="print the list as JSON Lines")
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         if opts.json and not opts.history:
             raise UsageError("--json goes with --history")
+        if opts.text and opts.history:
+            raise UsageError("--text does not go with --history")
         url, snapshot = reader.page_meant_by(opts.url)
         if opts.history:
             _print_history(versions_of(reader.db, url), as_json=opts.json)
             return
         if opts.at is not None:
             snapshot = _version_at(versions_of(reader.db, url), opts.at).snapshot
+        if opts.text:
+            _print_text(reader, url, snapshot, reader.view_of(url, chosen_site(reader, opts)))
+            return
         body = reader.body(snapshot)
         if body is None:
             raise UsageError(f"the body of {url} was too large to download")
@@ -64,6 +72,16 @@ def _version_at(versions: list[Version], typed: str) -> Version:
     if not found:
         raise UsageError(f"no version is stored for --at {typed}; --history lists them")
     return found[-1]
+
+
+def _print_text(reader: StoreReader, url: str, snapshot: Snapshot, view: View) -> None:
+    document = reader.document(url, snapshot, view)
+    if document.is_unmatched:
+        raise UsageError(f"select matches nothing in {url}")
+    if document.blocks is None:
+        raise UsageError(f"{url} has no text that can be read, so each of its bytes counts")
+    for block in view.template.content_of(document):
+        print(printable(line_of(block)))
 
 
 def _print_body(body: bytes, content_type: str | None) -> None:

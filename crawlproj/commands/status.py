@@ -12,7 +12,10 @@ from crawlproj.cli.output import HEALTH_COLOURS, print_table, tell
 from crawlproj.common.files import write_json
 from crawlproj.common.text import printable, program, rough_size
 from crawlproj.common.times import shown_time
+from crawlproj.content.template import STEP
 from crawlproj.sites.status import SiteReport, learned_about, site_report, status_json
+
+_MOST_PLACES = 12
 
 
 class Command(ReportCommand):
@@ -32,7 +35,8 @@ class Command(ReportCommand):
         if not print_table(headings, (_as_row(each, now) for each in reports), HEALTH_COLOURS):
             tell(f"No site is remembered yet. Crawl one with {program()} crawl site -a url=URL")
         for each in reports:
-            for words in filter(None, [each.problem, _in_words(learned_about(db, each.site, each.status))]):
+            learned = learned_about(db, each.site, each.status)
+            for words in filter(None, [each.problem, _template_in_words(learned), _in_words(learned)]):
                 print(printable(f"{each.site.name}: {words}"))
         tell(f"Store: {db.name}, {rough_size(db.size())}")
         if names := cursor_names(db):
@@ -43,6 +47,24 @@ def _as_row(report: SiteReport, now: float) -> tuple[object, ...]:
     known, due, failing, last_run, next_run, workers = report.status
     times = shown_time(last_run), "now" if next_run == now else shown_time(next_run)
     return report.site.name, known, due, failing, *times, workers, report.health
+
+
+def _template_in_words(learning: dict[str, Any]) -> str:
+    """Names the places by their last step. `--json` has their whole paths."""
+    places = _some_of([path.rpartition(STEP)[2] for path in learning["template"]])
+    volatile = _some_of(learning["volatile"])
+    sentences = [
+        places and f"Its template is {places}.",
+        volatile and f"Edits are no longer told in {volatile}, which differed in three runs in a row.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _some_of(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:_MOST_PLACES]) + f" and {len(names) - _MOST_PLACES} more" * (
+        len(names) > _MOST_PLACES
+    )
 
 
 def _in_words(learning: dict[str, Any]) -> str:

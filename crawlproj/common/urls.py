@@ -78,6 +78,12 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", len("https://"))]
 
 
+def origin_of_row(url: str) -> str:
+    """The origin of a URL in the store, which a person may have spelled. Empty if it has none."""
+    normal = identity(url)
+    return origin_of(normal) if normal else ""
+
+
 def host_of(url: str) -> str:
     """The host of an identity or an origin, without port or IPv6 brackets."""
     authority = url.split("/", 3)[2]

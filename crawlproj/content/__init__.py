@@ -1,1 +1,1 @@
-"""Reading a body: HTML and its links, visible text, PDFs and Markdown."""
+"""Reading a body: its document, its links, its Markdown, and the template that a site puts around it."""

@@ -1,51 +1,51 @@
-"""Extracts a body's content, which is what is compared between visits and shown in a diff."""
+"""Extraction, which turns a body into its document. Run it in the pool, which limits time and memory."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import replace
 
 from crawlproj.common.http import media_type
 from crawlproj.common.text import decode
+from crawlproj.content import json_lines
+from crawlproj.content.blocks import EXACT
+from crawlproj.content.document import Document, Source
 from crawlproj.content.filters import ContentFilter
-from crawlproj.content.html import is_html, parse_html
-from crawlproj.content.pdf import is_pdf, pdf_text
-from crawlproj.content.visible import title_of, visible_text
+from crawlproj.content.html import MAX_TAGS, ParsedHtml, is_html, parse_html
+from crawlproj.content.html_blocks import BlockReader
+from crawlproj.content.html_links import Resolver, asset_links, page_links
+from crawlproj.content.ignored_text import without_text
+from crawlproj.content.office import office_html
+from crawlproj.content.pdf import is_pdf, read_pdf
+from crawlproj.content.visible import title_of, visible_nodes
 
 _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "sql", "x-sh")
+_UTF_8_HTML = "text/html; charset=utf-8"
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
-    """The text of a page, PDF or text file."""
-
-    lines: list[str] | None
-    """None: it has no text."""
-    words: str | None = None
-    """What counts, with all spacing made alike. None: each byte counts."""
-    title: str = ""
-
-    def has_same_words(self, other: "Content") -> bool:
-        return self.words is not None and self.words == other.words
+def extract(source: Source) -> Document:
+    return without_text(_read(source), source.filter.ignore_text)
 
 
-def read_content(
-    url: str,
-    content_type: str | None,
-    body: bytes | None,
-    content_filter: ContentFilter,
-    *,
-    to_compare: bool = True,
-) -> Content | None:
-    """Extracts a body's content, or None if `select` matches nothing. The filter applies to HTML only."""
-    if body is None:
-        return Content(None)
+def extract_packed(source: Source) -> bytes:
+    return extract(source).packed()
+
+
+def extract_links(source: Source, with_text: bool) -> tuple[Document, bytes | None]:
+    """An HTML page's links and, if its text is wanted too, the whole document in packed form."""
+    if not with_text:
+        return _links_of(parse_html(*source[:3])), None
+    document = extract(source)
+    return Document(links=document.links, assets=document.assets, warning=document.warning), document.packed()
+
+
+def as_page(source: Source) -> tuple[ParsedHtml, ContentFilter] | None:
+    """A page or an Office file as HTML, with the part of the filter that applies to it."""
+    url, content_type, body, content_filter = source
     if is_pdf(content_type, body):
-        lines = [" ".join(words) for line in pdf_text(body).splitlines() if (words := line.split())]
-        return Content(lines, " ".join(lines)) if lines else Content(None)
-    if is_html(content_type, body):
-        document = parse_html(url, content_type, body)
-        title = title_of(document)
-        visible = visible_text(document, content_filter, to_compare=to_compare)
-        return None if visible is None else Content(visible.lines, visible.words, title)
-    return Content(decode(body, content_type)[1].splitlines() if is_text(content_type) else None)
+        return None
+    if (html := office_html(content_type, body)) is not None:
+        page = parse_html(url, _UTF_8_HTML, html.encode(errors="replace"))
+        return page, content_filter._replace(select="body", ignore=None)
+    return (parse_html(url, content_type, body), content_filter) if is_html(content_type, body) else None
 
 
 def is_text(content_type: str | None) -> bool:
@@ -56,3 +56,67 @@ def is_text(content_type: str | None) -> bool:
 def is_readable(content_type: str | None, body: bytes) -> bool:
     """Whether the body itself can be shown as text."""
     return is_text(content_type) or is_html(content_type, body)
+
+
+def _read(source: Source) -> Document:
+    if page := as_page(source):
+        return _read_page(*page)
+    if is_pdf(source.content_type, source.body):
+        title, lines = read_pdf(source.body)
+        return Document(list(map(_storable, lines)) or None, _storable(title))
+    if not is_text(source.content_type):
+        return Document()
+    text = decode(source.body, source.content_type)[1]
+    may_be_json = source.filter.select_json or media_type(source.content_type).endswith("json")
+    as_json = _read_json(text, source.filter.select_json) if may_be_json else None
+    return as_json or Document([EXACT + line for line in text.splitlines()])
+
+
+def _read_page(page: ParsedHtml, content_filter: ContentFilter) -> Document:
+    # All of this comes before parts of the tree are cut out.
+    anchors = (node.attrs.get("id") or node.attrs.get("name") for node in page.tree.css("[id], a[name]"))
+    document = replace(
+        _links_of(page),
+        title=title_of(page),
+        anchors=list(dict.fromkeys(filter(None, anchors))),
+        metadata=_metadata_of(page),
+    )
+    if (nodes := visible_nodes(page, content_filter)) is None:
+        return replace(document, blocks=[], is_unmatched=True)
+    reader = BlockReader(page, nodes)
+    return replace(document, blocks=reader.blocks, elements=[] if content_filter.select else reader.elements)
+
+
+def _links_of(page: ParsedHtml) -> Document:
+    warning = f"only the first {MAX_TAGS:,} tags were read" if page.is_cut else None
+    return Document(links=page_links(page), assets=asset_links(page), warning=warning)
+
+
+def _metadata_of(page: ParsedHtml) -> dict[str, str]:
+    found = {"language": page.tree.root and page.tree.root.attrs.get("lang")}
+    for tag, node in page.referring_elements:
+        name = (node.attrs.get("name" if tag == "meta" else "rel") or "").lower()
+        if tag == "meta" and name in ("description", "robots"):
+            found[name] = node.attrs.get("content")
+        elif tag == "link" and name == "canonical":
+            found[name] = Resolver(page).target_of(node.attrs.get("href"))
+    return {name: value for name, value in found.items() if value}
+
+
+def _read_json(text: str, query: str | None) -> Document | None:
+    """A JSON answer's document, or None if it is no JSON after all."""
+    try:
+        value = json.loads(text)
+        if query:
+            if (value := json_lines.selected(value, query)) is None:
+                return Document([], is_unmatched=True)
+            text = json.dumps(value, ensure_ascii=False, indent=2)
+        blocks = [EXACT + _storable(line) for line in json_lines.lines_of(value)]
+    except (ValueError, RecursionError):
+        return None
+    return Document(blocks, verbatim=_storable(text.rstrip()))
+
+
+def _storable(text: str) -> str:
+    """The text without lone surrogates, which JSON and PDFs can spell and UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

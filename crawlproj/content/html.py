@@ -1,6 +1,5 @@
 """HTML, decoded and parsed as a browser does it."""
 
-import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -12,15 +11,17 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawlproj.common.http import media_type
 from crawlproj.common.text import decode
 
-logger = logging.getLogger(__name__)
-
 MAX_TAGS = 2_000_000
 """Each tag costs some hundred bytes of tree, so a page of nothing but tags would take gigabytes."""
 MAX_NESTING = 2000
 """The parser looks through all open elements at most tags, so its time grows with depth squared."""
 
 _REFERRING = "[src], [srcset], link, base, meta, video, object"
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_XHTML_TYPE = "application/xhtml+xml"
+_HTML_TYPES = ("text/html", _XHTML_TYPE)
+_XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
+# An HTML parser takes these as left open, and hides the rest of the page in them.
+_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|template|select)(\s[^<>]*)?/>")
 # Parsing this many is quick however they nest, which spares ordinary pages the search for depth.
 _FEW_TAGS = 10_000
 _STRETCH = 32 * 1024
@@ -33,12 +34,14 @@ _CONTAINER_TAG = re.compile(
 
 
 @dataclass(frozen=True)
-class Document:
+class ParsedHtml:
     """A parsed HTML page."""
 
     url: str
     encoding: str
     tree: LexborHTMLParser
+    is_cut: bool
+    """Only its first `MAX_TAGS` tags were read."""
 
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
@@ -53,15 +56,18 @@ def is_html(content_type: str | None, body: bytes) -> bool:
     return body[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
-def parse_html(url: str, content_type: str | None, body: bytes) -> Document:
+def parse_html(url: str, content_type: str | None, body: bytes) -> ParsedHtml:
     encoding, text = decode(body, content_type, url)
+    if media_type(content_type) == _XHTML_TYPE or _XHTML_NAMESPACE in text[:2048]:
+        text = _SELF_CLOSED.sub(r"<\1\2></\1>", text)
     tags = text.count("<")
     if tags > MAX_TAGS:
-        logger.warning("Read only the first %s tags of %s", f"{MAX_TAGS:,}", url)
         text = _first_tags(text)
     if tags > _FEW_TAGS and _may_nest_deeply(text):
         text = _flattened(text)
-    return Document(url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS))
+    return ParsedHtml(
+        url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS), tags > MAX_TAGS
+    )
 
 
 def _first_tags(text: str) -> str:

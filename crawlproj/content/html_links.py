@@ -10,7 +10,7 @@ from ada_url import join_url
 from selectolax.lexbor import LexborNode
 
 from crawlproj.common.urls import resolve
-from crawlproj.content.html import Document
+from crawlproj.content.html import ParsedHtml
 
 _ASSET_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
 _ASSET_ATTRIBUTES = {
@@ -19,6 +19,7 @@ _ASSET_ATTRIBUTES = {
     "object": ("data",),
 }
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_IMAGE_ATTRIBUTES = ("data-src", "data-lazy-src", "data-original", "src")
 _OTHER_SCHEME = re.compile(r"\s*(?!javascript:|data:|blob:|about:|https?:)[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
     r"""\s*[\d.]+(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I | re.S | re.A
@@ -29,17 +30,17 @@ _LONGEST_REMEMBERED = 400
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
-def page_links(document: Document) -> list[str]:
+def page_links(page: ParsedHtml) -> list[str]:
     """Where the page leads, each URL once."""
-    others = (_reference_of(node, tag) for tag, node in document.referring_elements)
-    anchors = (node.attrs.get("href") or "" for node in document.tree.css("a[href], area[href]"))
-    return _resolve_all(document, chain(anchors, filter(None, others)))
+    others = (reference_of(node, tag) for tag, node in page.referring_elements)
+    anchors = (node.attrs.get("href") or "" for node in page.tree.css("a[href], area[href]"))
+    return _resolve_all(page, chain(anchors, filter(None, others)))
 
 
-def asset_links(document: Document) -> list[str]:
+def asset_links(page: ParsedHtml) -> list[str]:
     """The images, scripts, styles and media that the page embeds, each URL once."""
-    references = (each for tag, node in document.referring_elements for each in _assets_of(node, tag))
-    return _resolve_all(document, (reference for reference in references if reference and reference.strip()))
+    references = (each for tag, node in page.referring_elements for each in _assets_of(node, tag))
+    return _resolve_all(page, (reference for reference in references if reference and reference.strip()))
 
 
 def refresh_target(content: str) -> str | None:
@@ -48,41 +49,56 @@ def refresh_target(content: str) -> str | None:
     return next(filter(None, match.groups()), None) if match else None
 
 
-class LinkTargets:
-    """Gives link targets as they count for comparison: without queries and fragments, which often vary."""
+class Resolver:
+    """Resolves the references of one page."""
 
-    def __init__(self, document: Document) -> None:
-        self._base = base_url(document)
+    def __init__(self, page: ParsedHtml) -> None:
+        self._encoding = page.encoding
+        self._base = base = base_url(page)
+        self._folder = base[: base.partition("?")[0].partition("#")[0].rfind("/") + 1]
 
-    def of(self, element: LexborNode, tag: str) -> str | None:
-        reference = _reference_of(element, tag)
+    def url_of(self, reference: str) -> str | None:
+        """The http or https URL. One that does not depend on the page is cached, as pages share menus."""
+        reference, folder = _with_encoded_query(reference, self._encoding), self._folder
+        is_short = len(reference) + len(folder) < _LONGEST_REMEMBERED
+        if is_short and folder.startswith("http") and _STARTS_WITH_A_PATH.match(reference):
+            return _resolve_remembered(folder, reference)
+        return resolve(self._base, reference)
+
+    def target_of(self, reference: str | None) -> str | None:
+        """Where a link leads, which may be `mailto:` and the like. None: within the page, or to a script."""
         if not reference or reference.lstrip().startswith("#"):
             return None
-        target = resolve(self._base, reference) or (
-            reference.strip() if _OTHER_SCHEME.match(reference) else ""
-        )
-        return target.partition("?")[0]
+        url = self.url_of(reference[: reference.find("#") + 1 or None])
+        return url or (reference.strip() if _OTHER_SCHEME.match(reference) else None)
 
 
-def base_url(document: Document) -> str:
+def base_url(page: ParsedHtml) -> str:
     bases = (
         node.attrs.get("href")
-        for tag, node in document.referring_elements
+        for tag, node in page.referring_elements
         if tag == "base" and "href" in node.attrs
     )
     if not (reference := next(bases, None)):
-        return document.url
+        return page.url
     try:
-        base: str = join_url(document.url, reference)
+        base: str = join_url(page.url, reference)
     except ValueError:
-        return document.url
-    return document.url if base.startswith(("data:", "javascript:")) else base
+        return page.url
+    return page.url if base.startswith(("data:", "javascript:")) else base
 
 
-def _reference_of(element: LexborNode, tag: str) -> str | None:
+def reference_of(element: LexborNode, tag: str) -> str | None:
     if tag == "meta" and (element.attrs.get("http-equiv") or "").lower() == "refresh":
         return refresh_target(element.attrs.get("content") or "")
     return element.attrs.get(_LINK_ATTRIBUTES[tag]) if tag in _LINK_ATTRIBUTES else None
+
+
+def image_reference(image: LexborNode) -> str | None:
+    """An image's address. One that is loaded lazily has a placeholder as its `src`."""
+    attributes = image.attributes
+    candidates = _SRCSET_CANDIDATE.findall(attributes.get("data-srcset") or attributes.get("srcset") or "")
+    return next(filter(None, [*map(attributes.get, _IMAGE_ATTRIBUTES), *candidates]), None)
 
 
 def _assets_of(element: LexborNode, tag: str) -> Iterator[str | None]:
@@ -93,23 +109,10 @@ def _assets_of(element: LexborNode, tag: str) -> Iterator[str | None]:
         yield from _SRCSET_CANDIDATE.findall(element.attrs.get("srcset") or "")
 
 
-def _resolve_all(document: Document, references: Iterable[str]) -> list[str]:
-    base = base_url(document)
+def _resolve_all(page: ParsedHtml, references: Iterable[str]) -> list[str]:
     # Most references on a real page differ in their fragment only.
     distinct = dict.fromkeys(reference[: reference.find("#") + 1 or None] for reference in references)
-    folder = base[: base.partition("?")[0].partition("#")[0].rfind("/") + 1]
-    urls = (_resolve(base, folder, _with_encoded_query(each, document.encoding)) for each in distinct)
-    return list(dict.fromkeys(filter(None, urls)))
-
-
-def _resolve(base: str, folder: str, reference: str) -> str | None:
-    """Resolves a link, from a cache where it does not depend on the page: a folder's pages share menus."""
-    is_memorable = _STARTS_WITH_A_PATH.match(reference) and len(reference) + len(folder) < _LONGEST_REMEMBERED
-    return (
-        _resolve_remembered(folder, reference)
-        if is_memorable and folder.startswith("http")
-        else resolve(base, reference)
-    )
+    return list(dict.fromkeys(filter(None, map(Resolver(page).url_of, distinct))))
 
 
 _resolve_remembered = lru_cache(maxsize=8192)(resolve)

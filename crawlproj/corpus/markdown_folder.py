@@ -9,13 +9,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 
+from crawlproj.changes.documents import StoredPage, started_ahead
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.files import replacing
-from crawlproj.common.urls import identity, origin_of
+from crawlproj.common.urls import origin_of_row
+from crawlproj.content import pool
 from crawlproj.content.markdown import read_markdown
 from crawlproj.corpus.pages import Page, is_live, last_match, live_pages
 from crawlproj.errors import OutputError
@@ -31,7 +35,7 @@ class MarkdownFolder:
     """An export folder with one Markdown file for each live page."""
 
     def __init__(self, reader: StoreReader, folder: Path) -> None:
-        self._archive = reader
+        self._reader = reader
         self._folder = folder
 
     def update(self, site: Site | None) -> Counter[str]:
@@ -39,25 +43,26 @@ class MarkdownFolder:
         self._folder.mkdir(parents=True, exist_ok=True)
         counts = Counter[str]()
         for path, url in self._own_files():
-            if not is_live(self._archive.db, url) and self._is_of_this_store(url):
+            if not is_live(self._reader.db, url) and self._is_of_this_store(url):
                 counts[self._remove(path)] += 1
-        for page in live_pages(self._archive.db, id_of(site)):
-            counts.update(self._update_page(page, site))
+        pages = live_pages(self._reader.db, id_of(site))
+        for page, conversion in started_ahead(pages, partial(self._start_converting, site=site)):
+            counts.update(self._update_page(page, conversion.result() if conversion else None))
         return counts
 
     def _is_of_this_store(self, url: str) -> bool:
         """Whether this store has crawled the URL or its origin. Another may write to the same folder."""
-        db = self._archive.db
-        return bool(look_up(db, url)) or knows_origin(db, origin_of(identity(url) or "http://_/"))
+        db = self._reader.db
+        return bool(look_up(db, url)) or knows_origin(db, origin_of_row(url))
 
-    def _update_page(self, page: Page, site: Site | None) -> Iterator[str]:
+    def _update_page(self, page: Page, converted: tuple[str, str] | None) -> Iterator[str]:
         paths = markdown_paths(page.url)
         own = [path for path in paths if self._is_plain(path) and self._source_of(path) == page.url]
-        if own and not crawling_site_ids(self._archive.db, page.url):
+        if own and not crawling_site_ids(self._reader.db, page.url):
             # No site fetches it any more, and the options that it was written under are gone.
             yield "unchanged"
             return
-        text = self._text_of(page, site)
+        text = _file_of(page, *converted) if converted else None
         if text is None:
             yield from map(self._remove, own)
         elif own and (self._folder / own[0]).read_bytes() == text:
@@ -65,20 +70,11 @@ class MarkdownFolder:
         else:
             yield self._write(own[0] if own else self._free_path(page.url, paths), text)
 
-    def _text_of(self, page: Page, site: Site | None) -> bytes | None:
-        content_filter = self._archive.filter_of(page.url, site)
-        match = last_match(self._archive, page, content_filter) if content_filter.select else None
-        snapshot = match[0] if match else page.snapshot
-        body = snapshot and self._archive.body(snapshot)
-        if snapshot is None or body is None:
-            return None
-        found = read_markdown(identity(page.url) or page.url, snapshot.content_type, body, content_filter)
-        if found is None:
-            return None
-        title, text = found
-        # A JSON string is a YAML string too.
-        opening = f"source: {json.dumps(page.url)}\ngenerator: crawlproj\ntitle: {_quoted(title)}"
-        return f"---\n{opening}\n---\n\n{text}".encode(errors="replace")
+    def _start_converting(self, page: Page, site: Site | None) -> Future[tuple[str, str] | None] | None:
+        view = self._reader.view_of(page.url, site)
+        snapshot = last_match(self._reader, page, view)
+        source = snapshot and self._reader.documents.source_of(StoredPage(page.url, snapshot, view.filter))
+        return pool.submit(read_markdown, source, view.template) if source else None
 
     def _own_files(self) -> Iterator[tuple[PurePosixPath, str]]:
         for parent, _, names in os.walk(self._folder):
@@ -119,6 +115,12 @@ class MarkdownFolder:
             for parent in path.parents[:-1]:
                 (self._folder / parent).rmdir()
         return "removed"
+
+
+def _file_of(page: Page, title: str, text: str) -> bytes:
+    # A JSON string is a YAML string too.
+    opening = f"source: {json.dumps(page.url)}\ngenerator: crawlproj\ntitle: {_quoted(title)}"
+    return f"---\n{opening}\n---\n\n{text}".encode(errors="replace")
 
 
 def _quoted(title: str) -> str:

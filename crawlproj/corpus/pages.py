@@ -1,14 +1,13 @@
 """The live pages, and their rows for JSON Lines and CSV. An outage drops none of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from crawlproj.changes.reader import StoreReader
+from crawlproj.changes.documents import StoredPage, started_ahead
+from crawlproj.changes.reader import StoreReader, View
 from crawlproj.changes.versions import Snapshot, versions_of
-from crawlproj.common.http import media_type
 from crawlproj.common.times import iso_time
-from crawlproj.content.extraction import Content
-from crawlproj.content.filters import ContentFilter
+from crawlproj.content.document import Document
 from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.urls import DEFINITE_STATUS, IS_LIVE
@@ -55,11 +54,16 @@ def is_live(db: Database, url: str) -> bool:
     return bool(db.value(f"SELECT 1 FROM urls WHERE url = :url AND {IS_LIVE}", url=url))
 
 
-def page_rows(reader: StoreReader, site: Site | None, *, with_text: bool) -> Iterator[dict[str, object]]:
-    for page in live_pages(reader.db, id_of(site)):
-        needs_body = with_text or media_type(page.content_type) != "application/pdf"
-        found = last_match(reader, page, reader.filter_of(page.url, site)) if needs_body else None
-        content = found[1] if found else Content(None)
+def page_rows(reader: StoreReader, site: Site | None) -> Iterator[dict[str, object]]:
+    def start(page: Page) -> tuple[View, Callable[[], Document]]:
+        view = reader.view_of(page.url, site)
+        snapshot = last_match(reader, page, view)
+        return view, reader.documents.start(
+            StoredPage(page.url, snapshot, view.filter)
+        ) if snapshot else Document
+
+    for page, (view, finish) in started_ahead(live_pages(reader.db, id_of(site)), start):
+        document = finish()
         yield {
             "url": page.url,
             "status_code": page.status_code,
@@ -67,19 +71,19 @@ def page_rows(reader: StoreReader, site: Site | None, *, with_text: bool) -> Ite
             "size": page.size,
             "ctime": page.ctime and iso_time(page.ctime),
             "mtime": page.mtime and iso_time(page.mtime),
-            "title": content.title or None,
-            "text": None if content.lines is None else "\n".join(content.lines),
+            "title": document.title or None,
+            "text": None if document.is_unmatched else view.template.text_of(document),
         }
 
 
-def last_match(
-    reader: StoreReader, page: Page, content_filter: ContentFilter
-) -> tuple[Snapshot, Content] | None:
+def last_match(reader: StoreReader, page: Page, view: View) -> Snapshot | None:
     """The stored copy, or while `select` matches nothing in that, the last version in which it did."""
-    for snapshot in _newest_first(reader, page):
-        if content := reader.content(page.url, snapshot, content_filter, to_compare=False):
-            return snapshot, content
-    return None
+    if not (view.filter.select or view.filter.select_json):
+        return page.snapshot
+    snapshots = _newest_first(reader, page)
+    return next(
+        (each for each in snapshots if not reader.document(page.url, each, view).is_unmatched), page.snapshot
+    )
 
 
 def _newest_first(reader: StoreReader, page: Page) -> Iterator[Snapshot]:

@@ -1,9 +1,8 @@
 """Writes a batch of visits, with all that follows from them: copies, links, changes and due times."""
 
-from crawlproj.changes.comparison import Comparison, compare
-from crawlproj.changes.log import record_changes
+from crawlproj.changes.documents import add_documents
+from crawlproj.changes.findings import record_findings
 from crawlproj.sites import frontier
-from crawlproj.sites.change_rates import record_observations
 from crawlproj.sites.link_graph import PageLinks, replace_links
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.scope import LinkKind
@@ -21,15 +20,7 @@ class PageWriter(Writer[PageRecord]):
     def __init__(self, db: Database) -> None:
         self.planner = Planner(db)
         self.run_id: int | None = None
-        self.unmatched_new_pages: list[str] = []
-        """New pages on which `select` matches nothing."""
         self._db = db
-        self._comparisons: list[Comparison] = []
-
-    def prepare(self, records: list[PageRecord]) -> None:
-        visits, links = _latest(records)
-        targets = {page.source: url for page in links for url in page.targets.get(LinkKind.REDIRECT, [])}
-        self._comparisons = compare(self._db, self.planner.sites, visits, targets) if visits else []
 
     def write(self, records: list[PageRecord]) -> None:
         visits, links = _latest(records)
@@ -39,7 +30,7 @@ class PageWriter(Writer[PageRecord]):
             visits = [visit for visit in visits if visit.url not in unwanted]
             links = [page for page in links if page.source not in unwanted]
         if visits:
-            self._write_visits(visits)
+            self._write_visits(visits, links)
         if links:
             self.planner.follow_links(replace_links(self._db, links))
         if reopened := [visit.refetch_url for visit in visits if visit.refetch_url]:
@@ -49,17 +40,15 @@ class PageWriter(Writer[PageRecord]):
             frontier.put_off(self._db, skips)
             frontier.give_back(self._db, self.run_id, [skip.url for skip in skips])
 
-    def _write_visits(self, visits: list[Visit]) -> None:
-        comparisons, self._comparisons = self._comparisons, []
+    def _write_visits(self, visits: list[Visit], links: list[PageLinks]) -> None:
+        targets = {page.source: url for page in links for url in page.targets.get(LinkKind.REDIRECT, [])}
+        # Findings first: they need the old state, and keep the bodies that the new copies let go of.
+        record_findings(self._db, self.planner.sites, visits, targets, self.run_id)
         urls.record_visits(self._db, visits)
-        # Versions first: they keep the bodies that the new copies let go of.
-        record_changes(self._db, comparisons, self.run_id)
         copies.record_copies(self._db, visits)
-        if observations := [each for comparison in comparisons for each in comparison.observations]:
-            record_observations(self._db, observations)
+        add_documents(self._db, [visit.document for visit in visits if visit.document])
         frontier.release_claims(self._db, [visit.url for visit in visits])
         self.planner.follow_mtimes()
-        self.unmatched_new_pages += [each.visit.url for each in comparisons if each.select_finds_nothing]
 
 
 def _latest(records: list[PageRecord]) -> tuple[list[Visit], list[PageLinks]]:

@@ -7,7 +7,6 @@ from enum import Enum, auto
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.common.http import Outcome, outcome_of
-from crawlproj.common.text import counted
 from crawlproj.common.urls import origin_of
 from crawlproj.crawl.run import Run, StartState
 from crawlproj.crawl.workers import WorkerStats
@@ -71,8 +70,6 @@ def report_on(run: Run, workers: list[WorkerStats], job: Job) -> RunReport:
     notes = [f"{problem}." for problem in problems if problem.makes_run_incomplete][1:]
     notes += [note for site, of_site in counts for note in _advice(run, site, of_site)]
     notes += [f"{problem}." for problem in problems if not problem.site_ids]
-    if unmatched := [url for worker in workers for url in worker.unmatched_new_pages]:
-        notes.append(f"select finds nothing on {counted(len(unmatched), 'new page')}, such as {unmatched[0]}")
     roles = sum((of_site.roles for _, of_site in counts), Counter[Role]())
     left_out = {role: count for role, count in roles.items() if role not in FETCHED}
     return RunReport(

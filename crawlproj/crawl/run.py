@@ -17,6 +17,8 @@ from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.urls import restore_replaced_ids
 
 _RESUME_A_ROUND_WITHIN = HOUR
+_VISITED = f"""FROM site_urls CROSS JOIN urls USING (url_id)
+    WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
 
 
 class StartState(NamedTuple):
@@ -111,9 +113,14 @@ class Run:
     def leave(self) -> None:
         self._heartbeat.stop()
 
+    def has_visited(self, db: Database, site: Site) -> bool:
+        """Whether the run has visited any of a site's URLs. Any thread may ask, on its own connection."""
+        return bool(
+            db.value(f"SELECT 1 {_VISITED} LIMIT 1", site=site.site_id, start=round(self.info.started_at, 3))
+        )
+
     def _count_visited(self, site: Site) -> int:
-        query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
-            WHERE site_id = :site AND due_at IS NOT NULL AND {seconds("mtime")} >= :start"""
+        query = f"SELECT count(*) {_VISITED}"
         return int(self._db.value(query, site=site.site_id, start=round(self.info.started_at, 3)))
 
     def _add_site(self, site: SiteStarts, job: Job) -> int:

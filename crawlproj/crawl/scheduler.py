@@ -16,8 +16,11 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawlproj.changes.digests import send_digests
+from crawlproj.changes.pending import sites_with_pending
 from crawlproj.common.text import counted, printable
+from crawlproj.common.times import HOUR
 from crawlproj.crawl.claims import Claims
+from crawlproj.crawl.deciding import decide_pending
 from crawlproj.crawl.loop import CrawlLoop
 from crawlproj.crawl.origin import RunContext
 from crawlproj.crawl.recorder import PageRecorder
@@ -33,10 +36,12 @@ from crawlproj.sites.frontier import Claim
 from crawlproj.sites.managing import SiteStarts, remembered_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import site_names
+from crawlproj.store.opening import store_location
 
 logger = logging.getLogger(__name__)
 
 _SEND_STATS_EVERY_SECONDS = 0.1
+_LONGEST_WAIT_FOR_VERDICTS = 6 * HOUR
 
 
 @runtime_checkable
@@ -79,6 +84,9 @@ class SiteScheduler(HostScheduler):
     def _announce(self) -> None:
         """Tells others that the run has begun."""
 
+    async def _work(self, loop: CrawlLoop) -> None:
+        await loop.run()
+
     @abstractmethod
     async def _end(self, loop: CrawlLoop, *, finished: bool) -> None: ...
 
@@ -91,7 +99,7 @@ class SiteScheduler(HostScheduler):
             context = RunContext(*parts, Claims(self.store, run), self._spider.read)
             self._loop = CrawlLoop(run, context, self._spider.worker)
             self._announce()
-            await self._loop.run()
+            await self._work(self._loop)
         except ExceptionGroup as errors:
             self._exit_status.stop(errors.exceptions[0])
         except Exception as error:
@@ -122,14 +130,16 @@ class SiteScheduler(HostScheduler):
             unreached | {origin: crawl.problem for origin, crawl in crawls.items() if crawl.problem},
             {origin for origin, crawl in crawls.items() if crawl.state.outage.has_answered},
             dict(writer.planner.classifier.role_counts),
-            writer.unmatched_new_pages,
         )
 
 
 class LeadScheduler(SiteScheduler):
     """The scheduler of a run's first or only process. It begins the run, and reports for all workers."""
 
-    _list_error: UsageError | None = None
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._list_error: UsageError | None = None
+        self._notes: list[str] = []
 
     async def _begin(self) -> Run:
         store, job = self.store, self._spider.job
@@ -151,6 +161,25 @@ class LeadScheduler(SiteScheduler):
         count_due = partial(self.store.transact, self._run.frontier.count_due)
         self.crawler.signals.send_catch_log(run_began, count_due=count_due)
 
+    async def _work(self, loop: CrawlLoop) -> None:
+        crawling = asyncio.create_task(loop.run())
+        try:
+            is_done = False
+            while not is_done:
+                await asyncio.wait([crawling], timeout=_LONGEST_WAIT_FOR_VERDICTS)
+                if is_done := crawling.done():
+                    crawling.result()
+                self._notes += await self._decide()
+        finally:
+            crawling.cancel()
+            await asyncio.wait([crawling])
+
+    async def _decide(self) -> list[str]:
+        has_checked = self.crawler.stats.get_value("visits/checked")
+        if has_checked or await self.store.transact(sites_with_pending, self.store.db):
+            return await decide_pending(self.store, store_location(self.crawler.settings), self._run)
+        return []
+
     async def _close(self, *, finished: bool) -> None:
         await super()._close(finished=finished)
         if self._list_error:
@@ -161,7 +190,7 @@ class LeadScheduler(SiteScheduler):
         others = await worker.stop_children() if isinstance(worker, LeadWorker) else []
         await store.transact(run.end, time.time(), finished=finished)
         report = await store.transact(report_on, run, [self._final_stats(loop), *others], self._spider.job)
-        report.notes.extend(dict.fromkeys(loop.sitemap_report.notes))
+        report.notes.extend(dict.fromkeys(self._notes + loop.sitemap_report.notes))
         checked = self.crawler.stats.get_value("visits/checked", 0)
         await store.transact(run.note_outcome, checked, report.problem_of_each_site())
         self._publish(report)

@@ -29,7 +29,10 @@ _VISITS = {
     "too_large": "too large to download",
     "broken": "broken",
 }
-_CHANGES = {kind.value: kind.value for kind in Kind} | {Kind.BROKEN: "newly broken"}
+_CHANGES = {kind.value: kind.value for kind in Kind} | {
+    Kind.BROKEN: "newly broken",
+    Kind.TEMPLATE: "to the template",
+}
 _ALWAYS_SHOWN = ("downloaded", "broken", "new", "changed", "gone")
 _LEFT_OUT = {
     "outside": "outside the scope",

@@ -28,7 +28,6 @@ class WorkerStats:
     """The cause, by origin. While the worker runs, only those that it has given up on."""
     answered_origins: set[str] = field(default_factory=set)
     role_counts: dict[int, RoleCounts] = field(default_factory=dict)
-    unmatched_new_pages: list[str] = field(default_factory=list)
 
 
 OnMessage = Callable[[WorkerStats, WorkerStats | CrawlError], None]

@@ -10,7 +10,10 @@ from crawlproj.dashboard.queries import changes_by_period, first_run_at
 from crawlproj.store.database import Database
 
 BARS = 30
-_GROUPS: dict[str, str] = {Kind.NEW: "new", Kind.BACK: "new", Kind.CHANGED: "changed", Kind.MOVED: "changed"}
+_GROUPS: dict[str, str] = {
+    **dict.fromkeys([Kind.NEW, Kind.BACK], "new"),
+    **dict.fromkeys([Kind.CHANGED, Kind.MOVED, Kind.TEMPLATE], "changed"),
+}
 _THINNEST = 3
 
 

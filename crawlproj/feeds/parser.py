@@ -14,10 +14,12 @@ from ada_url import join_url
 from crawlproj.common.http import media_type
 from crawlproj.common.text import one_line
 from crawlproj.common.urls import MAX_URL_LENGTH, resolve
+from crawlproj.content.blocks import text_of
 from crawlproj.content.filters import WHOLE_PAGE
 from crawlproj.content.html import is_html, parse_html
+from crawlproj.content.html_blocks import BlockReader
 from crawlproj.content.html_links import base_url
-from crawlproj.content.visible import visible_text
+from crawlproj.content.visible import visible_nodes
 from crawlproj.feeds.matching import Traits, link_key_of
 
 _LONGEST_TITLE = 300
@@ -197,5 +199,5 @@ def _plain(url: str, markup: str) -> str:
     if "<" not in markup and "&" not in markup:
         return markup
     page = parse_html(url, "text/html; charset=utf-8", markup.encode(errors="replace"))
-    visible = visible_text(page, WHOLE_PAGE, to_compare=False)
-    return " ".join(visible.lines) if visible else ""
+    blocks = BlockReader(page, visible_nodes(page, WHOLE_PAGE) or []).blocks
+    return " ".join(filter(None, (text_of(block).strip() for block in blocks)))

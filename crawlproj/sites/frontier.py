@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlproj.common.urls import host_of, identity
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.requests import Access
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE
@@ -62,6 +63,9 @@ class Claim:
     stored: StoredResponse | None = None
     """None: ask unconditionally."""
     needed_cookies: bool = False
+    digest: str | None = None
+    """Of the stored copy."""
+    filter: ContentFilter = WHOLE_PAGE
 
 
 class _DueRow(NamedTuple):
@@ -79,6 +83,7 @@ class _DueRow(NamedTuple):
     etag: str | None
     last_modified: str | None
     others_have_logins: bool
+    digest: str | None
 
 
 class _DueOrigin(NamedTuple):
@@ -140,7 +145,7 @@ class Frontier:
                     me=self._worker_id,
                     host=host_of(origin),
                 )
-                claims += [_claim_of(row, self._login_for(row, site), now) for row in rows]
+                claims += [_claim_of(row, site, self._login_for(row, site), now) for row in rows]
             if len(claims) == limit:
                 break
         if left is not None:
@@ -241,7 +246,7 @@ class Frontier:
                     OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
-                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS})
+                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}), digest
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_IS_UNCLAIMED}
             ORDER BY due_at, depth LIMIT :limit""",
@@ -297,7 +302,7 @@ def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str
     )
 
 
-def _claim_of(row: _DueRow, login: str | None, now: float) -> Claim:
+def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
     url, access = identity(row.url) or row.url, Access(login, bool(row.trusted))
     validators = Validators(row.etag, row.last_modified, row.downloaded_at or 0)
     can_revalidate = (
@@ -306,4 +311,13 @@ def _claim_of(row: _DueRow, login: str | None, now: float) -> Claim:
     stored = (
         StoredResponse(row.status_code, row.content_type, row.size, validators) if can_revalidate else None
     )
-    return Claim(row.url, url, bool(row.wants_body), access, stored, bool(row.with_cookies))
+    return Claim(
+        row.url,
+        url,
+        bool(row.wants_body),
+        access,
+        stored,
+        bool(row.with_cookies),
+        row.digest,
+        site.filter_for(row.url),
+    )

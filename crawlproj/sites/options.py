@@ -15,7 +15,7 @@ from crawlproj.common.text import without_password
 from crawlproj.common.times import DAY, parse_duration
 from crawlproj.common.urls import Address, parse_address
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
-from crawlproj.content.filters import css_selector
+from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
 
 DEFAULT_MAX_AGE = DAY
@@ -94,6 +94,24 @@ class SiteOptions:
         str | None,
         Option(css_selector, "CSS", "the parts that do not count", needs_named_site=True, per_row=True),
     ] = None
+    select_json: Annotated[
+        str | None,
+        Option(
+            json_query,
+            "JMESPATH",
+            "the part of a JSON answer that counts",
+            needs_named_site=True,
+            per_row=True,
+        ),
+    ] = None
+    ignore_text: Annotated[
+        str | None,
+        Option(text_pattern, "REGEX", "text that does not count", needs_named_site=True, per_row=True),
+    ] = None
+
+    @property
+    def filter(self) -> ContentFilter:
+        return ContentFilter(self.select, self.ignore, self.select_json, self.ignore_text)
 
     @property
     def is_auto(self) -> bool:

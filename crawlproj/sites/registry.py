@@ -95,7 +95,7 @@ class Site:
         return due - FORCED_LEAD if is_forced else due
 
     def filter_for(self, url: str) -> ContentFilter:
-        return self.filters.get(url, WHOLE_PAGE).over(ContentFilter(self.options.select, self.options.ignore))
+        return self.filters.get(url, WHOLE_PAGE).over(self.options.filter)
 
     def login_for(self, url: str) -> str | None:
         return self.logins.get(url) or self.logins.get(origin_of(url))

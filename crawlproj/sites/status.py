@@ -9,6 +9,7 @@ from crawlproj.sites.due import FORCED_LEAD
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
+from crawlproj.sites.templates import templates_of
 from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import live_worker_ids
 from crawlproj.store.urls import IS_UNPLANNED
@@ -161,10 +162,15 @@ def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
 
 
 def learned_about(db: Database, site: Site, status: SiteStatus) -> dict[str, Any]:
-    """What the site has learned of its sitemap and its rates of change, under the keys of the JSON."""
+    """What the site has learned of its template, sitemap and rates of change, under the keys of the JSON."""
     listed, trust = count_listed(db, site.site_id), site.learned.trust
     outlook = site.learned.outlook if site.options.is_auto else None
+    known = templates_of(db, site.site_id).values()
     return {
+        "template": list(dict.fromkeys(path for each in known for path in each.template.places)),
+        "volatile": [
+            place for each in known for place, streak in each.history.streaks.items() if streak.is_volatile
+        ],
         "changes_a_day": outlook and round(outlook.changes * status.known, 1),
         "requests_a_day": outlook and round(outlook.requests * status.known, 1),
         "sitemap_urls": listed,

@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawlproj.crawl.recorder import PageRecorder
-from crawlproj.crawl.responses import links_of, visit_of
+from crawlproj.crawl.responses import read_page
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
 from crawlproj.crawl.workers import ChildWorker, Worker
 from crawlproj.errors import UsageError
@@ -75,8 +75,9 @@ class SiteSpider(Spider):
         return []
 
     async def _items(self, claim: Claim, response: Response) -> AsyncIterator[Item]:
-        page = VisitedPage(visit_of(response, claim, self._now()))
-        if found := links_of(response, claim, page.visit):
+        visit, found = await read_page(response, claim, self._now())
+        page = VisitedPage(visit)
+        if found:
             links, assets = map(self._without_traps, found)
             links = await self._without_echoes(page.visit, claim.request_url, links)
             yield LinkItem(source=claim.url, links=links, assets=assets).of_page(page)

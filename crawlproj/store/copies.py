@@ -15,6 +15,8 @@ _COLUMNS = (
 _IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
 BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)
+    AND NOT EXISTS (SELECT 1 FROM pending WHERE old_digest = bodies.digest)
+    AND NOT EXISTS (SELECT 1 FROM pending WHERE new_digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM replies WHERE replies.digest = bodies.digest)"""
 
 

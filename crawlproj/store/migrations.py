@@ -338,5 +338,45 @@ _SECOND: list[Step] = [
     "DROP TABLE old_starts",
     "CREATE INDEX starts_by_url ON starts (url_id)",
     "CREATE INDEX starts_with_logins ON starts (site_id) WHERE login IS NOT NULL",
+    "ALTER TABLE changes ADD COLUMN excerpt TEXT",  # changed, template: the edited words
+    "ALTER TABLE changes ADD COLUMN diff TEXT",  # template: JSON, as no versions are kept for it
+    """CREATE TABLE pending (                 -- what visits found, until it is decided and logged
+        pending_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        time REAL NOT NULL,
+        status_code INTEGER,
+        detail TEXT,
+        kind TEXT,                            -- NULL: the bodies have to be compared
+        old_digest TEXT,
+        new_digest TEXT,
+        bodies TEXT,                          -- JSON: the old and the new snapshot
+        waited REAL,                          -- seconds since the visit before
+        comparison TEXT                       -- JSON, once they have been compared
+    )""",
+    "CREATE INDEX pending_by_url ON pending (url_id)",
+    "CREATE INDEX pending_by_old ON pending (old_digest)",
+    "CREATE INDEX pending_by_new ON pending (new_digest)",
+    """CREATE TRIGGER urls_deleted_while_pending AFTER DELETE ON urls BEGIN
+        DELETE FROM pending WHERE url_id = OLD.url_id;
+    END""",
+    """CREATE TABLE documents (               -- a cache of what bodies hold
+        digest TEXT NOT NULL,
+        reading TEXT NOT NULL,                -- a hash of the URL, the type and the filter
+        extractor INTEGER NOT NULL,
+        zstd BLOB NOT NULL,
+        PRIMARY KEY (digest, reading)
+    )""",
+    """CREATE TRIGGER bodies_deleted AFTER DELETE ON bodies BEGIN
+        DELETE FROM documents WHERE digest = OLD.digest;
+    END""",
+    """CREATE TABLE templates (
+        site_id INTEGER NOT NULL,
+        origin TEXT NOT NULL,
+        template TEXT,                        -- JSON
+        sampled_from INTEGER,                 -- the number of pages when it was last learned
+        history TEXT,                         -- JSON: the site's own edits, and the places that keep changing
+        PRIMARY KEY (site_id, origin)
+    ) WITHOUT ROWID""",
 ]
 MIGRATIONS: list[Sequence[Step]] = [_FIRST, _SECOND]

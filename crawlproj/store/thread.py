@@ -37,9 +37,6 @@ _MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024
 class Writer(ABC, Generic[Record]):
     """Writes one feature's records to the store, a batch at a time. Its methods run in the store's thread."""
 
-    def prepare(self, records: list[Record]) -> None:
-        """Does slow reading for a batch. It runs just before the transaction, and so holds no lock."""
-
     @abstractmethod
     def write(self, records: list[Record]) -> None:
         """Writes a batch, inside the transaction."""
@@ -49,8 +46,6 @@ def commit(
     db: Database, batches: Mapping[Writer[Any], list[Any]], functions: Iterable[Callable[[], Any]] = ()
 ) -> list[Any]:
     """Writes the batches and then calls the functions, in one transaction. Returns the functions' results."""
-    for writer, records in batches.items():
-        writer.prepare(records)
     with db.transaction():
         for writer, records in batches.items():
             writer.write(records)

@@ -4,10 +4,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from hashlib import sha256
+from typing import NamedTuple
 
 from crawlproj.common.http import Outcome, outcome_of
 
 _MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
+
+
+class PackedDocument(NamedTuple):
+    """A body's document, as the table `documents` keeps it."""
+
+    digest: str
+    reading: str
+    zstd: bytes
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,8 @@ class Visit:
     """The answer was 304. The fields above then repeat the stored ones, where those are known."""
     error: str | None = None
     copy: Copy | None = None
+    document: PackedDocument | None = field(default=None, repr=False)
+    """It is made with the links where the body has changed, as it will be compared."""
     private: bool | None = None
     """Whether it answered from a private address, if that is known."""
     refetch_url: str | None = None

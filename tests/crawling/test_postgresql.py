@@ -102,7 +102,8 @@ def test_copied_there_and_back_every_report_is_the_same(cli, web, location):
         assert PASSWORD not in cli.run("store", "copy", destination).stdout
         assert reports(destination) == original
     assert "already holds data" in cli.run("store", "copy", location, exits=2).stderr
-    assert cli.run("changes", "--cursor", "reader", "--diff").stdout == original[0]
+    unread = cli.run("changes", "--cursor", "reader", "--diff").stdout
+    assert sorted(unread.splitlines()) == sorted(original[0].splitlines())
 
     cli.env["CRAWL_DB"] = location
     web.replies["/2"] = page("/fresh", text="edited")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from crawlproj.content.pool import PROCESSES
 from tests.support.cli import NO_RETRIES, setting, site_command
 from tests.support.web import Reply, branching, most_at_once, page, robots, shortest_gap, wait_until
 
@@ -129,7 +130,7 @@ def test_no_worker_outlives_the_leader(cli, web, sign):
     leader = cli.start(*site_command(web.home, workers=3))
     web.await_requests(30)
     children = children_of(leader)
-    assert len(children) == 2
+    assert len(children) == 2 + PROCESSES
     leader.send_signal(sign)
     cli.finish(leader, exits=3 if sign == signal.SIGTERM else -9)
     wait_until(lambda: not any(map(is_running, children)), seconds=10)

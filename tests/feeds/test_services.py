@@ -3,6 +3,7 @@
 import email
 import email.policy
 import json
+import re
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -70,7 +71,8 @@ def test_a_site_sends_one_digest_for_a_run_with_changes(cli, web, hook, location
     (digest,) = hook.messages()
     assert digest["title"] == f"1 changed, 1 gone: {web.home}"
     lines = digest["message"].splitlines()
-    assert set(lines[:2]) == {f"changed {web / 'a'}", f"gone {web / 'b'} 404"}
+    assert re.fullmatch(rf"changed {web / 'a'} ….* Tea \[-3-\]\{{\+4\+\}}", lines[0])
+    assert lines[1] == f"gone {web / 'b'} 404"
     assert [line[0] + line[-5:] for line in lines[-2:]] == ["-Tea 3", "+Tea 4"]
     publish(5)
     cli.crawl(max_age=0, notify="")

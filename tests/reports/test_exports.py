@@ -10,8 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 from warcio import ArchiveIterator
 
-from crawlproj.content.filters import ContentFilter
+from crawlproj.content.document import Source
 from crawlproj.content.markdown import read_markdown
+from crawlproj.content.template import NO_TEMPLATE
 from crawlproj.corpus.markdown_folder import MarkdownFolder
 from tests.support.history import HOME, pdf
 from tests.support.web import Reply, page
@@ -142,7 +143,7 @@ def test_a_warc_is_valid_and_holds_the_plain_bodies(cli, web):
     ],
 )
 def test_text_from_the_web_does_not_become_markup(html):
-    _, text = read_markdown(HOME, "text/html", f"<p>text {html}".encode(), ContentFilter())
+    _, text = read_markdown(Source(HOME, "text/html", f"<p>text {html}".encode()), NO_TEMPLATE)
     assert not re.search(r"<img|<a |javascript:|\x1b", MarkdownIt().render(text) + text.replace("<img", ""))
 
 

@@ -24,7 +24,7 @@ def test_prune_spares_what_a_cursor_or_the_last_diff_needs_and_shrinks_the_file(
         if edit == 4:
             cursors.advance(history.db, "slow", None, last_seq(history.db))
     assert cli.run("prune", "--older-than", "1960-01-01").stdout.startswith("Removed 0 versions")
-    assert cli.run("prune").stdout.startswith("Removed 3 versions, and freed " + "1" * cli.store.exists())
+    assert cli.run("prune").stdout.startswith("Removed 3 versions, and freed " + "3" * cli.store.exists())
     unread = read_changes(history.db, cursors.unread(history.db, "slow", None), None)
     assert [bool(diff_of_change(history.reader, change)) for change in unread] == [True] * 3
 

@@ -95,10 +95,30 @@ def test_a_pdf_is_compared_by_its_text_or_else_by_its_bytes(history):
     assert "16 bytes, now application/pdf of 22 bytes" in last_diff(history.reader, HOME, None).remark
 
 
+def test_json_is_compared_and_diffed_by_key(history):
+    history.visit('{"a":\n1, "b": [2]}', content_type="application/json")
+    assert history.visit('{"b":[2],"a":1}', content_type="application/json") == []
+    assert history.visit('{"b":[3],"a":1}', content_type="application/json") == ["changed"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-b[0]: 2", "+b[0]: 3"]
+
+
 def test_other_types_are_compared_by_bytes(history):
-    history.visit('{"a":\n1}', content_type="application/json")
-    assert history.visit('{"a":\n 1}', content_type="application/json") == ["changed"]
-    assert edits(last_diff(history.reader, HOME, None)) == ["-1}", "+ 1}"]
+    history.visit(b"\x89PNG 1", content_type="image/png")
+    assert history.visit(b"\x89PNG  1", content_type="image/png") == ["changed"]
+
+
+def test_a_pages_changes_keep_their_order_across_runs_that_were_cut_off(history):
+    history.visit("a")
+    assert [history.visit(answer, finished=False) for answer in ("b", 404, "c")] == [[], [], []]
+    history.run({})
+    assert history.listed(since(0)) == ["new /", "changed /", "gone /", "back /", "changed /"]
+    assert edits(last_diff(history.reader, HOME, None)) == ["-b", "+c"]
+    assert [history.count(table) for table in ("versions", "bodies", "pending")] == [3, 3, 0]
+
+
+def test_an_option_that_fits_no_page_is_named(history):
+    history.visit("{}", content_type="application/json", select="main")
+    assert history.notes == [f"select has no effect on {HOME}: it is for HTML, and none of the pages is."]
 
 
 def test_a_body_too_large_is_compared_by_its_validators_and_length(history):

@@ -2,6 +2,7 @@
 
 from crawlproj.changes.log import read_changes, since
 from crawlproj.changes.reader import StoreReader
+from crawlproj.crawl.deciding import decide
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
@@ -31,6 +32,8 @@ class History:
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):
             commit(self.db, {writer: records})
+        if finished:
+            self.notes = decide(self.db, run, lambda: self.now + 2)
         run.end(self.now + 2, finished=finished)
         return self.listed(since(self.now), start)
 
@@ -53,7 +56,7 @@ class History:
         return Visit(url, self.now + 1, 200, content_type, len(copy.body or b""), copy=copy)
 
 
-def pdf(text, note=""):
+def pdf(text, note="", title=""):
     """A one-page PDF. The note changes its bytes and not its text."""
     drawing = f"BT /F 12 Tf 10 50 Td ({text}) Tj ET"
     font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"
@@ -62,11 +65,11 @@ def pdf(text, note=""):
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
         f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 100]/Contents 4 0 R/Resources<</Font<</F {font}>>>>>>",
         f"<</Length {len(drawing)}>>\nstream\n{drawing}\nendstream",
+        f"<</Title({title})>>",
     ]
     file, table = f"%PDF-1.4\n%{note}\n", "0000000000 65535 f \n"
+    trailer = "trailer\n<</Size 6/Root 1 0 R/Info 5 0 R>>"
     for number, content in enumerate(objects, start=1):
         table += f"{len(file):010} 00000 n \n"
         file += f"{number} 0 obj\n{content}\nendobj\n"
-    return (
-        f"{file}xref\n0 5\n{table}trailer\n<</Size 5/Root 1 0 R>>\nstartxref\n{len(file)}\n%%EOF\n".encode()
-    )
+    return f"{file}xref\n0 6\n{table}{trailer}\nstartxref\n{len(file)}\n%%EOF\n".encode()

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from crawlproj.changes.diffs import Diff, MarkedLine, diff_of_change, marked_words
 from crawlproj.changes.digests import short_diff
-from crawlproj.changes.kinds import Kind
+from crawlproj.changes.kinds import WITH_DIFFS, Kind
 from crawlproj.changes.log import Change
 from crawlproj.dashboard.context import ROWS, RequestContext, found
 from crawlproj.dashboard.queries import change_with_seq, latest_changes, page_at
@@ -33,7 +33,7 @@ def one_change(context: RequestContext) -> Response:
 
 def atom(context: RequestContext) -> Response:
     changes = _filtered(context, ROWS)
-    edits = [change for change in changes if change.kind == Kind.CHANGED and _is_small(context, change.url)]
+    edits = [change for change in changes if change.kind in WITH_DIFFS and _is_small(context, change.url)]
     diffs = {change.seq: short_diff(context.reader, change) for change in edits[:_MOST_DIFFED]}
     return context.render("changes.atom", "application/atom+xml", changes=changes, diffs=diffs)
 

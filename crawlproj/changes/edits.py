@@ -1,0 +1,230 @@
+"""The rules that find the edits between two documents, in their content and in their frame."""
+
+import re
+from collections.abc import Iterator
+from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple
+
+from crawlproj.changes.alignment import Gap, gaps
+from crawlproj.common.text import one_line
+from crawlproj.content.blocks import EXACT, Block, line_of, words_of
+from crawlproj.content.document import Document
+from crawlproj.content.noise import without_figures
+from crawlproj.content.template import STEP, TOKEN, Parts, Template
+
+_MOST_EDITS = 200
+"""A page with more edits than this to its content has changed, whatever other pages did."""
+_MOST_LINES = 100
+_LONGEST_LINE = 500
+_LONGEST_TO_ALIGN = 200_000
+_AROUND = 40
+_SHORT_EDIT = 4
+_TOKEN_OR_SPACING = re.compile(rf"{TOKEN.pattern}|[^\S ]+ *| {{2,}}|^ ")
+
+
+class Edit(NamedTuple):
+    """Lines that gave way to others."""
+
+    place: str
+    """Where on the page, such as `div.footer > p`."""
+    removed: list[str]
+    added: list[str]
+    keys: list[str]
+    """One for each run of words that differ. The same replacement on another page has the same key."""
+    excerpt: str
+    is_of_figures: bool
+    """Only numbers and dates differ."""
+
+
+NEW_LAYOUT = Edit("layout", [], [], ["layout"], "the layout changed, and the words did not", False)
+
+
+class PageEdits(NamedTuple):
+    """All edits between two bodies of one page."""
+
+    content: list[Edit]
+    frame: list[Edit]
+
+
+class _Side:
+    """One of the two documents."""
+
+    def __init__(self, document: Document, template: Template) -> None:
+        self.document = document
+        self.blocks = document.blocks or []
+        self.parts: Parts = template.divide(document)
+
+    def at(self, indexes: list[int]) -> list[Block]:
+        return [self.blocks[at] for at in indexes]
+
+    def place_of(self, at: int) -> str:
+        """The labels of the element that holds a block, and of its part of the frame or else its parent."""
+        elements, labels = self.document.elements, list[str]()
+        parent = -1
+        while held := [
+            each for each in self.document.children.get(parent, []) if at in range(*elements[each][3:])
+        ]:
+            parent = held[0]
+            labels = [] if parent in self.parts.frame_elements.values() else labels
+            labels.append(elements[parent].label)
+        return STEP.join(dict.fromkeys(labels[:1] + labels[-1:] if at in self.parts.frame else labels[-2:]))
+
+
+def edits_between(old_document: Document, new_document: Document, template: Template) -> PageEdits:
+    """The edits between two documents that have text. Unless they say the same, there is at least one."""
+    old, new = _Side(old_document, template), _Side(new_document, template)
+    has_new_layout = old.parts.frame_elements.keys() != new.parts.frame_elements.keys()
+    if say_the_same(old.blocks, new.blocks):
+        return PageEdits([], [NEW_LAYOUT] * has_new_layout)
+    content = list(islice(_edits(old, old.parts.content, new, new.parts.content), _MOST_EDITS + 1))
+    if content and has_new_layout and not _content_differs_in_whole(old, new):
+        content = []
+    if len(content) > _MOST_EDITS:
+        content = [content[0]._replace(keys=[])]
+    frame = list(islice(_edits(old, old.parts.frame, new, new.parts.frame), _MOST_EDITS))
+    title = list(_edits(old, old.parts.title, new, new.parts.title))
+    (
+        frame if _is_title_edit_of_the_site(old_document.title, new_document.title, template) else content
+    ).extend(title)
+    return PageEdits(content, frame or [NEW_LAYOUT] * (has_new_layout or _has_moved_frame(old, new, content)))
+
+
+def blocks_to_diff(old: Document, new: Document, template: Template) -> tuple[list[Block], list[Block]]:
+    """The blocks of two documents that a diff shows: their content, or all if that is the same."""
+    start = int(
+        _is_title_edit_of_the_site(old.title, new.title, template) and bool(old.elements and new.elements)
+    )
+    old_content, new_content = (template.content_of(each)[start:] for each in (old, new))
+    return (
+        (old.blocks or [], new.blocks or [])
+        if say_the_same(old_content, new_content)
+        else (old_content, new_content)
+    )
+
+
+def say_the_same(old: list[Block], new: list[Block]) -> bool:
+    """Whether the words are the same, however they are broken into blocks."""
+    start = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
+    pairs = zip(reversed(old[start:]), reversed(new[start:]), strict=False)
+    end = next((at for at, pair in enumerate(pairs) if pair[0] != pair[1]), 0)
+    # Words are read only as far as the first that differs.
+    old_words, new_words = (_words(blocks[start : len(blocks) - end]) for blocks in (old, new))
+    return old == new or all(one == other for one, other in zip(old_words, new_words, strict=False))
+
+
+def _is_title_edit_of_the_site(old: str, new: str, template: Template) -> bool:
+    """Whether a title lost only words that all titles share, such as the site's name or version."""
+    old_words, new_words = TOKEN.findall(old), TOKEN.findall(new)
+    removed = [old_words[gap.old_start : gap.old_end] for gap in gaps(old_words, new_words)]
+    return bool(removed) and all(words and set(words) <= set(template.title_words) for words in removed)
+
+
+def _words(blocks: list[Block]) -> Iterator[str | None]:
+    for block in blocks:
+        yield from _pattern_for(block).findall(words_of(block))
+    yield None
+
+
+def _pattern_for(block: Block) -> re.Pattern[str]:
+    return _TOKEN_OR_SPACING if block.startswith(EXACT) else TOKEN
+
+
+def _content_differs_in_whole(old: _Side, new: _Side) -> bool:
+    """Whether a diff of the whole pages touches the content.
+
+    In two layouts, the same text may be frame in one and not yet known as frame in the other.
+    """
+    old_own, new_own = set(old.parts.content), set(new.parts.content)
+    return any(
+        not say_the_same(old.blocks[old_start:old_end], new.blocks[new_start:new_end])
+        for old_start, old_end, new_start, new_end in gaps(old.blocks, new.blocks)
+        if old_own.intersection(range(old_start, old_end)) or new_own.intersection(range(new_start, new_end))
+    )
+
+
+def _has_moved_frame(old: _Side, new: _Side, content: list[Edit]) -> bool:
+    """Whether the pages differ though neither their frames nor their contents do."""
+    return not content and not say_the_same(old.blocks, new.blocks)
+
+
+def _edits(old: _Side, old_indexes: list[int], new: _Side, new_indexes: list[int]) -> Iterator[Edit]:
+    old_blocks, new_blocks = old.at(old_indexes), new.at(new_indexes)
+    if say_the_same(old_blocks, new_blocks):
+        return
+    for gap in gaps(old_blocks, new_blocks):
+        for old_start, old_end, new_start, new_end in _line_by_line(gap, old_blocks, new_blocks):
+            removed, added = old_blocks[old_start:old_end], new_blocks[new_start:new_end]
+            if not say_the_same(removed, added):
+                place = (
+                    new.place_of(new_indexes[new_start]) if added else old.place_of(old_indexes[old_start])
+                )
+                yield _edit(place, removed, added)
+
+
+def _line_by_line(gap: Gap, old: list[Block], new: list[Block]) -> list[Gap]:
+    """A gap as pairs of lines, where it has as many before as after."""
+    removed, added = old[gap.old_start : gap.old_end], new[gap.new_start : gap.new_end]
+    if len(removed) != len(added) or say_the_same(removed, added):
+        return [gap]
+    shift = gap.new_start - gap.old_start
+    return [Gap(at, at + 1, at + shift, at + shift + 1) for at in range(gap.old_start, gap.old_end)]
+
+
+def _edit(place: str, removed: list[Block], added: list[Block]) -> Edit:
+    old_text, new_text = (" ".join(map(words_of, blocks)) for blocks in (removed, added))
+    pattern = _pattern_for((added or removed)[0])
+    old, new = (list(pattern.finditer(text[:_LONGEST_TO_ALIGN])) for text in (old_text, new_text))
+    old_words, new_words = ([match[0] for match in side] for side in (old, new))
+    found = gaps(old_words, new_words)
+    keys = [_key(old_words, new_words, gap) for gap in found]
+    if max(len(old_text), len(new_text)) > _LONGEST_TO_ALIGN or not found:
+        keys = [_hash(old_text, new_text)]
+    first = found[0] if found else Gap(0, len(old), 0, len(new))
+    old_span, new_span = _span(old, *first[:2]), _span(new, *first[2:])
+    return Edit(
+        place,
+        _shown(removed, old_span[0]),
+        _shown(added, old_span[0]),
+        keys,
+        _excerpt(old_text[slice(*old_span)], new_text, *new_span),
+        without_figures(old_text) == without_figures(new_text),
+    )
+
+
+def _key(old: list[str], new: list[str], gap: Gap) -> str:
+    removed, added = " ".join(old[gap.old_start : gap.old_end]), " ".join(new[gap.new_start : gap.new_end])
+    # Two edits from 3 to 4 are the same only after the same word.
+    before = old[gap.old_start - 1] if gap.old_start and len(removed + added) <= _SHORT_EDIT else ""
+    return _hash(before, removed, added)
+
+
+def _hash(*texts: str) -> str:
+    return blake2b("\0".join(texts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _span(words: list[re.Match[str]], start: int, end: int) -> tuple[int, int]:
+    if start < end:
+        return words[start].start(), words[end - 1].end()
+    at = words[start - 1].end() if start else 0
+    return at, at
+
+
+def _shown(blocks: list[Block], edited_at: int) -> list[str]:
+    """The lines, of which a long first one starts near its edit."""
+    lines = [line_of(block) for block in blocks[:_MOST_LINES]]
+    if lines and edited_at > _LONGEST_LINE // 2:
+        lines[0] = "…" + lines[0][edited_at - 2 * _AROUND :]
+    more = [f"… and {len(blocks) - _MOST_LINES:,} more lines"] * (len(blocks) > _MOST_LINES)
+    return [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines] + more
+
+
+def _excerpt(removed: str, text: str, start: int, end: int) -> str:
+    """The first difference with a few words around it, marked as `git diff --word-diff` does."""
+    before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
+    before = "…" + before.split(" ", 1)[-1] if start > _AROUND else before
+    after = after.rsplit(" ", 1)[0] + "…" if end + _AROUND < len(text) else after
+    old, new = (
+        one_line(each, 2 * _AROUND) or "␣" * len(each[:8].strip("\n")) for each in (removed, text[start:end])
+    )
+    return one_line(before + f"[-{old}-]" * bool(old) + f"{{+{new}+}}" * bool(new) + after, 8 * _AROUND)

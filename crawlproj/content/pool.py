@@ -1,0 +1,119 @@
+"""The processes that read bodies, so that one which is slow, huge or crashes a library holds up nothing."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import stat
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from multiprocessing.util import Finalize
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pebble import ProcessPool
+
+Result = TypeVar("Result")
+
+MOST_SECONDS = 30
+"""Of processor time for one body, so that a busy or suspended machine gives the same results."""
+_MOST_BYTES = 2 << 30
+# For a process that hangs without using the processor.
+_LONGEST_WAIT = 10 * MOST_SECONDS
+# With one, a slow body would hold up all others.
+PROCESSES = max(2, min(4, os.cpu_count() or 1))
+
+_lock = threading.Lock()
+_pools: dict[int, "ProcessPool"] = {}
+"""By process id, as a forked process cannot use its parent's."""
+
+
+def submit(function: Callable[..., Result], *arguments: Any) -> "Future[Result | None]":
+    """Calls a function in the pool. The result is None if it fails, or passes the time or memory limit."""
+    outcome: Future[Result | None] = Future()
+    outcome.set_running_or_notify_cancel()
+    _attempt(outcome, (function, *arguments), retries=2)
+    return outcome
+
+
+def _attempt(outcome: Future[Any], call: tuple[Any, ...], retries: int) -> None:
+    def finish(done: Future[Any]) -> None:
+        error = done.exception()
+        # Another body may have brought the whole pool down.
+        if isinstance(error, BrokenExecutor) and retries:
+            threading.Thread(target=_attempt, args=(outcome, call, retries - 1), daemon=True).start()
+        else:
+            outcome.set_result(None if error else done.result())
+
+    with _lock:
+        task = _pool().schedule(_call_within_limits, call, timeout=_LONGEST_WAIT)
+    task.add_done_callback(finish)
+
+
+def _pool() -> "ProcessPool":
+    from pebble import CONSTS, ProcessPool  # Most commands read no body.
+
+    pool = _pools.get(os.getpid())
+    if pool is None or not pool.active:
+        if pool:
+            _stop(pool)
+        # It is how long the pool takes to stop, at the end of every command.
+        CONSTS.sleep_unit = 0.02
+        # A spawned process would run the user's script again, and take half a second to start.
+        context: Any = multiprocessing.get_context("fork" if hasattr(os, "fork") else None)
+        pool = _pools[os.getpid()] = ProcessPool(PROCESSES, initializer=_prepare_process, context=context)
+        # Unlike `atexit`, this runs in a `multiprocessing` child too, before that waits for its own children.
+        Finalize(None, _stop, (pool,), exitpriority=0)
+        # A daemon may start no process, lest it be orphaned. These end with their parent.
+        multiprocessing.current_process().daemon = False
+    return pool
+
+
+def _stop(pool: "ProcessPool") -> None:
+    pool.stop()  # type: ignore[no-untyped-call]
+    pool.join()
+
+
+def _prepare_process() -> None:
+    logging.disable()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if hasattr(os, "fork"):
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        _let_go_of_files()
+    if sys.platform == "linux":
+        import resource
+
+        inherited = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        # It fails where the user's own limit is lower.
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_AS, (inherited + _MOST_BYTES,) * 2)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def _let_go_of_files() -> None:
+    """Drops the parent's locks, connections and output, or they would outlast it. The pool uses pipes."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in [int(each.name) for each in Path("/dev/fd").iterdir()]:
+        with suppress(OSError):
+            if descriptor <= 2 or not stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+                os.dup2(nowhere, descriptor)
+
+
+def _call_within_limits(function: Callable[..., Result], *arguments: Any) -> Result | None:
+    if hasattr(signal, "setitimer"):
+        # The signal ends the process, even inside a library that never returns.
+        signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    try:
+        return function(*arguments)
+    except BaseException:
+        # Each library has errors of its own for a damaged file, and those written in Rust panic.
+        return None

@@ -1,0 +1,129 @@
+"""Which edits are a page's and which the site's, over several runs."""
+
+import pytest
+
+from crawlproj.changes import documents
+from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.digests import digest_of
+from crawlproj.changes.log import last_seq, read_changes, since
+from crawlproj.changes.reader import StoreReader
+from crawlproj.sites.status import learned_about, site_status
+from tests.support.history import HOME
+from tests.support.shop import LOOKS, NAMES, content_of, shop, shop_page
+
+TEMPLATE = "template /tea0"
+
+
+@pytest.fixture
+def crawled(history):
+    history.run(shop(), links=NAMES)
+    return history
+
+
+def edited(name, old="3 minutes", new="5 minutes", **parts):
+    return {name: shop_page(name, content=content_of(name).replace(old, new), **parts)}
+
+
+def diffs(history):
+    changes = list(read_changes(history.db, since(history.now), None))
+    reader = StoreReader(history.db)
+    return [
+        [line for line in diff_of_change(reader, each).lines() if line[0] in "+-"][2:] for each in changes
+    ]
+
+
+def test_a_release_is_the_pages_edits_and_one_change_to_the_template(crawled):
+    release = {"footer": "© Kettle, closed in June", "version": "1.1"}
+    seq = last_seq(crawled.db)
+    assert crawled.run(shop(**release) | edited("tea5", **release)) == ["changed /tea5", TEMPLATE]
+    page, template = diffs(crawled)
+    assert page == ["-Steep for 3 minutes.", "+Steep for 5 minutes."]
+    assert {"+© Kettle, closed in June", "+tea0 | Kettle 1.1"} < set(template)
+    first, second = digest_of(StoreReader(crawled.db), HOME, seq, last_seq(crawled.db)).text.splitlines()[:2]
+    assert first == f"changed {HOME}tea5 Steep for [-3-]{{+5+}} minutes."
+    assert second.startswith(f"template {HOME}tea0 12 pages: ")
+
+
+def test_the_same_edit_is_each_pages_until_most_pages_have_it(crawled):
+    def sold_out(names, words):
+        return {name: edited(name, "In stock", words)[name] for name in names}
+
+    assert crawled.run(sold_out(NAMES[:6], "Sold out")) == [f"changed /{name}" for name in NAMES[:6]]
+    crawled.run(shop())
+    assert crawled.run(sold_out(NAMES[:8], "Here")) == [TEMPLATE]
+    # Pages that the run did not reach get the site's edit late.
+    assert crawled.run(sold_out(NAMES[8:], "Here")) == ["template /tea8"]
+
+
+def test_a_short_edit_is_not_taken_for_the_sites(crawled):
+    def pages(number):
+        return {name: edited(name, "Description", f"Edition {number}")[name] for name in NAMES}
+
+    crawled.run(pages(3))
+    later = pages(5)
+    later["tea7"] = later["tea7"].replace("3 minutes", "5 minutes")
+    assert crawled.run(later) == ["changed /tea7", TEMPLATE]
+
+
+def test_a_version_in_the_title_is_the_sites_in_a_small_run_too(crawled):
+    assert crawled.run(shop(NAMES[:2], version="2.0")) == [TEMPLATE]
+    assert crawled.run({"tea9": shop_page("tea9").replace("tea9 |", "Sold: tea9 |")}) == ["changed /tea9"]
+
+
+def test_notices_on_one_page_after_another_are_all_told(crawled):
+    for name in NAMES[:5]:
+        assert crawled.run({name: shop_page(name, side=f"Recalled: {name}")}) == [f"template /{name}"]
+        assert diffs(crawled) == [["-Questions? Ring us.", f"+Recalled: {name}"]]
+
+
+@pytest.mark.parametrize("look", list(LOOKS)[1:])
+def test_a_new_look_is_one_change(crawled, look):
+    assert crawled.run(shop(look=look) | edited("tea5", look=look)) == ["changed /tea5", TEMPLATE]
+    assert diffs(crawled)[0] == ["-Steep for 3 minutes.", "+Steep for 5 minutes."]
+
+
+def test_a_date_falls_silent_but_words_beside_it_do_not(crawled):
+    days = ["30 May", "31 May", "1 June", "2 June", "2 June", "3 June"]
+    told = [crawled.run(shop(footer=f"© Kettle, built on {day}")) for day in days]
+    assert told == [[TEMPLATE]] * 3 + [[]] * 3
+    site = crawled.reader.sites.named(HOME)
+    assert learned_about(crawled.db, site, site_status(crawled.db, site, 0))["volatile"] == ["div.b"]
+    assert crawled.run(shop(footer="© Kettle, closed since 4 June")) == [TEMPLATE]
+    assert crawled.run(shop(footer="© Kettle, closed since 5 June")) == []
+
+
+def test_words_that_keep_changing_are_told_again_once_they_have_rested(crawled):
+    tips = [
+        "Warm the pot",
+        "Use soft water",
+        "Never boil twice",
+        "Store it dry",
+        "Store it dry",
+        "We have moved",
+    ]
+    assert [len(crawled.run(shop(side=tip))) for tip in tips] == [1, 1, 1, 0, 0, 1]
+
+
+def test_a_dated_footer_does_not_grow_the_store(crawled):
+    for day in range(1, 8):
+        crawled.run(shop(footer=f"© Kettle, built on {day} June"))
+    counts = [crawled.count(table) for table in ("versions", "bodies", "documents", "pending", "changes")]
+    assert counts == [12, 24, 24, 0, 12 + 3]
+
+
+def test_select_replaces_the_template(crawled):
+    assert len(crawled.run(shop(footer="© Other"), select="html")) == len(NAMES)
+
+
+def test_runs_that_were_cut_off_lose_and_double_nothing(crawled):
+    release = shop(footer="© Other") | edited("tea1", footer="© Other")
+    for names in (NAMES[:4], NAMES[4:8]):
+        assert crawled.run({name: release[name] for name in names}, finished=False) == []
+    crawled.run(release)
+    assert crawled.listed(since(0))[len(NAMES) :] == ["changed /tea1", TEMPLATE]
+
+
+def test_a_newer_extractor_reads_the_bodies_again_without_news(crawled, monkeypatch):
+    crawled.db.run("UPDATE documents SET zstd = :junk", junk=b"of an older format")
+    monkeypatch.setattr(documents, "EXTRACTOR_VERSION", documents.EXTRACTOR_VERSION + 1)
+    assert crawled.run({name: page + "<!-- again -->" for name, page in shop().items()}) == []
