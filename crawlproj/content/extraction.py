@@ -13,6 +13,7 @@ from crawlproj.content.html import MAX_TAGS, ParsedHtml, is_html, parse_html
 from crawlproj.content.html_blocks import BlockReader
 from crawlproj.content.html_links import Resolver, asset_links, page_links
 from crawlproj.content.ignored_text import without_text
+from crawlproj.content.noise import without_feed_date
 from crawlproj.content.office import office_html
 from crawlproj.content.pdf import is_pdf, read_pdf
 from crawlproj.content.visible import title_of, visible_nodes
@@ -69,7 +70,9 @@ def _read(source: Source) -> Document:
     text = decode(source.body, source.content_type)[1]
     may_be_json = source.filter.select_json or media_type(source.content_type).endswith("json")
     as_json = _read_json(text, source.filter.select_json) if may_be_json else None
-    return as_json or Document([EXACT + line for line in text.splitlines()])
+    compared = without_feed_date(text) if media_type(source.content_type).endswith("xml") else text
+    verbatim = None if compared == text else text
+    return as_json or Document([EXACT + line for line in compared.splitlines()], verbatim=verbatim)
 
 
 def _read_page(page: ParsedHtml, content_filter: ContentFilter) -> Document:

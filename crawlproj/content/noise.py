@@ -1,4 +1,4 @@
-"""What differs between two visits though nobody edited the page: relative times, and tokens in addresses."""
+"""What differs between two visits though nobody edited the page: relative times, tokens and the like."""
 
 import re
 from functools import lru_cache
@@ -44,7 +44,7 @@ _NAMING_PARAMETER = re.compile(r".*(?:id|name|file|doc|path|slug|commit)|p|q|pag
 _VERSION_PARAMETER = re.compile(r"v|ver|version|t|r|rev|build|h|hash|s[tepv]", re.I)
 _HASH = r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}"
 _TOKEN_VALUE = re.compile(
-    rf"""{_HASH} | [12]\d{{9}}(?:\d{{3}}|\.\d+)? | 0\.\d{{8,}} | \d{{4}}-\d\d-\d\dT\d\d:.*
+    rf"""{_HASH} | [12]\d{{9}}(?:\d{{3,4}}|\.\d+)? | 0\.\d{{8,}} | \d{{4}}-\d\d-\d\dT\d\d:.*
     | (?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?=.*[^\W_]{{12}})[\w+/=.~-]{{16,}}""",
     re.X,
 )
@@ -53,6 +53,14 @@ _STATIC_FILE = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico|css|m?js|mp[34]
 _SHORT_HASH = r"(?=\w{0,7}[a-z])(?=\w{0,6}[a-z\d][A-Z])(?![A-Z]?[a-z]{3}|(?:[A-Z]?[a-z]{2,})+\d*\.)\w{8}"
 _HASH_IN_NAME = re.compile(rf"(?<=\w)[._-](?:{_HASH}|{_SHORT_HASH})(?=\.\w+$)")
 _HASH_AS_FOLDER = re.compile(rf"(?<=/)(static|assets|build|dist)/(?:{_HASH}|(?:v|version)?\d{{10}})(?=/)")
+
+_FEED_HEAD = re.compile(r"<(?:rss|feed)\b.*?(?=<item\b|<entry\b|$)", re.S)
+_FEED_DATE = re.compile(r"<(lastBuildDate|pubDate|updated)>[^<]*</\1>")
+
+
+def without_feed_date(xml: str) -> str:
+    """A feed without its own date, which many servers set to now. Its entries keep theirs."""
+    return _FEED_HEAD.sub(lambda head: _FEED_DATE.sub("", head[0]), xml, count=1)
 
 
 def without_relative_times(text: str) -> str:

@@ -27,10 +27,12 @@ _MOST_TITLE_WORDS = 100
 _LINK_WEIGHT, _NAVIGATION_WEIGHT = 0.2, 0.1
 # Enough for the titles of the pages before, after and above.
 _MOST_OWN_WORDS_IN_NAVIGATION = 40
+_MOST_OWN_WORDS_IN_LINKS = 20
 _LONGEST_OFFER = 80
 _CLOSING_ELEMENTS = 3
 
 _PROSE_TAGS = re.compile(r"p|h\d|pre|[uod]l|blockquote|figure|text")
+_HEADING_TAG = re.compile(r"h\d")
 _WORD = re.compile(r"\w+")
 _OFFER = re.compile(
     r"[$€£¥₹]\s?\d|\d\s?(?:[$€£¥₹]|(?:usd|eur|gbp|chf|kr|zł)\b)|\b(?:in|out of|en|low) stock\b|\bsold out\b"
@@ -52,6 +54,8 @@ class _Position(Enum):
     BESIDE = auto()
     WITHIN = auto()
     """Inside `main` or `article`, or below the page's own heading."""
+    CLOSING = auto()
+    """At an end of a page whose text lies directly in its body."""
     CONTENT = auto()
 
 
@@ -140,7 +144,8 @@ class _Page:
                 yield path, index, position
             else:
                 is_at_an_end = index == indexes[0] or index in indexes[-_CLOSING_ELEMENTS:]
-                yield path, index, _Position.WITHIN if is_at_an_end else _Position.CONTENT
+                at_an_end = _Position.CLOSING if position is _Position.OUTERMOST else _Position.WITHIN
+                yield path, index, at_an_end if is_at_an_end else _Position.CONTENT
 
     def _own_heading(self, pages_with: Counter[str], most_pages: int) -> int | None:
         headings = (each for each in self.document.elements if each.label[:2] in ("h1", "h2", "h3"))
@@ -183,15 +188,20 @@ class _Sighting:
         if len(self._words_in(page.unlinked, self._hinted) - expected) > _MOST_OWN_WORDS_IN_NAVIGATION:
             return False
         own_links = self._words_in(page.texts, plain) - expected
-        if self.position is not _Position.WITHIN:
-            return len(own_links - self._words_elsewhere()) <= max(
-                _MOST_OWN_WORDS_IN_NAVIGATION // 2, len(usual_words)
+        if self.position in (_Position.OUTERMOST, _Position.BESIDE):
+            return len(own_links - self._words_of_headings()) <= max(
+                _MOST_OWN_WORDS_IN_LINKS, len(usual_words)
             )
-        is_mostly_links = 2 * sum(len(page.unlinked[at]) for at in plain) <= sum(
-            len(page.texts[at]) for at in plain
+        # So close to the content, repeating is not enough: something has to say that it is frame.
+        return not own_links and (not plain or self._says_it_is_frame())
+
+    def _says_it_is_frame(self) -> bool:
+        if self._is_small_print or self._element.hint in (Hint.HEADER_OR_FOOTER, Hint.SIDEBAR):
+            return not _HEADING_TAG.match(self._element.label)
+        unlinked, whole = (
+            sum(len(texts[at]) for at in self._blocks) for texts in (self.page.unlinked, self.page.texts)
         )
-        is_named = self._element.hint in (Hint.HEADER_OR_FOOTER, Hint.SIDEBAR) or self._is_small_print
-        return not own_links and (is_named or (is_mostly_links and not self._element.label.startswith("h")))
+        return self.position is _Position.CLOSING and 2 * unlinked <= whole
 
     @property
     def _element(self) -> Element:
@@ -228,9 +238,9 @@ class _Sighting:
         has_loose_figures = self.position is _Position.OUTERMOST or self._is_small_print
         return set(_WORD.findall((without_figures(text) if has_loose_figures else text).lower()))
 
-    def _words_elsewhere(self) -> set[str]:
+    def _words_of_headings(self) -> set[str]:
         """The words of the page's headings, which a table of contents repeats."""
-        headings = (each for each in self.page.document.elements if re.match(r"h\d", each.label))
+        headings = (each for each in self.page.document.elements if _HEADING_TAG.match(each.label))
         return self._words_in(self.page.texts, [each.first for each in headings if each.end > each.first])
 
 

@@ -61,7 +61,7 @@ def test_a_terminal_gets_marked_words_and_no_control_codes_from_the_web(cli, his
     cli.env["NO_COLOR"] = "1"
     assert cli.on_terminal("changes").splitlines() == [
         "time                  kind     url                note",
-        f"1970-01-12 13:50:01Z  changed  {HOME}",
+        f"1970-01-12 13:50:01Z  changed  {HOME}  Tea costs [-3-]{{+4+}} coins ]0;owned",
     ]
 
 

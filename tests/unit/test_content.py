@@ -172,7 +172,8 @@ def test_a_self_closed_script_hides_nothing_in_xhtml(content_type):
 
 
 def test_a_document_holds_links_anchors_and_metadata_and_survives_packing():
-    html = "<html lang=de><meta name=description content=Tee><link rel=canonical href=/c><h1 id=top><a href=x>T</a>"
+    html = "<html lang=de><meta name=description content=Tee><link rel=canonical href=/c>"
+    html += "<h1 id=top><a href=x>T</a>"
     document = extract(source(html))
     assert (document.links, document.anchors) == (["http://site.test/docs/x"], ["top"])
     assert document.metadata == {"language": "de", "description": "Tee", "canonical": "http://site.test/c"}
@@ -239,3 +240,9 @@ def test_a_body_that_crashes_or_exhausts_its_process_costs_no_other(call):
     failing, others = pool.submit(*call), [pool.submit(abs, -number) for number in range(20)]
     assert failing.result() is None
     assert [each.result() for each in others] == list(range(20))
+
+
+def test_a_feeds_own_date_does_not_count_but_an_entrys_does():
+    feed = "<rss><channel><pubDate>{}</pubDate><item><pubDate>{}</pubDate></item></channel></rss>".format
+    assert are_alike(feed(1, 1), feed(2, 1), "application/rss+xml")
+    assert not are_alike(feed(1, 1), feed(1, 2), "application/rss+xml")

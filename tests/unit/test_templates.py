@@ -82,3 +82,11 @@ def test_an_excerpt_is_cut_around_the_difference():
         *(extract(source(paragraph.format(price))) for price in (4.5, 4.9)), NO_TEMPLATE
     )
     assert re.fullmatch(r"…(leaf ){1,8}costs \[-4.5-\]\{\+4.9\+\} euros( leaf){1,8}…", edit.excerpt)
+
+
+def test_links_that_close_every_article_are_content():
+    pages = [
+        shop_page(name, "landmarks", content_of(name) + "<div><a href=/black>Black teas</a></div>")
+        for name in NAMES
+    ]
+    assert text(pages[0], learned(pages)).endswith("Black teas")
