@@ -20,7 +20,7 @@ _LONGEST_LINE = 500
 _LONGEST_TO_ALIGN = 200_000
 _AROUND = 40
 _SHORT_EDIT = 4
-_TOKEN_OR_SPACING = re.compile(rf"{TOKEN.pattern}|[^\S ]+ *| {{2,}}|^ ")
+_TOKEN_OR_SPACING = re.compile(rf"{TOKEN.pattern}|\s+")
 
 
 class Edit(NamedTuple):
@@ -122,12 +122,8 @@ def _is_title_edit_of_the_site(old: str, new: str, template: Template) -> bool:
 
 def _words(blocks: list[Block]) -> Iterator[str | None]:
     for block in blocks:
-        yield from _pattern_for(block).findall(words_of(block))
+        yield from [words_of(block)] if block.startswith(EXACT) else words_of(block).split()
     yield None
-
-
-def _pattern_for(block: Block) -> re.Pattern[str]:
-    return _TOKEN_OR_SPACING if block.startswith(EXACT) else TOKEN
 
 
 def _content_differs_in_whole(old: _Side, new: _Side) -> bool:
@@ -173,7 +169,8 @@ def _line_by_line(gap: Gap, old: list[Block], new: list[Block]) -> list[Gap]:
 
 def _edit(place: str, removed: list[Block], added: list[Block]) -> Edit:
     old_text, new_text = (" ".join(map(words_of, blocks)) for blocks in (removed, added))
-    pattern = _pattern_for((added or removed)[0])
+    is_of_spacing = TOKEN.findall(old_text[:_LONGEST_TO_ALIGN]) == TOKEN.findall(new_text[:_LONGEST_TO_ALIGN])
+    pattern = _TOKEN_OR_SPACING if is_of_spacing else TOKEN
     old, new = (list(pattern.finditer(text[:_LONGEST_TO_ALIGN])) for text in (old_text, new_text))
     old_words, new_words = ([match[0] for match in side] for side in (old, new))
     found = gaps(old_words, new_words)

@@ -91,6 +91,7 @@ def test_noise_does_not_count(old, new):
         ("<input type=submit value=Buy>", "<input type=submit value='Sold out'>"),
         ("<div hidden id=S:0>a</div>", "<div hidden id=S:0>b</div>"),
         ("<p>now here", "<p>nowhere"),
+        ("<code>'+485'</code>", "<code>'+ 485'</code>"),
         ("<table><td>1<td>23</table>", "<table><td>12<td>3</table>"),
         ("<p>a<p>b", "<p>b<p>a"),
         ("<p hidden>Sold out", "<p>Sold out"),
