@@ -65,6 +65,7 @@ def forget_site(db: Database, site: Site) -> Removed:
         "run_sites",
         "pending",
         "templates",
+        "variants",
         "sites",
     ):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)
@@ -160,6 +161,7 @@ def _note_own_urls(db: Database, site: Site) -> None:
 def _make_unvisited(db: Database) -> None:
     """Clears the `own` URLs' visits. Their rows may have to stay, as other sites' pages may link to them."""
     db.run("DELETE FROM copies WHERE url_id IN (SELECT url_id FROM own)")
+    db.run("DELETE FROM doubts WHERE url_id IN (SELECT url_id FROM own)")
     db.run("DELETE FROM links WHERE source_id IN (SELECT url_id FROM own)")
     db.run(
         """UPDATE urls SET mtime = NULL, status_code = NULL,

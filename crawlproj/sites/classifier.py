@@ -8,6 +8,7 @@ from typing import NamedTuple
 from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
+from crawlproj.sites.due import after_plainer_urls
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import FETCHED, Classification, LinkKind, Role
 from crawlproj.store.database import Database, batch
@@ -210,7 +211,9 @@ class Classifier:
                     ),
                     *(
                         origins.get(row.url_id),
-                        site.due_at(classification.role, *facts[row.url_id]) if row.url_id in facts else None,
+                        after_plainer_urls(site.due_at(classification.role, *facts[row.url_id]), row.url)
+                        if row.url_id in facts
+                        else None,
                     ),
                 )
                 for row, classification in improved

@@ -10,6 +10,8 @@ from crawlproj.sites.revisits import ChangeRate, Schedule
 from crawlproj.store.visits import LastVisit
 
 AT_ONCE = 0.0
+NEVER_VISITED = 100.0
+"""The latest due time of a URL that was never visited."""
 FORCED_LEAD = 1e11
 """`max_age=0` brings due times forward by this much: all fall below zero, and keep their order."""
 
@@ -55,6 +57,11 @@ def site_due_at(
     return max(
         AT_ONCE, last.time + DAY * max_age.wait(signals.change_rate, chance, is_dated=signals.is_dated)
     )
+
+
+def after_plainer_urls(due: float | None, url: str) -> float | None:
+    """Puts a URL that was never visited after those with fewer parameters, as variants may never end."""
+    return due if due != AT_ONCE or "?" not in url else min(AT_ONCE + 1 + url.count("&"), NEVER_VISITED)
 
 
 def is_announcement(old: float | None, new: float | None, visited_at: float | None, now: float) -> bool:

@@ -86,6 +86,9 @@ class SiteOptions:
     assets: Annotated[bool, Option(switch, "1", "also check images, scripts and styles", replans=True)] = (
         False
     )
+    all_variants: Annotated[
+        bool, Option(switch, "1", "also crawl variants of a path that bring nothing new", replans=True)
+    ] = False
     select: Annotated[
         str | None,
         Option(css_selector, "CSS", "the part of a page that counts", needs_named_site=True, per_row=True),
@@ -133,6 +136,9 @@ class Job:
         int | None, Option(whole_number, "N", "fetch at most N URLs", not_remembered=True)
     ] = None
     workers: Annotated[int, Option(worker_count, "N", "crawl with N processes", not_remembered=True)] = 1
+    accept: Annotated[
+        bool, Option(switch, "1", "believe answers that were held back", not_remembered=True)
+    ] = False
     notify: Annotated[str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes")] = field(
         default=None, repr=False
     )

@@ -17,6 +17,7 @@ BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodie
     AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM pending WHERE old_digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM pending WHERE new_digest = bodies.digest)
+    AND NOT EXISTS (SELECT 1 FROM doubts WHERE doubts.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM replies WHERE replies.digest = bodies.digest)"""
 
 

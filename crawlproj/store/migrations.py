@@ -378,5 +378,30 @@ _SECOND: list[Step] = [
         history TEXT,                         -- JSON: the site's own edits, and the places that keep changing
         PRIMARY KEY (site_id, origin)
     ) WITHOUT ROWID""",
+    """CREATE TABLE doubts (                  -- answers that would cost a page, until they are believed
+        url_id INTEGER PRIMARY KEY,
+        answer TEXT NOT NULL,                 -- JSON: the visit and its links
+        digest TEXT,                          -- of its body
+        loss TEXT NOT NULL,                   -- gone, moved, forbidden or replaced
+        text_hash TEXT NOT NULL,              -- replaced: of what it says now
+        old_text_hash TEXT NOT NULL,
+        first_at REAL NOT NULL,               -- when it first answered so
+        last_at REAL NOT NULL,
+        run_id INTEGER,                       -- the last that saw it
+        runs INTEGER NOT NULL,                -- how many did
+        held BOOLEAN NOT NULL                 -- the user has been told that it is held back
+    )""",
+    "CREATE INDEX doubts_by_digest ON doubts (digest)",
+    """CREATE TRIGGER urls_deleted_in_doubt AFTER DELETE ON urls BEGIN
+        DELETE FROM doubts WHERE url_id = OLD.url_id;
+    END""",
+    """CREATE TABLE variants (                -- URLs that differ only in their query or numbers
+        site_id INTEGER NOT NULL,
+        pattern TEXT NOT NULL,                -- a hash
+        record TEXT NOT NULL,                 -- JSON: which of them have brought anything new
+        PRIMARY KEY (site_id, pattern)
+    ) WITHOUT ROWID""",
+    "ALTER TABLE origins ADD COLUMN error_page TEXT",  # JSON: the title and text hash of its 404 page
+    "ALTER TABLE hints ADD COLUMN unmatched TEXT",  # the filter that finds nothing in the page
 ]
 MIGRATIONS: list[Sequence[Step]] = [_FIRST, _SECOND]
