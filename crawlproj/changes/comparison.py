@@ -30,9 +30,10 @@ class Comparer:
     def compare(self, rows: list[Pending]) -> Iterator[tuple[int, Comparison]]:
         """Yields the id and the comparison of each finding."""
         for row, (old, new) in started_ahead(rows, self._start):
-            base, document = row.finding.old, new()
-            comparison = self._compare(row, base, old(), document) if base else _tried_out(document)
-            yield row.pending_id, comparison._replace(warning=comparison.warning or document.warning)
+            base, old_document, document = row.finding.old, old(), new()
+            comparison = self._compare(row, base, old_document, document) if base else _tried_out(document)
+            warning = comparison.warning or old_document.warning or document.warning
+            yield row.pending_id, comparison._replace(warning=warning, is_unmatched=document.is_unmatched)
 
     def _start(self, row: Pending) -> list[Callable[[], Document]]:
         bodies = row.finding.old, row.finding.new

@@ -12,14 +12,15 @@ from crawlproj.content import pool
 from crawlproj.content.document import EXTRACTOR_VERSION, Document, Source
 from crawlproj.content.extraction import extract_packed
 from crawlproj.content.filters import ContentFilter
-from crawlproj.store.copies import body_with_digest
+from crawlproj.store.copies import body_with_digest, discard_damaged
 from crawlproj.store.database import Database
-from crawlproj.store.visits import PackedDocument
+from crawlproj.store.visits import OF_HEADERS, PackedDocument
 
 Item = TypeVar("Item")
 Started = TypeVar("Started")
 
 UNREADABLE = Document(warning="the text could not be read")
+_DAMAGED = Document(warning="the stored body was damaged")
 _AHEAD = 4 * pool.PROCESSES
 
 
@@ -40,6 +41,8 @@ class Documents:
     """Reads documents for one thread. With `keeps`, those that it had to extract wait for `save`."""
 
     def __init__(self, db: Database, *, keeps: bool = False) -> None:
+        self.damaged: dict[str, str] = {}
+        """The URLs of the stored bodies that could not be read, by digest."""
         self._db = db
         self._unsaved: list[PackedDocument] | None = [] if keeps else None
 
@@ -58,23 +61,31 @@ class Documents:
         ):
             return lambda: Document.unpacked(packed)
         if (source := self.source_of(page)) is None:
-            return Document
+            return lambda: _DAMAGED if digest in self.damaged else Document()
         extraction = pool.submit(extract_packed, source)
         return lambda: self._finish(extraction, digest, reading)
 
     def source_of(self, page: StoredPage) -> Source | None:
-        """None: the body was too large to download."""
+        """None: the body was too large to download, or is damaged."""
         url, snapshot, content_filter = page
-        body = body_with_digest(self._db, snapshot.digest)
+        body = self.body_of(url, snapshot)
         return (
             None
             if body is None
             else Source(identity(url) or url, snapshot.content_type, body, content_filter)
         )
 
+    def body_of(self, url: str, snapshot: Snapshot) -> bytes | None:
+        body = body_with_digest(self._db, snapshot.digest)
+        if body is None and not snapshot.digest.startswith(OF_HEADERS):
+            self.damaged[snapshot.digest] = url
+        return body
+
     def save(self) -> None:
-        """Stores the extracted documents. Call it in a transaction."""
+        """Stores the extracted documents, and drops damaged bodies. Call it in a transaction."""
         add_documents(self._db, self._unsaved or [])
+        if self.damaged:
+            discard_damaged(self._db, list(self.damaged))
         self._unsaved = []
 
     def _finish(self, extraction: Future[bytes | None], digest: str, reading: str) -> Document:

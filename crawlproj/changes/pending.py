@@ -55,12 +55,13 @@ class Comparison(NamedTuple):
     content: Sequence[Edit] = ()
     frame: Sequence[Edit] = ()
     warning: str | None = None
+    is_unmatched: bool = False
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        kind, base, content, frame, warning = orjson.loads(text)
+        kind, base, content, frame, warning, is_unmatched = orjson.loads(text)
         content, frame = ([Edit(*edit) for edit in each] for each in (content, frame))
-        return cls(kind and Kind(kind), base and Snapshot(*base), content, frame, warning)
+        return cls(kind and Kind(kind), base and Snapshot(*base), content, frame, warning, is_unmatched)
 
 
 class Pending(NamedTuple):

@@ -17,7 +17,6 @@ from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import Site, Sites, crawling_site_ids, site_names
 from crawlproj.sites.scope import MAX_REDIRECTS
 from crawlproj.sites.templates import Known, templates_of
-from crawlproj.store.copies import body_with_digest
 from crawlproj.store.database import Database
 from crawlproj.store.urls import look_up
 
@@ -80,9 +79,6 @@ class StoreReader:
 
     def document(self, url: str, snapshot: Snapshot, view: View) -> Document:
         return self.documents.read(StoredPage(url, snapshot, view.filter))
-
-    def body(self, snapshot: Snapshot) -> bytes | None:
-        return body_with_digest(self.db, snapshot.digest)
 
     def _template_of(self, site: Site, url: str) -> Template:
         return self._templates(site.site_id).get(origin_of_row(url), Known()).template

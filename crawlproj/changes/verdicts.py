@@ -21,6 +21,7 @@ from crawlproj.common.urls import origin_of_row
 from crawlproj.content.template_learning import FEWEST_PAGES, learn_template
 from crawlproj.sites.change_rates import Observation, record_observations
 from crawlproj.sites.frontier import RunInfo
+from crawlproj.sites.health import selectors_of, set_unmatched
 from crawlproj.sites.registry import Site
 from crawlproj.sites.templates import Known, set_history, set_template, templates_of
 from crawlproj.store.database import Database
@@ -106,6 +107,7 @@ class Verdicts:
             entries = [self._entry_for(row, by_origin[origin_of_row(row.finding.url)]) for row in rows]
             add_changes(self._db, list(filter(None, entries)), self._run_id)
             self._observe(rows)
+            self._note_unmatched(rows)
             pending.remove_pending(self._db, rows)
         add_changes(self._db, self._template_entries(list(by_origin.values()), now), self._run_id)
         for origin, edits in by_origin.items():
@@ -142,6 +144,11 @@ class Verdicts:
         }
         if observations:
             record_observations(self._db, list(observations.values()))
+
+    def _note_unmatched(self, rows: list[Pending]) -> None:
+        compared = {row.finding.url: row.comparison.is_unmatched for row in rows if row.comparison}
+        if selected := {url: each for url, each in compared.items() if selectors_of(self._site, url)}:
+            set_unmatched(self._db, self._site, selected)
 
     def _template_entries(self, site_edits: list[SiteEdits], now: float) -> list[Entry]:
         """The run's one `template` change, if there is anything to tell."""

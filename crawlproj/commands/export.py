@@ -11,8 +11,9 @@ from crawlproj.cli.output import is_terminal, tell
 from crawlproj.common.files import output_to, write_csv, write_json
 from crawlproj.common.text import counted
 from crawlproj.corpus.pages import CSV_COLUMNS, page_rows
-from crawlproj.errors import OutputError, UsageError
+from crawlproj.errors import IncompleteError, OutputError, UsageError
 from crawlproj.sites.registry import Site
+from crawlproj.store.copies import discard_damaged
 
 _FILE_FORMATS = ("jsonl", "csv", "warc")
 
@@ -35,6 +36,18 @@ class Command(ReportCommand):
         form = opts.format or _format_by_extension(destination)
         _check_destination(destination, form)
         refuse_the_store_itself(destination, reader.db)
+        self._export(reader, site, form, destination)
+        if damaged := reader.documents.damaged:
+            self._have_fetched_again(damaged)
+
+    def _have_fetched_again(self, damaged: dict[str, str]) -> None:
+        for url in damaged.values():
+            tell(f"The stored body of {url} is damaged. The next crawl fetches it again.")
+        with self.writing() as writer, writer.db.transaction():
+            discard_damaged(writer.db, list(damaged))
+        raise IncompleteError(f"incomplete: the text of {counted(len(damaged), 'page')} is missing")
+
+    def _export(self, reader: StoreReader, site: Site | None, form: str, destination: str) -> None:
         try:
             if form == "markdown":
                 _update_folder(reader, site, Path(destination))

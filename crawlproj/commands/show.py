@@ -44,9 +44,10 @@ class Command(ReportCommand):
         if opts.text:
             _print_text(reader, url, snapshot, reader.view_of(url, chosen_site(reader, opts)))
             return
-        body = reader.body(snapshot)
+        body = reader.documents.body_of(url, snapshot)
         if body is None:
-            raise UsageError(f"the body of {url} was too large to download")
+            cause = "is damaged" if reader.documents.damaged else "was too large to download"
+            raise UsageError(f"the body of {url} {cause}")
         _print_body(body, snapshot.content_type)
 
 

@@ -30,14 +30,6 @@ def extract_packed(source: Source) -> bytes:
     return extract(source).packed()
 
 
-def extract_links(source: Source, with_text: bool) -> tuple[Document, bytes | None]:
-    """An HTML page's links and, if its text is wanted too, the whole document in packed form."""
-    if not with_text:
-        return _links_of(parse_html(*source[:3])), None
-    document = extract(source)
-    return Document(links=document.links, assets=document.assets, warning=document.warning), document.packed()
-
-
 def as_page(source: Source) -> tuple[ParsedHtml, ContentFilter] | None:
     """A page or an Office file as HTML, with the part of the filter that applies to it."""
     url, content_type, body, content_filter = source
@@ -47,6 +39,27 @@ def as_page(source: Source) -> tuple[ParsedHtml, ContentFilter] | None:
         page = parse_html(url, _UTF_8_HTML, html.encode(errors="replace"))
         return page, content_filter._replace(select="body", ignore=None)
     return (parse_html(url, content_type, body), content_filter) if is_html(content_type, body) else None
+
+
+def links_of(page: ParsedHtml) -> Document:
+    warning = f"only the first {MAX_TAGS:,} tags were read" if page.is_cut else None
+    return Document(links=page_links(page), assets=asset_links(page), warning=warning)
+
+
+def read_page(page: ParsedHtml, content_filter: ContentFilter, links: Document) -> Document:
+    """Completes the document that holds a page's links."""
+    # All of this comes before parts of the tree are cut out.
+    anchors = (node.attrs.get("id") or node.attrs.get("name") for node in page.tree.css("[id], a[name]"))
+    document = replace(
+        links,
+        title=title_of(page),
+        anchors=list(dict.fromkeys(filter(None, anchors))),
+        metadata=_metadata_of(page),
+    )
+    if (nodes := visible_nodes(page, content_filter)) is None:
+        return replace(document, blocks=[], is_unmatched=True)
+    reader = BlockReader(page, nodes)
+    return replace(document, blocks=reader.blocks, elements=[] if content_filter.select else reader.elements)
 
 
 def is_text(content_type: str | None) -> bool:
@@ -61,7 +74,7 @@ def is_readable(content_type: str | None, body: bytes) -> bool:
 
 def _read(source: Source) -> Document:
     if page := as_page(source):
-        return _read_page(*page)
+        return read_page(*page, links_of(page[0]))
     if is_pdf(source.content_type, source.body):
         title, lines = read_pdf(source.body)
         return Document(list(map(_storable, lines)) or None, _storable(title))
@@ -73,26 +86,6 @@ def _read(source: Source) -> Document:
     compared = without_feed_date(text) if media_type(source.content_type).endswith("xml") else text
     verbatim = None if compared == text else text
     return as_json or Document([EXACT + line for line in compared.splitlines()], verbatim=verbatim)
-
-
-def _read_page(page: ParsedHtml, content_filter: ContentFilter) -> Document:
-    # All of this comes before parts of the tree are cut out.
-    anchors = (node.attrs.get("id") or node.attrs.get("name") for node in page.tree.css("[id], a[name]"))
-    document = replace(
-        _links_of(page),
-        title=title_of(page),
-        anchors=list(dict.fromkeys(filter(None, anchors))),
-        metadata=_metadata_of(page),
-    )
-    if (nodes := visible_nodes(page, content_filter)) is None:
-        return replace(document, blocks=[], is_unmatched=True)
-    reader = BlockReader(page, nodes)
-    return replace(document, blocks=reader.blocks, elements=[] if content_filter.select else reader.elements)
-
-
-def _links_of(page: ParsedHtml) -> Document:
-    warning = f"only the first {MAX_TAGS:,} tags were read" if page.is_cut else None
-    return Document(links=page_links(page), assets=asset_links(page), warning=warning)
 
 
 def _metadata_of(page: ParsedHtml) -> dict[str, str]:

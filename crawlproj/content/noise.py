@@ -27,11 +27,11 @@ _AGE_ALONE = re.compile(
     rf"now|today|yesterday|tomorrow|(?:last|this|next) {_UNIT}|(?:in )?(?:{_COUNT}|an?) ?{_UNIT}", re.I
 )
 
-_MONTH_OR_DAY = (
+MONTH_OR_DAY = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
 )
-_FIGURE = re.compile(rf"\b(?:\w*\d\w*|{_MONTH_OR_DAY}|[ap]\.?m)\b", re.I)
+_FIGURE = re.compile(rf"\b(?:\w*\d\w*|{MONTH_OR_DAY}|[ap]\.?m)\b", re.I)
 _FIGURES = re.compile(r"#(?:\W{0,3}#)+")
 
 _TOKEN_PARAMETER = re.compile(

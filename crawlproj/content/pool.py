@@ -1,5 +1,6 @@
 """The processes that read bodies, so that one which is slow, huge or crashes a library holds up nothing."""
 
+import asyncio
 import logging
 import multiprocessing
 import os
@@ -40,18 +41,23 @@ def submit(function: Callable[..., Result], *arguments: Any) -> "Future[Result |
     return outcome
 
 
-def _attempt(outcome: Future[Any], call: tuple[Any, ...], retries: int) -> None:
+async def call(function: Callable[..., Result], *arguments: Any) -> Result | None:
+    """Like `submit`, for the event loop."""
+    return await asyncio.wrap_future(submit(function, *arguments))
+
+
+def _attempt(outcome: Future[Any], task: tuple[Any, ...], retries: int) -> None:
     def finish(done: Future[Any]) -> None:
         error = done.exception()
         # Another body may have brought the whole pool down.
         if isinstance(error, BrokenExecutor) and retries:
-            threading.Thread(target=_attempt, args=(outcome, call, retries - 1), daemon=True).start()
+            threading.Thread(target=_attempt, args=(outcome, task, retries - 1), daemon=True).start()
         else:
             outcome.set_result(None if error else done.result())
 
     with _lock:
-        task = _pool().schedule(_call_within_limits, call, timeout=_LONGEST_WAIT)
-    task.add_done_callback(finish)
+        scheduled = _pool().schedule(_call_within_limits, task, timeout=_LONGEST_WAIT)
+    scheduled.add_done_callback(finish)
 
 
 def _pool() -> "ProcessPool":

@@ -26,7 +26,7 @@ def write_warc(reader: StoreReader, site: Site | None, file: BinaryIO, *, compre
         writer.create_warcinfo_record("", {"software": "crawlproj", "format": "WARC File Format 1.1"})
     )
     for page in live_pages(reader.db, id_of(site)):
-        if page.snapshot and (body := reader.body(page.snapshot)) is not None:
+        if page.snapshot and (body := reader.documents.body_of(page.url, page.snapshot)) is not None:
             record = writer.create_warc_record(
                 identity(page.url) or page.url,
                 "response",

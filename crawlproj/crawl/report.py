@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.common.http import Outcome, outcome_of
+from crawlproj.common.text import counted
 from crawlproj.common.urls import origin_of
 from crawlproj.crawl.run import Run, StartState
 from crawlproj.crawl.workers import WorkerStats
@@ -18,9 +19,10 @@ from crawlproj.store.visits import Block
 
 
 class ProblemKind(Enum):
-    """What went wrong: an origin failed, or a start URL may not be fetched or answers 4xx."""
+    """What went wrong: an origin or most pages failed, or a start URL may not be fetched or answers 4xx."""
 
     FAILED_ORIGIN = auto()
+    BAD_DAY = auto()
     BLOCKED_START = auto()
     DEAD_START = auto()
 
@@ -31,13 +33,13 @@ class Problem:
 
     kind: ProblemKind
     subject: str
-    """The origin or the URL."""
+    """The origin or the URL, unless the cause names it."""
     cause: str
     site_ids: frozenset[int]
     """The sites that it concerns. There are none for an origin that is only linked to."""
 
     def __str__(self) -> str:
-        return f"{self.subject} {self.cause}"
+        return f"{self.subject} {self.cause}".strip()
 
     @property
     def makes_run_incomplete(self) -> bool:
@@ -61,15 +63,25 @@ class RunReport:
         return {site_id: str(problem) for problem in reversed(self.problems) for site_id in problem.site_ids}
 
 
-def report_on(run: Run, workers: list[WorkerStats], job: Job) -> RunReport:
+def report_on(run: Run, workers: list[WorkerStats], job: Job, holds: dict[int, str]) -> RunReport:
     """Builds the report. Call it in the store's thread, once every worker has stopped."""
     sites, starts = run.sites(), run.start_states()
-    problems = [*_failed_origins(sites, starts, workers), *_failed_starts(sites, starts)]
+    problems = [
+        Problem(ProblemKind.BAD_DAY, "", hold, frozenset([site_id])) for site_id, hold in holds.items()
+    ]
+    problems += [
+        *_failed_origins(sites, starts, workers),
+        *_walls(run, sites),
+        *_failed_starts(sites, starts),
+    ]
     counts = [(site, _role_counts_of(site, workers)) for site in sites]
     # The exit status names the first problem that makes the run incomplete.
     notes = [f"{problem}." for problem in problems if problem.makes_run_incomplete][1:]
     notes += [note for site, of_site in counts for note in _advice(run, site, of_site)]
     notes += [f"{problem}." for problem in problems if not problem.site_ids]
+    for pattern, count in sum((worker.barren_variants for worker in workers), Counter[str]()).most_common():
+        variants = f"{counted(count, 'variant')} of {pattern}"
+        notes.append(f"Left out {variants}, as they bring nothing new. -a all_variants=1 crawls them.")
     roles = sum((of_site.roles for _, of_site in counts), Counter[Role]())
     left_out = {role: count for role, count in roles.items() if role not in FETCHED}
     return RunReport(
@@ -85,6 +97,12 @@ def _failed_origins(
     for origin, cause in causes.items():
         site_ids = frozenset(site.site_id for site in sites if origin in site.scope.origins)
         yield Problem(ProblemKind.FAILED_ORIGIN, origin, cause, site_ids)
+
+
+def _walls(run: Run, sites: list[Site]) -> Iterator[Problem]:
+    for site in sites:
+        if wall := run.wall_around(site):
+            yield Problem(ProblemKind.BAD_DAY, site.name, wall, frozenset([site.site_id]))
 
 
 def _unreached(starts: list[StartState], answered: set[str]) -> Iterator[tuple[str, str]]:

@@ -1,29 +1,46 @@
 """Turns a response into the visit and the links that are stored."""
 
-import asyncio
 import logging
+from collections import Counter
 from dataclasses import replace
+from http import HTTPStatus
 from typing import NamedTuple
+from zlib import crc32
 
 from scrapy.http import Response
 
 from crawlproj.changes.documents import UNREADABLE, reading_of
-from crawlproj.common.http import NOT_MODIFIED, Outcome, header_value, kept_headers, outcome_of, parse_length
+from crawlproj.common import http
+from crawlproj.common.http import Outcome, header_value
 from crawlproj.common.text import printable
-from crawlproj.common.urls import location_target, resolve
+from crawlproj.common.urls import location_target, origin_of, resolve
 from crawlproj.content import pool
 from crawlproj.content.document import Source
-from crawlproj.content.extraction import extract_links
+from crawlproj.content.extraction import is_text
+from crawlproj.content.features import Features
+from crawlproj.content.first_reading import FirstReading, instant_refresh, read_first
 from crawlproj.content.html import is_html
 from crawlproj.content.html_links import refresh_target
+from crawlproj.content.stand_ins import leads_to_login
 from crawlproj.crawl.claims import REFETCH_URL
+from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.fetching.failures import CUT_OFF
+from crawlproj.fetching.hosts import ORIGIN_STATE
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
-from crawlproj.store.visits import Copy, PackedDocument, Visit
+from crawlproj.sites.variants import SeenFeatures, pattern_of
+from crawlproj.store.thread import StoreThread
+from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Copy, PackedDocument, VariantYield, Visit
 
 logger = logging.getLogger(__name__)
+
+
+# No request asks for a range, so a part is no answer either.
+_NOT_THE_PAGE = (HTTPStatus.ACCEPTED, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
+_SHORT_TEXT = 2000
+_STAND_INS_UNTIL_STOP = 50
 
 
 class Links(NamedTuple):
@@ -33,64 +50,160 @@ class Links(NamedTuple):
     assets: list[str]
 
 
-async def read_page(response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
-    """The visit, and the page's links. None: this answer leaves the stored links as they are."""
-    visit = _visit_of(response, claim, now)
-    if visit.outcome is Outcome.REDIRECT:
-        location = response.headers.get("Location")
-        target = location_target(claim.request_url, location) if location else None
-        return visit, Links([target] if target else [], [])
-    if not (visit.copy and visit.copy.body is not None):
-        return visit, Links([], []) if visit.copy or visit.outcome is Outcome.DEAD else None
-    found: Links | None = Links([], [])
-    if is_html(visit.content_type, response.body):
-        visit, found = await _extract(visit, visit.copy, claim)
-    refresh = refresh_target(header_value(response.headers, "Refresh") or "")
-    if found and refresh and (target := resolve(claim.request_url, refresh)) and target not in found.links:
-        found.links.append(target)
-    return visit, found
+class ResponseReader:
+    """Reads one process's responses."""
+
+    def __init__(self, store: StoreThread | None) -> None:
+        self._inspector = Inspector(store)
+        self._seen = SeenFeatures()
+        self._stand_ins_in_a_row: Counter[str] = Counter()
+
+    async def read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
+        """The visit, and the page's links. None: this answer leaves the stored links as they are."""
+        visit, found = _visit_of(response, claim, now), None
+        if fault := _fault_in(response, claim, visit):
+            visit = failed(visit, fault)
+        elif visit.outcome is Outcome.REDIRECT:
+            found = Links(list(filter(None, [_location_of(response, claim)])), [])
+        elif visit.copy:
+            visit, found = await self._read_page(response, claim, visit, visit.copy)
+        elif visit.status_code and not visit.not_modified and (source := _source_of(response, claim, visit)):
+            visit = await self._inspector.inspect_error(visit, claim, source)
+        self._stop_at_a_wall(response, claim, visit)
+        if visit.outcome is Outcome.DEAD:
+            found = Links([], [])
+        return visit, None if visit.outcome is Outcome.FAILED else found
+
+    async def _read_page(
+        self, response: Response, claim: Claim, visit: Visit, copy: Copy
+    ) -> tuple[Visit, Links | None]:
+        found, refresh = Links([], []), header_value(response.headers, "Refresh") or ""
+        has_changed = claim.digest not in (None, copy.digest) and copy.body is not None
+        is_variant = self._is_new_variant(claim)
+        target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
+        if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
+            if not (first := await pool.call(read_first, source, has_changed, is_variant)):
+                _warn(claim, UNREADABLE.warning)
+                return visit, None
+            visit = self._with_reading(visit, claim, first)
+            found, target = Links(first.document.links, first.document.assets), target or first.refreshes_to
+            if target in (None, claim.request_url):
+                visit = await self._inspector.inspect(visit, claim, source, first)
+        elif source and has_changed and is_text(visit.content_type) and len(source.body) < _SHORT_TEXT:
+            visit = await self._inspector.inspect(visit, claim, source, None)
+        elif source and is_variant:
+            visit = self._with_yield(visit, claim, Features([crc32(source.body)], crc32(source.body)))
+        if target and target != claim.request_url:
+            return _as_redirect(visit, claim, target), Links([target], [])
+        if (later := refresh_target(refresh)) and (url := resolve(claim.request_url, later)):
+            found = found._replace(links=list(dict.fromkeys([*found.links, url])))
+        return visit, found if copy.body is not None else Links([], [])
+
+    def _is_new_variant(self, claim: Claim) -> bool:
+        is_first_visit = claim.site_id is not None and claim.wants_body and claim.digest is None
+        return is_first_visit and bool(pattern_of(claim.url)) and self._seen.is_worth_a_look(claim.url)
+
+    def _with_reading(self, visit: Visit, claim: Claim, first: FirstReading) -> Visit:
+        if first.packed and visit.copy and visit.copy.digest:
+            reading = reading_of(claim.url, visit.content_type, claim.filter)
+            return replace(visit, document=PackedDocument(visit.copy.digest, reading, first.packed))
+        _warn(claim, first.document.warning)
+        return self._with_yield(visit, claim, first.features) if first.features else visit
+
+    def _with_yield(self, visit: Visit, claim: Claim, features: Features) -> Visit:
+        assert claim.site_id
+        is_new = self._seen.add(claim.url, features.hashes)
+        return replace(visit, variant_yield=VariantYield(claim.site_id, is_new, features.signature))
+
+    def _stop_at_a_wall(self, response: Response, claim: Claim, visit: Visit) -> None:
+        """Stops asking an origin that gives nothing but stand-ins. The rest of its pages stay due."""
+        origin = origin_of(claim.request_url)
+        if not (visit.error or "").endswith(IN_PLACE_OF_THE_PAGE):
+            self._stand_ins_in_a_row.pop(origin, None)
+            return
+        self._stand_ins_in_a_row[origin] += 1
+        if self._stand_ins_in_a_row[origin] >= _STAND_INS_UNTIL_STOP and (
+            state := ORIGIN_STATE.get(response)
+        ):
+            state.stop(f"keeps failing: {visit.error}")
 
 
 def _visit_of(response: Response, claim: Claim, now: float) -> Visit:
+    visit = Visit(claim.url, now, was_claimed=claim.site_id is not None)
     if "dataloss" in response.flags:
-        return Visit(claim.url, now, error=CUT_OFF)
-    if response.status == NOT_MODIFIED and (stored := claim.stored):
-        return Visit(claim.url, now, stored.status_code, stored.content_type, stored.size, not_modified=True)
+        return replace(visit, error=CUT_OFF)
+    if response.status == http.NOT_MODIFIED and (stored := claim.stored):
+        return replace(
+            visit,
+            status_code=stored.status_code,
+            content_type=stored.content_type,
+            size=stored.size,
+            not_modified=True,
+        )
     has_body = "download_stopped" not in response.flags
-    is_page = outcome_of(response.status) is Outcome.PAGE
-    return Visit(
-        claim.url,
-        now,
-        response.status,
-        header_value(response.headers, "Content-Type"),
-        len(response.body) if has_body else parse_length(header_value(response.headers, "Content-Length")),
+    is_page = http.outcome_of(response.status) is Outcome.PAGE
+    return replace(
+        visit,
+        status_code=response.status,
+        content_type=header_value(response.headers, "Content-Type"),
+        size=len(response.body)
+        if has_body
+        else http.parse_length(header_value(response.headers, "Content-Length")),
         copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
         private=TRUSTED.get(response),
         refetch_url=REFETCH_URL.get(response),
     )
 
 
-async def _extract(visit: Visit, copy: Copy, claim: Claim) -> tuple[Visit, Links | None]:
-    """Reads an HTML page in the pool. Its text costs more than its links, so only a changed one's is read."""
-    assert copy.digest
-    source = Source(claim.request_url, visit.content_type, copy.body or b"", claim.filter)
-    with_text = claim.digest not in (None, copy.digest)
-    found = await asyncio.wrap_future(pool.submit(extract_links, source, with_text))
-    document, packed = found or (UNREADABLE, None)
-    if document.warning and not packed:
-        logger.warning("%s", printable(f"On {claim.url}, {document.warning}."))
-    if packed:
-        reading = reading_of(claim.url, visit.content_type, claim.filter)
-        visit = replace(visit, document=PackedDocument(copy.digest, reading, packed))
-    return visit, Links(document.links, document.assets) if found else None
-
-
 def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) -> Copy:
     assert response.request
     return Copy(
-        kept_headers(dict(response.headers.items())),
+        http.kept_headers(dict(response.headers.items())),
         *Validators.of(response.headers, now)[:2],
         body=response.body if has_body and claim.wants_body else None,
         checked_only=not claim.wants_body,
         with_cookies="Cookie" in response.request.headers,
     )
+
+
+def _fault_in(response: Response, claim: Claim, visit: Visit) -> str | None:
+    """What shows, without reading the body, that an answer is not the page."""
+    if visit.status_code is None or visit.not_modified:
+        return None
+    if any(name in response.headers for name in _CHALLENGE_HEADERS):
+        return "a bot challenge"
+    if response.status in _NOT_THE_PAGE:
+        return f"status {response.status}"
+    if visit.copy and visit.copy.body is not None and (not response.body or response.body.isspace()):
+        # A file may well be empty, and a 204 is.
+        is_a_page = "html" in http.media_type(visit.content_type) and response.status == HTTPStatus.OK
+        had_content = claim.digest not in (None, visit.copy.digest)
+        return "an empty body" if had_content or (is_a_page and claim.digest is None) else None
+    target = _location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.digest else None
+    is_temporary = response.status in http.TEMPORARY_REDIRECT_STATUSES
+    is_login = target and leads_to_login(claim.request_url, target, is_temporary=is_temporary)
+    return "a redirect to a login" if is_login else None
+
+
+def _location_of(response: Response, claim: Claim) -> str | None:
+    location = response.headers.get("Location")
+    return location_target(claim.request_url, location) if location else None
+
+
+def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
+    has_body = "download_stopped" not in response.flags
+    return Source(claim.request_url, visit.content_type, response.body, claim.filter) if has_body else None
+
+
+def _as_redirect(visit: Visit, claim: Claim, target: str) -> Visit:
+    """A page that refreshes to another at once is a redirect, and a permanent one to search engines."""
+    if claim.digest and leads_to_login(claim.request_url, target, is_temporary=True):
+        return failed(visit, "a redirect to a login")
+    return replace(
+        visit, status_code=int(HTTPStatus.MOVED_PERMANENTLY), copy=None, document=None, variant_yield=None
+    )
+
+
+def _warn(claim: Claim, warning: str | None) -> None:
+    if warning:
+        logger.warning("%s", printable(f"On {claim.url}, {warning}."))

@@ -8,6 +8,7 @@ from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.sites.frontier import Frontier, RunInfo
+from crawlproj.sites.health import wall_around
 from crawlproj.sites.managing import SiteStarts, add_site, update_site
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
@@ -45,6 +46,7 @@ class Run:
         self._site_ids = info.site_ids
         self._heartbeat = Heartbeat(db, self.run_id, now)
         self._heartbeat.beat(now)
+        writer.worker_id = self._heartbeat.worker_id
         self.frontier = Frontier(db, writer.planner.sites, info, self._heartbeat.worker_id)
 
     @classmethod
@@ -86,6 +88,9 @@ class Run:
 
     def moves(self, site: Site) -> list[Move]:
         return self._planner.sites.moves(site)
+
+    def wall_around(self, site: Site) -> str | None:
+        return wall_around(self._db, site)
 
     def count_changes(self) -> dict[Kind, int]:
         return count_changes(self._db, self.run_id)

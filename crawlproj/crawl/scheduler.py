@@ -21,6 +21,7 @@ from crawlproj.common.text import counted, printable
 from crawlproj.common.times import HOUR
 from crawlproj.crawl.claims import Claims
 from crawlproj.crawl.deciding import decide_pending
+from crawlproj.crawl.judging import Judge
 from crawlproj.crawl.loop import CrawlLoop
 from crawlproj.crawl.origin import RunContext
 from crawlproj.crawl.recorder import PageRecorder
@@ -130,6 +131,7 @@ class SiteScheduler(HostScheduler):
             unreached | {origin: crawl.problem for origin, crawl in crawls.items() if crawl.problem},
             {origin for origin, crawl in crawls.items() if crawl.state.outage.has_answered},
             dict(writer.planner.classifier.role_counts),
+            self._run.frontier.barren_variants,
         )
 
 
@@ -140,6 +142,7 @@ class LeadScheduler(SiteScheduler):
         super().__init__(crawler)
         self._list_error: UsageError | None = None
         self._notes: list[str] = []
+        self._holds: dict[int, str] = {}
 
     async def _begin(self) -> Run:
         store, job = self.store, self._spider.job
@@ -162,7 +165,8 @@ class LeadScheduler(SiteScheduler):
         self.crawler.signals.send_catch_log(run_began, count_due=count_due)
 
     async def _work(self, loop: CrawlLoop) -> None:
-        crawling = asyncio.create_task(loop.run())
+        """Crawls, and decides what to log at the end and every few hours before."""
+        crawling = asyncio.create_task(self._crawl_and_judge(loop))
         try:
             is_done = False
             while not is_done:
@@ -173,6 +177,19 @@ class LeadScheduler(SiteScheduler):
         finally:
             crawling.cancel()
             await asyncio.wait([crawling])
+
+    async def _crawl_and_judge(self, loop: CrawlLoop) -> None:
+        """A doubt that is believed may bring new links, and one that is not may need other pages asked."""
+        store = self.store
+        judge = Judge(store.db, self._recorder.writer, self._run, accepts=self._spider.job.accept)
+        await loop.run()
+        while await store.transact(judge.judge):
+            while await store.transact(judge.believe_some):
+                pass
+            await loop.run()
+        await store.transact(judge.announce)
+        self._holds = judge.holds
+        self._notes += judge.notes
 
     async def _decide(self) -> list[str]:
         has_checked = self.crawler.stats.get_value("visits/checked")
@@ -189,7 +206,9 @@ class LeadScheduler(SiteScheduler):
         worker, store, run = self._spider.worker, self.store, self._run
         others = await worker.stop_children() if isinstance(worker, LeadWorker) else []
         await store.transact(run.end, time.time(), finished=finished)
-        report = await store.transact(report_on, run, [self._final_stats(loop), *others], self._spider.job)
+        report = await store.transact(
+            report_on, run, [self._final_stats(loop), *others], self._spider.job, self._holds
+        )
         report.notes.extend(dict.fromkeys(self._notes + loop.sitemap_report.notes))
         checked = self.crawler.stats.get_value("visits/checked", 0)
         await store.transact(run.note_outcome, checked, report.problem_of_each_site())

@@ -71,11 +71,12 @@ def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator
     left_out = _listed(stats, "left_out", _LEFT_OUT)
     if checked:
         yield f"Checked {counted(checked, 'URL')} in {seconds:.1f} s: {_listed(stats, 'visits', _VISITS)}."
-        yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
-    elif still_due or left_out or report.was_forced:
+    elif still_due or left_out or report.was_forced or report.changes:
         yield "Checked 0 URLs."
     else:
         yield "Checked 0 URLs: nothing was due. -a max_age=0 checks every page now."
+    if checked or report.changes:
+        yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
     if left_out:
         yield f"Left out: {left_out}."
     if still_due:

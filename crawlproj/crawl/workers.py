@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class WorkerStats:
     """The cause, by origin. While the worker runs, only those that it has given up on."""
     answered_origins: set[str] = field(default_factory=set)
     role_counts: dict[int, RoleCounts] = field(default_factory=dict)
+    barren_variants: Counter[str] = field(default_factory=Counter)
 
 
 OnMessage = Callable[[WorkerStats, WorkerStats | CrawlError], None]

@@ -38,7 +38,8 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
                 AND (:site IS NULL OR site_id = :site)), mtime IS NOT NULL
         FROM urls WHERE (blocked IS NOT NULL OR coalesce(status_code, 0) NOT BETWEEN 200 AND 299) AND EXISTS (
             SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
-                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))""",
+                AND (mtime IS NOT NULL OR blocked IS NOT NULL OR role = '{Role.CHECK}'))
+            AND NOT EXISTS (SELECT 1 FROM doubts WHERE url_id = urls.url_id AND loss = 'moved')""",
         site=site_id,
     )
 

@@ -10,7 +10,7 @@ from crawlproj.links import queries
 from crawlproj.links.queries import Answer, answers_other_than_pages, referrers
 from crawlproj.sites.scope import MAX_REDIRECTS
 from crawlproj.store.database import Database
-from crawlproj.store.visits import Block
+from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Block
 
 # These say that the server does not talk to crawlers, and nothing about the link.
 _TURNED_AWAY = (401, 403, 429, 999)
@@ -51,7 +51,10 @@ class LinkReport:
             if not failure:
                 continue
             was_asked = failure.was_visited and not failure.blocked
-            is_unverified = not was_asked or failure.status_code in _TURNED_AWAY
+            is_turned_away = failure.status_code in _TURNED_AWAY or (failure.error or "").endswith(
+                IN_PLACE_OF_THE_PAGE
+            )
+            is_unverified = not was_asked or is_turned_away
             if is_unverified != unverified:
                 continue
             # A start URL counts as linked, so that a check of a dead site or list entry does not pass.

@@ -1,7 +1,7 @@
 """The due URLs of one run, and the claims that keep two processes from fetching the same one."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,9 +10,11 @@ from crawlproj.common.urls import host_of, identity
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.requests import Access
 from crawlproj.fetching.validators import Validators
-from crawlproj.sites.due import AT_ONCE
+from crawlproj.sites.due import AT_ONCE, FORCED_LEAD, NEVER_VISITED
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
+from crawlproj.sites.variant_records import leave_out_barren
+from crawlproj.sites.variants import pattern_of
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.visits import Skip
 
@@ -66,6 +68,9 @@ class Claim:
     digest: str | None = None
     """Of the stored copy."""
     filter: ContentFilter = WHOLE_PAGE
+    site_id: int | None = None
+    """None: it is only for a look at the page, and nobody holds it."""
+    is_start: bool = False
 
 
 class _DueRow(NamedTuple):
@@ -86,6 +91,11 @@ class _DueRow(NamedTuple):
     digest: str | None
 
 
+class _Held(NamedTuple):
+    url: str
+    is_wanted: bool
+
+
 class _DueOrigin(NamedTuple):
     origin: str
     site_id: int
@@ -99,6 +109,8 @@ class Frontier:
         self._sites = sites
         self._run_id, self._due_by, self._site_ids = run.run_id, run.started_at, run.site_ids
         self._worker_id = worker_id
+        self.barren_variants: Counter[str] = Counter()
+        """How many URLs this worker has left out, by their pattern."""
 
     def pages_left(self) -> int | None:
         """What remains of `max_pages`, which all workers share. None: there is no limit."""
@@ -137,7 +149,8 @@ class Frontier:
         if (left := self.pages_left()) is not None:
             limit = min(limit, left)
         for site in map(self._sites.get, site_ids):
-            if rows := self._unclaimed(origin, site, self._fair_share(origin, site, limit - len(claims))):
+            share = self._fair_share(origin, site, limit - len(claims))
+            if rows := self._next_rows(origin, site, share, is_limited=left is not None):
                 self._db.run(
                     f"""INSERT INTO claims (url_id, worker_id, host)
                     SELECT id, :me, :host FROM {batch("ids", "id")} AS given""",
@@ -238,7 +251,21 @@ class Frontier:
         share: int = math.ceil(unclaimed / workers)
         return share
 
-    def _unclaimed(self, origin: str, site: Site, limit: int) -> list[_DueRow]:
+    def _next_rows(self, origin: str, site: Site, limit: int, *, is_limited: bool) -> list[_DueRow]:
+        """The URLs to claim. Under `max_pages` half are revisits, or endless new URLs would take all."""
+        after = NEVER_VISITED - FORCED_LEAD * bool(site.forced_at)
+        revisits = self._unclaimed(origin, site, (limit + self._run_id % 2) // 2, after) if is_limited else []
+        while True:
+            rows = self._unclaimed(origin, site, limit)
+            unvisited = [row.url for row in rows if row.wants_body and not row.was_visited]
+            barren = [] if site.options.all_variants else leave_out_barren(self._db, site.site_id, unvisited)
+            if not barren:
+                return list(dict.fromkeys([*(row for row in revisits if row.was_visited), *rows]))[:limit]
+            self.barren_variants.update(filter(None, map(pattern_of, barren)))
+
+    def _unclaimed(
+        self, origin: str, site: Site, limit: int, due_after: float = -2 * FORCED_LEAD
+    ) -> list[_DueRow]:
         return self._db.rows(
             _DueRow,
             f"""SELECT due.url_id, url, trusted, mtime IS NOT NULL,
@@ -248,23 +275,27 @@ class Frontier:
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
                 EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}), digest
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
-            WHERE {_IS_UNCLAIMED}
+            WHERE {_IS_UNCLAIMED} AND due_at > :after
             ORDER BY due_at, depth LIMIT :limit""",
             site=site.site_id,
             origin=origin,
             due_by=self._due_by,
             limit=limit,
+            after=due_after,
             crawl=Role.CRAWL,
         )
 
 
-def no_longer_wanted(db: Database, urls: list[str]) -> list[str]:
-    """Those of the claimed URLs that every site has left out since, as its options have been edited."""
-    return db.column(
-        f"""SELECT url FROM urls CROSS JOIN claims USING (url_id) WHERE url IN {batch("urls", "url")}
-        AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL)""",
+def held_claims(db: Database, urls: list[str], worker_id: int | None) -> dict[str, bool]:
+    """The URLs that a worker still has a claim on, and whether any site still wants each."""
+    rows = db.rows(
+        _Held,
+        f"""SELECT url, EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL)
+        FROM urls CROSS JOIN claims USING (url_id) WHERE url IN {batch("urls", "url")} AND worker_id = :me""",
         urls=urls,
+        me=worker_id,
     )
+    return dict(rows)
 
 
 def release_claims(db: Database, urls: list[str]) -> None:
@@ -320,4 +351,6 @@ def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
         bool(row.with_cookies),
         row.digest,
         site.filter_for(row.url),
+        site.site_id,
+        site.scope.starts_at(row.url),
     )

@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from crawlproj.crawl.recorder import PageRecorder
-from crawlproj.crawl.responses import read_page
+from crawlproj.crawl.responses import ResponseReader
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
 from crawlproj.crawl.workers import ChildWorker, Worker
 from crawlproj.errors import UsageError
@@ -69,13 +69,14 @@ class SiteSpider(Spider):
         if isinstance(answer, Response):
             return self._items(claim, answer)
         if not isinstance(answer, IgnoreRequest):
-            return [ResponseItem.of(VisitedPage(Visit(claim.url, self._now(), error=describe(answer))))]
+            visit = Visit(claim.url, self._now(), error=describe(answer), was_claimed=True)
+            return [ResponseItem.of(VisitedPage(visit))]
         block = answer.block if isinstance(answer, RequestBlocked) else None
         PageRecorder.of(self.crawler).record(Skip(claim.url, self._now(), block))
         return []
 
     async def _items(self, claim: Claim, response: Response) -> AsyncIterator[Item]:
-        visit, found = await read_page(response, claim, self._now())
+        visit, found = await self._reader.read(response, claim, self._now())
         page = VisitedPage(visit)
         if found:
             links, assets = map(self._without_traps, found)
@@ -103,6 +104,10 @@ class SiteSpider(Spider):
 
     def _now(self) -> float:
         return self._store.now() if self._store else time.time()
+
+    @cached_property
+    def _reader(self) -> ResponseReader:
+        return ResponseReader(self._store)
 
     @cached_property
     def _store(self) -> StoreThread | None:

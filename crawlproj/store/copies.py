@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from hashlib import sha256
 
 from crawlproj.common.compression import zstd
 from crawlproj.common.http import Outcome
@@ -43,8 +44,24 @@ def stored_body(db: Database, url: str) -> bytes | None:
 
 
 def body_with_digest(db: Database, digest: str) -> bytes | None:
+    """A stored body, or None if there is none or it is damaged."""
     packed = db.value("SELECT zstd FROM bodies WHERE digest = :digest", digest=digest)
-    return None if packed is None else zstd.decompress(packed)
+    try:
+        body = None if packed is None else zstd.decompress(packed)
+    except (zstd.ZstdError, TypeError):
+        return None
+    return body if body is not None and sha256(body).hexdigest() == digest else None
+
+
+def discard_damaged(db: Database, digests: list[str]) -> None:
+    """Drops damaged bodies, and has the pages whose copies they are downloaded again."""
+    of_copies = f"digest IN {batch('digests', 'digest')}"
+    db.run(f"DELETE FROM bodies WHERE {of_copies}", digests=digests)
+    db.run(f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE {of_copies}", digests=digests)
+    db.run(
+        f"UPDATE urls SET mtime = NULL WHERE url_id IN (SELECT url_id FROM copies WHERE {of_copies})",
+        digests=digests,
+    )
 
 
 def _digests_at(db: Database, urls: list[str]) -> list[str]:

@@ -12,8 +12,9 @@ LAST_VISIT = f"""CASE WHEN NOT urls.by_spider THEN {seconds("urls.mtime")} END,
 """The columns that `last_visit` takes."""
 IS_UNPLANNED = "(NOT urls.planned OR urls.mtime IS DISTINCT FROM urls.planned_mtime)"
 DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
+    AND (urls.status_code < 300 OR NOT EXISTS (SELECT 1 FROM doubts WHERE doubts.url_id = urls.url_id))
     THEN urls.status_code ELSE urls.definite_status END"""
-"""The last answer that was no passing failure, also in a row that a person wrote."""
+"""The last answer that was no passing failure and is in no doubt, also in a row that a person wrote."""
 
 IS_LIVE = f"""{DEFINITE_STATUS} BETWEEN 200 AND 299 AND NOT urls.by_spider
     AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.url_id = urls.url_id AND checked_only)"""

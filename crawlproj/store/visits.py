@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from crawlproj.common.http import Outcome, outcome_of
 
+IN_PLACE_OF_THE_PAGE = " in place of the page"
+"""How the error of a visit ends that got a stand-in, such as a bot challenge. It is a failure like 503."""
+OF_HEADERS = "headers:"
+"""How the digest of a body starts that was too large to download."""
 _MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
 
 
@@ -17,6 +21,24 @@ class PackedDocument(NamedTuple):
     digest: str
     reading: str
     zstd: bytes
+
+
+class VariantYield(NamedTuple):
+    """What the first visit to a variant brought."""
+
+    site_id: int
+    is_new: bool
+    """It has text or links that no other variant had in this run."""
+    signature: int
+    """Of all its text, to know it again in a later run."""
+
+
+class Replacement(NamedTuple):
+    """A short page in place of one that said something else altogether."""
+
+    text_hash: str
+    old_text_hash: str
+    may_be_an_outage: bool
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,7 @@ class Copy:
         if self.body is not None:
             return sha256(self.body).hexdigest()
         marks = sorted(header for header in self.headers if header[0].lower() in _MARKS_OF_A_BODY)
-        return None if self.checked_only else "headers:" + sha256(repr(marks).encode()).hexdigest()
+        return None if self.checked_only else OF_HEADERS + sha256(repr(marks).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +76,10 @@ class Visit:
     copy: Copy | None = None
     document: PackedDocument | None = field(default=None, repr=False)
     """It is made with the links where the body has changed, as it will be compared."""
+    replacement: Replacement | None = None
+    variant_yield: VariantYield | None = None
+    was_claimed: bool = False
+    """It counts only if its worker still holds the claim."""
     private: bool | None = None
     """Whether it answered from a private address, if that is known."""
     refetch_url: str | None = None

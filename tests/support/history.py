@@ -3,6 +3,7 @@
 from crawlproj.changes.log import read_changes, since
 from crawlproj.changes.reader import StoreReader
 from crawlproj.crawl.deciding import decide
+from crawlproj.crawl.judging import Judge
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
@@ -32,6 +33,10 @@ class History:
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):
             commit(self.db, {writer: records})
+        judge = Judge(self.db, writer, run, accepts=job.accept)
+        if finished and judge.judge():
+            while commit(self.db, {}, [judge.believe_some])[0]:
+                pass
         if finished:
             self.notes = decide(self.db, run, lambda: self.now + 2)
         run.end(self.now + 2, finished=finished)

@@ -51,8 +51,9 @@ def one_page(context: RequestContext) -> Response:
 
 def source(context: RequestContext) -> Response:
     """A version's body, as plain text or a download, so that nothing in it runs."""
-    version = found(_chosen(context, "version", versions_of(context.db, _page(context).url), -1))
-    body = found(context.reader.body(version.snapshot))
+    url = _page(context).url
+    version = found(_chosen(context, "version", versions_of(context.db, url), -1))
+    body = found(context.reader.documents.body_of(url, version.snapshot))
     if is_readable(version.content_type, body):
         return Response(
             decode(body, version.content_type)[1].encode(errors="replace"), media_type="text/plain"

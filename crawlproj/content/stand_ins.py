@@ -1,0 +1,161 @@
+"""Tells a page from what a server sends in its place: a bot challenge, a login form, or an error page."""
+
+import re
+from hashlib import blake2b
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawlproj.content.blocks import text_of, unlinked_text_of, words_of
+from crawlproj.content.document import Document, Source
+from crawlproj.content.extraction import extract
+from crawlproj.content.filters import WHOLE_PAGE
+from crawlproj.content.template import Template
+
+SHORT = 300
+"""A page with more words than this in its content is no stand-in."""
+_SHORT_ERROR_PAGE = 100
+_SHORT_CHALLENGE = 120
+_FEW_WORDS = 8
+_WORDS_OF_A_REAL_PAGE = 30
+_KEPT_BY_AN_EDIT = 0.3
+
+# Ordinary pages load some of these vendors' scripts too, so only the challenge's own parts are listed.
+_CHALLENGE = re.compile(
+    rb"""(?:iframe[^>]*|src=["']?)/_Incapsula_Resource\?(?!SWJIYLWA) | Incapsula\ incident | _cf_chl_opt
+    | cf-browser-verification | captcha-delivery\.com | id=["']?px-captcha | sucuri_cloudproxy_js
+    | window\.gokuProps | anubis_challenge | /\.well-known/(?:ddos-guard|sgcaptcha)/ | sec-if-cpt-container
+    | bm-verify= | <title>\s*(?:Just\ a\ moment\.\.\.|Attention\ Required!|Pardon\ Our\ Interruption
+        | Vercel\ Security\ Checkpoint|DDoS-Guard|Checking\ your\ browser|Client\ Challenge)""",
+    re.I | re.X,
+)
+_PASSWORD_FIELD = re.compile(rb"<input[^>]*\btype=[\"']?password", re.I)
+_THING = r"(?:page|file|article|post|product|item|content|resource|document|url|topic)"
+_NOT_FOUND = re.compile(
+    rf"""(?:(?:http\ )?(?:error\ )?404(?:\ error)?\ ?)?(?:(?:we['’]re\ )?sorry,?\ (?:but\ )?|oops,?\ )?
+    (?:(?:(?:the|this|that)\ )?(?:requested\ )?{_THING}\ (?:you(?:['’]re)?\ (?:\w+\ ){{1,3}})?(?:was\ |is\ )?
+        (?:not\ found|(?:could\ ?n[o'’]t|can\ ?(?:no|['’])t)\ be\ found
+        |does\ ?n[o'’]t\ exist|no\ longer\ exists)
+      | (?:not|nothing)\ found | no\ such\ {_THING}
+      | we\ (?:could\ ?n[o'’]t|can\ ?(?:no|['’])t)\ find\ (?:the|this|that)\ {_THING}(?:\ you.*)?
+      | (?:seite\ )?nicht\ gefunden | page\ (?:introuvable|non\ trouvée) | página\ (?:no|não)\ encontrada
+      | pagina\ (?:niet\ gevonden|non\ trovata) | страница\ не\ найдена | ページが見つかりません | 页面不存在)
+    (?:\ ?\(?404\)?)? | (?:http\ )?(?:error\ )?404(?:\ error)?""",
+    re.I | re.X,
+)
+_NOT_FOUND_HINTS = (
+    *("not found", "nothing found", "be found", "t exist", "longer exists", "no such", "t find th", ">404<"),
+    *(
+        "error 404",
+        "gefunden",
+        "introuvable",
+        "non tro",
+        "encontrada",
+        "gevonden",
+        "найдена",
+        "見つかりません",
+        "不存在",
+    ),
+)
+_HINT_BYTES = [hint.encode() for hint in _NOT_FOUND_HINTS]
+_ABOUT_NOT_FOUND = re.compile(r"404|not.?found|no.?such|not.?exist", re.I)
+_SENTENCE_END = re.compile(r"\s*(?:[|·•:!»–—]|\.(?:\s|$)|\s-\s)\s*")
+_OUTAGE = re.compile(
+    r"mainten|wartung|unavailable|back (?:soon|shortly)|right back|try again|temporarily|\berror\b|went wrong"
+    r"|(?:log|sign) ?in|denied|suspended|for sale|parked|coming soon|under construction|it works|default page",
+    re.I,
+)
+_REQUEST_ID = re.compile(r"\b(?=[\w.:-]*\d)\w[\w.:-]{6,}\w|\b\d\d?:\d\d\b")
+_LOGIN_ADDRESS = re.compile(
+    r"(?:[/:=_-](?:user|wp-|service)?(?:log[_-]?[io]n|sign[_-]?in|sso|authorize|anmelden)"
+    r"(?:\.\w+)?/?(?:[?&]|$))",
+    re.I,
+)
+
+
+class Impression(NamedTuple):
+    """What a body says, as far as it takes to tell a stand-in."""
+
+    title: str
+    words: list[str]
+    """Of its content."""
+    text_hash: str
+    """Of its content, and the same for one stand-in at any address and time."""
+    page_hash: str
+    """The same for all of its text."""
+    is_challenge: bool
+    says_not_found: bool
+    has_login_form: bool
+
+    def replaces(self, old: "Impression") -> bool:
+        """Whether it is short, and keeps next to nothing of the old page."""
+        before = set(old.words)
+        return len(self.words) <= SHORT and len(before & set(self.words)) < _KEPT_BY_AN_EDIT * len(before)
+
+    def may_be_an_outage(self, old: "Impression") -> bool:
+        """Whether it would be suspicious even as the only page that was replaced."""
+        has_shrunk = len(old.words) >= max(_WORDS_OF_A_REAL_PAGE, 2 * len(self.words))
+        return has_shrunk or bool(_OUTAGE.search(" ".join(self.words)))
+
+
+def may_be_a_stand_in(body: bytes, links: int) -> bool:
+    """A quick test of an HTML page, which nearly all real pages fail."""
+    lowered = body.lower()
+    return any(hint in lowered for hint in _HINT_BYTES) or (links <= 20 and bool(_CHALLENGE.search(body)))
+
+
+def is_short(document: Document) -> bool:
+    """Whether its content may be short, once the template is taken away."""
+    words = 0
+    for block in document.blocks or ():
+        if (words := words + len(unlinked_text_of(block).split())) > 3 * SHORT:
+            return False
+    return True
+
+
+def leads_to_login(url: str, target: str, *, is_temporary: bool) -> bool:
+    """Whether a redirect sends a page's visitor to log in."""
+    if _LOGIN_ADDRESS.search(url) or not _LOGIN_ADDRESS.search(target):
+        return False
+    return is_temporary or _path_of(url) in unquote(target.partition("?")[2])
+
+
+def impressions_of(sources: list[Source], template: Template) -> list[Impression]:
+    return [_impression_of(source, template) for source in sources]
+
+
+def _impression_of(source: Source, template: Template) -> Impression:
+    document = extract(source._replace(filter=WHOLE_PAGE))
+    blocks = document.blocks or []
+    content = [blocks[at] for at in template.divide(document).content]
+    text = " ".join(map(text_of, content))
+    own_words = sum(len(unlinked_text_of(block).split()) for block in content)
+    h1s = [blocks[each.first] for each in document.elements if each.tag == "h1" and each.end > each.first]
+    headlines = [document.title, *map(text_of, [*h1s, *content[:2]])]
+    return Impression(
+        document.title,
+        re.findall(r"\w+", text.lower()),
+        _hash_of(" ".join(map(words_of, content)) if own_words < _FEW_WORDS else text, source.url),
+        _hash_of(" ".join(map(text_of, blocks)), source.url),
+        own_words <= _SHORT_CHALLENGE and bool(_CHALLENGE.search(source.body)),
+        own_words <= _SHORT_ERROR_PAGE and _says_not_found(headlines, source.url),
+        bool(_PASSWORD_FIELD.search(source.body)),
+    )
+
+
+def _says_not_found(headlines: list[str], url: str) -> bool:
+    """A page whose address names the error is about it."""
+    sentences = (sentence for line in headlines for sentence in _SENTENCE_END.split(line))
+    return any(map(_NOT_FOUND.fullmatch, sentences)) and not _ABOUT_NOT_FOUND.search(_path_of(url))
+
+
+def _hash_of(text: str, url: str) -> str:
+    # In a text of a few words, an address or a number may be all that it has to say.
+    if len(text.split()) >= _FEW_WORDS:
+        for echo in (url, _path_of(url), unquote(_path_of(url))):
+            text = re.sub(rf"(?<![\w/]){re.escape(echo)}(?![\w/])", "", text)
+        text = _REQUEST_ID.sub("", text)
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _path_of(url: str) -> str:
+    return "/" + url.split("/", 3)[-1]

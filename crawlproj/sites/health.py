@@ -1,0 +1,95 @@
+"""The SQL that says whether a site itself is in a bad state, whatever its last run made of it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from crawlproj.common.text import counted
+from crawlproj.sites.registry import Site
+from crawlproj.sites.scope import Role
+from crawlproj.store.database import Database, batch
+from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE
+
+_FEWEST_BROKEN_LINKS = 10
+_CRAWLED = f"site_id = :site AND role = '{Role.CRAWL}' AND due_at IS NOT NULL"
+# The first condition is spelled as its index is.
+_FAILING = f"""FROM urls CROSS JOIN site_urls USING (url_id)
+    WHERE (failures > 0 OR blocked IS NOT NULL) AND failures > 0 AND {_CRAWLED}"""
+
+
+class _Failing(NamedTuple):
+    urls: int
+    pages: int
+    """Those that have had a page."""
+
+
+class _Unmatched(NamedTuple):
+    url: str
+    selectors: str
+
+
+def ailment_of(db: Database, site: Site) -> str | None:
+    """What is wrong with most of the site, if anything is."""
+    return _mostly_failing(db, site) or _mostly_unmatched(db, site)
+
+
+def wall_around(db: Database, site: Site) -> str | None:
+    """The words for it, if most of the site answers with a stand-in."""
+    walled = f"{_FAILING} AND error LIKE '%{IN_PLACE_OF_THE_PAGE}'"
+    count = db.value(f"SELECT count(*) {walled}", site=site.site_id)
+    if not count or 2 * count <= (visited := _count_visited(db, site)):
+        return None
+    error = db.value(f"SELECT min(error) {walled}", site=site.site_id)
+    return f"fails on {count:,} of {counted(visited, 'page')}: {error}"
+
+
+def set_unmatched(db: Database, site: Site, is_unmatched: Mapping[str, bool]) -> None:
+    """Notes, by URL, whether the site's `select` has found nothing in the page."""
+    db.run(
+        f"""INSERT INTO hints (url_id, site_id, unmatched) SELECT url_id, :site, unmatched
+        FROM {batch("rows", "url", "unmatched")} AS given CROSS JOIN urls USING (url) WHERE true
+        ON CONFLICT (url_id, site_id) DO UPDATE SET unmatched = excluded.unmatched""",
+        site=site.site_id,
+        rows=[(url, selectors_of(site, url) if each else None) for url, each in is_unmatched.items()],
+    )
+
+
+def selectors_of(site: Site, url: str) -> str:
+    content_filter = site.filter_for(url)
+    return (content_filter.select or "") + (content_filter.select_json or "")
+
+
+def _mostly_failing(db: Database, site: Site) -> str | None:
+    """A dead page that nothing links to any more has been taken down on purpose."""
+    (failing,) = db.rows(
+        _Failing,
+        f"""SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id))
+        {_FAILING} AND (depth = 0 OR coalesce(status_code, 0) NOT IN (404, 410)
+            OR EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id))""",
+        site=site.site_id,
+    )
+    count = failing.urls if failing.urls >= _FEWEST_BROKEN_LINKS else failing.pages
+    if not count or 2 * count <= (visited := _count_visited(db, site)):
+        return None
+    return f"{failing.urls:,} of {counted(visited, 'page')} are dead or failing"
+
+
+def _mostly_unmatched(db: Database, site: Site) -> str | None:
+    has_select = site.options.select or site.options.select_json
+    selecting = [url for url in site.filters if selectors_of(site, url)]
+    if not (has_select or selecting):
+        return None
+    rows = db.rows(
+        _Unmatched,
+        f"""SELECT url, unmatched FROM site_urls CROSS JOIN hints USING (url_id, site_id)
+        CROSS JOIN urls USING (url_id) WHERE {_CRAWLED} AND unmatched IS NOT NULL""",
+        site=site.site_id,
+    )
+    count = sum(selectors == selectors_of(site, url) for url, selectors in rows)
+    pages = _count_visited(db, site, "status_code BETWEEN 200 AND 299") if has_select else len(selecting)
+    return f"select finds nothing on {count:,} of {counted(pages, 'page')}" if 2 * count > pages else None
+
+
+def _count_visited(db: Database, site: Site, condition: str = "true") -> int:
+    query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
+        WHERE {_CRAWLED} AND mtime IS NOT NULL AND {condition}"""
+    return int(db.value(query, site=site.site_id))
