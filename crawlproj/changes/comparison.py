@@ -31,7 +31,7 @@ class Comparer:
         """Yields the id and the comparison of each finding."""
         for row, (old, new) in started_ahead(rows, self._start):
             base, old_document, document = row.finding.old, old(), new()
-            comparison = self._compare(row, base, old_document, document) if base else _tried_out(document)
+            comparison = self._compare(row, base, old_document, document) if base else _check_select(document)
             warning = comparison.warning or old_document.warning or document.warning
             yield row.pending_id, comparison._replace(warning=warning, is_unmatched=document.is_unmatched)
 
@@ -42,20 +42,24 @@ class Comparer:
     def _compare(self, row: Pending, base: Snapshot, old: Document, new: Document) -> Comparison:
         if new.is_unmatched:
             # The last copy that matched has been replaced, and must stay as the baseline.
-            return Comparison() if old.is_unmatched else Comparison(Kind.UNMATCHED, self._as_kept(row, base))
+            return (
+                Comparison()
+                if old.is_unmatched
+                else Comparison(Kind.UNMATCHED, self._base_version(row, base))
+            )
         if old.is_unmatched:
             if not (match := next(self._earlier_matches(row), None)):
                 return Comparison(Kind.CHANGED)
             base, old = match
         if old.blocks is None or new.blocks is None:
-            return Comparison(Kind.CHANGED, self._as_kept(row, base))
+            return Comparison(Kind.CHANGED, self._base_version(row, base))
         content, frame = edits_between(old, new, self._template(row))
         if not content:
             return Comparison(frame=frame)
         if old.elements and new.elements:
-            return Comparison(None, self._as_kept(row, base, old), content, frame)
+            return Comparison(None, self._base_version(row, base, old), content, frame)
         # Other pages have no say where the user has named the content, or where it is not HTML.
-        return Comparison(Kind.CHANGED, self._as_kept(row, base, old), content[:1])
+        return Comparison(Kind.CHANGED, self._base_version(row, base, old), content[:1])
 
     def _earlier_matches(self, row: Pending) -> Iterator[tuple[Snapshot, Document]]:
         versions = (version.snapshot for version in reversed(versions_of(self._db, row.finding.url)))
@@ -63,7 +67,7 @@ class Comparer:
             if not (document := self._documents.read(self._page(row, snapshot))).is_unmatched:
                 yield snapshot, document
 
-    def _as_kept(self, row: Pending, base: Snapshot, old: Document | None = None) -> Snapshot:
+    def _base_version(self, row: Pending, base: Snapshot, old: Document | None = None) -> Snapshot:
         """The last version in place of the old copy, if it has the same bytes, or the content of `old`."""
         versions = versions_of(self._db, row.finding.url)
         if not versions or replaced_before(self._db, row):
@@ -82,5 +86,5 @@ class Comparer:
         return self._templates.get(origin_of_row(row.finding.url), Known()).template
 
 
-def _tried_out(new: Document) -> Comparison:
+def _check_select(new: Document) -> Comparison:
     return Comparison(warning=SELECTS_NOTHING if new.blocks == [] else None)

@@ -16,7 +16,7 @@ from crawlproj.changes.site_edits import ShownEdit
 from crawlproj.changes.versions import Version, versions_of
 from crawlproj.common.text import counted
 from crawlproj.common.times import iso_time
-from crawlproj.content.blocks import line_of
+from crawlproj.content.blocks import Block, line_of, words_of
 from crawlproj.content.document import Document
 from crawlproj.sites.registry import Site
 
@@ -145,11 +145,15 @@ def _diff(reader: StoreReader, url: str, old: Version | None, new: Version, view
         return Diff(*_names(url, old, new), [], f"The bytes differ: {sides}.")
     if say_the_same(before.blocks, after.blocks):
         return None
-    old_lines, new_lines = (
-        list(map(line_of, blocks)) for blocks in blocks_to_diff(before, after, view.template)
-    )
-    found = hunks(old_lines, new_lines)
+    found = hunks(*_lines(*blocks_to_diff(before, after, view.template)))
     return Diff(*_names(url, old, new), found, None if found else "Only the spacing differs.")
+
+
+def _lines(old: list[Block], new: list[Block]) -> tuple[list[str], list[str]]:
+    """The lines to diff. An old one that differs from a new one only by noise is given as that."""
+    by_words = {words_of(block): block for block in set(new).difference(old)}
+    alike = {block: by_words.get(words_of(block), block) for block in set(old).difference(new)}
+    return [line_of(alike.get(block, block)) for block in old], list(map(line_of, new))
 
 
 def _template_diff(reader: StoreReader, change: Change) -> Diff:

@@ -10,13 +10,13 @@ from crawlproj.changes.alignment import Gap, gaps
 from crawlproj.common.text import one_line
 from crawlproj.content.blocks import EXACT, Block, line_of, words_of
 from crawlproj.content.document import Document
-from crawlproj.content.noise import without_figures
-from crawlproj.content.template import STEP, TOKEN, Parts, Template
+from crawlproj.content.noise import figures_in, has_date, without_figures
+from crawlproj.content.template import TOKEN, Parts, Template, path_to
 
 _MOST_EDITS = 200
 """A page with more edits than this to its content has changed, whatever other pages did."""
 _MOST_LINES = 100
-_LONGEST_LINE = 500
+_LONGEST_LINE = 1000
 _LONGEST_TO_ALIGN = 200_000
 _AROUND = 40
 _SHORT_EDIT = 4
@@ -27,17 +27,19 @@ class Edit(NamedTuple):
     """Lines that gave way to others."""
 
     place: str
-    """Where on the page, such as `div.footer > p`."""
+    """The path of the element, such as `body > div.footer > p:2`. It is empty in content that has no date."""
     removed: list[str]
     added: list[str]
     keys: list[str]
     """One for each run of words that differ. The same replacement on another page has the same key."""
     excerpt: str
-    is_of_figures: bool
-    """Only numbers and dates differ."""
+    shape: str = ""
+    """The new words, with `#` for each number or date."""
+    figures: list[int] | None = None
+    """Which of those differ, if nothing else does."""
 
 
-NEW_LAYOUT = Edit("layout", [], [], ["layout"], "the layout changed, and the words did not", False)
+NEW_LAYOUT = Edit("layout", [], [], ["layout"], "the layout changed, and the words did not")
 
 
 class PageEdits(NamedTuple):
@@ -54,21 +56,19 @@ class _Side:
         self.document = document
         self.blocks = document.blocks or []
         self.parts: Parts = template.divide(document)
+        self._content = set(self.parts.content)
 
     def at(self, indexes: list[int]) -> list[Block]:
         return [self.blocks[at] for at in indexes]
 
-    def place_of(self, at: int) -> str:
-        """The labels of the element that holds a block, and of its part of the frame or else its parent."""
-        elements, labels = self.document.elements, list[str]()
-        parent = -1
-        while held := [
-            each for each in self.document.children.get(parent, []) if at in range(*elements[each][3:])
-        ]:
-            parent = held[0]
-            labels = [] if parent in self.parts.frame_elements.values() else labels
-            labels.append(elements[parent].label)
-        return STEP.join(dict.fromkeys(labels[:1] + labels[-1:] if at in self.parts.frame else labels[-2:]))
+    def places_at_ends(self, indexes: list[int]) -> list[str]:
+        """Where a run of blocks starts and ends. Only what can become volatile needs a path."""
+        ends = (
+            at
+            for at in dict.fromkeys(indexes[:1] + indexes[-1:])
+            if at not in self._content or has_date(self.blocks[at])
+        )
+        return list(dict.fromkeys(path_to(self.document, at) for at in ends))
 
 
 def edits_between(old_document: Document, new_document: Document, template: Template) -> PageEdits:
@@ -80,14 +80,18 @@ def edits_between(old_document: Document, new_document: Document, template: Temp
     content = list(islice(_edits(old, old.parts.content, new, new.parts.content), _MOST_EDITS + 1))
     if content and has_new_layout and not _content_differs_in_whole(old, new):
         content = []
+    if content and _is_reordered(old.at(old.parts.content), new.at(new.parts.content)):
+        content = [content[0]._replace(keys=["reordered"])]
     if len(content) > _MOST_EDITS:
         content = [content[0]._replace(keys=[])]
     frame = list(islice(_edits(old, old.parts.frame, new, new.parts.frame), _MOST_EDITS))
     title = list(_edits(old, old.parts.title, new, new.parts.title))
-    (
-        frame if _is_title_edit_of_the_site(old_document.title, new_document.title, template) else content
-    ).extend(title)
-    return PageEdits(content, frame or [NEW_LAYOUT] * (has_new_layout or _has_moved_frame(old, new, content)))
+    if _is_title_edit_of_the_site(old_document.title, new_document.title, template):
+        frame += title
+    else:
+        content += title
+    # The pages differ, so if neither their contents nor their frames do, the frame has moved.
+    return PageEdits(content, frame or [NEW_LAYOUT] * (has_new_layout or not content))
 
 
 def blocks_to_diff(old: Document, new: Document, template: Template) -> tuple[list[Block], list[Block]]:
@@ -139,11 +143,6 @@ def _content_differs_in_whole(old: _Side, new: _Side) -> bool:
     )
 
 
-def _has_moved_frame(old: _Side, new: _Side, content: list[Edit]) -> bool:
-    """Whether the pages differ though neither their frames nor their contents do."""
-    return not content and not say_the_same(old.blocks, new.blocks)
-
-
 def _edits(old: _Side, old_indexes: list[int], new: _Side, new_indexes: list[int]) -> Iterator[Edit]:
     old_blocks, new_blocks = old.at(old_indexes), new.at(new_indexes)
     if say_the_same(old_blocks, new_blocks):
@@ -152,9 +151,8 @@ def _edits(old: _Side, old_indexes: list[int], new: _Side, new_indexes: list[int
         for old_start, old_end, new_start, new_end in _line_by_line(gap, old_blocks, new_blocks):
             removed, added = old_blocks[old_start:old_end], new_blocks[new_start:new_end]
             if not say_the_same(removed, added):
-                place = (
-                    new.place_of(new_indexes[new_start]) if added else old.place_of(old_indexes[old_start])
-                )
+                ends = new.places_at_ends(new_indexes[new_start:new_end])
+                place = " + ".join(ends or old.places_at_ends(old_indexes[old_start:old_end]))
                 yield _edit(place, removed, added)
 
 
@@ -181,11 +179,12 @@ def _edit(place: str, removed: list[Block], added: list[Block]) -> Edit:
     old_span, new_span = _span(old, *first[:2]), _span(new, *first[2:])
     return Edit(
         place,
-        _shown(removed, old_span[0]),
-        _shown(added, old_span[0]),
+        _shown(removed, old_text, [_span(old, *gap[:2]) for gap in found]),
+        _shown(added, new_text, [_span(new, *gap[2:]) for gap in found]),
         keys,
         _excerpt(old_text[slice(*old_span)], new_text, *new_span),
-        without_figures(old_text) == without_figures(new_text),
+        without_figures(new_text[:_LONGEST_LINE]),
+        _edited_figures(old_text, new_text),
     )
 
 
@@ -207,13 +206,28 @@ def _span(words: list[re.Match[str]], start: int, end: int) -> tuple[int, int]:
     return at, at
 
 
-def _shown(blocks: list[Block], edited_at: int) -> list[str]:
-    """The lines, of which a long first one starts near its edit."""
-    lines = [line_of(block) for block in blocks[:_MOST_LINES]]
-    if lines and edited_at > _LONGEST_LINE // 2:
-        lines[0] = "…" + lines[0][edited_at - 2 * _AROUND :]
-    more = [f"… and {len(blocks) - _MOST_LINES:,} more lines"] * (len(blocks) > _MOST_LINES)
-    return [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines] + more
+def _shown(blocks: list[Block], text: str, spans: list[tuple[int, int]]) -> list[str]:
+    """The lines. If one is long, the pieces of their text that were edited."""
+    lines = [line_of(block) for block in blocks]
+    if spans and max(map(len, lines), default=0) > _LONGEST_LINE:
+        lines = [f"…{text[max(0, start - _AROUND) : end + _AROUND]}…" for start, end in spans]
+    more = [f"… and {len(lines) - _MOST_LINES:,} more lines"] * (len(lines) > _MOST_LINES)
+    return [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_MOST_LINES]] + more
+
+
+def _edited_figures(old: str, new: str) -> list[int] | None:
+    if max(len(old), len(new)) > _LONGEST_LINE or without_figures(old) != without_figures(new):
+        return None
+    return [
+        at
+        for at, (one, other) in enumerate(zip(figures_in(old), figures_in(new), strict=False))
+        if one != other
+    ]
+
+
+def _is_reordered(old: list[Block], new: list[Block]) -> bool:
+    """Whether the same blocks stand in another order, as a new look may put each page's price first."""
+    return len(old) == len(new) and sorted(old) == sorted(new)
 
 
 def _excerpt(removed: str, text: str, start: int, end: int) -> str:

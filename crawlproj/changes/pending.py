@@ -49,7 +49,7 @@ class Comparison(NamedTuple):
     """How two bodies differ."""
 
     kind: Kind | None = None
-    """None: it depends on the edits, and on what other pages show."""
+    """Set where it is certain. Otherwise the edits decide, if there are any, beside those of other pages."""
     base: Snapshot | None = None
     """The body to keep as the version before."""
     content: Sequence[Edit] = ()
@@ -120,6 +120,12 @@ def waiting_at(db: Database, urls: list[str]) -> set[tuple[str, int]]:
 
 def sites_with_pending(db: Database) -> list[int]:
     return db.column("SELECT DISTINCT site_id FROM pending ORDER BY site_id")
+
+
+def repeated_url_ids(db: Database, site_id: int) -> set[int]:
+    """The URLs that have several findings, as a run was cut off."""
+    query = "SELECT url_id FROM pending WHERE site_id = :site GROUP BY url_id HAVING count(*) > 1"
+    return set(db.column(query, site=site_id))
 
 
 def last_pending_id(db: Database) -> int:

@@ -96,13 +96,15 @@ class Verdicts:
 
     def _log(self, now: float, *, has_visited: bool) -> None:
         known = templates_of(self._db, self._site.site_id)
-        by_origin = {origin: SiteEdits(each.history, 0) for origin, each in known.items() if has_visited}
+        by_origin = {origin: SiteEdits(each.history) for origin, each in known.items() if has_visited}
+        repeated = pending.repeated_url_ids(self._db, self._site.site_id)
         for row in self._rows():
             origin = origin_of_row(row.finding.url)
-            edits = by_origin.setdefault(origin, SiteEdits(known.get(origin, Known()).history, 0))
+            edits = by_origin.setdefault(origin, SiteEdits(known.get(origin, Known()).history))
             if row.comparison and not row.comparison.kind:
                 edits.pages = self._pages.get(origin, 0)
-                edits.count(row.comparison.content, row.comparison.frame)
+                content, frame = row.comparison.content, row.comparison.frame
+                edits.count(row.finding.url, content, frame, has_other_findings=row.url_id in repeated)
         for rows in pending.pending_of(self._db, self._site.site_id, self._last_id):
             entries = [self._entry_for(row, by_origin[origin_of_row(row.finding.url)]) for row in rows]
             add_changes(self._db, list(filter(None, entries)), self._run_id)
@@ -154,7 +156,7 @@ class Verdicts:
         """The run's one `template` change, if there is anything to tell."""
         if not (shown := [edit for each in site_edits for edit in each.shown()]):
             return []
-        pages = counted(sum(each.told_pages for each in site_edits), "page")
+        pages = counted(sum(len(each.told_pages) for each in site_edits), "page")
         diff = orjson.dumps(shown, default=tuple).decode()
         return [
             Entry(

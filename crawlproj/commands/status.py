@@ -10,7 +10,7 @@ from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, chosen_site
 from crawlproj.cli.output import HEALTH_COLOURS, print_table, tell
 from crawlproj.common.files import write_json
-from crawlproj.common.text import printable, program, rough_size
+from crawlproj.common.text import one_line, printable, program, rough_size
 from crawlproj.common.times import shown_time
 from crawlproj.content.template import STEP
 from crawlproj.sites.status import SiteReport, learned_about, site_report, status_json
@@ -52,10 +52,10 @@ def _as_row(report: SiteReport, now: float) -> tuple[object, ...]:
 def _template_in_words(learning: dict[str, Any]) -> str:
     """Names the places by their last step. `--json` has their whole paths."""
     places = _some_of([path.rpartition(STEP)[2] for path in learning["template"]])
-    volatile = _some_of(learning["volatile"])
+    volatile = _some_of([one_line(path.rpartition(STEP)[2], 60) for path in learning["volatile"]])
     sentences = [
         places and f"Its template is {places}.",
-        volatile and f"Edits are no longer told in {volatile}, which differed in three runs in a row.",
+        volatile and f"No longer told, as it differed in three runs in a row: {volatile}",
     ]
     return " ".join(filter(None, sentences))
 

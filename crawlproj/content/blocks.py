@@ -60,6 +60,11 @@ def unlinked_text_of(block: Block) -> str:
     return text_of(_LINK.sub(" ", block))
 
 
+def foreign_notes_of(block: Block) -> list[str]:
+    """Its images and players, and its links to files and other sites."""
+    return [each[1:-1] for each in _NOTE.findall(_LINK.sub("", block)) if "://" in each or "data:" in each]
+
+
 def without_matches(block: Block, pattern: re.Pattern[str]) -> Block:
     """The block without what the pattern matches in its text, across marks too, and in each note."""
     parts = _NOTE_OR_MARK.split(block)

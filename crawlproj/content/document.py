@@ -34,8 +34,8 @@ class Hint(IntEnum):
     SIDEBAR = 3
     MAIN = 4
     ARTICLE = 5
-    OFFER = 6
-    """A price, or whether something is in stock."""
+    CONTENT = 6
+    """A price, a stock line, or readers' comments."""
 
 
 class Element(NamedTuple):
@@ -48,6 +48,10 @@ class Element(NamedTuple):
     hint: int
     first: int
     end: int
+
+    @property
+    def blocks(self) -> range:
+        return range(self.first, self.end)
 
     @property
     def tag(self) -> str:

@@ -81,7 +81,7 @@ def _read(source: Source) -> Document:
     if not is_text(source.content_type):
         return Document()
     text = decode(source.body, source.content_type)[1]
-    may_be_json = source.filter.select_json or media_type(source.content_type).endswith("json")
+    may_be_json = media_type(source.content_type).endswith("json") or text.lstrip().startswith(("{", "["))
     as_json = _read_json(text, source.filter.select_json) if may_be_json else None
     compared = without_feed_date(text) if media_type(source.content_type).endswith("xml") else text
     verbatim = None if compared == text else text

@@ -23,9 +23,9 @@ _EXACT_TAGS = frozenset({"pre", "textarea"})
 _LINKING = frozenset({"a", "area", "frame", "iframe", "meta"})
 _MEDIA = frozenset({"video", "audio", "source", "embed"})
 _APART = frozenset({"button", "select", "text"})
-_SPECIAL = _CELLS | _LINKING | _MEDIA | _APART | {"br", "img", "input", "time", "relative-time"}
+_SPECIAL = _CELLS | _LINKING | _MEDIA | _APART | {"br", "img", "input", "svg", "time", "relative-time"}
 _STRUCK = "s, del, strike, [style*=line-through i], [class*=line-through], [class*=strikethrough]"
-_DISABLED = "[disabled], [aria-disabled=true]"
+_DISABLED = "[disabled], [aria-disabled=true], .disabled:is(a, button)"
 _MORE_THAN_CODE = f"pre :is(a, img, br, div, p, li, tr, {_STRUCK})"
 # Parsed HTML holds no NUL, so it can mark the end of a cell.
 _CELL_END = "\0"
@@ -156,12 +156,14 @@ class BlockReader:
         elif tag in _APART:
             self._pieces.append(" ")
             return " "
-        elif tag.endswith("time") and is_relative_time(" ".join(node.text().split())):
+        elif tag.endswith("time") and _tells_an_age(node):
             self._pieces.append(blocks.TIME_START)
             return blocks.TIME_END
         return self._embedded(node, tag)
 
     def _start_link(self, reference: str | None, *, is_anchor: bool) -> str:
+        if reference and reference.startswith(("#/", "#!")):
+            return note(f"<{reference}>")
         target = self._resolver.target_of(reference)
         ending = note(f"<{without_tokens(target)}>") if target else ""
         leaves = target and (not target.startswith(self._own_pages) or _FILE.search(target))
@@ -182,9 +184,14 @@ class BlockReader:
         attributes = node.attributes
         if tag == "img" and not {attributes.get("width"), attributes.get("height")} <= {"0", "1"}:
             return note(f"![{attributes.get('alt') or ''}]({self._address(image_reference(node))})")
-        if tag in _MEDIA and (reference := attributes.get("src")):
+        if tag == "svg" and (label := attributes.get("aria-label")):
+            return note(f"![{label}]")
+        if tag in _MEDIA and (reference := image_reference(node)):
             return note(f"<{self._address(reference)}>")
         kind = (attributes.get("type") or "").lower() if tag == "input" else ""
+        if kind == "checkbox" and "disabled" in attributes:
+            # Nobody can tick it, so it states a fact, as in a task list.
+            return note("[x]" if "checked" in attributes else "[ ]")
         return f" {attributes.get('value') or ''} " if kind in ("submit", "button", "reset") else ""
 
     def _address(self, reference: str | None) -> str:
@@ -209,6 +216,12 @@ class BlockReader:
 def _holds_blocks(cell: LexborNode) -> bool:
     """Whether a table cell lays out a part of the page, and is no mere field of its row."""
     return any(child.tag in BLOCK_TAGS for child in cell.iter())
+
+
+def _tells_an_age(time: LexborNode) -> bool:
+    """A `datetime` that starts with P is a duration, such as a recipe's."""
+    is_a_moment = (time.attrs.get("datetime") or "P")[0] != "P"
+    return is_a_moment and is_relative_time(" ".join(time.text().split()))
 
 
 def _holders(nodes: list[LexborNode]) -> set[int]:

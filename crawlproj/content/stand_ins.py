@@ -61,13 +61,12 @@ _ABOUT_NOT_FOUND = re.compile(r"404|not.?found|no.?such|not.?exist", re.I)
 _SENTENCE_END = re.compile(r"\s*(?:[|·•:!»–—]|\.(?:\s|$)|\s-\s)\s*")
 _OUTAGE = re.compile(
     r"mainten|wartung|unavailable|back (?:soon|shortly)|right back|try again|temporarily|\berror\b|went wrong"
-    r"|(?:log|sign) ?in|denied|suspended|for sale|parked|coming soon|under construction|it works|default page",
+    r"|(?:log|sign) ?in|denied|suspended|for sale|parked|coming soon|under construction|it works",
     re.I,
 )
 _REQUEST_ID = re.compile(r"\b(?=[\w.:-]*\d)\w[\w.:-]{6,}\w|\b\d\d?:\d\d\b")
 _LOGIN_ADDRESS = re.compile(
-    r"(?:[/:=_-](?:user|wp-|service)?(?:log[_-]?[io]n|sign[_-]?in|sso|authorize|anmelden)"
-    r"(?:\.\w+)?/?(?:[?&]|$))",
+    r"[/:=_-](?:user|service)?(?:log[_-]?[io]n|sign[_-]?in|sso|authorize|anmelden)(?:\.\w+)?/?(?:[?&]|$)",
     re.I,
 )
 

@@ -11,18 +11,35 @@ import orjson
 
 from crawlproj.content.blocks import Block, text_of, unlinked_text_of
 from crawlproj.content.document import Document
+from crawlproj.content.offers import is_offer
 
 STEP = " > "
+_DEEPEST = 40
 TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[.,]\w+)*|\S")
 """A word, a number or a mark. Chinese and Japanese have no spaces, so there it is one character."""
 
 
-class Place(NamedTuple):
-    """What an element of the template may hold. One that holds more is content, though it lies there."""
+class Limits(NamedTuple):
+    """What an element may hold and still be frame. One that holds more is content, wherever it lies."""
 
-    most_characters: int
+    characters: int
     """Outside links."""
     has_h1: bool
+    has_offer: bool
+
+    def allow(self, held: "Limits") -> bool:
+        return (
+            held.characters <= self.characters
+            and (self.has_h1 or not held.has_h1)
+            and (self.has_offer or not held.has_offer)
+        )
+
+    def widened(self, other: "Limits") -> "Limits":
+        return Limits(
+            max(self.characters, other.characters),
+            self.has_h1 or other.has_h1,
+            self.has_offer or other.has_offer,
+        )
 
 
 class Parts(NamedTuple):
@@ -41,7 +58,7 @@ class Template:
 
     pages: int = 0
     """How many pages the origin had at the time."""
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, Limits] = field(default_factory=dict)
     """By path, such as `body > div.page > div.footer`. The newest come last."""
     title_words: list[str] = field(default_factory=list)
     """The words that nearly all titles share, or once did."""
@@ -49,7 +66,7 @@ class Template:
     def divide(self, document: Document) -> Parts:
         count = len(document.blocks or ())
         elements = dict(self._frame_elements(document, -1, ""))
-        frame = {at for index in elements.values() for at in range(*document.elements[index][3:])}
+        frame = {at for index in elements.values() for at in document.elements[index].blocks}
         first = document.elements[0] if document.elements else None
         title = list(range(first.first, first.end)) if first and first.label == "title" else []
         content = [at for at in range(count) if at not in frame and at not in title]
@@ -79,7 +96,7 @@ class Template:
     @classmethod
     def from_json(cls, text: str) -> Self:
         pages, places, title_words = orjson.loads(text)
-        return cls(pages, {path: Place(*place) for path, place in places.items()}, title_words)
+        return cls(pages, {path: Limits(*limits) for path, limits in places.items()}, title_words)
 
     @cached_property
     def _ways(self) -> set[str]:
@@ -88,7 +105,7 @@ class Template:
 
     def _frame_elements(self, document: Document, parent: int, parent_path: str) -> Iterator[tuple[str, int]]:
         for path, index in paths_in(document, parent, parent_path) if self.places else ():
-            if (place := self.places.get(path)) and _fits(place_of(document, index), place):
+            if (limits := self.places.get(path)) and limits.allow(held_by(document, index)):
                 yield path, index
             elif path in self._ways:
                 yield from self._frame_elements(document, index, path)
@@ -116,13 +133,22 @@ def inside(document: Document, index: int) -> range:
     return range(index, last + 1)
 
 
-def place_of(document: Document, index: int) -> Place:
-    """What an element holds."""
+def held_by(document: Document, index: int) -> Limits:
+    """The narrowest limits that an element fits."""
     element = document.elements[index]
-    blocks = (document.blocks or [])[element.first : element.end]
+    texts = list(map(unlinked_text_of, (document.blocks or [])[element.first : element.end]))
     has_h1 = any(document.elements[at].label.startswith("h1") for at in inside(document, index))
-    return Place(sum(len(unlinked_text_of(block)) for block in blocks), has_h1)
+    return Limits(sum(map(len, texts)), has_h1, any(map(is_offer, texts)))
 
 
-def _fits(held: Place, place: Place) -> bool:
-    return held.most_characters <= place.most_characters and held.has_h1 <= place.has_h1
+def path_to(document: Document, block: int) -> str:
+    """The path of the innermost element that holds a block. All items of a list have the list's."""
+    parent, path = -1, ""
+    for _ in range(_DEEPEST):
+        found = (
+            each for each in paths_in(document, parent, path) if block in document.elements[each[1]].blocks
+        )
+        if (child := next(found, None)) is None or document.elements[child[1]].tag in ("li", "tr"):
+            break
+        path, parent = child
+    return path

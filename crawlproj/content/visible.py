@@ -16,7 +16,11 @@ BLOCK_TAGS = frozenset(
 _UNSEEN = "script, style, template, noembed, noframes, datalist, desc, metadata, svg title"
 _MAY_BE_HIDDEN = "[hidden], [style*=none i], [style*=hidden i]"
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
-_PANEL_NAME = re.compile(r"\btabs?[-_]*(?:pane|content|item|body|\d)|accordion|collaps", re.I)
+_PANEL_NAME = re.compile(
+    r"\btab(?:s\b|s?[-_]*(?:pane|content|item|body|\d))|accordion|collaps|faq|\bpanel\b", re.I
+)
+_CONTROLS = {"aria-controls", "data-target", "data-bs-target", "href"}
+_NEAR = 3
 # React sends late parts of a page in these, and a script moves them into place.
 _STREAMED_PART = re.compile(r"S:[0-9a-f]+")
 
@@ -42,6 +46,10 @@ def visible_nodes(page: ParsedHtml, content_filter: ContentFilter) -> list[Lexbo
             node.decompose(recursive=False)
     for node in ignored.values():
         _cut_out(node)
+    # Word and many generators put a paragraph in each cell, which must not break up the row.
+    for node in page.tree.css(":is(td, th) > p:only-child"):
+        if node.mem_id not in named:
+            node.unwrap(delete_empty=True)
     return outermost
 
 
@@ -61,8 +69,11 @@ def _unseen_nodes(page: ParsedHtml) -> list[LexborNode]:
     """The nodes that nobody sees. Hidden ones that a click shows are made visible."""
     unseen = {node.mem_id: node for node in page.tree.css(_UNSEEN)}
     hidden = {node.mem_id: node for node in page.tree.css(_MAY_BE_HIDDEN) if _is_hidden(node)}
-    controls = page.tree.css("[aria-controls]") if hidden else []
-    controlled = {name for node in controls for name in (node.attrs.get("aria-controls") or "").split()}
+    controls = (
+        page.tree.css("[aria-controls], [data-target], [data-bs-target], a[href^='#']") if hidden else []
+    )
+    targets = (node.attrs.get(name) or "" for node in controls for name in _CONTROLS)
+    controlled = {name.lstrip("#") for target in targets for name in target.split()} - {""}
     for key, node in hidden.items():
         if _opens(node, controlled):
             for name in {"hidden", "style", "aria-hidden"} & node.attributes.keys():
@@ -86,8 +97,26 @@ def _opens(node: LexborNode, controlled: set[str]) -> bool:
         or attributes.get("role") in ("tabpanel", "region")
         or name in controlled
         or _STREAMED_PART.fullmatch(name)
-        or _PANEL_NAME.search(f"{name} {attributes.get('class') or ''}")
+        or "x-show" in attributes
+        or (node.tag in BLOCK_TAGS and _lies_in_a_panel(node))
     )
+
+
+def _lies_in_a_panel(node: LexborNode) -> bool:
+    """Whether it follows a button that expands, or it or an element just around it is named like a panel."""
+    before = node.prev
+    while before is not None and not before.is_element_node:
+        before = before.prev
+    if before is not None and before.css_first("[aria-expanded]"):
+        return True
+    around: LexborNode | None = node
+    for _ in range(_NEAR):
+        if around is None or not around.is_element_node:
+            break
+        if _PANEL_NAME.search(f"{around.attrs.get('id')} {around.attrs.get('class')}"):
+            return True
+        around = around.parent
+    return False
 
 
 def _cut_out(node: LexborNode) -> None:

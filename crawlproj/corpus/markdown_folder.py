@@ -47,7 +47,8 @@ class MarkdownFolder:
                 counts[self._remove(path)] += 1
         pages = live_pages(self._reader.db, id_of(site))
         for page, conversion in started_ahead(pages, partial(self._start_converting, site=site)):
-            counts.update(self._update_page(page, conversion.result() if conversion else None))
+            if page.digest not in self._reader.documents.damaged:
+                counts.update(self._update_page(page, conversion.result() if conversion else None))
         return counts
 
     def _is_of_this_store(self, url: str) -> bool:

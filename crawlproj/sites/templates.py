@@ -11,11 +11,13 @@ RUNS_UNTIL_VOLATILE = 3
 
 
 class Streak(NamedTuple):
-    """In how many runs in a row a place has differed."""
+    """In how many runs in a row a place, or a line in it, has differed."""
 
     runs: int
-    is_of_figures: bool
-    """Only its numbers and dates have, so an edit to its words is still news."""
+    figures: list[int]
+    """For a line, which of its numbers and dates have."""
+    keys: list[str]
+    """Some of the last run's edits there."""
 
     @property
     def is_volatile(self) -> bool:

@@ -87,7 +87,9 @@ def test_a_date_falls_silent_but_words_beside_it_do_not(crawled):
     told = [crawled.run(shop(footer=f"© Kettle, built on {day}")) for day in days]
     assert told == [[TEMPLATE]] * 3 + [[]] * 3
     site = crawled.reader.sites.named(HOME)
-    assert learned_about(crawled.db, site, site_status(crawled.db, site, 0))["volatile"] == ["div.b"]
+    assert learned_about(crawled.db, site, site_status(crawled.db, site, 0))["volatile"] == [
+        "body > div.b: © Kettle, built on #"
+    ]
     assert crawled.run(shop(footer="© Kettle, closed since 4 June")) == [TEMPLATE]
     assert crawled.run(shop(footer="© Kettle, closed since 5 June")) == []
 
@@ -127,3 +129,39 @@ def test_a_newer_extractor_reads_the_bodies_again_without_news(crawled, monkeypa
     crawled.db.run("UPDATE documents SET zstd = :junk", junk=b"of an older format")
     monkeypatch.setattr(documents, "EXTRACTOR_VERSION", documents.EXTRACTOR_VERSION + 1)
     assert crawled.run({name: page + "<!-- again -->" for name, page in shop().items()}) == []
+
+
+@pytest.mark.parametrize(
+    "footer", ["<p>Call {phone}</p><p>Built {day} May</p>", "Built {day} May. Call {phone}"]
+)
+def test_a_silent_date_does_not_hide_the_phone_number_beside_it(crawled, footer):
+    told = [crawled.run(shop(footer=footer.format(day=day, phone=1234 + day // 6))) for day in range(1, 7)]
+    assert told[4:] == [[], [TEMPLATE]]
+
+
+def test_a_ticker_does_not_hide_the_list_below_it(crawled):
+    def side(day):
+        return f"<ul><li>Post {'abcdef'[day] * 3}</ul><ul><li>{'Open' if day < 5 else 'Closed for good'}</ul>"
+
+    assert [crawled.run(shop(side=side(day))) for day in range(6)][4:] == [[], [TEMPLATE]]
+
+
+def test_a_price_on_every_page_is_always_told_and_a_date_there_is_not(crawled):
+    def run(words):
+        return crawled.run({name: edited(name, "In stock", words)[name] for name in NAMES})
+
+    assert [run(f"Price: ${price}") for price in range(100, 106)] == [[TEMPLATE]] * 6
+    assert [run(f"As of {day} May") for day in range(11, 16)][-1] == []
+
+
+def test_one_edit_that_three_small_runs_meet_is_no_timer(crawled):
+    for start in (0, 4, 8):
+        crawled.run(shop(NAMES[start : start + 4], footer="© Kettle, built on 4 May"))
+    assert crawled.run(shop(footer="© Kettle, built on 5 May")) == [TEMPLATE]
+
+
+def test_a_page_with_several_findings_counts_once(crawled):
+    for words in ("Sold out", "In stock"):
+        crawled.run({name: edited(name, "In stock", words)[name] for name in NAMES[:4]}, finished=False)
+    crawled.run({name: edited(name, "In stock", "Sold out")[name] for name in NAMES[:4]})
+    assert [change.split()[0] for change in crawled.listed(since(0))[len(NAMES) :]] == ["changed"] * 12

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
 
+from crawlproj.store.opening import open_store
 from tests.support import ROOT
 from tests.support.forked import run_forked
 
@@ -74,8 +75,8 @@ class Cli:
 
     @contextmanager
     def locked(self):
-        with closing(sqlite3.connect(self.store, timeout=60)) as connection:
-            connection.execute("BEGIN IMMEDIATE")
+        """Holds the store's write lock."""
+        with closing(open_store(self.env.get("CRAWL_DB", self.store))) as db, db.transaction():
             yield
 
     def cell(self, url, columns):

@@ -90,3 +90,41 @@ def test_links_that_close_every_article_are_content():
         for name in NAMES
     ]
     assert text(pages[0], learned(pages)).endswith("Black teas")
+
+
+@pytest.mark.parametrize("look", ["boxes", "unnamed"])
+@pytest.mark.parametrize(
+    "side",
+    [
+        "<p>Date: {number} March 2027<p>Room 10{number}",
+        "<p>{number}21 Kč",
+        "<img src=/photos/{name}.jpg>",
+        "<a href=/files/{name}.pdf>Download</a>",
+        "<button>Add to cart</button>",
+        "<div class=card-footer>${number}.00</div>",
+        "<div class=food-menu><p>{word} soup<p>{word} pie with a very long list of further things</div><p>{word}",
+        "<div class=comments>No comments yet</div>",
+        "".join(f"<a href=/{{name}}/{at}><h3>{{word}} {at}</h3></a>" for at in range(5)),
+    ],
+)
+def test_a_pages_own_figures_images_files_and_lists_are_content(look, side):
+    words = re.findall(r"\w{6}", content_of("valleys"))
+    sides = {name: side.format(name=name, number=at + 1, word=words[at]) for at, name in enumerate(NAMES)}
+    template = learned([shop_page(name, look, side=each) for name, each in sides.items()])
+    before, after = (extract(source(shop_page("tea3", look, side=each))) for each in (sides["tea3"], "-"))
+    assert edits_between(before, after, template).content
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<div class=col-lg-8>{content}</div><div class=col-lg-4><a href=/{number}>Post {number}</a></div>",
+        "<div class=container><nav>Home</nav></div><div class=container>{content}</div>"
+        "<div class=container>Generated in 0.{number} s</div>",
+        "<div class=promo>Free shipping over $50. Ends in 12:{number}</div><main>{content}</main>",
+        "<main>{content}</main><aside><ul><li><a href=/{number}>Kettle</a> ${number}.00</ul></aside>",
+    ],
+)
+def test_a_frame_that_differs_between_pages_is_still_frame(body):
+    pages = [body.format(content=content_of(name), number=10 + at) for at, name in enumerate(NAMES)]
+    assert text(pages[0], learned(pages)) == text(content_of(NAMES[0]))
