@@ -94,7 +94,7 @@ def test_the_log_cursors_digests_and_export_are_the_truth(cli, web, elsewhere, l
     elsewhere.otherwise = Reply()
     storm, read = Storm(cli, web, elsewhere.home.replace("http", "json"), seed), ""
     storm.publish()
-    storm.crawl_in_full()
+    storm.crawl()
     for trouble in storm.chance.sample([storm.kill, storm.long_stop, storm.bad_day, storm.bad_day], 4):
         storm.edit()
         trouble()

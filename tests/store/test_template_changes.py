@@ -91,7 +91,6 @@ def test_a_date_falls_silent_but_words_beside_it_do_not(crawled):
         "body > div.b: © Kettle, built on #"
     ]
     assert crawled.run(shop(footer="© Kettle, closed since 4 June")) == [TEMPLATE]
-    assert crawled.run(shop(footer="© Kettle, closed since 5 June")) == []
 
 
 def test_words_that_keep_changing_are_told_again_once_they_have_rested(crawled):

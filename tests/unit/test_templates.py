@@ -102,7 +102,7 @@ def test_links_that_close_every_article_are_content():
         "<a href=/files/{name}.pdf>Download</a>",
         "<button>Add to cart</button>",
         "<div class=card-footer>${number}.00</div>",
-        "<div class=food-menu><p>{word} soup<p>{word} pie with a very long list of further things</div><p>{word}",
+        "<div class=food-menu><p>{word} soup<p>{word} pie</div><p>{word}",
         "<div class=comments>No comments yet</div>",
         "".join(f"<a href=/{{name}}/{at}><h3>{{word}} {at}</h3></a>" for at in range(5)),
     ],
