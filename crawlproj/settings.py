@@ -31,7 +31,9 @@ DOWNLOADER_MIDDLEWARES = {
     "crawlproj.middlewares.access.BlockedRequestMiddleware": 100,
     "crawlproj.middlewares.access.LoginMiddleware": 110,
     "crawlproj.middlewares.freshness.FreshnessMiddleware": 200,
+    "crawlproj.middlewares.language.LanguageMiddleware": 410,
     "crawlproj.middlewares.cookie_gate.CookieGateMiddleware": 540,
+    "crawlproj.middlewares.spelling.SpellingMiddleware": 545,
     "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
     "crawlproj.middlewares.retry.RetryMiddleware": 550,
     "crawlproj.middlewares.bodies.BodyMiddleware": 595,
@@ -65,6 +67,7 @@ REMOTE_CONTROL_ENABLED = False
 TELNETCONSOLE_ENABLED = False
 # Its cache makes a request connect to the very addresses that were checked for being private.
 TWISTED_DNS_RESOLVER = "scrapy.resolver.CachingHostnameResolver"
+CRAWL_DNS_MAX_AGE = 60
 
 # Speed
 ASYNCIO_EVENT_LOOP = "uvloop.Loop" if find_spec("uvloop") else None

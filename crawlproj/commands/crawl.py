@@ -45,9 +45,7 @@ class Command(crawl.Command):
                     raise UsageError(
                         "CRAWL_MAX_AGE is for your own spiders: a site takes -a max_age=DURATION"
                     )
-                self._start_workers(
-                    Job.read({name: text for name, text in opts.spargs.items() if name != "_job"})
-                )
+                self._start_workers(Job.read(opts.spargs))
         except CrawlError as error:
             self._early_error = error
 

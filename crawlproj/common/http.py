@@ -11,6 +11,10 @@ NOT_MODIFIED = 304
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 TEMPORARY_REDIRECT_STATUSES = frozenset({302, 303, 307})
 
+_LIST_MEMBER = re.compile(r'(?:[^,"]|"(?:\\.|[^"\\])*"?)+')
+_MEDIA_TYPE = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)", re.A)
+_UNKNOWN_TYPES = ("*/*", "unknown/unknown", "application/unknown")
+
 
 class Outcome(StrEnum):
     """What a visit's status code says about its URL."""
@@ -54,7 +58,10 @@ def parse_length(header: str | None) -> int | None:
 
 
 def media_type(content_type: str | None) -> str:
-    return (content_type or "").partition(";")[0].strip().lower()
+    """The type without its parameters, or empty if it is unknown. Of several, a browser takes the last."""
+    members = _LIST_MEMBER.findall((content_type or "").lower())
+    types = [found[1] for found in map(_MEDIA_TYPE.match, members) if found]
+    return next((each for each in reversed(types) if each not in _UNKNOWN_TYPES), "")
 
 
 def header_value(headers: Mapping[Any, Any], name: str) -> str | None:

@@ -4,7 +4,9 @@ A URL's identity is its normalised form, under which the store knows it.
 """
 
 import re
+import string
 from base64 import b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -23,6 +25,9 @@ _NOISE = re.compile(rf"(?:{_NOISE_NAMES})(?:=.*)?|(?:sid|sessionid|session_id)=[
 _PATH_SESSION = re.compile(r";jsessionid=[^/;]*", re.I)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.I)
 _FILE_NAME = re.compile(r"\.[a-z][a-z0-9]{0,5}$", re.I)
+_FILE_PATH = re.compile(r"[/\\.~]")
+_ESCAPE = re.compile(r"(?P<stray>%[0-9a-f]?)?%(?P<code>[0-9a-f]{2})", re.I)
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -50,7 +55,24 @@ def resolve(base: str, reference: str) -> str | None:
     url = url.partition("#")[0]
     if "@" in url:
         url = _without_userinfo(url)
+    if "%" in url:
+        url = with_normal_escapes(url)
     return _without_noise(url) if "?" in url or ";" in url else url
+
+
+def with_normal_escapes(text: str, literal: Callable[[str], str] = str) -> str:
+    """The text with its escapes in upper case, and needless ones undone (RFC 3986, 6.2.2).
+
+    `literal` spells a character that is no longer escaped.
+    """
+
+    def normal(escape: re.Match[str]) -> str:
+        character, stray = chr(int(escape["code"], 16)), escape["stray"] or ""
+        # After a stray percent sign, a digit would complete an escape that was not there.
+        is_needless = character in _UNRESERVED and not stray
+        return literal(character) if is_needless else f"{stray}%{escape['code'].upper()}"
+
+    return _ESCAPE.sub(normal, text)
 
 
 def identity(url: str) -> str | None:
@@ -64,7 +86,7 @@ def parse_address(text: str) -> Address:
     has_scheme = "://" in text.partition("?")[0] or (_SCHEME.match(text) and not _starts_with_login(text))
     absolute = text if has_scheme else "https://" + text
     url = identity(absolute)
-    if url is None or text.startswith("/"):
+    if url is None or _FILE_PATH.match(text):
         raise ValueError("not an http or https URL")
     parts = URL(absolute) if "@" in absolute else None
     if not (parts and (parts.username or parts.password)):
@@ -158,4 +180,16 @@ def is_private(text: str) -> bool:
 
 def location_target(url: str, header: bytes) -> str | None:
     """Where a `Location` header leads. Bytes beyond ASCII are escaped as they came."""
-    return resolve(url, quote_from_bytes(header, safe=bytes(range(128))))
+    return resolve(url, _as_reference(header))
+
+
+def insisted_spelling(url: str, header: bytes) -> str | None:
+    """Where a `Location` header leads, if that is this identity again with other escapes."""
+    if location_target(url, header) != url:
+        return None
+    spelled = _without_userinfo(join_url(url, _as_reference(header)).partition("#")[0])
+    return spelled if spelled != url and with_normal_escapes(spelled) == url else None
+
+
+def _as_reference(header: bytes) -> str:
+    return quote_from_bytes(header, safe=bytes(range(128)))

@@ -50,8 +50,7 @@ class ParsedHtml:
 
 
 def is_html(content_type: str | None, body: bytes) -> bool:
-    declared = media_type(content_type)
-    if "/" in declared:
+    if declared := media_type(content_type):
         return declared in _HTML_TYPES
     return body[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.run import Run
@@ -11,6 +12,7 @@ from crawlproj.fetching.hosts import Host
 from crawlproj.fetching.meta import MetaKey
 from crawlproj.fetching.requests import Access
 from crawlproj.sites.frontier import Claim, give_back
+from crawlproj.sites.registry import wanted_in_english
 from crawlproj.store.thread import StoreThread
 
 CLAIM = MetaKey[Claim]("crawl_claim")
@@ -74,9 +76,17 @@ class Claims:
             one_at_a_time and not frontier.is_our_turn(host_of(origin), now)
         ):
             return uncommitted, []
-        return uncommitted, frontier.claim(
-            origin, self.site_ids[origin], 1 if one_at_a_time else self._at_once, now
-        )
+        claims = frontier.claim(origin, self.site_ids[origin], 1 if one_at_a_time else self._at_once, now)
+        return uncommitted, self._with_languages(claims) if claims else []
+
+    def _with_languages(self, claims: list[Claim]) -> list[Claim]:
+        english = wanted_in_english(self._store.db, [claim.url for claim in claims])
+        return [
+            replace(claim, access=replace(claim.access, asks_for_english=True))
+            if claim.url in english
+            else claim
+            for claim in claims
+        ]
 
     def _access_to(self, origin: str) -> tuple[Access, bool]:
         sites = self._run.sites(self.site_ids[origin])

@@ -140,7 +140,8 @@ class SitemapReader:
         return children, bool(TRUSTED.get(response))
 
     async def _download(self, url: str, known: Validators, trusted: bool) -> tuple[Response, Validators]:
-        context, access = self._context, Access(self._site.logins.get(origin_of(url)), trusted)
+        context, site = self._context, self._site
+        access = Access(site.logins.get(origin_of(url)), trusted, asks_for_english=site.asks_for_english)
         try:
             async with context.claims.turn_at(context.hosts[host_of(url)]):
                 found = await revalidate(context.crawler, url, access, known, MAX_SITEMAP_SIZE)

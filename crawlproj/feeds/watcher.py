@@ -19,6 +19,7 @@ from crawlproj.feeds.polling import Poller
 from crawlproj.items import EntryItem
 from crawlproj.notify.apprise_channel import AppriseChannel
 from crawlproj.notify.sender import Channel, Sender
+from crawlproj.sites.options import own_arguments
 from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.opening import require_store
 from crawlproj.store.thread import StoreThread
@@ -34,8 +35,10 @@ class PollingSpider(Spider):
 
     def __init__(self, _job: str | None = None, watch: object = "0", **others: object) -> None:
         super().__init__(_job=_job)
-        if others:
-            raise UsageError(f"unknown option {next(iter(others))[:20]}: the feeds spider takes only watch=1")
+        if unknown := own_arguments(others):
+            raise UsageError(
+                f"unknown option {next(iter(unknown))[:20]}: the feeds spider takes only watch=1"
+            )
         try:
             self.is_watching = switch(str(watch))
         except ValueError as error:

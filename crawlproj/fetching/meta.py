@@ -32,6 +32,8 @@ class MetaKey(Generic[Value]):
 
 TRUSTED = MetaKey[bool]("crawl_trusted")
 """Whether the request may go to a private address. On a response: whether it came from one."""
+ANY_LANGUAGE = MetaKey[bool]("crawl_any_language")
+"""Whether the request goes without the `Accept-Language: en` that Scrapy adds by default."""
 BODY_LIMIT = MetaKey[int]("crawl_body_limit")
 """A longer body is not downloaded, and the response comes with its headers alone."""
 NOT_BEFORE = MetaKey[float]("crawl_not_before")

@@ -1,5 +1,6 @@
 """Rules for pacing: backoff, `Retry-After`, the connections that a host gets, and when it seems down."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from zlib import crc32
 
@@ -14,6 +15,9 @@ LONGEST_PAUSE = 7 * DAY
 # Answers quicker than this burden nobody, however they compare with the host's best.
 _NOTICEABLE_SECONDS = 0.5
 _SLOWDOWN = 2.0
+
+# A robots.txt that is in use is read daily.
+_DELAY_HOLDS_FOR = 2 * DAY
 
 _MANY_URLS = 8
 _A_FEW_URLS = 3
@@ -37,6 +41,21 @@ def retry_after(header: str | None, server_date: str | None, now: float) -> floa
     if until is None:
         return None
     return min(max(0.0, until - (parse_date(server_date) or now)), LONGEST_PAUSE)
+
+
+@dataclass(slots=True)
+class CrawlDelays:
+    """The `Crawl-delay` in each of a host's robots.txt files, as it was last read."""
+
+    _readings: dict[Hashable, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def longest(self) -> float:
+        return max((delay for delay, _ in self._readings.values()), default=0.0)
+
+    def read(self, file: Hashable, delay: float, now: float) -> None:
+        recent = {key: each for key, each in self._readings.items() if now - each[1] < _DELAY_HOLDS_FOR}
+        self._readings = recent | {file: (delay, now)}
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from crawlproj.common.http import NOT_MODIFIED, REDIRECT_STATUSES, Outcome, head
 from crawlproj.common.urls import has_userinfo, parse_address
 from crawlproj.errors import CrawlError
 from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
-from crawlproj.fetching.meta import BODY_LIMIT, TRUSTED
+from crawlproj.fetching.meta import ANY_LANGUAGE, BODY_LIMIT, TRUSTED
 from crawlproj.fetching.validators import Validators
 from crawlproj.store.visits import Block
 
@@ -32,6 +32,8 @@ class Access:
     """An `Authorization` value. Scrapy drops it at a redirect to another origin."""
     trusted: bool = True
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    asks_for_english: bool = False
+    """What was stored in English is asked for in English, or it would seem to have changed."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -75,6 +77,7 @@ def build_request(
     )
     if body_limit is not None:
         BODY_LIMIT.set(request, body_limit)
+    ANY_LANGUAGE.set(request, not access.asks_for_english)
     return access.apply(request)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -16,7 +17,7 @@ from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
 from crawlproj.fetching.host_records import store_robots, stored_robots
 from crawlproj.fetching.hosts import HostQueues
 from crawlproj.fetching.meta import TRUSTED
-from crawlproj.fetching.pacing import LONGEST_WAIT
+from crawlproj.fetching.pacing import LONGEST_WAIT, CrawlDelays
 from crawlproj.fetching.requests import Access, build_request, fetch
 from crawlproj.fetching.robots_txt import Robots, robots_text
 from crawlproj.store.thread import StoreThread
@@ -62,6 +63,7 @@ class RobotsReader:
             crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
         )
         self._readings: dict[tuple[str, str | None], asyncio.Task[RobotsPolicy]] = {}
+        self._delays: defaultdict[str, CrawlDelays] = defaultdict(CrawlDelays)
 
     def policy(self, origin: str, access: Access) -> asyncio.Task[RobotsPolicy]:
         """The origin's policy, read once for each login: without one, the file may answer 401."""
@@ -76,7 +78,7 @@ class RobotsReader:
 
     async def _read(self, origin: str, access: Access) -> RobotsPolicy:
         if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
-            return RobotsPolicy(self._rules(origin, ""))
+            return RobotsPolicy(self._rules(origin, access, ""))
         request = build_request(
             f"{origin}/robots.txt",
             access,
@@ -95,15 +97,17 @@ class RobotsReader:
             text = robots_text(answer.body) if isinstance(answer, Response) and answer.status < 300 else ""
             await self._store.transact(store_robots, self._store.db, origin, text)
             is_private = isinstance(answer, Response) and bool(TRUSTED.get(answer))
-            return RobotsPolicy(self._rules(origin, text), came_from_private=is_private)
+            return RobotsPolicy(self._rules(origin, access, text), came_from_private=is_private)
         last_good = await self._store.transact(stored_robots, self._store.db, origin)
-        rules = None if last_good is None else self._rules(origin, last_good)
+        rules = None if last_good is None else self._rules(origin, access, last_good)
         return RobotsPolicy(rules, failure, had_answer=isinstance(answer, Response | RequestBlocked))
 
-    def _rules(self, origin: str, text: str) -> Robots:
+    def _rules(self, origin: str, access: Access, text: str) -> Robots:
         rules = Robots(text, self._user_agent)
         host = self._hosts[host_of(origin)]
-        host.crawl_delay = max(host.crawl_delay, rules.crawl_delay)
+        delays = self._delays[host.name]
+        delays.read((origin, access.login), rules.crawl_delay, time.monotonic())
+        host.crawl_delay = delays.longest
         # Reading the file was a request too. A long delay would then leave no run a page.
         if 0 < rules.crawl_delay < LONGEST_WAIT:
             self._hosts.pause(host, rules.crawl_delay)

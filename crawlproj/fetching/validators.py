@@ -1,5 +1,6 @@
 """Conditional GET: the `ETag` and `Last-Modified` of a download, and when to send them back."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -9,6 +10,7 @@ from crawlproj.common.times import DAY
 
 CONDITIONAL_HEADERS = ("If-None-Match", "If-Modified-Since")
 _TRUSTED_FOR = 30 * DAY
+_CODING_SUFFIX = re.compile(r'-(?:gzip|br)"$')
 
 
 class Validators(NamedTuple):
@@ -37,5 +39,11 @@ class Validators(NamedTuple):
         """
         if now - self.downloaded_at >= _TRUSTED_FOR * (1 - crc32(url.encode()) % 1000 / 5000):
             return {}
-        values = zip(CONDITIONAL_HEADERS, (self.etag, self.last_modified), strict=True)
+        values = zip(CONDITIONAL_HEADERS, (_either_tag(self.etag), self.last_modified), strict=True)
         return {name: value.encode("latin-1") for name, value in values if value}
+
+
+def _either_tag(etag: str | None) -> str | None:
+    """Apache adds the coding to the tag of a body that it compresses, but matches only the plain tag."""
+    plain = etag and _CODING_SUFFIX.sub('"', etag)
+    return etag if plain == etag else f"{etag}, {plain}"

@@ -6,10 +6,10 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import StopDownload
 from scrapy.http import Response
-from scrapy.responsetypes import responsetypes
 
 from crawlproj.common.compression import DamagedBodyError, decompress
 from crawlproj.common.http import Outcome, header_text, outcome_of
+from crawlproj.fetching.large_bodies import BODY_BUDGET, LARGE_BODY, BodyBudget, with_body
 from crawlproj.fetching.meta import BODY_LIMIT
 
 _RECEIVED = "crawl_bytes_received"
@@ -22,9 +22,12 @@ class BodyMiddleware:
     Scrapy's own limit loses the headers, and its decompression passes a cut-off stream as whole.
     """
 
+    def __init__(self, budget: BodyBudget) -> None:
+        self._budget = budget
+
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        middleware = cls()
+        middleware = cls(BodyBudget(crawler))
         crawler.signals.connect(middleware._stop_if_announced_too_long, signals.headers_received)
         crawler.signals.connect(middleware._stop_if_too_long, signals.bytes_received)
         return middleware
@@ -32,22 +35,37 @@ class BodyMiddleware:
     def process_request(self, request: Request) -> None:
         if BODY_LIMIT.get(request) is not None:
             request.meta.update({"download_maxsize": 0, "download_fail_on_dataloss": False, _RECEIVED: 0})
+            BODY_BUDGET.set(request, self._budget)
 
-    def process_response(self, request: Request, response: Response) -> Response:
+    async def process_response(self, request: Request, response: Response) -> Response:
         if BODY_LIMIT.get(request) is None:
             return response
+        plain = await self._plain(request, response)
+        self._budget.settle(request, len(plain.body))
+        return plain
+
+    async def _plain(self, request: Request, response: Response) -> Response:
         codings = header_text(b",".join(response.headers.pop("Content-Encoding", [])))
         if "download_stopped" in response.flags:
-            return _with_body(response, b"", "download_stopped")
+            return with_body(response, b"", "download_stopped")
         if "dataloss" in response.flags:
             return _damaged(response)
         if not codings:
             return response
         try:
-            body = decompress(response.body, codings, _limit(request))
+            body = await self._decompress(request, response.body, codings)
         except DamagedBodyError:
             return _damaged(response)
-        return _with_body(response, b"", "download_stopped") if body is None else _with_body(response, body)
+        return with_body(response, b"", "download_stopped") if body is None else with_body(response, body)
+
+    async def _decompress(self, request: Request, body: bytes, codings: str) -> bytes | None:
+        """A body that turns out to be large waits for its turn, as one that came large does."""
+        limit = _limit(request)
+        plain = decompress(body, codings, min(limit, LARGE_BODY))
+        if plain is not None or limit <= LARGE_BODY:
+            return plain
+        await self._budget.admit(request)
+        return decompress(body, codings, limit)
 
     def _stop_if_announced_too_long(self, body_length: object, request: Request) -> None:
         if (
@@ -72,17 +90,4 @@ def _limit(request: Request) -> int:
 def _damaged(response: Response) -> Response:
     """A response without its damaged body. That is a failure only for a page: a 404 stays a 404."""
     is_page = outcome_of(response.status) is Outcome.PAGE
-    return _with_body(response, b"", "dataloss" if is_page else "download_stopped")
-
-
-def _with_body(response: Response, body: bytes, *flags: str) -> Response:
-    kind = responsetypes.from_args(headers=response.headers, url=response.url, body=body)
-    return kind(
-        response.url,
-        status=response.status,
-        headers=response.headers,
-        body=body,
-        flags=list(flags),
-        ip_address=response.ip_address,
-        protocol=response.protocol,
-    )
+    return with_body(response, b"", "dataloss" if is_page else "download_stopped")

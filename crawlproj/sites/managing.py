@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.text import printable
-from crawlproj.common.urls import Address
+from crawlproj.common.urls import Address, identity
 from crawlproj.errors import UsageError
 from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job
@@ -54,7 +54,7 @@ def remembered_sites(sites: list[SiteName], job: Job) -> tuple[list[SiteStarts],
     found, error = [], None
     for name, is_list, _ in (site for site in sites if not site.is_paused):
         try:
-            found.append(_watch_list(name) if is_list else SiteStarts(name, False, [Address(name)]))
+            found.append(_watch_list(name) if is_list else _start_url(name))
         except UsageError as unreadable:
             error = error or unreadable
     if error and not found:
@@ -85,6 +85,11 @@ def update_site(db: Database, planner: Planner, site_id: int, site: SiteStarts, 
 def set_paused(db: Database, site: Site, *, is_paused: bool) -> None:
     update = "UPDATE sites SET paused = :paused, revision = revision + 1 WHERE site_id = :id"
     db.run(update, id=site.site_id, paused=is_paused)
+
+
+def _start_url(name: str) -> SiteStarts:
+    """Of two stored sites with one identity, one keeps another spelling of it as its name."""
+    return SiteStarts(name, False, [Address(identity(name) or name)])
 
 
 def _watch_list(path: str) -> SiteStarts:

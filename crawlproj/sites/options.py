@@ -13,12 +13,13 @@ from typing import Annotated, Any, Self
 
 from crawlproj.common.text import without_password
 from crawlproj.common.times import DAY, parse_duration
-from crawlproj.common.urls import Address, parse_address
+from crawlproj.common.urls import Address, parse_address, with_normal_escapes
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
 
 DEFAULT_MAX_AGE = DAY
+_SCRAPYD_ARGUMENTS = ("_job", "_version")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,11 @@ def _prefix(text: str) -> str:
     return address.url
 
 
+def _url_pattern(text: str) -> re.Pattern[str]:
+    """A pattern for identities, in which an escape may be spelled as the site spells it."""
+    return regular_expression(with_normal_escapes(text, re.escape))
+
+
 @dataclass(frozen=True, slots=True)
 class SiteOptions:
     """A site's remembered options, with the defaults filled in. A `max_age` of None means auto."""
@@ -67,15 +73,11 @@ class SiteOptions:
     ] = None
     allow: Annotated[
         re.Pattern[str] | None,
-        Option(
-            regular_expression, "REGEX", "crawl only the URLs that match", needs_named_site=True, replans=True
-        ),
+        Option(_url_pattern, "REGEX", "crawl only the URLs that match", needs_named_site=True, replans=True),
     ] = None
     deny: Annotated[
         re.Pattern[str] | None,
-        Option(
-            regular_expression, "REGEX", "leave out the URLs that match", needs_named_site=True, replans=True
-        ),
+        Option(_url_pattern, "REGEX", "leave out the URLs that match", needs_named_site=True, replans=True),
     ] = None
     max_depth: Annotated[int, Option(whole_number, "N", "follow at most N links in a row", replans=True)] = (
         500
@@ -150,7 +152,7 @@ class Job:
 
     @classmethod
     def read(cls, arguments: Mapping[str, object]) -> Self:
-        given = {name: str(value) for name, value in arguments.items()}
+        given = {name: str(value) for name, value in own_arguments(arguments).items()}
         values = {name: _parse(name, text) for name, text in given.items()}
         if "url" in values and "urls" in values:
             raise UsageError("url and urls each name a site: give one of them")
@@ -176,6 +178,11 @@ OPTIONS = _declared_in(Job) | SITE_OPTIONS
 
 def help_on(names: Iterable[str]) -> str:
     return "; ".join(f"{name}={OPTIONS[name].placeholder}: {OPTIONS[name].help}" for name in names)
+
+
+def own_arguments(arguments: Mapping[str, object]) -> dict[str, object]:
+    """A spider's arguments without those that scrapyd adds."""
+    return {name: value for name, value in arguments.items() if name not in _SCRAPYD_ARGUMENTS}
 
 
 def split_arguments(arguments: list[str]) -> dict[str, str]:

@@ -47,6 +47,7 @@ class _SiteRow(NamedTuple):
     forced_at: float | None
     learned: str | None
     paused: bool
+    asks_for_english: bool
 
 
 class _Start(NamedTuple):
@@ -79,6 +80,7 @@ class Site:
     """A watch list's own, by start URL and by the URLs that one redirects to."""
     learned: Learned
     is_paused: bool
+    asks_for_english: bool
 
     @property
     def has_sitemaps(self) -> bool:
@@ -140,7 +142,7 @@ class Sites:
     def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
         known = {each[:2] for each in self._starts(site.site_id, start_ids) if each.start != each.url}
-        found = set(_followed(self._redirects_from(start_ids)))
+        found = set(_followed(self._redirects_from(start_ids), to_any_host=site.is_list))
         if found == known:
             return False
         self._db.run(
@@ -172,8 +174,8 @@ class Sites:
         )
 
     def moves(self, site: Site) -> list[Move]:
-        """The start URLs that redirect to another site."""
-        redirects = self._redirects_from(self.start_ids(site.site_id))
+        """The start URLs that redirect to another site, and are not followed there."""
+        redirects = [] if site.is_list else self._redirects_from(self.start_ids(site.site_id))
         leaving = [each for each in redirects if is_same_site(each.start, each.source)]
         return [
             Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)
@@ -199,6 +201,7 @@ class Sites:
             _filters(starts),
             Learned.from_json(row.learned),
             bool(row.paused),
+            bool(row.asks_for_english),
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:
@@ -270,14 +273,25 @@ def _filters(starts: list[_Start]) -> dict[str, ContentFilter]:
     return {url: each for url, each in filters.items() if each != WHOLE_PAGE}
 
 
-def _followed(redirects: list[_Redirect]) -> Iterable[tuple[str, str]]:
-    """Each start URL with the targets that it reaches without leaving its site."""
+def _followed(redirects: list[_Redirect], *, to_any_host: bool) -> Iterable[tuple[str, str]]:
+    """Each start URL with the targets that it reaches, by default without leaving its site."""
     left: set[str] = set()
     for start, _, target in redirects:
-        if not is_same_site(start, target):
+        if not (to_any_host or is_same_site(start, target)):
             left.add(start)
         elif start not in left and target != start:
             yield start, target
+
+
+def wanted_in_english(db: Database, urls: list[str]) -> set[str]:
+    """Those of the URLs that any site asks for in English. Sites share a copy, so it has one language."""
+    return set(
+        db.column(
+            f"""SELECT url FROM urls CROSS JOIN site_urls USING (url_id) CROSS JOIN sites USING (site_id)
+            WHERE url IN {batch("urls", "url")} AND due_at IS NOT NULL AND asks_for_english""",
+            urls=urls,
+        )
+    )
 
 
 def crawling_site_ids(db: Database, url: str) -> list[int]:

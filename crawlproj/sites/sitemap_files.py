@@ -1,6 +1,7 @@
 """Parses sitemaps, recognised by their content: XML, indexes, feeds and plain text, each also in gzip."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,10 @@ _MAX_ELEMENTS = 2_500_000
 _ENTRIES = {"urlset": "url", "sitemapindex": "sitemap", "rss": "item", "rdf": "item", "feed": "entry"}
 _ADDRESSES = ("loc", "link", "sitemap", "url")
 _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published")
+_BARE_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,10}|#x[0-9a-fA-F]{1,10});)")
+_LONGEST_REFERENCE = 14
+# Within CDATA the parser leaves it as it is. No sitemap spells it so, which lets it be turned back there.
+_AMPERSAND = "&#000038;"
 
 
 class BadSitemapError(Exception):
@@ -106,7 +111,7 @@ class _XmlReader:
         parser.CharacterDataHandler, parser.EntityDeclHandler = self._characters, _refuse_entities
         fed = 0
         try:
-            for chunk in chunks:
+            for chunk in _with_escaped_ampersands(chunks):
                 parser.Parse(chunk)
                 fed += len(chunk)
                 # The parser reads an unfinished tag or comment again with each chunk.
@@ -144,7 +149,7 @@ class _XmlReader:
 
     def _end(self, tag: str) -> None:
         if self._text and self._text.strip():
-            self._fields.setdefault(_local(tag), self._text.strip())
+            self._fields.setdefault(_local(tag), self._text.strip().replace(_AMPERSAND, "&"))
         self._text = None
         if self._depth == self._entry_depth:
             address, date = (
@@ -153,6 +158,21 @@ class _XmlReader:
             self._sitemap.add(resolve(self._url, address) if address else None, _moment(date))
             self._entry_depth = 0
         self._depth -= 1
+
+
+def _with_escaped_ampersands(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The XML with each bare `&` escaped, as many sites paste their URLs in as they are."""
+    first, rest = next(chunks), b""
+    if b"\0" in first[:4]:
+        # In UTF-16, that byte may be half of any character.
+        yield from chain([first], chunks)
+        return
+    for chunk in chain([first], chunks):
+        text = rest + chunk
+        last = text.rfind(b"&", -_LONGEST_REFERENCE)
+        whole, rest = (text, b"") if last < 0 else (text[:last], text[last:])
+        yield _BARE_AMPERSAND.sub(_AMPERSAND.encode(), whole)
+    yield rest
 
 
 def _local(tag: str) -> str:

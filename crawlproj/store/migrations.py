@@ -1,10 +1,12 @@
 """The store's tables, as a list of migrations whose length is the format version.
 
 A released migration is never edited. A plain statement is written for SQLite, and rewritten for PostgreSQL by
-its dialect. Where that will not do, a `PerDatabase` step gives each its own.
+its dialect. Where that will not do, a `PerDatabase` step gives each its own, and a `Routine` is what SQL
+cannot do.
 """
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 
@@ -13,6 +15,12 @@ class PerDatabase(NamedTuple):
 
     sqlite: str | None
     postgresql: str | None
+
+
+class Routine(Enum):
+    """A step of a migration that is written in Python. `schema.py` names its function."""
+
+    RESPELL_URLS = auto()
 
 
 Step = str | PerDatabase
@@ -312,7 +320,7 @@ _FIRST = [
 ]
 
 # Not yet released.
-_SECOND: list[Step] = [
+_SECOND: list[Step | Routine] = [
     "ALTER TABLE sites ADD COLUMN paused BOOLEAN NOT NULL DEFAULT false",
     # The table is made anew, as DROP COLUMN can damage a file before SQLite 3.35.5.
     "CREATE TEMP TABLE old_starts AS SELECT * FROM starts",
@@ -338,6 +346,17 @@ _SECOND: list[Step] = [
     "DROP TABLE old_starts",
     "CREATE INDEX starts_by_url ON starts (url_id)",
     "CREATE INDEX starts_with_logins ON starts (site_id) WHERE login IS NOT NULL",
+    Routine.RESPELL_URLS,
+    # The first format's sites and feeds were asked for English, and another language would be news.
+    "ALTER TABLE sites ADD COLUMN asks_for_english BOOLEAN NOT NULL DEFAULT false",
+    "ALTER TABLE feeds ADD COLUMN asks_for_english BOOLEAN NOT NULL DEFAULT false",
+    "UPDATE sites SET asks_for_english = true",
+    "UPDATE feeds SET asks_for_english = true",
+    # Their rows' redirects to other hosts are followed now.
+    "UPDATE sites SET planned = false WHERE is_list",
+    # The links of these pages were never read, and a 304 would leave it so.
+    """UPDATE copies SET etag = NULL, last_modified = NULL
+    WHERE content_type LIKE '%,%' OR content_type LIKE '*/*%' OR content_type LIKE '%/unknown%'""",
     "ALTER TABLE changes ADD COLUMN excerpt TEXT",  # changed, template: the edited words
     "ALTER TABLE changes ADD COLUMN diff TEXT",  # template: JSON, as no versions are kept for it
     """CREATE TABLE pending (                 -- what visits found, until it is decided and logged
@@ -404,4 +423,4 @@ _SECOND: list[Step] = [
     "ALTER TABLE origins ADD COLUMN error_page TEXT",  # JSON: the title and text hash of its 404 page
     "ALTER TABLE hints ADD COLUMN unmatched TEXT",  # the filter that finds nothing in the page
 ]
-MIGRATIONS: list[Sequence[Step]] = [_FIRST, _SECOND]
+MIGRATIONS: list[Sequence[Step | Routine]] = [_FIRST, _SECOND]

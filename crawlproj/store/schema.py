@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
-from crawlproj.store.migrations import MIGRATIONS, Step
+from crawlproj.store.migrations import MIGRATIONS, Routine, Step
+from crawlproj.store.respelling import respell_urls
 
 PUBLIC_COLUMNS = ("url_id", "url", "ctime", "mtime", "status_code", "content_type", "size")
 
-_DEFINITIONS = "\n".join(
-    step if isinstance(step, str) else step.sqlite or "" for migration in MIGRATIONS for step in migration
-)
+_ROUTINES = {Routine.RESPELL_URLS: respell_urls}
+_STATEMENTS = [step for migration in MIGRATIONS for step in migration if not isinstance(step, Routine)]
+_DEFINITIONS = "\n".join(step if isinstance(step, str) else step.sqlite or "" for step in _STATEMENTS)
 TABLES: list[str] = list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)))
 ID_COLUMNS: dict[str, str] = dict(re.findall(r"CREATE TABLE (\w+) \(\s*(\w+) .*AUTOINCREMENT", _DEFINITIONS))
 """The columns that number themselves, by table."""
@@ -57,7 +58,10 @@ def _create(db: Database) -> None:
         db.run("DROP TABLE plain_urls")
 
 
-def _apply(db: Database, steps: Sequence[Step], version: int) -> None:
+def _apply(db: Database, steps: Sequence[Step | Routine], version: int) -> None:
     for step in steps:
-        db.apply(step)
+        if isinstance(step, Routine):
+            _ROUTINES[step](db)
+        else:
+            db.apply(step)
     db.run("UPDATE crawlproj_version SET version = :version", version=version)

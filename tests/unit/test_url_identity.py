@@ -75,7 +75,7 @@ def test_tracking_and_session_parameters_are_dropped(path, expected):
     assert identity("http://a.test" + path) == "http://a.test" + expected
 
 
-@pytest.mark.parametrize("path", ["/?", "/?b&a=", "/a//b", "/%7e%2f", "/?sid=42", "/?my_gclid=1", "/A;v=1"])
+@pytest.mark.parametrize("path", ["/?", "/?b&a=", "/a//b", "/a%2Fb", "/?sid=42", "/?my_gclid=1", "/A;v=1"])
 def test_other_spellings_are_kept(path):
     assert identity("http://a.test" + path) == "http://a.test" + path
 
