@@ -44,7 +44,7 @@ class Poll(NamedTuple):
 
 async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True) -> Poll:
     """Asks for one feed, under the same robots.txt, pace and retries as a page."""
-    access = Access(source.login, source.trusted, {"Accept": _ACCEPT})
+    access = Access(source.login, source.trusted, {"Accept": _ACCEPT}, source.asks_for_english)
     try:
         response, validators = await revalidate(crawler, source.url, access, source.validators)
     except DownloadError as error:

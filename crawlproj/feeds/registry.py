@@ -37,6 +37,7 @@ class DueFeed(NamedTuple):
     downloaded_at: float = 0
     digest: str | None = None
     """The hash of the last body that was read well. None: there has been none."""
+    asks_for_english: bool = False
 
     @property
     def validators(self) -> Validators:

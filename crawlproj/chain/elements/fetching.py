@@ -51,7 +51,9 @@ class GetPage(Element):
         logins = value.source.logins if value.source else {}
         if address.login:
             logins = logins | {origin_of(address.url): address.login}
-        access = Access(logins.get(origin_of(address.url)), value.source is None or value.source.is_private)
+        trusted = value.source is None or value.source.is_private
+        # As for any spider of the user's own, whose stored results another language would change.
+        access = Access(logins.get(origin_of(address.url)), trusted, asks_for_english=True)
         page = _page_of(await self._fetch(address.url, access, max_age), logins)
         assert page.url
         if page.url == address.url or self._claim(page.url, value.attempts):
