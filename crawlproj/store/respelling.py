@@ -6,11 +6,14 @@ merged. The SQL here is for the tables as they are at that step.
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from crawlproj.common.http import REDIRECT_STATUSES
 from crawlproj.common.urls import identity, with_normal_escapes
 from crawlproj.store.database import Database, batch, seconds
+from crawlproj.store.migrations import PerDatabase
 
 _HAS_ESCAPE = "LIKE '%!%%' ESCAPE '!'"
 _MERGED = f"{batch('merged', 'id', 'url_id')} AS merged"
@@ -83,8 +86,18 @@ def _free_spellings(db: Database, table: str, column: str) -> dict[str, str]:
     return {old: new for new, old in old_of.items()}
 
 
+@contextmanager
+def _indexed(db: Database, table: str, column: str) -> Iterator[None]:
+    """Without an index, SQLite reads the table once for each row of a batch."""
+    db.apply(PerDatabase(f"CREATE INDEX respelling ON {table} ({column})", None))
+    yield
+    db.apply(PerDatabase("DROP INDEX respelling", None))
+
+
 def _rewrite(db: Database, table: str, column: str, texts: dict[str, str]) -> None:
-    if texts:
+    if not texts:
+        return
+    with _indexed(db, table, column):
         db.run(
             f"""UPDATE {table} SET {column} = given.latter
             FROM (SELECT * FROM {batch("texts", "former", "latter")} AS pairs LIMIT ALL) AS given
@@ -185,13 +198,19 @@ def _merge_versions(db: Database, kept_ids: dict[int, int]) -> None:
         f"INSERT INTO versions ({', '.join(columns)}) SELECT * FROM {batch('rows', *columns)} AS given",
         rows=rows,
     )
-    for column in ("version", "base"):
-        db.run(
-            f"""UPDATE changes SET {column} = given.number
-            FROM (SELECT * FROM {batch("numbers", "url", "id", "number")} AS moves LIMIT ALL) AS given
-            WHERE changes.url = given.url AND changes.{column} = given.id""",
-            numbers=numbers,
-        )
+    _renumber_changes(db, numbers)
+
+
+def _renumber_changes(db: Database, numbers: list[tuple[str, int, int]]) -> None:
+    """Takes each version's URL, with its old number and its new one."""
+    with _indexed(db, "changes", "url"):
+        for column in ("version", "base"):
+            db.run(
+                f"""UPDATE changes SET {column} = given.number
+                FROM (SELECT * FROM {batch("numbers", "url", "id", "number")} AS moves LIMIT ALL) AS given
+                WHERE changes.url = given.url AND changes.{column} = given.id""",
+                numbers=numbers,
+            )
 
 
 def _merge_links(db: Database, merged: list[tuple[int, int]]) -> None:
