@@ -48,11 +48,12 @@ class Judge:
         self.holds: dict[int, str] = {}
         """What is held back, by site."""
         self.notes: list[str] = []
+        self.asked: set[str] = set()
+        """The URLs that it has made due."""
         self._db = db
         self._writer = writer
         self._run = run
         self._accepts = accepts
-        self._asked: set[str] = set()
         self._probes: defaultdict[tuple[int, str], set[str]] = defaultdict(set)
         self._lasted: set[int] = set()
         self._rechecked: set[int] = set()
@@ -64,8 +65,8 @@ class Judge:
         for site in map(self._writer.planner.sites.get, doubts.sites_in_doubt(self._db)):
             self._judge_site(site, doubts.doubts_of(self._db, site.site_id), this_round)
         self._to_believe = [url for url in this_round.believed if url not in this_round.withheld]
-        if to_ask := [url for url in this_round.to_ask if url not in self._asked]:
-            self._asked.update(to_ask)
+        if to_ask := [url for url in this_round.to_ask if url not in self.asked]:
+            self.asked.update(to_ask)
             make_due(self._db, to_ask)
         return bool(to_ask or self._to_believe)
 
@@ -167,7 +168,7 @@ class Judge:
                 group.healthy += is_healthy
                 group.unasked += not is_healthy
                 group.healthy_probes += is_healthy and url in self._probes[site.site_id, name]
-                if not (is_healthy or is_start or url in self._asked) and len(group.candidates) < MOST_PROBES:
+                if not (is_healthy or is_start or url in self.asked) and len(group.candidates) < MOST_PROBES:
                     group.candidates.append(url)
         return groups
 

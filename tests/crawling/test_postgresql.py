@@ -110,7 +110,7 @@ def test_copied_there_and_back_every_report_is_the_same(cli, web, location):
     web.requests()
     cli.crawl(web.home, *NO_RETRIES, max_age=0)
     assert [seen.status for seen in web.requests() if seen.path == "/3"] == [304]
-    assert cli.run("changes", "--cursor", "reader", "--diff").stdout.startswith(original[0])
+    assert cli.run("changes", "--cursor", "reader", "--diff").stdout.startswith(unread)
 
 
 def test_a_store_that_cannot_be_opened_gets_one_line_without_the_password(cli, web, location, postgresql):

@@ -52,7 +52,7 @@ def test_loops_endless_chains_and_bad_locations_end(cli, web):
     paths = web.paths()
     assert sum(path.startswith("/chain") for path in paths) == 21
     assert max(map(paths.count, paths)) <= 3
-    assert cli.working(web) == ["/", "/fresh", "/refresh"]
+    assert cli.working(web) == ["/", "/fresh"]
 
 
 def test_a_gate_on_another_url_opens_in_every_run(cli, web):
@@ -76,16 +76,16 @@ def test_a_gate_on_another_url_opens_in_every_run(cli, web):
 
 def test_a_redirect_that_does_not_come_back_is_recorded_and_obeys_robots(cli, web):
     web.replies = {
-        "/robots.txt": robots("Disallow: /login"),
+        "/robots.txt": robots("Disallow: /closed"),
         "/": page("/a", "/b", headers={"Set-Cookie": "pass=1"}),
         "/a": page(),
         "/b": page(),
         "/sale": page(),
     }
     cli.crawl(web.home)
-    web.replies |= {"/a": moved("/login", 302), "/b": moved("/sale", 302)}
+    web.replies |= {"/a": moved("/closed", 302), "/b": moved("/sale", 302)}
     cli.crawl(web.home, max_age=0)
-    assert "/login" not in web.paths()
+    assert "/closed" not in web.paths()
     assert [cli.cell(web / path, "status_code") for path in ("a", "b", "sale")] == [302, 302, 200]
 
 

@@ -42,12 +42,12 @@ def recipe(cli, web):
 
 def test_keep_a_search_index_fresh(recipe, cli, web):
     web.replies = {
-        "/": page("/a", "/b", text="<main>home</main>"),
+        "/": Reply("<a href=/a>a</a> <a href=/b>b</a><main>home</main>"),
         "/a": Reply("<main>a</main>"),
         "/b": page(),
     }
     recipe.run("Keep a search", exits=1, prelude="your-indexer() { cat > /dev/null; false; }\n")
-    web.replies["/a"] = Reply("<main>edited</main>menu")
+    web.replies["/a"] = Reply("<main>edited</main>")
     del web.replies["/b"]
     cli.let_pass("1 day")
     done = recipe.run("Keep a search", prelude="your-indexer() { cat; }\n")

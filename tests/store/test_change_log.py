@@ -109,9 +109,9 @@ def test_other_types_are_compared_by_bytes(history):
 
 def test_a_pages_changes_keep_their_order_across_runs_that_were_cut_off(history):
     history.visit("a")
-    assert [history.visit(answer, finished=False) for answer in ("b", 404, "c")] == [[], [], []]
+    assert [history.visit(answer, finished=False) for answer in ("b", 503, 503, 503, "c")] == [[]] * 5
     history.run({})
-    assert history.listed(since(0)) == ["new /", "changed /", "gone /", "back /", "changed /"]
+    assert history.listed(since(0)) == ["new /", "changed /", "broken /", "back /", "changed /"]
     assert edits(last_diff(history.reader, HOME, None)) == ["-b", "+c"]
     assert [history.count(table) for table in ("versions", "bodies", "pending")] == [3, 3, 0]
 

@@ -33,11 +33,8 @@ class History:
         visits = [self._visit(HOME + path, answer, content_type) for path, answer in answers.items()]
         for records in (known, visits):
             commit(self.db, {writer: records})
-        judge = Judge(self.db, writer, run, accepts=job.accept)
-        if finished and judge.judge():
-            while commit(self.db, {}, [judge.believe_some])[0]:
-                pass
         if finished:
+            self._judge(writer, Judge(self.db, writer, run, accepts=job.accept))
             self.notes = decide(self.db, run, lambda: self.now + 2)
         run.end(self.now + 2, finished=finished)
         return self.listed(since(self.now), start)
@@ -52,6 +49,13 @@ class History:
 
     def count(self, table):
         return self.db.value(f"SELECT count(*) FROM {table}")
+
+    def _judge(self, writer, judge):
+        """The pages that the judge asks for have not changed."""
+        while judge.judge():
+            while commit(self.db, {}, [judge.believe_some])[0]:
+                pass
+            commit(self.db, {writer: [self._visit(url, 304, None) for url in judge.asked]})
 
     def _visit(self, url, answer, content_type):
         if isinstance(answer, int | None):
