@@ -1,6 +1,7 @@
 """The processes that read bodies, so that one which is slow, huge or crashes a library holds up nothing."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -8,12 +9,15 @@ import signal
 import stat
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from crawlproj.common.memory import release_freed_memory
 
 if TYPE_CHECKING:
     from pebble import ProcessPool
@@ -22,6 +26,7 @@ Result = TypeVar("Result")
 
 MOST_SECONDS = 30
 """Of processor time for one body, so that a busy or suspended machine gives the same results."""
+_SECONDS_OF_A_HUGE_BODY = 0.3
 _MOST_BYTES = 2 << 30
 # For a process that hangs without using the processor.
 _LONGEST_WAIT = 10 * MOST_SECONDS
@@ -86,6 +91,8 @@ def _stop(pool: "ProcessPool") -> None:
 
 def _prepare_process() -> None:
     logging.disable()
+    # Collecting what the parent made would copy its pages.
+    gc.freeze()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "fork"):
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -118,8 +125,13 @@ def _call_within_limits(function: Callable[..., Result], *arguments: Any) -> Res
     if hasattr(signal, "setitimer"):
         # The signal ends the process, even inside a library that never returns.
         signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    began = time.process_time()
     try:
         return function(*arguments)
     except BaseException:
         # Each library has errors of its own for a damaged file, and those written in Rust panic.
         return None
+    finally:
+        if time.process_time() - began > _SECONDS_OF_A_HUGE_BODY:
+            gc.collect()
+            release_freed_memory()

@@ -10,6 +10,7 @@ from crawlproj.changes.comparison import SELECTS_NOTHING
 from crawlproj.changes.pending import sites_with_pending
 from crawlproj.changes.sampling import IS_HTML, LIVE_COPIES
 from crawlproj.changes.verdicts import Verdicts, Warnings
+from crawlproj.common.memory import release_freed_memory
 from crawlproj.common.text import counted
 from crawlproj.crawl.run import Run
 from crawlproj.sites.registry import Site, Sites
@@ -32,6 +33,7 @@ _NEEDS = {
 async def decide_pending(store: StoreThread, location: str, run: Run) -> list[str]:
     """Logs what the run has found, and returns notes for the summary. If cancelled, the next run does it."""
     await store.flush()
+    release_freed_memory()
     is_cancelled = threading.Event()
 
     def work() -> list[str]:
