@@ -11,6 +11,8 @@ import pytimeparse2
 MINUTE = 60.0
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+CLOCK_SLACK = MINUTE
+"""A stored time that is further ahead than this stems from a wrong clock."""
 _LONGEST = 1000 * 365 * DAY
 # `1:30` may be hours or minutes, and the library reads `1..5s` as nothing at all.
 _UNCLEAR = re.compile(r":|\.\d*\.|\.(?!\d)")

@@ -12,6 +12,7 @@ from crawlproj.sites.managing import SiteStarts, add_site, update_site
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
 from crawlproj.sites.sitemap_entries import StoredSitemaps
+from crawlproj.sites.wrong_clocks import mend_future_times
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.urls import restore_replaced_ids
@@ -52,6 +53,7 @@ class Run:
         run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
+        mend_future_times(db, writer.planner, now)
         run._site_ids += [run._add_site(site, job) for site in sites]
         writer.planner.follow_mtimes()
         for site in run.sites():

@@ -82,6 +82,8 @@ class PollingSpider(Spider):
         while True:
             for item in poller.take_items():
                 yield item
+            if self.is_watching:
+                store.follow_clock_back()
             await store.transact(self._heartbeat.beat, store.now())
             await poller.start_on_due(store.now() if self.is_watching else started_at)
             for sender in self.senders:

@@ -35,7 +35,7 @@ class Validators(NamedTuple):
 
         A server's validators can be stuck, so there are none after about a month. The day differs by URL.
         """
-        if now - self.downloaded_at >= _TRUSTED_FOR * (1 - crc32(url.encode()) % 1000 / 5000):
+        if abs(now - self.downloaded_at) >= _TRUSTED_FOR * (1 - crc32(url.encode()) % 1000 / 5000):
             return {}
         values = zip(CONDITIONAL_HEADERS, (self.etag, self.last_modified), strict=True)
         return {name: value.encode("latin-1") for name, value in values if value}

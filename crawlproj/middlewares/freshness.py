@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.settings import BaseSettings
 
-from crawlproj.common.times import parse_duration
+from crawlproj.common.times import CLOCK_SLACK, parse_duration
 from crawlproj.common.urls import identity
 from crawlproj.crawl.claims import CLAIM
 from crawlproj.errors import UsageError
@@ -36,7 +36,10 @@ class FreshnessMiddleware(Component):
 
     async def _is_fresh(self, request: Request) -> bool:
         last = await self._store.transact(last_visit_of, self._store.db, identity(request.url) or request.url)
-        return due_at(last, max_age_of(request, self._max_age)) > time.time()
+        now = time.time()
+        return (last.time or 0) <= now + CLOCK_SLACK and due_at(
+            last, max_age_of(request, self._max_age)
+        ) > now
 
 
 def default_max_age(settings: BaseSettings) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
-from crawlproj.sites.due import FORCED_LEAD, RevisitSignals, site_due_at
+from crawlproj.sites.due import RevisitSignals, site_due_at
 from crawlproj.sites.options import SiteOptions
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
@@ -84,15 +84,11 @@ class Site:
     def has_sitemaps(self) -> bool:
         return not self.is_list and self.options.max_depth > 0
 
-    def due_at(
-        self, role: Role, last: LastVisit, signals: RevisitSignals, *, as_forced: bool = True
-    ) -> float | None:
+    def due_at(self, role: Role, last: LastVisit, signals: RevisitSignals) -> float | None:
         if role not in FETCHED:
             return None
         max_age = self.learned.schedule if self.options.max_age is None else self.options.max_age
-        due = site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
-        is_forced = as_forced and self.forced_at and last.time and last.time < self.forced_at
-        return due - FORCED_LEAD if is_forced else due
+        return site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
 
     def filter_for(self, url: str) -> ContentFilter:
         return self.filters.get(url, WHOLE_PAGE).over(self.options.filter)

@@ -152,7 +152,7 @@ class Learned:
 
     def needs_tuning(self, now: float) -> bool:
         by_trust = replace(self.schedule, reliance=self.trust.level, heeds_sitemap=self.trust.is_heeded)
-        return now - self.tuned_at >= _TUNE_EVERY or by_trust.differs_much_from(self.schedule)
+        return abs(now - self.tuned_at) >= _TUNE_EVERY or by_trust.differs_much_from(self.schedule)
 
     def tuned(
         self, pages: Iterable[tuple[ChangeRate, bool]], run_starts: Sequence[float], now: float

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from crawlproj.common.times import DAY, HOUR, iso_time
 from crawlproj.sites.change_rates import due_facts
-from crawlproj.sites.due import FORCED_LEAD
+from crawlproj.sites.due import USUAL_DUE_AT
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
@@ -14,7 +14,6 @@ from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import live_worker_ids
 from crawlproj.store.urls import IS_UNPLANNED
 
-_DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} ELSE due_at END"
 _FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
 # As its index spells it.
 _IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
@@ -50,7 +49,8 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
             SELECT url_id FROM urls WHERE {IS_UNPLANNED}
             UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL
         )
-        SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {_DUE_AT} <= :now), min({_DUE_AT})
+        SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {USUAL_DUE_AT} <= :now),
+            min({USUAL_DUE_AT})
         FROM site_urls LEFT JOIN unsettled USING (url_id)
         WHERE site_id = :site AND due_at IS NOT NULL AND unsettled.url_id IS NULL""",
         site=site.site_id,
@@ -60,14 +60,15 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     # The next run will derive these rows' due times anew.
     roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
     facts = due_facts(db, site.site_id, list(roles))
-    times = [site.due_at(Role(role), *facts[url_id], as_forced=False) or 0 for url_id, role in roles.items()]
+    times = [site.due_at(Role(role), *facts[url_id]) or 0 for url_id, role in roles.items()]
     earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
     return SiteStatus(
         totals.known,
         totals.due + sum(time <= now for time in times),
         db.value(f"SELECT count(*) {rows} AND {_IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
         db.value(
-            "SELECT max(started_at) FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site",
+            """SELECT started_at FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site
+            ORDER BY run_sites.run_id DESC LIMIT 1""",
             site=site.site_id,
         ),
         None if earliest is None else max(earliest, now),
