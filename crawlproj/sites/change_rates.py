@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from crawlproj.common.times import DAY
+from crawlproj.common.times import CLOCK_SLACK, DAY
 from crawlproj.sites.due import RevisitSignals
 from crawlproj.sites.registry import Site
 from crawlproj.sites.revisits import RUNS_TO_RECALL, ChangeRate, Learned, Trust
@@ -113,7 +113,8 @@ def learn(db: Database, site: Site, now: float, *, sitemap_failed: bool) -> Lear
         return learned
     starts = db.column(
         """SELECT started_at FROM run_sites CROSS JOIN runs USING (run_id)
-        WHERE site_id = :site ORDER BY run_id DESC LIMIT :count""",
+        WHERE site_id = :site AND started_at <= :latest ORDER BY run_id DESC LIMIT :count""",
+        latest=now + CLOCK_SLACK,
         site=site.site_id,
         count=RUNS_TO_RECALL,
     )

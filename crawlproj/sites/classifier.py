@@ -8,10 +8,11 @@ from typing import NamedTuple
 from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
-from crawlproj.sites.due import after_plainer_urls
+from crawlproj.sites.due import DueTime, RevisitSignals, after_plainer_urls, under_force
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import FETCHED, Classification, LinkKind, Role
 from crawlproj.store.database import Database, batch
+from crawlproj.store.visits import LastVisit
 
 _PAGES_AT_ONCE = 500
 _PASS_LINKS_ON = (Role.CRAWL, Role.CHECK, Role.TOO_DEEP)
@@ -190,33 +191,29 @@ class Classifier:
         facts = due_facts(self._db, site.site_id, list(origins))
         add_origins(self._db, list(set(origins.values())))
         # A mere change of depth must not make a URL due again that this run has passed over.
+        is_alike = "(site_urls.role, site_urls.trusted) = (excluded.role, excluded.trusted)"
+        columns = ("url_id", "role", "depth", "hops", "trusted", "origin", "due_at", "waited")
         self._db.run(
-            f"""INSERT INTO site_urls (url_id, site_id, role, depth, hops, trusted, origin_id, due_at)
-            SELECT url_id, :site, role, depth, hops, trusted, origin_id, due_at
-            FROM {batch("rows", "url_id", "role", "depth", "hops", "trusted", "origin", "due_at")} AS new
-            LEFT JOIN origins USING (origin) WHERE true
+            f"""INSERT INTO site_urls
+                (url_id, site_id, role, depth, hops, trusted, origin_id, due_at, forced_wait)
+            SELECT url_id, :site, role, depth, hops, trusted, origin_id, due_at, waited
+            FROM {batch("rows", *columns)} AS new LEFT JOIN origins USING (origin) WHERE true
             ON CONFLICT (url_id, site_id) DO UPDATE SET role = excluded.role, depth = excluded.depth,
                 hops = excluded.hops, trusted = excluded.trusted, origin_id = excluded.origin_id,
-                due_at = CASE WHEN (site_urls.role, site_urls.trusted) = (excluded.role, excluded.trusted)
-                    THEN site_urls.due_at ELSE excluded.due_at END""",
+                due_at = CASE WHEN {is_alike} THEN site_urls.due_at ELSE excluded.due_at END,
+                forced_wait = CASE WHEN {is_alike} THEN site_urls.forced_wait
+                    ELSE excluded.forced_wait END""",
             site=site.site_id,
             rows=[
                 (
+                    *(row.url_id, new.role, new.depth, new.hops, new.trusted, origins.get(row.url_id)),
                     *(
-                        row.url_id,
-                        classification.role,
-                        classification.depth,
-                        classification.hops,
-                        classification.trusted,
-                    ),
-                    *(
-                        origins.get(row.url_id),
-                        after_plainer_urls(site.due_at(classification.role, *facts[row.url_id]), row.url)
+                        _due_time(site, row.url, new.role, *facts[row.url_id])
                         if row.url_id in facts
-                        else None,
+                        else DueTime()
                     ),
                 )
-                for row, classification in improved
+                for row, new in improved
             ],
         )
 
@@ -229,6 +226,10 @@ class Classifier:
         counts.roles[new.role] += 1
         if new.role is Role.OUTSIDE and origin_of(url) in site.scope.origins:
             counts.outside_on_own_hosts += 1
+
+
+def _due_time(site: Site, url: str, role: Role, last: LastVisit, signals: RevisitSignals) -> DueTime:
+    return under_force(after_plainer_urls(site.due_at(role, last, signals), url), last.time, site.forced_at)
 
 
 def _chunks(ids: list[int]) -> Iterator[list[int]]:

@@ -13,7 +13,9 @@ AT_ONCE = 0.0
 NEVER_VISITED = 100.0
 """The latest due time of a URL that was never visited."""
 FORCED_LEAD = 1e11
-"""`max_age=0` brings due times forward by this much: all fall below zero, and keep their order."""
+"""`max_age=0` brings due times forward by this much, so that all fall below zero."""
+USUAL_DUE_AT = f"CASE WHEN due_at < 0 THEN due_at + {FORCED_LEAD} + forced_wait ELSE due_at END"
+"""SQL: when a row of `site_urls` would be due without `max_age=0`."""
 
 # A daily job reaches each page a little earlier or later than the day before.
 _DUE_AT_SHARE_OF_MAX_AGE = 0.9
@@ -30,6 +32,25 @@ class RevisitSignals(NamedTuple):
     moved_at: float | None
     """When that date last moved, or the page left the sitemap."""
     seed: int
+
+
+class DueTime(NamedTuple):
+    """A URL's place in the frontier."""
+
+    due_at: float | None = None
+    forced_wait: float = 0.0
+    """What `max_age=0` has cut from its wait since the last visit."""
+
+
+def under_force(due: float | None, visited_at: float | None, forced_at: float | None) -> DueTime:
+    """A due time in a round of `max_age=0`, which takes URLs in the order of their last visits.
+
+    By their usual due times, dead pages would lead every round, as they are tried again soonest.
+    """
+    if due is None or not (forced_at and visited_at and visited_at < forced_at):
+        return DueTime(due)
+    wait = due - visited_at if NEVER_VISITED < visited_at < due else 0.0
+    return DueTime(due - wait - FORCED_LEAD, wait)
 
 
 def due_at(last: LastVisit, max_age: float, *, wants_body: bool = True) -> float:

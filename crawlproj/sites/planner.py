@@ -8,10 +8,10 @@ from typing import NamedTuple
 from crawlproj.common.urls import identity
 from crawlproj.sites.change_rates import due_facts, learn
 from crawlproj.sites.classifier import Classifier
-from crawlproj.sites.due import FORCED_LEAD
+from crawlproj.sites.due import FORCED_LEAD, NEVER_VISITED, USUAL_DUE_AT, under_force
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
 
 _ROWS_AT_ONCE = 5000
@@ -80,8 +80,8 @@ class Planner:
     def set_due_times(self, url_ids: list[int]) -> None:
         for start in range(0, len(url_ids), _ROWS_AT_ONCE):
             self._db.run(
-                f"""UPDATE site_urls SET due_at = given.due_at
-                FROM {batch("times", "url_id", "site_id", "due_at")} AS given
+                f"""UPDATE site_urls SET due_at = given.due_at, forced_wait = given.waited
+                FROM {batch("times", "url_id", "site_id", "due_at", "waited")} AS given
                 WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
                 times=list(self._due_times(url_ids[start : start + _ROWS_AT_ONCE])),
             )
@@ -105,13 +105,26 @@ class Planner:
             self.classifier.spread(site, url_ids)
 
     def force(self, site_id: int, now: float) -> None:
+        """Makes all of a site's URLs due. It is `under_force` in SQL."""
         self._set_forced_at(site_id, now)
-        self._shift_due_times(site_id, "due_at >= 0", -FORCED_LEAD)
+        wait = f"""coalesce((SELECT due_at - visited_at
+            FROM (SELECT {seconds("mtime")} AS visited_at FROM urls WHERE url_id = site_urls.url_id) AS visit
+            WHERE {NEVER_VISITED} < visited_at AND visited_at < due_at), 0)"""
+        self._db.run(
+            f"""UPDATE site_urls SET (due_at, forced_wait) = (
+                SELECT due_at - wait - {FORCED_LEAD}, wait FROM (SELECT {wait} AS wait LIMIT ALL) AS cut)
+            WHERE site_id = :site AND due_at >= 0""",
+            site=site_id,
+        )
 
     def unforce(self, site_id: int) -> None:
         if self.sites.get(site_id).forced_at is not None:
             self._set_forced_at(site_id, None)
-            self._shift_due_times(site_id, "due_at < 0", FORCED_LEAD)
+            self._db.run(
+                f"""UPDATE site_urls SET due_at = {USUAL_DUE_AT}, forced_wait = 0
+                WHERE site_id = :site AND due_at < 0""",
+                site=site_id,
+            )
 
     def retry_refused(self, site_id: int) -> None:
         """Makes the pages that answered 401 or 403 due, for a site that has a new password."""
@@ -120,10 +133,6 @@ class Planner:
             AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
             site=site_id,
         )
-
-    def _shift_due_times(self, site_id: int, condition: str, by: float) -> None:
-        shift = f"UPDATE site_urls SET due_at = due_at + :by WHERE site_id = :site AND {condition}"
-        self._db.run(shift, site=site_id, by=by)
 
     def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
         spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))
@@ -138,7 +147,7 @@ class Planner:
         self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
         self.sites.revise(site_id)
 
-    def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None]]:
+    def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None, float]]:
         rows = self._db.rows(
             _Classified,
             f"""SELECT url_id, site_id, revision, role FROM site_urls CROSS JOIN sites USING (site_id)
@@ -150,8 +159,9 @@ class Planner:
             roles[row.site_id, row.revision][row.url_id] = Role(row.role)
         for (site_id, revision), role_of in roles.items():
             site = self.sites.get(site_id, revision)
-            for url_id, facts in due_facts(self._db, site_id, list(role_of)).items():
-                yield url_id, site_id, site.due_at(role_of[url_id], *facts)
+            for url_id, (last, signals) in due_facts(self._db, site_id, list(role_of)).items():
+                due = site.due_at(role_of[url_id], last, signals)
+                yield url_id, site_id, *under_force(due, last.time, site.forced_at)
 
     def _by_site(self, column: str, table: str, url_ids: list[int]) -> list[tuple[Site, list[int]]]:
         rows = self._db.rows(

@@ -1,8 +1,10 @@
 """Tells which processes that hold claims are still alive, in the `workers` table."""
 
+import time
 from typing import NamedTuple
 
-from crawlproj.store.database import Database
+from crawlproj.common.times import CLOCK_SLACK
+from crawlproj.store.database import Database, batch
 
 _HEARTBEAT_SECONDS = 10
 HUNG_AFTER_SECONDS = 60
@@ -37,7 +39,8 @@ class Heartbeat:
 
     def beat(self, now: float) -> None:
         """Give a sign of life, and free the claims of workers that are dead or hung."""
-        seen = dict(self._db.rows(_Seen, "SELECT worker_id, seen_at FROM workers"))
+        seen = self._signs_of_life(now)
+        self._judges_from = min(self._judges_from, now + 2 * _HEARTBEAT_SECONDS)
         own = seen.pop(self.worker_id, None)
         if own is None or now - own > HUNG_AFTER_SECONDS / 2:
             # What held this worker up has probably held up the others' signs of life too.
@@ -52,11 +55,26 @@ class Heartbeat:
         for other, seen_at in seen.items():
             if (now >= self._judges_from and now - seen_at > HUNG_AFTER_SECONDS) or self._is_dead(other, now):
                 self._remove(other)
-        self._unlocked_since = {other: at for other, at in self._unlocked_since.items() if other in seen}
+        self._unlocked_since = {
+            other: min(at, now) for other, at in self._unlocked_since.items() if other in seen
+        }
 
     def stop(self) -> None:
         self._remove(self.worker_id)
         self._db.release(_lock_of(self.worker_id))
+
+    def _signs_of_life(self, now: float) -> dict[int, float]:
+        """When each worker was last seen. A time in the future would never grow old, so it becomes now."""
+        seen = dict(self._db.rows(_Seen, "SELECT worker_id, seen_at FROM workers"))
+        # `now` is stale if this process was suspended, or waited for the lock, since it read the clock.
+        now = max(now, time.time())
+        if ahead := [worker for worker, seen_at in seen.items() if seen_at > now + CLOCK_SLACK]:
+            self._db.run(
+                f"UPDATE workers SET seen_at = :now WHERE worker_id IN {batch('ids', 'id')}",
+                ids=ahead,
+                now=now,
+            )
+        return seen | dict.fromkeys(ahead, now)
 
     def _is_dead(self, other: int, now: float) -> bool:
         if self._db.is_locked(_lock_of(other)):

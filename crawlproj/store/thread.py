@@ -16,6 +16,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from crawlproj.common.text import printable
+from crawlproj.common.times import CLOCK_SLACK
 from crawlproj.errors import CrawlError, StoreError, StoreLockedError, UsageError
 from crawlproj.extensions import Component
 from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error, interruption
@@ -92,6 +93,11 @@ class StoreThread(Component):
         """The time, which never runs backward: a visit must come after the start of its run."""
         self._latest = max(time.time(), self._latest + 1e-6)
         return self._latest
+
+    def follow_clock_back(self) -> None:
+        """Lets `now` fall back if the clock has been corrected. It is for a process that has no end."""
+        if self._latest > time.time() + CLOCK_SLACK:
+            self._latest = 0.0
 
     def record(self, writer: Writer[Record], record: Record, *, size: int = 0, urgent: bool = False) -> None:
         """Queues a record with `size` bytes of body. It is committed soon, or at once if urgent."""
