@@ -25,9 +25,6 @@ class _Known(NamedTuple):
 def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
     """Stores a poll's new entries and their messages, and returns those entries, oldest first."""
     is_first = db.value("SELECT digest IS NULL FROM feeds WHERE feed_id = :id", id=feed_id)
-    if is_first is None:
-        # It was removed during the poll.
-        return []
     set_columns(db, feed_id, own_title=feed.title, own_description=feed.description)
     listed = [entry.traits for entry in feed.entries]
     known = _candidates(db, feed_id, listed)
@@ -38,9 +35,11 @@ def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[En
     new = oldest_first(listed, [index for index in range(len(listed)) if index not in pairs])
     if new:
         oldest = db.value(
-            """SELECT coalesce((SELECT min(published) FROM entries WHERE feed_id = :id), downloaded_at - :day)
+            """SELECT coalesce((SELECT min(published) FROM entries WHERE feed_id = :id),
+                CASE WHEN downloaded_at > :now THEN 0 ELSE downloaded_at - :day END)
             FROM feeds WHERE feed_id = :id""",
             id=feed_id,
+            now=now,
             day=DAY,
         )
         no_news = set(new) if is_first else backlog(listed, new, oldest)

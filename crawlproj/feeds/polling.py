@@ -15,7 +15,15 @@ from crawlproj.common.urls import Address, origin_of
 from crawlproj.errors import UsageError
 from crawlproj.feeds import entries
 from crawlproj.feeds.parser import Entry, Feed, NoFeedError, advertised_feed, read_feed
-from crawlproj.feeds.registry import DueFeed, NewFeed, claim_due, end_poll, feed_id_of, set_columns
+from crawlproj.feeds.registry import (
+    DueFeed,
+    NewFeed,
+    claim_due,
+    end_poll,
+    feed_id_of,
+    is_still_claimed,
+    set_columns,
+)
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.requests import Access, DownloadError, revalidate
 from crawlproj.fetching.validators import Validators
@@ -91,7 +99,10 @@ class Poller:
 
     async def start_on_due(self, due_by: float) -> None:
         store, room = self._store, _MOST_CLAIMS - len(self._polls)
-        for feed in await store.transact(claim_due, store.db, self._worker_id, due_by, room):
+        # The time is read under the lock, so that no poll of the meantime seems to lie in the future.
+        for feed in await store.transact(
+            lambda: claim_due(store.db, self._worker_id, due_by, store.now(), room)
+        ):
             self._polls.add(asyncio.create_task(self._poll(feed)))
 
     def take_items(self) -> list[EntryItem]:
@@ -105,7 +116,10 @@ class Poller:
 
     async def _poll(self, due: DueFeed) -> list[EntryItem]:
         found, store = await poll(self._crawler, due), self._store
-        items, error = await store.transact(_record, store.db, due, found, store.now())
+        recorded = await store.transact(_record, store.db, self._worker_id, due, found, store.now())
+        if recorded is None:
+            return []
+        items, error = recorded
         self.counts.update(polled=1, failed=bool(error), new=len(items))
         if error and error != self.failing.get(due.url):
             logger.warning("%s", printable(f"{due.url} is failing: {error}."))
@@ -116,8 +130,15 @@ class Poller:
         return items
 
 
-def _record(db: Database, due: DueFeed, found: Poll, now: float) -> tuple[list[EntryItem], str | None]:
-    """Stores a poll. One transaction holds the entries, their messages and the new validators."""
+def _record(
+    db: Database, worker_id: int, due: DueFeed, found: Poll, now: float
+) -> tuple[list[EntryItem], str | None] | None:
+    """Stores a poll. One transaction holds the entries, their messages and the new validators.
+
+    None: the feed was removed, or another process took it over, whose answer may be newer.
+    """
+    if not is_still_claimed(db, due, worker_id):
+        return None
     source = found.source
     if found.feed and source.url != due.url:
         if feed_id_of(db, source.url) in (None, due.feed_id):

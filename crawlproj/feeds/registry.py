@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from crawlproj.common.times import DAY, HOUR
+from crawlproj.common.times import CLOCK_SLACK, DAY, HOUR
 from crawlproj.feeds.schedule import DEFAULT_INTERVAL, names_for, next_poll
 from crawlproj.fetching.validators import Validators
-from crawlproj.store.database import Database
+from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import IS_UNCLAIMED
 
 # Due times before any real one. A `refresh` during a poll turns the second back into the first.
@@ -37,6 +37,7 @@ class DueFeed(NamedTuple):
     downloaded_at: float = 0
     digest: str | None = None
     """The hash of the last body that was read well. None: there has been none."""
+    polled_at: float | None = None
 
     @property
     def validators(self) -> Validators:
@@ -123,7 +124,9 @@ def remove_feed(db: Database, feed_id: int) -> None:
 
 
 def feed_rows(db: Database, now: float, feed_id: int | None = None) -> list[FeedRow]:
-    new_since = "(SELECT count(*) FROM entries WHERE feed_id = feeds.feed_id AND new_at > {})"
+    new_since = (
+        "(SELECT count(*) FROM entries WHERE feed_id = feeds.feed_id AND new_at > {} AND new_at <= :latest)"
+    )
     return db.rows(
         FeedRow,
         f"""SELECT feed_id, url, name, coalesce(title, own_title), coalesce(description, own_description),
@@ -132,28 +135,43 @@ def feed_rows(db: Database, now: float, feed_id: int | None = None) -> list[Feed
         id=feed_id,
         hour_ago=now - HOUR,
         day_ago=now - DAY,
+        latest=now + CLOCK_SLACK,
     )
 
 
-def claim_due(db: Database, worker_id: int, due_by: float, limit: int) -> list[DueFeed]:
-    due = f"FROM feeds WHERE due_at <= :due_by AND {IS_UNCLAIMED} ORDER BY due_at, feed_id LIMIT :limit"
-    feeds = db.rows(DueFeed, f"SELECT {', '.join(DueFeed._fields)} {due}", due_by=due_by, limit=limit)
+def claim_due(db: Database, worker_id: int, due_by: float, now: float, limit: int) -> list[DueFeed]:
+    """Claims the due feeds. So is one whose last poll lies in the future, as some clock was wrong."""
+    feeds = db.rows(
+        DueFeed,
+        f"""SELECT {", ".join(DueFeed._fields)} FROM feeds
+        WHERE (due_at <= :due_by OR polled_at > :latest) AND {IS_UNCLAIMED}
+        ORDER BY due_at, feed_id LIMIT :limit""",
+        due_by=due_by,
+        latest=now + CLOCK_SLACK,
+        limit=limit,
+    )
     if feeds:
         db.run(
             f"""UPDATE feeds SET claimed_by = :me, due_at = {_BEING_POLLED}
-            WHERE feed_id IN (SELECT feed_id {due})""",
+            WHERE feed_id IN {batch("ids", "id")}""",
             me=worker_id,
-            due_by=due_by,
-            limit=limit,
+            ids=[feed.feed_id for feed in feeds],
         )
     return feeds
+
+
+def is_still_claimed(db: Database, feed: DueFeed, worker_id: int) -> bool:
+    """Whether a worker has had a feed ever since it claimed it. Having claimed it again does not count."""
+    query = "SELECT polled_at, every, failures FROM feeds WHERE feed_id = :id AND claimed_by = :me"
+    state = db.row(_PollState, query, id=feed.feed_id, me=worker_id)
+    return state is not None and state.polled_at == feed.polled_at
 
 
 def end_poll(
     db: Database, feed_id: int, now: float, error: str | None, validators: Validators | None
 ) -> None:
-    if (state := _poll_state(db, feed_id)) is None:
-        return
+    state = _poll_state(db, feed_id)
+    assert state, "the caller holds its claim"
     failures = state.failures + 1 if error else 0
     was_refreshed = db.value(f"SELECT due_at = {_REFRESHED} FROM feeds WHERE feed_id = :id", id=feed_id)
     set_columns(

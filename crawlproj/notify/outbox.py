@@ -64,11 +64,13 @@ def claim(db: Database, subscriber_id: int, worker_id: int) -> bool:
     return db.run(update, id=subscriber_id, me=worker_id) > 0
 
 
-def release(db: Database, subscriber_id: int) -> None:
-    db.run("UPDATE subscribers SET claimed_by = NULL WHERE subscriber_id = :id", id=subscriber_id)
+def release(db: Database, subscriber_id: int, worker_id: int) -> None:
+    update = "UPDATE subscribers SET claimed_by = NULL WHERE subscriber_id = :id AND claimed_by = :me"
+    db.run(update, id=subscriber_id, me=worker_id)
 
 
-def next_message(db: Database, subscriber_id: int, skipped: list[int]) -> Message | None:
+def next_message(db: Database, subscriber_id: int, worker_id: int, skipped: list[int]) -> Message | None:
+    """A subscriber's next message. There is none for a worker that has lost its claim."""
     return db.row(
         Message,
         f"""SELECT message_id, target, attempts, coalesce(outbox.title, entries.title, ''), link,
@@ -77,19 +79,24 @@ def next_message(db: Database, subscriber_id: int, skipped: list[int]) -> Messag
             SELECT * FROM outbox WHERE subscriber_id = :id AND message_id NOT IN {batch("skipped", "id")}
             ORDER BY entry_id, message_id LIMIT 1
         ) AS outbox JOIN subscribers USING (subscriber_id) LEFT JOIN entries USING (entry_id)
-        LEFT JOIN feeds ON feeds.feed_id = entries.feed_id""",
+        LEFT JOIN feeds ON feeds.feed_id = entries.feed_id
+        WHERE subscribers.claimed_by = :me AND EXISTS (SELECT 1 FROM workers WHERE worker_id = :me)""",
         id=subscriber_id,
+        me=worker_id,
         skipped=skipped,
     )
 
 
 def mark_sent(db: Database, message_id: int) -> None:
+    """Removes a message, whoever has the claim by now: it has arrived, and must not be sent again."""
     db.run("DELETE FROM outbox WHERE message_id = :id", id=message_id)
 
 
-def mark_failed(db: Database, message_id: int, error: str) -> None:
+def mark_failed(db: Database, message_id: int, worker_id: int, error: str) -> None:
     db.run(
-        "UPDATE outbox SET attempts = attempts + 1, error = :error WHERE message_id = :id",
+        """UPDATE outbox SET attempts = attempts + 1, error = :error WHERE message_id = :id
+        AND (SELECT claimed_by FROM subscribers WHERE subscriber_id = outbox.subscriber_id) = :me""",
+        me=worker_id,
         id=message_id,
         error=error,
     )

@@ -104,22 +104,24 @@ class Sender:
             ):
                 error, is_down = await self._serve(subscriber_id)
                 cause = error or cause
-                await store.transact(outbox.release, store.db, subscriber_id)
+                await store.transact(outbox.release, store.db, subscriber_id, self._worker_id)
                 if is_down:
                     break
         self._note(target, cause)
 
     async def _serve(self, subscriber_id: int) -> tuple[str | None, bool]:
         """Sends one subscriber's messages. Returns the last failure, and whether to back off."""
-        store, cause, in_a_row = self._store, None, 0
+        store, me, cause, in_a_row = self._store, self._worker_id, None, 0
         skipped: list[int] = []
-        while message := await store.read(outbox.next_message, store.db, subscriber_id, skipped):
+        while message := await store.read(outbox.next_message, store.db, subscriber_id, me, skipped):
             if self._is_stopping:
                 break
             try:
                 await self._channel.send(message)
             except DeliveryError as error:
-                await store.transact(outbox.mark_failed, store.db, message.message_id, cause := str(error))
+                await store.transact(
+                    outbox.mark_failed, store.db, message.message_id, me, cause := str(error)
+                )
                 in_a_row += 1
                 if isinstance(error, UnreachableError):
                     return cause, True
