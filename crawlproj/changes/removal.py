@@ -1,18 +1,35 @@
 """`forget` and `prune`: the only ways that history leaves the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawlproj.changes.cursors import AWAITS_A_CURSOR
-from crawlproj.changes.log import SPIDER_PREFIX, of_last_run
+from crawlproj.changes.log import SPIDER_PREFIX, last_seq, of_last_run
 from crawlproj.common.text import counted
 from crawlproj.errors import UsageError
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import Role
 from crawlproj.sites.status import count_workers
-from crawlproj.store.copies import BODY_IS_UNUSED
-from crawlproj.store.database import Database
+from crawlproj.store.copies import BODY_IS_UNUSED, drop_if_unused
+from crawlproj.store.database import Database, batch
+
+_ROWS_A_TURN = 2000
+_BYTES_A_TURN = 4 * 1024 * 1024
+# SQL, for a row of `changes` that has outlived its URL or its site, and has been given to every cursor.
+_IS_OF_NOTHING_KNOWN = f"""site NOT IN (SELECT site FROM runs WHERE site IS NOT NULL)
+    AND NOT (EXISTS (SELECT 1 FROM urls WHERE urls.url = changes.url)
+    AND EXISTS (SELECT 1 FROM sites WHERE name = changes.site)) AND NOT {AWAITS_A_CURSOR}"""
+
+
+class _Version(NamedTuple):
+    url_id: int
+    number: int
+
+
+class _Body(NamedTuple):
+    digest: str
+    size: int
 
 
 class Removed(NamedTuple):
@@ -103,39 +120,87 @@ def forget_spider(db: Database, name: str) -> Removed:
 
 
 def prune(db: Database, keep: int, before: float) -> Removed:
-    """Drop versions from before a time, but for each page's last `keep` and those that a diff needs."""
-    versions = db.run(
-        f"""DELETE FROM versions WHERE time < :before
-        AND number <= (SELECT max(number) FROM versions AS later WHERE later.url_id = versions.url_id) - :keep
-        AND (url_id, number) IN (
-            WITH needed AS MATERIALIZED (
-                SELECT url_id, version, base FROM changes JOIN urls USING (url)
-                WHERE seq > :last_run OR {AWAITS_A_CURSOR} OR seq IN (
-                    SELECT max(seq) FROM changes WHERE kind IN ('changed', 'unmatched')
-                    GROUP BY site, url, kind)
-            )
-            SELECT url_id, number FROM versions
-            EXCEPT SELECT url_id, version FROM needed EXCEPT SELECT url_id, base FROM needed
-        )""",
-        last_run=of_last_run(db, None).seq,
-        before=before,
-        keep=keep,
+    """Drops versions from before a time, but for each page's last `keep` and those that a diff needs.
+
+    It looks for them without the writers' lock, and removes them in short transactions.
+    """
+    with db.snapshot():
+        seen_to = last_seq(db)
+        versions = _spare_versions(db, keep, before)
+        changes = db.column(f"SELECT seq FROM changes WHERE {_IS_OF_NOTHING_KNOWN}")
+    # A page that has changed meanwhile may need another version for its diff.
+    drop_versions = f"""DELETE FROM versions
+        WHERE (url_id, number) IN (SELECT url_id, number FROM {batch("rows", "url_id", "number")} AS given)
+        AND url_id NOT IN (SELECT url_id FROM changes CROSS JOIN urls USING (url) WHERE seq > :seen_to)"""
+    drop_changes = f"DELETE FROM changes WHERE seq IN {batch('rows', 'id')} AND {_IS_OF_NOTHING_KNOWN}"
+    removed = Removed(
+        versions=_delete_in_turns(db, drop_versions, versions, seen_to=seen_to),
+        changes=_delete_in_turns(db, drop_changes, changes),
     )
-    changes = db.run(
-        f"""DELETE FROM changes WHERE site NOT IN (SELECT site FROM runs WHERE site IS NOT NULL)
-            AND NOT (EXISTS (SELECT 1 FROM urls WHERE urls.url = changes.url)
-            AND EXISTS (SELECT 1 FROM sites WHERE name = changes.site)) AND NOT {AWAITS_A_CURSOR}"""
-    )
-    return Removed(versions=versions, changes=changes)
+    _free_room(db)
+    return removed
 
 
 @contextmanager
 def removing(db: Database) -> Iterator[None]:
-    """A transaction for removing history. It drops the bodies that were let go, and shrinks the store."""
+    """A transaction for removing history. Afterwards, the bodies that were let go are dropped."""
     with db.transaction():
         yield
-        db.run(f"DELETE FROM bodies WHERE digest IN (SELECT digest FROM bodies WHERE {BODY_IS_UNUSED})")
-    db.shrink()
+    _free_room(db)
+
+
+def _spare_versions(db: Database, keep: int, before: float) -> list[tuple[int, int]]:
+    found = db.stream(
+        _Version,
+        f"""WITH needed AS MATERIALIZED (
+            SELECT url_id, version, base FROM changes JOIN urls USING (url)
+            WHERE seq > :last_run OR {AWAITS_A_CURSOR} OR seq IN (
+                SELECT max(seq) FROM changes WHERE kind IN ('changed', 'unmatched') GROUP BY site, url, kind)
+        )
+        SELECT url_id, number FROM versions WHERE time < :before
+        AND number <= (SELECT max(number) FROM versions AS later WHERE later.url_id = versions.url_id) - :keep
+        EXCEPT SELECT url_id, version FROM needed EXCEPT SELECT url_id, base FROM needed ORDER BY 1, 2""",
+        last_run=of_last_run(db, None).seq,
+        before=before,
+        keep=keep,
+    )
+    return [(url_id, number) for url_id, number in found]
+
+
+def _delete_in_turns(db: Database, delete: str, rows: list[Any], **parameters: object) -> int:
+    count = 0
+    for start in range(0, len(rows), _ROWS_A_TURN):
+        with db.transaction():
+            count += db.run(delete, rows=rows[start : start + _ROWS_A_TURN], **parameters)
+        db.shrink()
+        db.give_way()
+    return count
+
+
+def _free_room(db: Database) -> None:
+    """Drops the unused bodies, and shrinks the store."""
+    with db.snapshot():
+        unused = list(db.stream(_Body, f"SELECT digest, length(zstd) FROM bodies WHERE {BODY_IS_UNUSED}"))
+    # The newest lie at the file's end, and would be moved forward only to be dropped.
+    for digests in _portions(reversed(unused)):
+        with db.transaction():
+            drop_if_unused(db, digests)
+        # SQLite searches all free pages for each that it returns, so they must never be many.
+        db.shrink()
+        db.give_way()
+    db.tidy()
+
+
+def _portions(bodies: Iterable[_Body]) -> Iterator[list[str]]:
+    digests, size = [], 0
+    for body in bodies:
+        digests.append(body.digest)
+        size += body.size
+        if len(digests) == _ROWS_A_TURN or size >= _BYTES_A_TURN:
+            yield digests
+            digests, size = [], 0
+    if digests:
+        yield digests
 
 
 def _note_own_urls(db: Database, site: Site) -> None:

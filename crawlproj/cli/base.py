@@ -1,6 +1,7 @@
 """Base classes and argument helpers for the commands that are no plain crawl."""
 
 import argparse
+import signal
 import sys
 import time
 from abc import abstractmethod
@@ -12,6 +13,7 @@ from typing import NoReturn, TypeVar
 from scrapy.commands import ScrapyCommand
 
 from crawlproj.changes.reader import StoreReader
+from crawlproj.cli.appending import whole_output
 from crawlproj.cli.output import abandon_output, exit_with
 from crawlproj.common.text import program, without_password
 from crawlproj.common.times import parse_span
@@ -44,6 +46,10 @@ class PlainCommand(ScrapyCommand):
 
     @abstractmethod
     def work(self, opts: argparse.Namespace) -> None: ...
+
+    def needs_to_be_read(self, opts: argparse.Namespace) -> bool:
+        """Whether it is an error if the reader of the output leaves early."""
+        return False
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         self.add_arguments(parser)
@@ -82,6 +88,9 @@ class PlainCommand(ScrapyCommand):
             exit_with(IncompleteError("interrupted"))
         except OSError as error:
             abandon_output()
+            if isinstance(error, BrokenPipeError) and not self.needs_to_be_read(opts):
+                # The reader has seen enough, as `head` does. A shell reports this code for any tool then.
+                sys.exit(128 + signal.SIGPIPE)
             exit_with(OutputError(f"cannot write {error.filename or 'the output'}: {error.strerror}"))
         except Exception as error:
             if opts.loglevel == "DEBUG" and not isinstance(error, CrawlError):
@@ -99,8 +108,12 @@ class ReportCommand(PlainCommand):
         return False
 
     def work(self, opts: argparse.Namespace) -> None:
-        with self.writing() if self.writes(opts) else self.reading() as reader:
-            self.report(reader, opts)
+        if self.writes(opts):
+            with self.writing() as reader:
+                self.report(reader, opts)
+        else:
+            with self.reading() as reader, whole_output():
+                self.report(reader, opts)
 
 
 class GroupCommand(PlainCommand):

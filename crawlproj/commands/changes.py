@@ -14,6 +14,7 @@ from crawlproj.changes.diffs import diff_of_change
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, Change, ChangeQuery
 from crawlproj.changes.reader import StoreReader
+from crawlproj.cli.appending import end_torn_line, whole_output
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, checked, moment
 from crawlproj.cli.output import (
     KIND_COLOURS,
@@ -53,6 +54,9 @@ class Command(ReportCommand):
     def writes(self, opts: argparse.Namespace) -> bool:
         return opts.cursor is not None
 
+    def needs_to_be_read(self, opts: argparse.Namespace) -> bool:
+        return opts.cursor is not None
+
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         if opts.diff and opts.spider is not None:
             raise UsageError("--diff does not go with --spider, which always shows the fields that differ")
@@ -70,10 +74,13 @@ class Command(ReportCommand):
         with db.exclusively(f"cursor-{sha256(name.encode()).hexdigest()[:16]}"):
             # From here on, `prune` and `forget` spare what it awaits, even if this reading fails.
             cursors.advance(db, name, site, 0)
-            with db.snapshot():
-                newest = log.last_seq(db)
-                self._print(reader, log.read_changes(db, cursors.unread(db, name, site), site), opts)
-            wait_until_output_is_read()
+            # Output is taken back before the next reader's turn, and never once the cursor has moved.
+            with whole_output():
+                end_torn_line()
+                with db.snapshot():
+                    newest = log.last_seq(db)
+                    self._print(reader, log.read_changes(db, cursors.unread(db, name, site), site), opts)
+                wait_until_output_is_read()
             cursors.advance(db, name, site, newest)
 
     def _print(self, reader: StoreReader, found: Iterator[Change], opts: argparse.Namespace) -> None:

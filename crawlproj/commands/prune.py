@@ -25,10 +25,7 @@ class Command(ReportCommand):
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         db = reader.db
         size = db.size()
-        with removal.removing(db):
-            removed = removal.prune(
-                db, opts.keep, time.time() if opts.older_than is None else opts.older_than
-            )
+        removed = removal.prune(db, opts.keep, time.time() if opts.older_than is None else opts.older_than)
         leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" if removed.changes else ""
         freed = rough_size(max(0, size - db.size()))
         print(f"Removed {counted(removed.versions, 'version')}{leftovers}, and freed {freed}.")

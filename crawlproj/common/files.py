@@ -1,7 +1,6 @@
 """Reads users' text files, and writes JSON Lines, CSV and files that appear whole or not at all."""
 
 import csv
-import os
 import re
 import shutil
 import sys
@@ -14,6 +13,7 @@ from typing import AnyStr, BinaryIO, TextIO
 import orjson
 
 from crawlproj.common.text import decode, printable
+from crawlproj.common.unfinished import unfinished
 
 _LINES_A_WRITE = 16
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
@@ -34,15 +34,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield device
         return
     path = path.resolve()
-    unfinished = path.with_name(f".crawlproj-{os.getpid()}.part")
-    try:
-        with unfinished.open("wb") as file:
+    with unfinished(path.parent, Path.touch) as part:
+        with part.open("wb") as file:
             with suppress(FileNotFoundError):
-                shutil.copymode(path, unfinished)
+                shutil.copymode(path, part)
             yield file
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+        part.replace(path)
 
 
 def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:

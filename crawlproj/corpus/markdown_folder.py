@@ -18,6 +18,7 @@ from crawlproj.changes.documents import StoredPage, started_ahead
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.files import replacing
+from crawlproj.common.unfinished import clear_leftovers
 from crawlproj.common.urls import origin_of_row
 from crawlproj.content import pool
 from crawlproj.content.markdown import read_markdown
@@ -41,6 +42,8 @@ class MarkdownFolder:
     def update(self, site: Site | None) -> Counter[str]:
         """Updates the folder, and returns how many files were `written`, left `unchanged` and `removed`."""
         self._folder.mkdir(parents=True, exist_ok=True)
+        for parent, _, names in os.walk(self._folder):
+            clear_leftovers(Path(parent), names)
         counts = Counter[str]()
         for path, url in self._own_files():
             if not is_live(self._reader.db, url) and self._is_of_this_store(url):

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from crawlproj.sites.scope import LinkKind
-from crawlproj.store.database import Database, batch, each
+from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import add_urls
 
 REDIRECT_TARGET = f"""(SELECT target.url FROM links JOIN urls AS target ON target.url_id = target_id
@@ -19,6 +20,11 @@ class PageLinks:
     targets: dict[LinkKind, list[str]]
 
 
+class _Source(NamedTuple):
+    url: str
+    url_id: int
+
+
 def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
     """Stores the pages' links in place of their old ones, and returns the pages' ids."""
     groups = [(page.source, kind, urls) for page in pages for kind, urls in page.targets.items() if urls]
@@ -29,16 +35,18 @@ def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
     )
     assets = (url for _, kind, urls in groups if kind is LinkKind.ASSET for url in urls)
     add_urls(db, assets, planned=True, embedded=True)
-    source_ids = db.column(f"SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')}", urls=sources)
+    id_of = dict(
+        db.rows(_Source, f"SELECT url, url_id FROM urls WHERE url IN {batch('urls', 'url')}", urls=sources)
+    )
+    source_ids = list(id_of.values())
     db.run(f"DELETE FROM links WHERE source_id IN {batch('ids', 'id')}", ids=source_ids)
+    # A row for each link: SQLite would read a row that held all of a page's links again for each of them.
     db.run(
         f"""INSERT INTO links (source_id, target_id, kind)
-        SELECT source.url_id, target.url_id, page.link_kind
-        FROM {batch("groups", "url", "link_kind", "targets")} AS page
-        CROSS JOIN urls AS source CROSS JOIN {each("page.targets")} AS link CROSS JOIN urls AS target
-        WHERE source.url = page.url AND target.url = link.value
-        ON CONFLICT DO NOTHING""",
-        groups=groups,
+        SELECT link.id, url_id, link_kind
+        FROM {batch("links", "id", "link_kind", "url")} AS link CROSS JOIN urls USING (url)
+        WHERE true ON CONFLICT DO NOTHING""",
+        links=[(id_of[source], kind, url) for source, kind, urls in groups for url in urls],
     )
     return source_ids
 

@@ -6,11 +6,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
+from crawlproj.common.text import printable
 from crawlproj.errors import StoreLockedError
 from crawlproj.store.migrations import Step
 
@@ -21,6 +21,9 @@ Result = TypeVar("Result")
 
 LOCK_TRY_SECONDS = 5
 """No signal cuts a wait for a lock short, so a long wait is made of short ones."""
+WRITING = "writing"
+"""The name of the lock by which writers take turns."""
+_LOCK_POLL_SECONDS = 0.02
 _QUOTED_OR_BLANK = re.compile(r"('[^']*')|(?:--.*|\s)+")
 _MACRO = re.compile(r"<<(\w+) ([^>]*)>>")
 
@@ -38,11 +41,6 @@ def batch_by_url(parameter: str, *columns: str) -> str:
     cells = ", ".join(f"given.{name}" for name in columns)
     given = batch(parameter, "url", *columns)
     return f"(SELECT url_id, {cells} FROM {given} AS given CROSS JOIN urls USING (url) LIMIT ALL)"
-
-
-def each(array: str) -> str:
-    """SQL for a table of the texts in a batch's cell, as `value`."""
-    return f"<<each {array}>>"
 
 
 def seconds(timestamp: str) -> str:
@@ -132,13 +130,21 @@ class Database(ABC):
     def snapshot(self) -> AbstractContextManager[None]:
         """A read transaction, which sees one state of the store and holds up no writer."""
 
+    @abstractmethod
+    def confirm_snapshot(self) -> None:
+        """Raises StoreError if what has been read may not be one state of the store."""
+
+    @abstractmethod
+    def give_way(self) -> None:
+        """Lets waiting writers in. Long work calls it between its transactions."""
+
     def retrying(self, work: Callable[[], Result]) -> Result:
         """Does a transaction again if a lost connection undid it."""
         return work()
 
     @abstractmethod
     def acquire(self, lock: str) -> None:
-        """Takes a named lock, which is free again the moment that this process dies."""
+        """Waits for a named lock and takes it. It is free again the moment that this process dies."""
 
     @abstractmethod
     def release(self, lock: str) -> None: ...
@@ -182,17 +188,39 @@ class Database(ABC):
 
     @abstractmethod
     def shrink(self) -> None:
-        """Free the room that deleted rows took."""
+        """Returns free room to the system, in short transactions. It is cheap while there is little."""
+
+    @abstractmethod
+    def tidy(self) -> None:
+        """Frees the room that deleted rows took, once a removal has ended."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def _wait_for_turn(self, try_to_begin: Callable[[], bool]) -> None:
-        give_up_at = time.monotonic() + self.longest_wait
-        for attempt in count():
-            if try_to_begin():
-                return
+    @abstractmethod
+    def _holder_of(self, lock: str) -> str | None:
+        """Words for the process that holds a named lock or `WRITING`, if it can be found."""
+
+    def _wait_for_turn(self, try_to_write: Callable[[], bool]) -> None:
+        give_up_at, told = time.monotonic() + self.longest_wait, None
+        while not try_to_write():
+            holder = self._named(WRITING)
             if not self.is_patient() or time.monotonic() > give_up_at:
-                raise StoreLockedError(f"cannot use the store {self.name}: another process keeps it locked")
-            if attempt == 0:
-                logger.warning("Waiting for another process that is writing to the store.")
+                raise StoreLockedError(
+                    f"cannot use the store {self.name}: another process keeps it locked{holder}"
+                )
+            if holder != told:
+                logger.warning("Waiting for another process that is writing to the store%s.", told := holder)
+
+    def _wait_for_lock(self, lock: str, try_to_lock: Callable[[], bool]) -> None:
+        look_at, told = time.monotonic() + LOCK_TRY_SECONDS, None
+        while not try_to_lock():
+            time.sleep(_LOCK_POLL_SECONDS)
+            if time.monotonic() > look_at:
+                look_at += LOCK_TRY_SECONDS
+                if (holder := self._named(lock)) != told:
+                    logger.warning("Waiting for another process that is using the store%s.", told := holder)
+
+    def _named(self, lock: str) -> str:
+        holder = self._holder_of(lock)
+        return f" ({printable(holder)})" if holder else ""

@@ -62,6 +62,11 @@ def open_to_look(location: str, *, to_write: bool = False) -> Database | None:
     return None
 
 
+def file_of(location: str) -> Path | None:
+    """The path of a SQLite store. None: it is on a server."""
+    return None if _is_url(location) else absolute_path(location)
+
+
 def name_of(location: str) -> str:
     """The location without a password."""
     if not _is_url(location):

@@ -1,7 +1,9 @@
 """PostgreSQL: advisory locks in place of lock files, and a connection that may be lost."""
 
 import logging
+import os
 import re
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +14,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from crawlproj.errors import StoreError, UsageError
-from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Result, Row, bound
+from crawlproj.store.database import LOCK_TRY_SECONDS, WRITING, Database, Result, Row, bound
 from crawlproj.store.dialects.postgresql_sql import definition, spelled
 from crawlproj.store.migrations import Step
 
@@ -22,6 +24,7 @@ _RETRIES = 3
 # After a restart every worker has lost its lock, and none is dead for that.
 _GRACE_SECONDS = 10
 _ROWS_A_FETCH = 500
+_SILENCE = "3 seconds"
 _LOCK_KEY = "hashtextextended(current_schema() || ' crawlproj ' || :lock, 0)"
 _DEFAULTS = {
     "connect_timeout": 10,
@@ -47,6 +50,12 @@ class _ColumnType(NamedTuple):
     type: str
 
 
+class _Holder(NamedTuple):
+    name: str | None
+    pid: int
+    is_silent: bool | None
+
+
 class Postgresql(Database):
     """A store in one schema of a PostgreSQL database."""
 
@@ -54,7 +63,9 @@ class Postgresql(Database):
     seconds_to_reconnect = 2.0
 
     def __init__(self, url: str) -> None:
-        self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
+        # By this name, a process that waits for us can say whom it waits for.
+        own_name = {"fallback_application_name": f"crawlproj, PID {os.getpid()} on {socket.gethostname()}"}
+        self._options: dict[str, Any] = _DEFAULTS | own_name | _parsed(url) | {"client_encoding": "utf8"}
         super().__init__(_shown(self._options))
         self._session = [_SESSION]
         self._locks: set[str] = set()
@@ -108,6 +119,12 @@ class Postgresql(Database):
             with suppress(StoreError):
                 self.run("ROLLBACK")
 
+    def confirm_snapshot(self) -> None:
+        """Does nothing, as the server keeps every snapshot whole."""
+
+    def give_way(self) -> None:
+        """Does nothing, as the server queues the writers."""
+
     def retrying(self, work: Callable[[], Result]) -> Result:
         for _ in range(_RETRIES):
             with suppress(_Interrupted):
@@ -117,7 +134,7 @@ class Postgresql(Database):
         return work()
 
     def acquire(self, lock: str) -> None:
-        self.run(f"SELECT pg_advisory_lock({_LOCK_KEY})", lock=lock)
+        self._wait_for_lock(lock, lambda: self.value(f"SELECT pg_try_advisory_lock({_LOCK_KEY})", lock=lock))
         self._locks.add(lock)
 
     def release(self, lock: str) -> None:
@@ -161,6 +178,9 @@ class Postgresql(Database):
         return sum(self.column(sizes))
 
     def shrink(self) -> None:
+        """Does nothing, as a vacuum reads whole indexes however little is free."""
+
+    def tidy(self) -> None:
         self.run("VACUUM bodies, versions")
 
     def close(self) -> None:
@@ -194,10 +214,26 @@ class Postgresql(Database):
             time.sleep(0.25)
         self._reconnected_at = time.monotonic()
 
+    def _holder_of(self, lock: str) -> str | None:
+        holder = self.row(
+            _Holder,
+            f"""SELECT application_name, pid,
+                state = 'idle in transaction' AND state_change < clock_timestamp() - interval '{_SILENCE}'
+            FROM pg_locks JOIN pg_stat_activity USING (pid)
+            WHERE locktype = 'advisory' AND granted AND datname = current_database() AND objsubid = 1
+                AND (classid::bigint << 32 | objid::bigint) = {_LOCK_KEY}""",
+            lock=lock,
+        )
+        if holder is None:
+            return None
+        return (holder.name or f"server process {holder.pid}") + ", which seems stopped" * bool(
+            holder.is_silent
+        )
+
     def _try_to_begin(self) -> bool:
         with self._errors():
             try:
-                self._connection.execute(spelled(_BEGIN), {"lock": "writing"})
+                self._connection.execute(spelled(_BEGIN), {"lock": WRITING})
             except psycopg.errors.LockNotAvailable:
                 self._connection.execute("ROLLBACK")
                 return False

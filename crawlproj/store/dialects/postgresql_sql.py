@@ -13,7 +13,6 @@ _BATCH_TYPES = {
     **dict.fromkeys(("trusted", "private", "broken", "checked_only", "with_cookies"), "boolean"),
     **dict.fromkeys(("found_changed", "sets_cookie", "has_credentials", "is_news"), "boolean"),
     **dict.fromkeys(("moved_at", "published", "waited"), "float8"),
-    "targets": "jsonb",
 }
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 _ORDERED_JOIN = re.compile(r"CROSS (JOIN \w+(?: AS \w+)? USING)")
@@ -43,7 +42,6 @@ def spelled(sql: str) -> str:
     sql = expand(
         sql,
         batch=_batch,
-        each=lambda array: f"jsonb_array_elements_text({array})",
         seconds=lambda timestamp: f"round(extract(epoch FROM {timestamp})::numeric, 3)::float8",
         timestamp=lambda seconds: f"to_timestamp(round(CAST({seconds} AS numeric), 3))",
     )

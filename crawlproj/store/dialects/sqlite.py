@@ -1,6 +1,8 @@
 """SQLite: a file, and a folder of locks beside it."""
 
+import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -10,11 +12,20 @@ from typing import Any, Self
 import orjson
 from filelock import FileLock, Timeout
 
+from crawlproj.common.unfinished import is_held
 from crawlproj.errors import StoreError
-from crawlproj.store.database import LOCK_TRY_SECONDS, Database, Row, bound, expand, normalised
+from crawlproj.store.database import LOCK_TRY_SECONDS, WRITING, Database, Row, bound, expand, normalised
+from crawlproj.store.dialects.lock_holders import holder_of
 from crawlproj.store.migrations import Step
 
 _CACHE_KIB = 8192
+_INCREMENTAL = 2
+_PAGES_A_SHRINK = 2000
+_TURN_SECONDS = 0.4
+# A writer that waits does not queue, but tries again every 0.1 seconds.
+_GAP_SECONDS = 0.12
+# Where SQLite's file formats put the writer's lock.
+_WRITE_LOCK_IN_SHM, _WRITE_LOCK_WITHOUT_WAL = 120, 0x40000001
 _SPELLINGS = {"IS NOT DISTINCT FROM": "IS", "IS DISTINCT FROM": "IS NOT", "LIMIT ALL": "LIMIT -1"}
 
 
@@ -26,6 +37,9 @@ class Sqlite(Database):
         self.connection = connection
         self.is_shared = is_shared
         self._locks: dict[str, FileLock] = {}
+        self._gave_way_at = time.monotonic()
+        self._unguarded_state: list[tuple[int, int]] | None = None
+        """The files' sizes and times, for a connection that no lock protects from writers."""
 
     @classmethod
     def connect(cls, path: Path, *, create: bool, write: bool) -> Self:
@@ -35,10 +49,22 @@ class Sqlite(Database):
                     path.parent.mkdir(parents=True)
                 with suppress(FileExistsError):
                     path.touch(mode=0o600, exist_ok=False)
-            address = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
-            return cls(
-                sqlite3.connect(address, uri=True, timeout=LOCK_TRY_SECONDS, isolation_level=None), str(path)
-            )
+            connection = _connection_to(path, f"mode={'rw' if write else 'ro'}")
+            if write or not _lacks_shared_memory(connection, path):
+                return cls(connection, str(path))
+            connection.close()
+            return cls._connect_without_locks(path)
+
+    @classmethod
+    def _connect_without_locks(cls, path: Path) -> Self:
+        """Reads a store in a folder where SQLite cannot create the files that readers share with writers."""
+        state = _state_of(path)
+        has_log = _beside(path, "-wal").exists()
+        db = cls(_connection_to(path, "mode=ro&vfs=unix-none" if has_log else "immutable=1"), str(path))
+        # This keeps the log's index in memory.
+        db.value("PRAGMA locking_mode = EXCLUSIVE")
+        db._unguarded_state = state
+        return db
 
     def prepare_to_crawl(self) -> None:
         # A power cut may then cost the last commits, but cannot damage the file.
@@ -78,7 +104,7 @@ class Sqlite(Database):
         # A program's own connection may have begun one already, or may not manage them at all.
         began_here = not self.connection.in_transaction
         if began_here:
-            self._wait_for_turn(self._try_to_begin)
+            self._wait_for_turn(partial(self._try_to_write, "BEGIN IMMEDIATE"))
         try:
             yield
             with self._cursor() as cursor:
@@ -95,12 +121,24 @@ class Sqlite(Database):
             yield
         finally:
             self.connection.rollback()
+            self.confirm_snapshot()
+
+    def confirm_snapshot(self) -> None:
+        if self._unguarded_state and self._unguarded_state != _state_of(Path(self.name)):
+            raise StoreError(
+                f"the store {self.name} changed while it was read from a read-only folder: try again"
+            )
+
+    def give_way(self) -> None:
+        if time.monotonic() - self._gave_way_at > _TURN_SECONDS:
+            time.sleep(_GAP_SECONDS)
+            self._gave_way_at = time.monotonic()
 
     def acquire(self, lock: str) -> None:
         with _errors("use", self.name):
             self._lock_path(lock).parent.mkdir(exist_ok=True)
             self._locks[lock] = FileLock(self._lock_path(lock))
-            self._locks[lock].acquire()
+            self._wait_for_lock(lock, partial(_try_to_lock, self._locks[lock]))
 
     def release(self, lock: str) -> None:
         self._locks.pop(lock).release()
@@ -109,11 +147,12 @@ class Sqlite(Database):
         with _errors("use", self.name):
             if not self._lock_path(lock).exists():
                 return False
-            try:
-                with FileLock(self._lock_path(lock)).acquire(blocking=False):
-                    return False
-            except Timeout:
-                return True
+            if not os.access(self._lock_path(lock), os.W_OK):
+                return is_held(self._lock_path(lock))
+            probe = FileLock(self._lock_path(lock))
+            if is_free := _try_to_lock(probe):
+                probe.release()
+            return not is_free
 
     def discard(self, lock: str) -> None:
         with suppress(OSError):
@@ -144,16 +183,29 @@ class Sqlite(Database):
         return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
 
     def shrink(self) -> None:
-        with self._cursor() as cursor:
-            cursor.executescript("PRAGMA incremental_vacuum")
+        while self.value("PRAGMA auto_vacuum") == _INCREMENTAL and self.value("PRAGMA freelist_count"):
+            self._wait_for_turn(partial(self._try_to_write, f"PRAGMA incremental_vacuum({_PAGES_A_SHRINK})"))
+            self.give_way()
+
+    def tidy(self) -> None:
+        self.shrink()
 
     def close(self) -> None:
         self.connection.close()
 
-    def _try_to_begin(self) -> bool:
+    def _holder_of(self, lock: str) -> str | None:
+        if lock != WRITING:
+            return holder_of(self._lock_path(lock))
+        path = Path(self.name)
+        return holder_of(_beside(path, "-shm"), _WRITE_LOCK_IN_SHM) or holder_of(
+            path, _WRITE_LOCK_WITHOUT_WAL
+        )
+
+    def _try_to_write(self, statement: str) -> bool:
         with self._cursor() as cursor:
             try:
-                cursor.execute("BEGIN IMMEDIATE")
+                # `execute` would stop a vacuum after its first page.
+                cursor.executescript(statement)
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorname.startswith("SQLITE_BUSY"):
                     return False
@@ -161,7 +213,7 @@ class Sqlite(Database):
         return True
 
     def _lock_path(self, lock: str) -> Path:
-        return Path(f"{Path(self.name).resolve()}-locks", lock)
+        return _beside(Path(self.name), "-locks") / lock
 
     @contextmanager
     def _cursor(self) -> Iterator[sqlite3.Cursor]:
@@ -171,6 +223,43 @@ class Sqlite(Database):
             yield cursor
         except sqlite3.Error as error:
             raise StoreError(f"cannot use the store {self.name}: {error}") from error
+
+
+def _connection_to(path: Path, options: str) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?{options}"
+    return sqlite3.connect(address, uri=True, timeout=LOCK_TRY_SECONDS, isolation_level=None)
+
+
+def _lacks_shared_memory(connection: sqlite3.Connection, path: Path) -> bool:
+    """Whether the store cannot be read in the usual way, because its folder is read-only."""
+    if os.access(path.resolve().parent, os.W_OK):
+        return False
+    try:
+        connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_READONLY_DIRECTORY")
+    return False
+
+
+def _state_of(path: Path) -> list[tuple[int, int]]:
+    state = []
+    for file in (path, _beside(path, "-wal")):
+        with suppress(FileNotFoundError):
+            found = file.stat()
+            state.append((found.st_size, found.st_mtime_ns))
+    return state
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return Path(f"{path.resolve()}{ending}")
+
+
+def _try_to_lock(lock: FileLock) -> bool:
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True
 
 
 @contextmanager
@@ -189,7 +278,6 @@ def _spelled(sql: str) -> str:
     return expand(
         sql,
         batch=_batch,
-        each=lambda array: f"json_each({array})",
         seconds=lambda timestamp: f"round((julianday({timestamp}) - 2440587.5) * 86400, 3)",
         timestamp=lambda seconds: f"strftime('%Y-%m-%d %H:%M:%f', {seconds}, 'unixepoch')",
     )
