@@ -35,6 +35,7 @@ class CrawlLoop:
 
     async def run(self) -> None:
         """Returns when nothing is due any more, in this process's hands or another's."""
+        await self._context.store.in_turns(self._retime_some)
         async with asyncio.TaskGroup() as tasks:
             await self._start_on_sitemaps(tasks)
             while True:
@@ -91,6 +92,10 @@ class CrawlLoop:
             self._running or now - self._last_worked_at > _EAGER_SECONDS
         ):
             await asyncio.sleep(_SHORTEST_SLEEP_SECONDS)
+
+    def _retime_some(self) -> bool:
+        self._run.catch_up(time.time())
+        return self._run.retime_some()
 
     def _poll_store(self) -> tuple[dict[str, list[int]], list[Pause], float]:
         """The due origins, the pauses, and the seconds of work that it took to find them."""

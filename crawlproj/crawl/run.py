@@ -68,6 +68,10 @@ class Run:
         self._heartbeat.beat(now)
         self._planner.follow_mtimes()
 
+    def retime_some(self) -> bool:
+        """A step of what the run's beginning or end has left to do in large sites. False: none was left."""
+        return self._planner.retime_some(self._site_ids)
+
     def sites(self, site_ids: list[int] | None = None) -> list[Site]:
         return [self._planner.sites.get(site_id) for site_id in site_ids or self._site_ids]
 

@@ -189,6 +189,8 @@ class LeadScheduler(SiteScheduler):
         worker, store, run = self._spider.worker, self.store, self._run
         others = await worker.stop_children() if isinstance(worker, LeadWorker) else []
         await store.transact(run.end, time.time(), finished=finished)
+        if finished:
+            await store.in_turns(run.retime_some)
         report = await store.transact(report_on, run, [self._final_stats(loop), *others], self._spider.job)
         report.notes.extend(dict.fromkeys(self._notes + loop.sitemap_report.notes))
         checked = self.crawler.stats.get_value("visits/checked", 0)

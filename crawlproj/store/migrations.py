@@ -314,6 +314,8 @@ _FIRST = [
 # Not yet released.
 _SECOND: list[Step] = [
     "ALTER TABLE sites ADD COLUMN paused BOOLEAN NOT NULL DEFAULT false",
+    "ALTER TABLE sites ADD COLUMN retimed_to INTEGER",  # due times after this url_id have yet to be moved
+    "ALTER TABLE sites ADD COLUMN has_new_schedule BOOLEAN NOT NULL DEFAULT false",
     "ALTER TABLE pauses ADD COLUMN began_at REAL NOT NULL DEFAULT 0",
     "ALTER TABLE site_urls ADD COLUMN forced_wait REAL NOT NULL DEFAULT 0",  # what max_age=0 has cut
     # The table is made anew, as DROP COLUMN can damage a file before SQLite 3.35.5.
