@@ -15,6 +15,18 @@ from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
 
 _ROWS_AT_ONCE = 5000
+# The sum keeps the database from reading the site's whole frontier for each slice of it.
+_IS_GIVEN = f"url_id IN {batch('ids', 'id')} AND site_id + 0 = :site"
+
+
+class _Retiming(NamedTuple):
+    site_id: int
+    retimed_to: int
+
+
+class _Timing(NamedTuple):
+    forced_at: float | None
+    has_new_schedule: bool
 
 
 class _Unplanned(NamedTuple):
@@ -91,9 +103,8 @@ class Planner:
         if learned != before:
             self.sites.set_learned(site, learned)
         if learned.schedule != before.schedule:
-            fetched = """SELECT url_id FROM site_urls CROSS JOIN urls USING (url_id)
-                WHERE site_id = :site AND due_at IS NOT NULL AND blocked IS NULL"""
-            self.set_due_times(self._db.column(fetched, site=site.site_id))
+            self._db.run("UPDATE sites SET has_new_schedule = true WHERE site_id = :site", site=site.site_id)
+            self._start_retiming(site.site_id)
 
     def follow_links(self, page_ids: list[int]) -> None:
         """Pass the pages' new links on, in every site that holds them."""
@@ -105,26 +116,31 @@ class Planner:
             self.classifier.spread(site, url_ids)
 
     def force(self, site_id: int, now: float) -> None:
-        """Makes all of a site's URLs due. It is `under_force` in SQL."""
+        """Begins a round of `max_age=0`, which makes all of a site's URLs due."""
         self._set_forced_at(site_id, now)
-        wait = f"""coalesce((SELECT due_at - visited_at
-            FROM (SELECT {seconds("mtime")} AS visited_at FROM urls WHERE url_id = site_urls.url_id) AS visit
-            WHERE {NEVER_VISITED} < visited_at AND visited_at < due_at), 0)"""
-        self._db.run(
-            f"""UPDATE site_urls SET (due_at, forced_wait) = (
-                SELECT due_at - wait - {FORCED_LEAD}, wait FROM (SELECT {wait} AS wait LIMIT ALL) AS cut)
-            WHERE site_id = :site AND due_at >= 0""",
-            site=site_id,
-        )
 
     def unforce(self, site_id: int) -> None:
         if self.sites.get(site_id).forced_at is not None:
             self._set_forced_at(site_id, None)
-            self._db.run(
-                f"""UPDATE site_urls SET due_at = {USUAL_DUE_AT}, forced_wait = 0
-                WHERE site_id = :site AND due_at < 0""",
-                site=site_id,
-            )
+
+    def retime_some(self, site_ids: list[int]) -> bool:
+        """Carries a round's start or end, or a new schedule, a step further through a large site.
+
+        Returns False once nothing is left. Any process may take the next step, also after a kill.
+        """
+        query = (
+            f"SELECT site_id, retimed_to FROM sites WHERE site_id IN {batch('ids', 'id')} AND retimed_to >= 0"
+        )
+        if (unfinished := self._db.row(_Retiming, query, ids=site_ids)) is None:
+            return False
+        # No index has one site's URLs in a fixed order, so this walks those of all sites.
+        url_ids = self._db.column(
+            f"SELECT url_id FROM site_urls WHERE url_id > :after ORDER BY url_id LIMIT {_ROWS_AT_ONCE}",
+            after=unfinished.retimed_to,
+        )
+        self._retime(unfinished.site_id, url_ids, is_resumed=True)
+        self._note_retimed_to(unfinished.site_id, max(url_ids, default=None))
+        return True
 
     def retry_refused(self, site_id: int) -> None:
         """Makes the pages that answered 401 or 403 due, for a site that has a new password."""
@@ -146,6 +162,58 @@ class Planner:
     def _set_forced_at(self, site_id: int, time: float | None) -> None:
         self._db.run("UPDATE sites SET forced_at = :time WHERE site_id = :site", site=site_id, time=time)
         self.sites.revise(site_id)
+        self._start_retiming(site_id)
+
+    def _start_retiming(self, site_id: int) -> None:
+        """Moves a small site's due times at once. A large one's are left to `retime_some`."""
+        url_ids = self._db.column(
+            "SELECT url_id FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL LIMIT :most",
+            most=_ROWS_AT_ONCE,
+            site=site_id,
+        )
+        if is_small := len(url_ids) < _ROWS_AT_ONCE:
+            self._retime(site_id, url_ids, is_resumed=False)
+        self._note_retimed_to(site_id, None if is_small else 0)
+
+    def _note_retimed_to(self, site_id: int, url_id: int | None) -> None:
+        self._db.run(
+            """UPDATE sites SET retimed_to = :url, has_new_schedule = has_new_schedule AND :url IS NOT NULL
+            WHERE site_id = :site""",
+            site=site_id,
+            url=url_id,
+        )
+
+    def _retime(self, site_id: int, url_ids: list[int], *, is_resumed: bool) -> None:
+        """Brings these URLs' due times in line with the site's schedule and its round."""
+        (state,) = self._db.rows(
+            _Timing, "SELECT forced_at, has_new_schedule FROM sites WHERE site_id = :site", site=site_id
+        )
+        if state.has_new_schedule:
+            fetched = f"""SELECT url_id FROM site_urls CROSS JOIN urls USING (url_id)
+                WHERE {_IS_GIVEN} AND due_at IS NOT NULL AND blocked IS NULL"""
+            self.set_due_times(self._db.column(fetched, site=site_id, ids=url_ids))
+        if state.forced_at is None:
+            update = f"""UPDATE site_urls SET due_at = {USUAL_DUE_AT}, forced_wait = 0
+                WHERE {_IS_GIVEN} AND due_at < 0"""
+            self._db.run(update, site=site_id, ids=url_ids)
+        else:
+            self._force_urls(site_id, url_ids, spare_from=state.forced_at if is_resumed else None)
+
+    def _force_urls(self, site_id: int, url_ids: list[int], spare_from: float | None) -> None:
+        """It is `under_force` in SQL. URLs that have been visited since `spare_from` stay as they are."""
+        wait = f"""CASE WHEN {NEVER_VISITED} < visited_at AND visited_at < due_at
+            THEN due_at - visited_at ELSE 0 END"""
+        self._db.run(
+            f"""UPDATE site_urls SET due_at = due_at - {wait} - {FORCED_LEAD}, forced_wait = {wait}
+            FROM (SELECT id, {seconds("mtime")} AS visited_at
+                FROM (SELECT DISTINCT id FROM {batch("ids", "id")} AS listed) AS given
+                JOIN urls ON url_id = id LIMIT ALL) AS visit
+            WHERE url_id = visit.id AND site_id + 0 = :site AND due_at >= 0
+                AND coalesce(visited_at < :spare_from, true)""",
+            site=site_id,
+            ids=url_ids,
+            spare_from=spare_from,
+        )
 
     def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None, float]]:
         rows = self._db.rows(

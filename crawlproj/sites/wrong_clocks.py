@@ -1,6 +1,7 @@
 """Mends the times that a clock ahead of ours, or a person, has put in the future."""
 
 from crawlproj.common.times import CLOCK_SLACK
+from crawlproj.sites.due import USUAL_DUE_AT
 from crawlproj.sites.planner import Planner
 from crawlproj.store.database import Database, batch, seconds, timestamp
 from crawlproj.store.urls import IS_UNPLANNED
@@ -28,4 +29,5 @@ def _make_due(db: Database, planner: Planner, url_ids: list[int], past: float) -
     given = f"url_id IN {batch('ids', 'id')}"
     db.run(f"UPDATE urls SET mtime = {timestamp(':past')} WHERE {given}", ids=url_ids, past=past)
     planner.follow_mtimes()
-    db.run(f"UPDATE site_urls SET due_at = :past WHERE {given} AND due_at > :past", ids=url_ids, past=past)
+    update = f"UPDATE site_urls SET due_at = :past, forced_wait = 0 WHERE {given} AND {USUAL_DUE_AT} > :past"
+    db.run(update, ids=url_ids, past=past)

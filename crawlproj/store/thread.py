@@ -130,6 +130,11 @@ class StoreThread(Component):
         self._is_urgent.set()
         return await done
 
+    async def in_turns(self, step: Callable[[], bool]) -> None:
+        """Repeats a transaction until it returns False, and lets other writers in between."""
+        while await self.transact(step):
+            await self.read(self.db.give_way)
+
     async def transact_or_refuse(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
     ) -> Result:

@@ -30,12 +30,12 @@ def run_with_clock_ahead(db, web, by, *, finished, **options):
         run.end(now + 2, finished=finished)
 
 
-@pytest.mark.parametrize("by", [HOUR, YEAR])
-def test_pages_that_a_clock_ahead_has_visited_are_due_once(cli, web, history, by):
+@pytest.mark.parametrize(("by", "options"), [(HOUR, {}), (YEAR, {}), (YEAR, {"max_age": "0"})])
+def test_pages_that_a_clock_ahead_has_visited_are_due_once(cli, web, history, by, options):
     web.replies = branching(5)
     cli.crawl(web.home)
     web.requests()
-    run_with_clock_ahead(history.db, web, by, finished=True)
+    run_with_clock_ahead(history.db, web, by, finished=True, **options)
     for expected in (sorted(web.replies), []):
         cli.crawl()
         assert web.paths() == expected

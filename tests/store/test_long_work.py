@@ -1,15 +1,21 @@
 """Work that grows with the store: it must be linear, and let other writers in."""
 
 import random
+import time
 from contextlib import closing
 
 from crawlproj.changes import removal
 from crawlproj.changes.diffs import last_diff
 from crawlproj.sites.link_graph import PageLinks, replace_links
+from crawlproj.sites.planner import Planner
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.copies import add_bodies
 from crawlproj.store.opening import open_store
+from crawlproj.store.thread import commit
+from crawlproj.store.urls import record_visits
+from crawlproj.store.visits import Visit
 from tests.support.history import HOME, History
+from tests.support.web import page
 
 
 def before_each_turn(db, act):
@@ -65,3 +71,58 @@ def test_prune_spares_what_a_crawl_has_come_to_need_meanwhile(tmp_path):
         before_each_turn(db, lambda: edits and history.run(edits.pop()))
         assert removal.prune(db, 1, history.now + 10).versions == 2
         assert list(last_diff(history.reader, HOME, None).lines())[3:] == ["-four", "+one"]
+
+
+def with_visited_urls(history, size, home=HOME, **options):
+    """A site whose pages were visited a moment ago, the one with the highest id first."""
+    history.now = time.time() - 1000
+    history.run({}, start=home, **options)
+    planner, urls = Planner(history.db), [f"{home}{number}" for number in range(size - 1)]
+    with history.db.transaction():
+        history.db.run("UPDATE urls SET private = true")
+        planner.follow_links(replace_links(history.db, [PageLinks(home, {LinkKind.LINK: urls})]))
+        record_visits(
+            history.db, [Visit(url, history.now - n / 10, 200) for n, url in enumerate([home, *urls])]
+        )
+        planner.follow_mtimes()
+
+
+def steps_to_retime(db):
+    """Each step is taken by a planner of its own, as after a kill."""
+    steps = 0
+    while commit(db, {}, [lambda: Planner(db).retime_some([1])]) == [True]:
+        steps += 1
+    return steps
+
+
+def test_a_large_site_is_forced_and_released_in_steps(history):
+    with_visited_urls(history, 10_500)
+    db, times = history.db, "SELECT due_at FROM site_urls ORDER BY url_id"
+    usual = db.column(times)
+    history.run({"9000": 304}, max_age="0")
+    assert steps_to_retime(db) > 2
+    assert db.column("SELECT url FROM site_urls JOIN urls USING (url_id) WHERE due_at >= 0") == [
+        f"{HOME}9000"
+    ]
+    history.run({})
+    assert steps_to_retime(db) > 2
+    assert sum(abs(new - old) > 0.01 for new, old in zip(db.column(times), usual, strict=True)) == 1
+
+
+def test_a_large_site_gets_its_new_schedule_in_steps(history):
+    with_visited_urls(history, 5500, max_age="auto")
+    db, times = history.db, "SELECT due_at FROM site_urls ORDER BY url_id"
+    before = db.column(times)
+    history.now += 30 * 86400
+    history.run({})
+    assert steps_to_retime(db) > 1
+    after = db.column(times)
+    Planner(db).set_due_times(db.column("SELECT url_id FROM urls"))
+    assert before != after == db.column(times)
+
+
+def test_a_forced_crawl_of_a_large_site_begins_with_the_oldest_visits(cli, web, history):
+    with_visited_urls(history, 5500, web.home)
+    web.otherwise = page()
+    cli.crawl(max_age=0, max_pages=2)
+    assert web.paths() == ["/5497", "/5498"]
