@@ -201,15 +201,13 @@ class Planner:
 
     def _force_urls(self, site_id: int, url_ids: list[int], spare_from: float | None) -> None:
         """It is `under_force` in SQL. URLs that have been visited since `spare_from` stay as they are."""
-        wait = f"""CASE WHEN {NEVER_VISITED} < visited_at AND visited_at < due_at
-            THEN due_at - visited_at ELSE 0 END"""
+        # As a join, PostgreSQL may read the slice once for each of its rows.
+        visited_at = f"(SELECT {seconds('mtime')} FROM urls WHERE url_id = site_urls.url_id)"
+        wait = f"""coalesce((SELECT due_at - visited_at FROM (SELECT {visited_at} AS visited_at LIMIT ALL) AS visit
+            WHERE {NEVER_VISITED} < visited_at AND visited_at < due_at), 0)"""
         self._db.run(
             f"""UPDATE site_urls SET due_at = due_at - {wait} - {FORCED_LEAD}, forced_wait = {wait}
-            FROM (SELECT id, {seconds("mtime")} AS visited_at
-                FROM (SELECT DISTINCT id FROM {batch("ids", "id")} AS listed) AS given
-                JOIN urls ON url_id = id LIMIT ALL) AS visit
-            WHERE url_id = visit.id AND site_id + 0 = :site AND due_at >= 0
-                AND coalesce(visited_at < :spare_from, true)""",
+            WHERE {_IS_GIVEN} AND due_at >= 0 AND coalesce({visited_at} < :spare_from, true)""",
             site=site_id,
             ids=url_ids,
             spare_from=spare_from,
