@@ -1,7 +1,10 @@
 """`forget` and `prune`: the only ways that history leaves the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from crawlproj.changes.cursors import AWAITS_A_CURSOR
@@ -128,14 +131,9 @@ def prune(db: Database, keep: int, before: float) -> Removed:
         seen_to = last_seq(db)
         versions = _spare_versions(db, keep, before)
         changes = db.column(f"SELECT seq FROM changes WHERE {_IS_OF_NOTHING_KNOWN}")
-    # A page that has changed meanwhile may need another version for its diff.
-    drop_versions = f"""DELETE FROM versions
-        WHERE (url_id, number) IN (SELECT url_id, number FROM {batch("rows", "url_id", "number")} AS given)
-        AND url_id NOT IN (SELECT url_id FROM changes CROSS JOIN urls USING (url) WHERE seq > :seen_to)"""
-    drop_changes = f"DELETE FROM changes WHERE seq IN {batch('rows', 'id')} AND {_IS_OF_NOTHING_KNOWN}"
     removed = Removed(
-        versions=_delete_in_turns(db, drop_versions, versions, seen_to=seen_to),
-        changes=_delete_in_turns(db, drop_changes, changes),
+        versions=_in_turns(db, versions, partial(_drop_versions, db, seen_to)),
+        changes=_in_turns(db, changes, partial(_drop_changes, db)),
     )
     _free_room(db)
     return removed
@@ -149,7 +147,7 @@ def removing(db: Database) -> Iterator[None]:
     _free_room(db)
 
 
-def _spare_versions(db: Database, keep: int, before: float) -> list[tuple[int, int]]:
+def _spare_versions(db: Database, keep: int, before: float) -> list[_Version]:
     found = db.stream(
         _Version,
         f"""WITH needed AS MATERIALIZED (
@@ -159,19 +157,37 @@ def _spare_versions(db: Database, keep: int, before: float) -> list[tuple[int, i
         )
         SELECT url_id, number FROM versions WHERE time < :before
         AND number <= (SELECT max(number) FROM versions AS later WHERE later.url_id = versions.url_id) - :keep
-        EXCEPT SELECT url_id, version FROM needed EXCEPT SELECT url_id, base FROM needed ORDER BY 1, 2""",
+        EXCEPT SELECT url_id, version FROM needed EXCEPT SELECT url_id, base FROM needed ORDER BY 2, 1""",
         last_run=of_last_run(db, None).seq,
         before=before,
         keep=keep,
     )
-    return [(url_id, number) for url_id, number in found]
+    return list(found)
 
 
-def _delete_in_turns(db: Database, delete: str, rows: list[Any], **parameters: object) -> int:
+def _drop_versions(db: Database, seen_to: int, versions: list[_Version]) -> int:
+    # A page that has changed meanwhile may need another version for its diff.
+    query = "SELECT url_id FROM changes CROSS JOIN urls USING (url) WHERE seq > :seen_to"
+    changed = set(db.column(query, seen_to=seen_to))
+    # Joined with a batch of pairs, the table may be read whole for each turn.
+    delete = f"DELETE FROM versions WHERE url_id IN {batch('ids', 'id')} AND number = :number"
+    return sum(
+        db.run(delete, number=number, ids=[each.url_id for each in alike if each.url_id not in changed])
+        for number, alike in groupby(versions, attrgetter("number"))
+    )
+
+
+def _drop_changes(db: Database, seqs: list[int]) -> int:
+    return db.run(
+        f"DELETE FROM changes WHERE seq IN {batch('seqs', 'id')} AND {_IS_OF_NOTHING_KNOWN}", seqs=seqs
+    )
+
+
+def _in_turns(db: Database, rows: list[Any], drop: Callable[[list[Any]], int]) -> int:
     count = 0
     for start in range(0, len(rows), _ROWS_A_TURN):
         with db.transaction():
-            count += db.run(delete, rows=rows[start : start + _ROWS_A_TURN], **parameters)
+            count += drop(rows[start : start + _ROWS_A_TURN])
         db.shrink()
         db.give_way()
     return count

@@ -203,7 +203,8 @@ class Planner:
         """It is `under_force` in SQL. URLs that have been visited since `spare_from` stay as they are."""
         # As a join, PostgreSQL may read the slice once for each of its rows.
         visited_at = f"(SELECT {seconds('mtime')} FROM urls WHERE url_id = site_urls.url_id)"
-        wait = f"""coalesce((SELECT due_at - visited_at FROM (SELECT {visited_at} AS visited_at LIMIT ALL) AS visit
+        wait = f"""coalesce((SELECT due_at - visited_at
+            FROM (SELECT {visited_at} AS visited_at LIMIT ALL) AS visit
             WHERE {NEVER_VISITED} < visited_at AND visited_at < due_at), 0)"""
         self._db.run(
             f"""UPDATE site_urls SET due_at = due_at - {wait} - {FORCED_LEAD}, forced_wait = {wait}
