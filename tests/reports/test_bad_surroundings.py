@@ -53,6 +53,17 @@ def test_a_full_disk_leaves_the_inbox_as_it_was(cli, history):
     assert [json.loads(line)["seq"] for line in inbox.read_text().splitlines()[1:]] == list(range(1, 32))
 
 
+@pytest.mark.parametrize("command", ["changes --json", "export - --format jsonl", "export - --format warc"])
+def test_so_it_does_any_file_that_a_report_is_appended_to(cli, history, command):
+    with_pages(history, 100)
+    file = cli.folder / "all"
+    file.write_text("x" * _MEGABYTE)
+    with file.open("a") as output:
+        failed = cli.run(*command.split(), stdout=output, preexec_fn=with_room_for(_MEGABYTE + 1000), exits=1)
+    assert failed.stderr == "Error: cannot write the output: File too large\n"
+    assert file.stat().st_size == _MEGABYTE
+
+
 def test_a_line_that_a_kill_has_torn_is_not_continued(cli, history):
     history.visit("home")
     inbox = cli.folder / "inbox"
