@@ -58,7 +58,8 @@ def keep_aside(
         FROM {batch_by_url("rows", "answer", "digest", "loss", "text_hash", "old_text_hash", "time")} AS given
         WHERE true ON CONFLICT (url_id) DO UPDATE SET answer = excluded.answer, digest = excluded.digest,
             loss = excluded.loss, text_hash = excluded.text_hash, old_text_hash = excluded.old_text_hash,
-            first_at = CASE WHEN {is_same} THEN doubts.first_at ELSE excluded.first_at END,
+            first_at = CASE WHEN {is_same} AND doubts.first_at < excluded.first_at THEN doubts.first_at
+                ELSE excluded.first_at END,
             runs = CASE WHEN NOT ({is_same}) THEN 1
                 WHEN doubts.run_id = excluded.run_id THEN doubts.runs ELSE doubts.runs + 1 END,
             last_at = excluded.last_at, run_id = excluded.run_id""",

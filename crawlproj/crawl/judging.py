@@ -1,6 +1,7 @@
 """Judges a run's doubts whenever it has run out of work: it believes them, holds them, or asks more pages."""
 
 import shlex
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import filterfalse
@@ -8,6 +9,7 @@ from itertools import filterfalse
 from crawlproj.changes import bad_days, doubts
 from crawlproj.changes.bad_days import FEWEST_PAGES, MOST_PROBES, Doubt, Evidence, Judgement
 from crawlproj.common.text import counted, program
+from crawlproj.common.times import HOUR
 from crawlproj.common.urls import origin_of_row
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
@@ -178,4 +180,5 @@ class Judge:
         return (first if len(losses) >= FEWEST_PAGES else min(first, self._run.info.started_at)) - 0.001
 
     def _is_fresh(self, doubt: Doubt) -> bool:
-        return doubt.last_at >= self._run.info.started_at
+        """Whether it was seen since this run began. A time in the future is a wrong clock's."""
+        return self._run.info.started_at - 0.001 <= doubt.last_at <= time.time() + HOUR

@@ -13,6 +13,7 @@ from crawlproj.sites.managing import SiteStarts, add_site, update_site
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
 from crawlproj.sites.sitemap_entries import StoredSitemaps
+from crawlproj.sites.wrong_clocks import mend_future_times
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.urls import restore_replaced_ids
@@ -54,6 +55,7 @@ class Run:
         run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
+        mend_future_times(db, writer.planner, now)
         run._site_ids += [run._add_site(site, job) for site in sites]
         writer.planner.follow_mtimes()
         for site in run.sites():
@@ -67,6 +69,10 @@ class Run:
         """Takes in what other processes, and people, have done to the store meanwhile."""
         self._heartbeat.beat(now)
         self._planner.follow_mtimes()
+
+    def retime_some(self) -> bool:
+        """A step of what the run's beginning or end has left to do in large sites. False: none was left."""
+        return self._planner.retime_some(self._site_ids)
 
     def sites(self, site_ids: list[int] | None = None) -> list[Site]:
         return [self._planner.sites.get(site_id) for site_id in site_ids or self._site_ids]

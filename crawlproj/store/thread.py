@@ -16,6 +16,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from crawlproj.common.text import printable
+from crawlproj.common.times import CLOCK_SLACK
 from crawlproj.errors import CrawlError, StoreError, StoreLockedError, UsageError
 from crawlproj.extensions import Component
 from crawlproj.extensions.exit_status import ExitStatus, as_crawl_error, interruption
@@ -93,6 +94,11 @@ class StoreThread(Component):
         self._latest = max(time.time(), self._latest + 1e-6)
         return self._latest
 
+    def follow_clock_back(self) -> None:
+        """Lets `now` fall back if the clock has been corrected. It is for a process that has no end."""
+        if self._latest > time.time() + CLOCK_SLACK:
+            self._latest = 0.0
+
     def record(self, writer: Writer[Record], record: Record, *, size: int = 0, urgent: bool = False) -> None:
         """Queues a record with `size` bytes of body. It is committed soon, or at once if urgent."""
         if self._error:
@@ -123,6 +129,11 @@ class StoreThread(Component):
         self._calls.append((partial(function, *args, **kwargs), done))
         self._is_urgent.set()
         return await done
+
+    async def in_turns(self, step: Callable[[], bool]) -> None:
+        """Repeats a transaction until it returns False, and lets other writers in between."""
+        while await self.transact(step):
+            await self.read(self.db.give_way)
 
     async def transact_or_refuse(
         self, function: Callable[Parameters, Result], *args: Parameters.args, **kwargs: Parameters.kwargs
