@@ -13,10 +13,12 @@ from scrapy.crawler import Crawler
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproj.addon.logged_errors import LoggedErrors
-from crawlproj.addon.options import emits_only_changes, identity_rules_of, worker_class
+from crawlproj.addon.options import STORED_NAME, emits_only_changes, identity_rules_of, worker_class
 from crawlproj.addon.result_rules import PageCoverage, ResultHashes, ResultIdentity, is_empty, json_of
 from crawlproj.addon.result_tables import (
     EmittedItem,
+    Ending,
+    Outcome,
     Result,
     Sighting,
     SpiderRun,
@@ -24,7 +26,9 @@ from crawlproj.addon.result_tables import (
     record_results,
     record_sightings,
 )
+from crawlproj.addon.spider_records import add_hubs, hubs_of
 from crawlproj.addon.stored_responses import Fetch, ResponseUse, record_fetches, record_uses
+from crawlproj.addon.summary import summary_line
 from crawlproj.common.text import cause_of, printable
 from crawlproj.common.urls import identity
 from crawlproj.crawl.summary import Summary
@@ -73,7 +77,9 @@ class Results(Component):
         self.coverage = PageCoverage()
         self.identity_rules = identity_rules_of(crawler.spider)
         super().__init__(crawler)
-        self._name = crawler.spider.name
+        self.name: str = crawler.settings[STORED_NAME]
+        self.hubs: set[str] = set()
+        """The callbacks that have yielded requests, in this run or before."""
         self._worker = build_from_crawler(worker_class(crawler.settings), crawler)
         self._logged_errors = LoggedErrors()
         self._runs: dict[str, SpiderRun] = {}
@@ -108,7 +114,7 @@ class Results(Component):
             result = plain(value)
             if not is_empty(result):
                 taskid = (ResultIdentity(tuple(key)) if key else self.identity_rules).identity_of(result)
-                task = {"project": project or self._name, "taskid": taskid, **self._origin(source)}
+                task = {"project": project or self.name, "taskid": taskid, **self._origin(source)}
                 done = self._worker.on_result(
                     task | {"item_key": yielded.identity if yielded else taskid}, result
                 )
@@ -136,12 +142,18 @@ class Results(Component):
                 )
             )
 
+    async def unreached_pages(self, most: int) -> list[tuple[bytes, str]]:
+        with suppress(CrawlError):
+            if run := self._runs.get(self.name):
+                return await self._store.transact(run.unreached_pages, self.coverage.has_met, most)
+        return []
+
     def sighted(self, yielded: ResultHashes, source: Request | None) -> None:
-        self.record(Sighting(self._name, *yielded, **self._origin(source), time=self._store.now()))
+        self.record(Sighting(self.name, *yielded, **self._origin(source), time=self._store.now()))
 
     def emitted(self, yielded: ResultHashes) -> None:
-        if run := self._runs.get(self._name):
-            self.record(EmittedItem(self._name, *yielded, run.run_id, self._store.now()))
+        if run := self._runs.get(self.name):
+            self.record(EmittedItem(self.name, *yielded, run.run_id, self._store.now()))
 
     @cached_property
     def _store(self) -> StoreThread:
@@ -168,7 +180,9 @@ class Results(Component):
         self._logged_errors.watch()
         if not self._crawler.get_extension(Summary):
             logger.log(NOTICE, "Store: %s", printable(store.db.name))
-        for project in getattr(spider, "result_projects", [spider.name]):
+        with suppress(CrawlError):
+            self.hubs |= await store.read(hubs_of, store.db, self.name)
+        for project in getattr(spider, "result_projects", [self.name]):
             with suppress(CrawlError):
                 self._runs[project] = await store.transact(SpiderRun, store.db, project, store.now())
 
@@ -190,11 +204,27 @@ class Results(Component):
             )
             logger.warning("This run did not close cleanly (%s), so its items will come again.", cause)
         with suppress(CrawlError):
-            for run in self._runs.values():
-                await self._store.transact(
-                    run.end, self.identity_rules, completed, self._store.now(), is_clean=is_clean
+            await self._store.transact(add_hubs, self._store.db, self.name, self.hubs)
+            ending = Ending(
+                completed, self.coverage.empty, is_clean, self._crawler.settings.getbool("CRAWL_ACCEPT")
+            )
+            for project, run in self._runs.items():
+                self._report(
+                    project,
+                    await self._store.transact(run.end, self.identity_rules, ending, self._store.now()),
                 )
         await self._store.close()
+
+    def _report(self, project: str, outcome: Outcome) -> None:
+        if project == self.name:
+            logger.log(
+                NOTICE, "%s", printable(summary_line(project, self._crawler.stats.get_stats(), outcome))
+            )
+        if outcome.held:
+            logger.warning(
+                "%s results went at once, and are held back. If that is real, add -s CRAWL_ACCEPT=1 once.",
+                f"{outcome.held:,}",
+            )
 
 
 def plain(value: object) -> Any:

@@ -6,9 +6,23 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import arg_to_iter, load_object
 
-from crawlproj.addon.result_rules import ResultIdentity
+from crawlproj.addon.result_rules import ResultIdentity, fields_of
 from crawlproj.common.text import cause_of
 from crawlproj.errors import UsageError
+
+STORED_NAME = "CRAWLPROJ_STORED_NAME"
+"""The setting in which the add-on notes what this spider is stored under."""
+
+
+def lacks_files(item: object, settings: BaseSettings) -> bool:
+    """Whether a media pipeline has failed to get one of an item's files or images."""
+    fields = fields_of(item)
+    for kind in ("file", "image"):
+        wanted = fields.get(settings.get(f"{kind.upper()}S_URLS_FIELD") or f"{kind}_urls")
+        got = fields.get(settings.get(f"{kind.upper()}S_RESULT_FIELD") or f"{kind}s")
+        if isinstance(wanted, list) and isinstance(got, list) and len(got) < len(wanted):
+            return True
+    return False
 
 
 def emits_only_changes(settings: BaseSettings) -> bool:

@@ -11,7 +11,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlproj.addon.collector import Results, plain
-from crawlproj.addon.options import emits_only_changes
+from crawlproj.addon.options import emits_only_changes, lacks_files
 from crawlproj.addon.result_rules import ResultHashes
 from crawlproj.addon.result_tables import was_emitted
 from crawlproj.errors import CrawlError
@@ -36,6 +36,7 @@ class EmitPipeline(Component):
 
     async def process_item(self, item: Any) -> Any:
         hashes = None
+        self._crawler.stats.inc_value("results/seen")
         # Whatever is wrong with the item, a pipeline may yet put it right.
         with suppress(Exception):
             hashes = self._results.identity_rules.hashes_of(plain(item))
@@ -46,17 +47,15 @@ class EmitPipeline(Component):
         return item
 
     async def _was_emitted(self, hashes: ResultHashes) -> bool:
-        assert self._crawler.spider
         with suppress(CrawlError):
-            return await self._store.read(
-                was_emitted, self._store.db, self._crawler.spider.name, hashes.digest
-            )
+            return await self._store.read(was_emitted, self._store.db, self._results.name, hashes.digest)
         return False
 
     async def _scraped(self, item: Any, response: Response | Failure | None) -> None:
         hashes, source = _yielded.get(), _source_of(response)
         went_well = await self._results.take(item, source=source, yielded=hashes)
-        if hashes and went_well:
+        # An item whose file failed must come again, or nobody would ask for that file.
+        if hashes and went_well and not lacks_files(plain(item), self._crawler.settings):
             self._results.emitted(hashes)
         elif hashes:
             self._results.sighted(hashes, source)

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
@@ -12,11 +12,15 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
+from scrapy.settings import BaseSettings
 
 from crawlproj.addon import replay_rules, request_notes, stored_responses
+from crawlproj.addon.browsers import has_foreign_handler, is_for_a_browser
 from crawlproj.addon.collector import Results
-from crawlproj.addon.replay_rules import CacheAction, CacheRequest, Headers, Use
+from crawlproj.addon.replay_rules import CacheAction, CacheRequest, Headers, Ignored, Use
+from crawlproj.addon.sitemap_dates import SitemapDates
 from crawlproj.addon.stored_responses import Download, Fetch, Reply, ResponseUse, StoredReply
+from crawlproj.addon.summary import NOT_SAVED, OLDEST_REPLAY
 from crawlproj.common.http import NOT_MODIFIED, header_value, kept_headers
 from crawlproj.common.urls import identity
 from crawlproj.errors import CrawlError
@@ -42,6 +46,10 @@ class _Attempt:
     stored: StoredReply | None = None
     action: CacheAction = CacheAction.DOWNLOAD
 
+    @property
+    def cookies(self) -> str | None:
+        return replay_rules.cookies_of(self.sent)
+
     def variant_under(self, answered: list[tuple[str, str]]) -> str:
         return replay_rules.variant_of(self.key, self.sent, _as_bytes(answered))
 
@@ -52,10 +60,13 @@ class ReplayMiddleware(Component):
     def __init__(self, crawler: Crawler) -> None:
         assert crawler.spider
         super().__init__(crawler)
-        self._spider = crawler.spider.name
         self._store = StoreThread.of(crawler)
-        self._record = Results.of(crawler).record
-        self._max_age = default_max_age(crawler.settings)
+        self._results = Results.of(crawler)
+        self._spider, self._record = self._results.name, self._results.record
+        self._ignored = _ignored_under(crawler.settings)
+        self._dates = SitemapDates(crawler.spider)
+        self._renders_all = has_foreign_handler(crawler.settings)
+        self._max_age = default_max_age(crawler.settings, 0)
         self._started_at = self._store.now()
         self._has_replies = False
         self._has_warned = False
@@ -63,6 +74,9 @@ class ReplayMiddleware(Component):
         crawler.signals.connect(self._look_for_replies, signals.spider_opened)
 
     async def process_request(self, request: Request) -> Response | None:
+        if self._renders_all or is_for_a_browser(request):
+            self._not_saved("its requests go to a browser or a rendering service")
+            return None
         if not (_may_be_replayed(request) and (url := identity(request.url))):
             return None
         attempt = self._attempts[request] = await self._plan(request, url)
@@ -73,9 +87,10 @@ class ReplayMiddleware(Component):
             # Callbacks read what the downloader leaves in meta.
             slot = self._crawler.engine.downloader.get_slot_key(request)
             request.meta.update(download_latency=0.0, download_slot=slot)
+            age = self._store.now() - (attempt.stored.history.seen_at or 0)
+            self._crawler.stats.max_value(OLDEST_REPLAY, round(age))
             return response
-        validators = Validators.of(response.headers, attempt.stored.history.downloaded_at)
-        request.headers.update(validators.headers(attempt.url, self._store.now()))
+        request.headers.update(self._conditions(attempt, attempt.stored, response))
         return None
 
     async def process_response(self, request: Request, response: Response) -> Response:
@@ -86,7 +101,10 @@ class ReplayMiddleware(Component):
             self._reuse(request, attempt, attempt.stored, "replayed")
         elif attempt.stored and attempt.action is CacheAction.REVALIDATE and response.status == NOT_MODIFIED:
             response = _confirmed(request, attempt.stored.reply, response)
-            self._record(Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant))
+            fetch = Fetch(self._spider, self._visit(attempt, response), attempt.stored.variant)
+            self._record(
+                replace(fetch, cookies=attempt.cookies, headers=kept_headers(dict(response.headers.items())))
+            )
             self._reuse(request, attempt, attempt.stored, "not_modified")
         else:
             self._keep(request, attempt, response)
@@ -112,7 +130,10 @@ class ReplayMiddleware(Component):
         key = (
             self._crawler.request_fingerprinter.fingerprint(request) + request.url.partition("#")[0].encode()
         )
-        attempt = _Attempt(url, key, dict(request.headers.items()), None if itag is None else ascii(itag))
+        # The cookies that a spider gives itself say who it is.
+        key += repr(request.cookies).encode() * bool(request.cookies)
+        sent = self._ignored.sent(dict(request.headers.items()))
+        attempt = _Attempt(url, key, sent, self._dates.pop(url) if itag is None else ascii(itag))
         # A retry comes because the last answer would not do.
         if self._has_replies and not request.meta.get("retry_times"):
             with suppress(CrawlError):
@@ -120,11 +141,34 @@ class ReplayMiddleware(Component):
                     stored_responses.stored_reply, store.db, self._spider, url, attempt.variant_under
                 )
         if attempt.stored:
-            wanted = CacheRequest(self._max_age_of(request), request_notes.is_start(request), attempt.itag)
+            forbids = replay_rules.forbids_replay(_as_bytes(attempt.stored.reply.headers))
+            history = attempt.stored.history._replace(forbids_replay=forbids)
             attempt.action = replay_rules.cache_action(
-                attempt.stored.history, wanted, self._started_at, store.now()
+                history, self._wanted(request, attempt), self._started_at, store.now()
             )
         return attempt
+
+    def _wanted(self, request: Request, attempt: _Attempt) -> CacheRequest:
+        source = request_notes.changed_source(request)
+        return CacheRequest(
+            0 if replay_rules.forbids_replay(attempt.sent) else self._max_age_of(request),
+            request_notes.is_start(request) or request_notes.callback_name(request) in self._results.hubs,
+            attempt.itag,
+            attempt.cookies,
+            source is not None,
+            source is not None and replay_rules.is_further_page(source, request.url),
+        )
+
+    def _conditions(self, attempt: _Attempt, stored: StoredReply, response: Response) -> dict[str, bytes]:
+        # A date has whole seconds, so it cannot show an edit in the second of the download.
+        validators = Validators.of(response.headers, stored.history.downloaded_at - 1)
+        if stored.history.cookies != attempt.cookies:
+            # Nor does it tell two users' pages apart.
+            validators = validators._replace(last_modified=None)
+        return validators.headers(attempt.url, self._store.now())
+
+    def _not_saved(self, reason: str) -> None:
+        self._crawler.stats.inc_value(NOT_SAVED + reason)
 
     def _max_age_of(self, request: Request) -> float:
         try:
@@ -151,6 +195,7 @@ class ReplayMiddleware(Component):
     def _keep(self, request: Request, attempt: _Attempt, response: Response) -> None:
         self._crawler.stats.inc_value("memory/downloaded")
         visit, answered = self._visit(attempt, response), dict(response.headers.items())
+        self._not_saved(_why_downloaded(attempt, response, has_replies=self._has_replies))
         outdates = attempt.stored.variant if attempt.stored else None
         if not (
             replay_rules.may_be_kept(response.status, answered, len(response.body))
@@ -163,9 +208,12 @@ class ReplayMiddleware(Component):
         variant = replay_rules.variant_of(attempt.key, attempt.sent, answered)
         reply = Reply(response.status, kept_headers(answered), response.body)
         download = Download(
-            reply, b"Set-Cookie" in answered, replay_rules.has_credentials(attempt.sent), attempt.itag
+            reply,
+            self._ignored.sets_new_cookie(attempt.sent, answered),
+            replay_rules.has_credentials(attempt.sent),
+            attempt.itag,
         )
-        self._record(Fetch(self._spider, visit, variant, download, outdates))
+        self._record(Fetch(self._spider, visit, variant, download, outdates, attempt.cookies))
         request_notes.extend(request, ResponseUse(attempt.url, self._spider, variant, Use.UNREAD))
 
     def _visit(self, attempt: _Attempt, response: Response) -> Visit:
@@ -183,6 +231,25 @@ def _may_be_replayed(request: Request) -> bool:
     )
 
 
+def _ignored_under(settings: BaseSettings) -> Ignored:
+    cookies, headers = map(settings.getlist, ("CRAWL_IGNORE_COOKIES", "CRAWL_IGNORE_HEADERS"))
+    return Ignored(cookies, headers, settings.getbool("COOKIES_ENABLED"))
+
+
+def _why_downloaded(attempt: _Attempt, response: Response, *, has_replies: bool) -> str:
+    if b"no-store" in b",".join(response.headers.getlist("Cache-Control")).lower():
+        return "the site says no-store"
+    if "ETag" not in response.headers and "Last-Modified" not in response.headers:
+        return "the site sends no ETag or Last-Modified"
+    if not has_replies:
+        return "this is the first run"
+    if attempt.stored is None:
+        return "the pages are new, or were asked for with other headers (see CRAWL_IGNORE_HEADERS)"
+    if attempt.stored.history.sets_cookie or attempt.stored.history.cookies != attempt.cookies:
+        return "the site's cookies differ from run to run (see CRAWL_IGNORE_COOKIES)"
+    return "the pages have changed, or the site ignores conditional requests"
+
+
 def _as_bytes(headers: list[tuple[str, str]]) -> dict[bytes, list[bytes]]:
     found = defaultdict(list)
     for name, value in headers:
@@ -196,7 +263,10 @@ def _response(request: Request, reply: Reply) -> Response:
 
 
 def _confirmed(request: Request, reply: Reply, not_modified: Response) -> Response:
-    response = _response(request, reply).replace(ip_address=not_modified.ip_address)
-    if cookies := not_modified.headers.getlist("Set-Cookie"):
-        response.headers.setlist("Set-Cookie", cookies)
-    return response
+    headers = replay_rules.freshened(_as_bytes(reply.headers), dict(not_modified.headers.items()))
+    return _response(request, reply).replace(
+        headers=headers,
+        ip_address=not_modified.ip_address,
+        certificate=not_modified.certificate,
+        protocol=not_modified.protocol,
+    )

@@ -1,7 +1,9 @@
 """Rules for when a stored response may stand in for a request of a user's own spider."""
 
+import re
 from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
+from fnmatch import fnmatchcase
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -20,6 +22,11 @@ _INCIDENTAL = frozenset(
     b"Accept-Encoding Cache-Control Connection Dnt Origin Pragma Priority Proxy-Authorization Referer Te "
     b"Upgrade-Insecure-Requests User-Agent".split()
 )
+# A 304 says nothing of the stored body, though some servers send their defaults for these (RFC 9111, 3.2).
+_OF_THE_BODY = frozenset(
+    b"Connection Content-Encoding Content-Length Content-Type Keep-Alive Transfer-Encoding".split()
+)
+_PAGE_NUMBER = re.compile(r"(?:\b(?:page|paged|p|offset|start|from|skip)\W?)?\d+|\W|index|html?", re.I)
 _PREFERENCES = frozenset({b"Accept", b"Accept-Language"})
 
 
@@ -27,7 +34,11 @@ class Use(StrEnum):
     """What a callback last did with a response."""
 
     UNREAD = "unread"
+    EMPTY = "empty"
+    """It yielded nothing, as it would for a block page."""
     LEAF = "leaf"
+    LIST = "list"
+    """It yielded several items, which may move between the pages of a list."""
     HUB = "hub"
     """It yielded requests, or failed before that was known."""
     FORM = "form"
@@ -47,41 +58,98 @@ class ResponseHistory(NamedTuple):
 
     use: Use
     sets_cookie: bool
+    """One that its request did not have."""
     itag: str | None
     downloaded_at: float
     seen_at: float | None
+    cookies: str | None = None
+    forbids_replay: bool = False
 
 
 class CacheRequest(NamedTuple):
     """What a request asks of the cache."""
 
     max_age: float
-    is_start: bool
+    leads_on: bool
+    """It is a start request, or its callback has yielded requests for some page."""
     itag: str | None
+    cookies: str | None = None
+    follows_a_change: bool = False
+    is_further_page: bool = False
+
+
+class Ignored(NamedTuple):
+    """Patterns for the names of the cookies and headers that the user says do not matter."""
+
+    cookies: Sequence[str] = ()
+    headers: Sequence[str] = ()
+    keeps_cookies: bool = True
+
+    def sent(self, headers: Headers) -> Headers:
+        """A request's headers without them."""
+        kept = {name: values for name, values in headers.items() if not _is_named(name, self.headers)}
+        pairs = [pair.strip() for value in kept.pop(b"Cookie", ()) for pair in value.split(b";")]
+        cookies = sorted(pair for pair in pairs if not _is_named(pair.partition(b"=")[0], self.cookies))
+        return kept | ({b"Cookie": cookies} if cookies else {})
+
+    def sets_new_cookie(self, sent: Headers, answered: Headers) -> bool:
+        """Renewing a cookie that the request had changes nothing for later pages."""
+        had = {pair.partition(b"=")[0] for pair in sent.get(b"Cookie", ())}
+        names = (value.partition(b"=")[0].strip() for value in answered.get(b"Set-Cookie", ()))
+        return self.keeps_cookies and any(
+            name not in had and not _is_named(name, self.cookies) for name in names
+        )
 
 
 def cache_action(
     history: ResponseHistory, wanted: CacheRequest, run_started_at: float, now: float
 ) -> CacheAction:
-    leads_on = wanted.is_start or history.use is Use.HUB
-    # The pages that it leads to may need its cookie, which no 304 has to repeat.
-    needs_its_cookie = leads_on and history.sets_cookie
-    if (
-        history.seen_at is None
-        or history.use in (Use.UNREAD, Use.FORM)
-        or needs_its_cookie
-        or wanted.itag != history.itag
-    ):
+    if history.seen_at is None or history.use in (Use.UNREAD, Use.FORM) or wanted.itag != history.itag:
         return CacheAction.DOWNLOAD
     # A spider that asks twice in one run wants to know whether the answer is another.
     is_fresh = history.seen_at < run_started_at and due_at(LastVisit(history.seen_at), wanted.max_age) > now
-    return CacheAction.REPLAY if is_fresh and not leads_on else CacheAction.REVALIDATE
+    may_have_shifted = wanted.follows_a_change and (wanted.is_further_page or history.use is Use.LIST)
+    must_ask = (
+        wanted.leads_on
+        or history.use in (Use.HUB, Use.EMPTY)
+        or history.forbids_replay
+        or history.cookies != wanted.cookies
+        or may_have_shifted
+    )
+    if is_fresh and not must_ask:
+        return CacheAction.REPLAY
+    # Later pages may need its cookie, which no 304 has to repeat.
+    return CacheAction.DOWNLOAD if history.sets_cookie else CacheAction.REVALIDATE
+
+
+def forbids_replay(headers: Headers) -> bool:
+    """Whether a request's or a response's headers ask for revalidation every time."""
+    words = _listed(headers, b"Cache-Control") + _listed(headers, b"Pragma")
+    return b"no-cache" in words or b"max-age=0" in words
+
+
+def is_further_page(source: str, url: str) -> bool:
+    """Whether two URLs differ only by a page's number."""
+    return _PAGE_NUMBER.sub("", source) == _PAGE_NUMBER.sub("", url)
+
+
+def cookies_of(sent: Headers) -> str | None:
+    return sha256(b";".join(sent[b"Cookie"])).hexdigest()[:32] if b"Cookie" in sent else None
+
+
+def freshened(stored: Headers, not_modified: Headers) -> dict[bytes, Sequence[bytes]]:
+    """A stored response's headers, updated by those of a 304."""
+    return {**stored, **{name: values for name, values in not_modified.items() if name not in _OF_THE_BODY}}
 
 
 def variant_of(request_key: bytes, sent: Headers, answered: Headers) -> str:
-    """The cache key of a request: two requests may share a response only if it is the same."""
+    """The cache key of a request: two requests may share a response only if it is the same.
+
+    Cookies count here only where `Vary` names them. Under other cookies, the server is asked by `ETag`.
+    """
     varying = {name.title() for name in _listed(answered, b"Vary")}
-    counted = sorted((name, list(sent[name])) for name in sent if name in varying or not _is_incidental(name))
+    names = (name for name in sent if name in varying or not (name == b"Cookie" or _is_incidental(name)))
+    counted = sorted((name, list(sent[name])) for name in names)
     return sha256(request_key + repr((counted, sorted(varying))).encode()).hexdigest()[:32]
 
 
@@ -103,6 +171,10 @@ def may_be_kept(status: int, answered: Headers, size: int) -> bool:
 
 def _is_incidental(name: bytes) -> bool:
     return name in _INCIDENTAL or name.startswith((b"Sec-Fetch-", b"Sec-Ch-"))
+
+
+def _is_named(name: bytes, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.decode("latin-1").lower(), pattern.strip().lower()) for pattern in patterns)
 
 
 def _listed(headers: Headers, name: bytes) -> list[bytes]:

@@ -13,12 +13,24 @@ from crawlproj.addon.stored_responses import ResponseUse
 # Plain values, as `JOBDIR` pickles a request's meta and an errback may export it.
 _RESPONSES = "crawl_responses"
 _PREVIOUS_PAGE = "crawl_previous_page"
+_CHANGED_SOURCE = "crawl_changed_source"
 
 
-def begin(request: Request, previous_page: bytes | None) -> None:
+def begin(request: Request, previous_page: bytes | None, changed_source: str | None) -> None:
     """Resets the notes of a request from a callback, which may have copied its meta from anywhere."""
     request.meta.pop(_RESPONSES, None)
     request.meta[_PREVIOUS_PAGE] = previous_page and previous_page.hex()
+    request.meta[_CHANGED_SOURCE] = changed_source
+
+
+def changed_source(request: Request) -> str | None:
+    """The URL of the page that led to this one, if that was downloaded anew."""
+    return request.meta.get(_CHANGED_SOURCE)
+
+
+def callback_name(request: Request) -> str:
+    """What reads a request's response: its callback, and in a `CrawlSpider` its rule."""
+    return f"{getattr(request.callback, '__name__', 'parse')} {request.meta.get('rule', '')}".strip()
 
 
 def previous_page(request: Request) -> bytes | None:
@@ -34,6 +46,7 @@ def hand_over(request: Request) -> tuple[list[ResponseUse], bytes | None]:
     """Removes and returns the notes, so that the callback sees the meta that it would without the add-on."""
     noted = take(request), previous_page(request)
     request.meta.pop(_PREVIOUS_PAGE, None)
+    request.meta.pop(_CHANGED_SOURCE, None)
     return noted
 
 

@@ -10,6 +10,11 @@ from typing import Any, NamedTuple
 import orjson
 from itemadapter import ItemAdapter, is_item
 
+from crawlproj.changes.bad_days import FEWEST_PAGES
+
+_MEDIA_FIELDS = {"url", "path", "checksum", "status"}
+_FEWEST_TO_HOLD = 3
+
 
 class ResultHashes(NamedTuple):
     """Two hashes of a result: of what identifies it, and of its content."""
@@ -46,7 +51,9 @@ class ResultIdentity:
         }
 
     def _counted(self, result: object) -> dict[str, Any]:
-        return {name: value for name, value in fields_of(result).items() if name not in self.ignored}
+        return {
+            name: _settled(value) for name, value in fields_of(result).items() if name not in self.ignored
+        }
 
 
 def fields_of(result: object) -> Mapping[str, Any]:
@@ -61,6 +68,16 @@ def is_empty(result: object) -> bool:
 def json_of(value: object, option: int = 0) -> bytes:
     """The value as JSON. Raises TypeError."""
     return orjson.dumps(value, default=_plain, option=option | orjson.OPT_NON_STR_KEYS)
+
+
+def _settled(value: object) -> object:
+    """A media pipeline's list of files, with the status that each has from its second run on."""
+    if not isinstance(value, list):
+        return value
+    return [
+        each | {"status": "uptodate"} if isinstance(each, dict) and each.keys() >= _MEDIA_FIELDS else each
+        for each in value
+    ]
 
 
 def _digest(value: object) -> str:
@@ -82,6 +99,11 @@ def _plain(value: object) -> object:
     raise TypeError
 
 
+def is_bad_day(*, missing: int, seen: int) -> bool:
+    """Whether too many results went at once to be believed: all of several, or most of many."""
+    return (not seen and missing >= _FEWEST_TO_HOLD) or (missing > seen and missing + seen >= FEWEST_PAGES)
+
+
 class PageCoverage:
     """The pages that a run has read in full. A result that such a page no longer gave is gone.
 
@@ -93,6 +115,8 @@ class PageCoverage:
         self._in_doubt: set[bytes] = set()
         self._unanswered: dict[bytes, bytes | None] = {}
         self._moves: dict[bytes, bytes] = {}
+        self.empty: set[bytes] = set()
+        """The pages whose callback yielded nothing at all, as it would for a block page."""
 
     def completed(self, page: bytes) -> None:
         """Notes that a page's callback ran to its end, or that the page is gone."""
@@ -110,6 +134,9 @@ class PageCoverage:
 
     def doubt(self, *pages: bytes | None) -> None:
         self._in_doubt.update(filter(None, pages))
+
+    def has_met(self, page: bytes) -> bool:
+        return any(page in pages for pages in (self._completed, self._in_doubt, self._unanswered))
 
     def conclusive(self) -> set[bytes]:
         doubtful = self._in_doubt.union(self._unanswered, filter(None, self._unanswered.values()))

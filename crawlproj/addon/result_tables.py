@@ -1,11 +1,13 @@
 """The SQL for a spider's results, for the items that it has emitted, and for its runs."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
 
-from crawlproj.addon.result_rules import ResultIdentity
+from crawlproj.addon.result_rules import ResultIdentity, is_bad_day
+from crawlproj.changes.bad_days import has_lasted
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, close_run, open_run
 from crawlproj.store.database import Database, batch
@@ -142,6 +144,30 @@ class _Edited(NamedTuple):
 class _Unseen(NamedTuple):
     result_id: int
     page: str
+    missed: int
+    missed_since: float | None
+
+
+class _Page(NamedTuple):
+    page: str
+    url: str
+
+
+class Ending(NamedTuple):
+    """How a run has ended."""
+
+    completed: Container[bytes]
+    """The pages that it has read in full."""
+    empty: Container[bytes]
+    is_clean: bool
+    accepts: bool
+
+
+class Outcome(NamedTuple):
+    """A run's changes by kind, and how many results it has held back from being gone."""
+
+    changes: Counter[Kind]
+    held: int
 
 
 class SpiderRun:
@@ -151,17 +177,72 @@ class SpiderRun:
         self._db = db
         self._project = project
         self._started_at = now
+        self._changes: Counter[Kind] = Counter()
         self.run_id = open_run(db, now, spider=project)
 
-    def end(
-        self, identity_rules: ResultIdentity, completed: Container[bytes], now: float, *, is_clean: bool
-    ) -> None:
-        """Logs the run's changes. A result is gone if its page is `completed`, and no page gave it."""
+    def end(self, identity_rules: ResultIdentity, ending: Ending, now: float) -> Outcome:
+        """Logs the run's changes. A result is gone if its page is completed, and no page gave it."""
         self._log(Kind.NEW, f"results WHERE {_IS_UNLOGGED} AND logged_digest IS NULL", now)
         self._mark_as_logged(f"{_IS_UNLOGGED} AND logged_digest IS NULL")
         self._log_edits(identity_rules, now)
-        self._drop_gone(completed, now)
-        close_run(self._db, self.run_id, now, finished=is_clean)
+        missing = self._note_missing(ending.completed, now)
+        gone, held = self._believed(missing, ending, now)
+        self._drop_gone(gone, now)
+        close_run(self._db, self.run_id, now, finished=ending.is_clean)
+        return Outcome(self._changes, held)
+
+    def unreached_pages(self, has_met: Callable[[bytes], bool], most: int) -> list[tuple[bytes, str]]:
+        """The pages of results that this run has not met, with their URLs. Each run takes other ones."""
+        rows = self._db.stream(
+            _Page,
+            """SELECT page, min(url) FROM results WHERE project = :project AND seen_at < :start AND url != ''
+            GROUP BY page ORDER BY (min(result_id) * 7919 + :run * 101) % 1009""",
+            project=self._project,
+            start=self._started_at,
+            run=self.run_id,
+        )
+        pages = ((bytes.fromhex(page), url) for page, url in rows)
+        return [each for each in pages if not has_met(each[0])][:most]
+
+    def _note_missing(self, completed: Container[bytes], now: float) -> list[_Unseen]:
+        """The results that their pages no longer gave, as they stood before this run."""
+        of_run = {"project": self._project, "start": self._started_at}
+        self._db.run(
+            """UPDATE results SET missed = 0, missed_since = NULL
+            WHERE project = :project AND seen_at >= :start AND missed > 0""",
+            **of_run,
+        )
+        query = (
+            f"SELECT {', '.join(_Unseen._fields)} FROM results WHERE project = :project AND seen_at < :start"
+        )
+        missing = [
+            row for row in self._db.stream(_Unseen, query, **of_run) if bytes.fromhex(row.page) in completed
+        ]
+        self._db.run(
+            f"""UPDATE results SET missed = missed + 1, missed_since = coalesce(missed_since, :now)
+            WHERE result_id IN {batch("ids", "id")}""",
+            ids=[row.result_id for row in missing],
+            now=now,
+        )
+        return missing
+
+    def _believed(self, missing: list[_Unseen], ending: Ending, now: float) -> tuple[list[int], int]:
+        """The ids of the results that are gone, and the number that are held back."""
+        query = "SELECT count(*) FROM results WHERE project = :project AND seen_at >= :start"
+        seen = self._db.value(query, project=self._project, start=self._started_at) if missing else 0
+        if ending.accepts:
+            return [row.result_id for row in missing], 0
+        if is_bad_day(missing=len(missing), seen=seen):
+            gone = [
+                row.result_id
+                for row in missing
+                if has_lasted(row.missed + 1, now - (row.missed_since or now))
+            ]
+            return gone, len(missing) - len(gone)
+        # A page that gave nothing at all is believed the second time.
+        return [
+            row.result_id for row in missing if row.missed or bytes.fromhex(row.page) not in ending.empty
+        ], 0
 
     def _log_edits(self, identity_rules: ResultIdentity, now: float) -> None:
         query = f"SELECT result_id, logged, result FROM results WHERE {_IS_UNLOGGED} LIMIT {_ROWS_AT_ONCE}"
@@ -178,14 +259,7 @@ class SpiderRun:
             )
             self._mark_as_logged(f"result_id IN {batch('ids', 'id')}", ids=[row.result_id for row in rows])
 
-    def _drop_gone(self, completed: Container[bytes], now: float) -> None:
-        unseen = self._db.stream(
-            _Unseen,
-            "SELECT result_id, page FROM results WHERE project = :project AND seen_at < :start",
-            project=self._project,
-            start=self._started_at,
-        )
-        ids = [row.result_id for row in unseen if bytes.fromhex(row.page) in completed]
+    def _drop_gone(self, ids: list[int], now: float) -> None:
         gone = f"results WHERE result_id IN {batch('ids', 'id')}"
         self._log(Kind.GONE, gone, now, ids=ids)
         # If it comes back, it is news again.
@@ -200,7 +274,7 @@ class SpiderRun:
 
     def _log(self, kind: Kind, rows: str, now: float, **parameters: object) -> None:
         fields = "fields" if kind is Kind.CHANGED else "NULL"
-        self._db.run(
+        self._changes[kind] += self._db.run(
             f"""INSERT INTO changes (time, run_id, site, kind, url, taskid, result, fields)
             SELECT :now, :run, :site, :kind, url, taskid, result, {fields} FROM {rows} ORDER BY result_id""",
             now=now,

@@ -51,6 +51,9 @@ class Fetch:
     download: Download | None = None
     outdates: str | None = None
     """A stored variant that this answer has shown to be wrong."""
+    cookies: str | None = None
+    headers: list[tuple[str, str]] | None = None
+    """The stored response's, as a 304 has updated them."""
 
 
 class ResponseUse(NamedTuple):
@@ -80,6 +83,7 @@ class _Row(NamedTuple):
     itag: str | None
     downloaded_at: float
     seen_at: float | None
+    cookies: str | None
 
 
 def has_replies(db: Database, spider: str) -> bool:
@@ -95,9 +99,17 @@ def stored_reply(
         body = copies.body_with_digest(db, row.digest) if variant_under(headers) == row.variant else None
         if body is not None:
             history = ResponseHistory(
-                Use(row.use), bool(row.sets_cookie), row.itag, row.downloaded_at, row.seen_at
+                Use(row.use), bool(row.sets_cookie), row.itag, row.downloaded_at, row.seen_at, row.cookies
             )
             return StoredReply(row.variant, history, Reply(row.status_code, headers, body))
+    return None
+
+
+def last_reply(db: Database, spider: str, url: str) -> Reply | None:
+    """The response that a spider was last given for a URL."""
+    for row in _rows(db, spider, url):
+        if (body := copies.body_with_digest(db, row.digest)) is not None:
+            return Reply(row.status_code, orjson.loads(row.headers), body)
     return None
 
 
@@ -110,11 +122,22 @@ def record_fetches(db: Database, fetches: Sequence[Fetch]) -> None:
         _add_replies(db, downloads)
     if kept:
         db.run(
-            f"""UPDATE replies SET seen_at = given.time,
+            f"""UPDATE replies SET seen_at = given.time, cookies = given.cookies,
+                headers = coalesce(given.headers, replies.headers),
                 noted_mtime = (SELECT {_MTIME} FROM urls WHERE urls.url_id = given.url_id)
-            FROM {batch_by_url("kept", "spider", "variant", "time")} AS given
+            FROM {batch_by_url("kept", "spider", "variant", "time", "cookies", "headers")} AS given
             WHERE {_GIVEN} AND replies.variant = given.variant""",
-            kept=[(each.visit.url, each.spider, each.variant, each.visit.time) for each in kept],
+            kept=[
+                (
+                    each.visit.url,
+                    each.spider,
+                    each.variant,
+                    each.visit.time,
+                    each.cookies,
+                    each.headers and orjson.dumps(each.headers).decode(),
+                )
+                for each in kept
+            ],
         )
     copies.drop_if_unused(db, let_go)
 
@@ -134,7 +157,7 @@ def _rows(db: Database, spider: str, url: str) -> list[_Row]:
         _Row,
         f"""SELECT variant, replies.status_code, headers, digest, use, sets_cookie, itag, downloaded_at,
             CASE WHEN noted_mtime IS NULL OR {_MTIME} > noted_mtime - 0.01 OR {_MTIME} > seen_at
-                THEN seen_at ELSE {_MTIME} END
+                THEN seen_at ELSE {_MTIME} END, cookies
         FROM urls CROSS JOIN replies USING (url_id) WHERE url = :url AND spider = :spider
         ORDER BY seen_at DESC""",
         url=url,

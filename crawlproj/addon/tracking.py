@@ -71,14 +71,23 @@ class CallbackMiddleware(Component):
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        source, use = response.request, Use.LEAF
+        # A chain stores its results itself, and its callback yields none.
+        source, use = (
+            response.request,
+            Use.LEAF if hasattr(self._crawler.spider, "result_projects") else Use.EMPTY,
+        )
         assert source
         page, reader = self._results.page_of(source), self._reader_of(source)
+        changed_source = None if "cached" in response.flags else response.url
         try:
             async for output in result:
                 if isinstance(output, Request):
                     use = Use.HUB if output.method == "GET" and use is not Use.FORM else Use.FORM
-                    request_notes.begin(output, page if self._reader_of(output) == reader else None)
+                    previous_page = page if self._reader_of(output) == reader else None
+                    request_notes.begin(output, previous_page, changed_source)
+                    self._results.hubs.add(request_notes.callback_name(source))
+                elif output is not None:
+                    use = {Use.EMPTY: Use.LEAF, Use.LEAF: Use.LIST}.get(use, use)
                 yield output
         except Exception:
             self._failed(response, use)
@@ -87,6 +96,7 @@ class CallbackMiddleware(Component):
             request_notes.mark(self._results.record, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
                 self._results.coverage.completed(page)
+                self._results.coverage.empty.update([page] * (use is Use.EMPTY))
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
         self._failed(response, Use.HUB)
@@ -94,7 +104,7 @@ class CallbackMiddleware(Component):
     def _failed(self, response: Response, use: Use) -> None:
         if noted := self._unread.pop(response, None):
             answers, previous_page = noted
-            request_notes.mark(self._results.record, answers, Use.HUB if use is Use.LEAF else use)
+            request_notes.mark(self._results.record, answers, use if use is Use.FORM else Use.HUB)
             self._results.coverage.doubt(self._results.page_of(response.request), previous_page)
 
     def _doubt(self, response: Response | Failure | None) -> None:

@@ -1,7 +1,9 @@
 """Adds the add-on's parts to a project's settings."""
 
 import logging
+import os
 import sys
+from contextlib import closing
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
@@ -9,10 +11,12 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
 from crawlproj.addon.collector import Results
-from crawlproj.addon.options import emits_only_changes, identity_rules_of, worker_class
+from crawlproj.addon.options import STORED_NAME, emits_only_changes, identity_rules_of, worker_class
 from crawlproj.addon.pipeline import EmitPipeline
 from crawlproj.addon.replay import ReplayMiddleware
+from crawlproj.addon.spider_records import Owner, stored_name
 from crawlproj.addon.tracking import CallbackMiddleware, OutcomeMiddleware
+from crawlproj.addon.unreached import UnreachedPages
 from crawlproj.common.text import printable
 from crawlproj.crawl.scheduler import StoreDrivenSpider
 from crawlproj.errors import CrawlError
@@ -26,6 +30,7 @@ logger = logging.getLogger(__name__)
 _PARTS = (
     ("EXTENSIONS", StoreThread, 20),
     ("EXTENSIONS", Results, 25),
+    ("EXTENSIONS", UnreachedPages, 26),
     ("DOWNLOADER_MIDDLEWARES", OutcomeMiddleware, 905),
     # Past cookies, logins and the check for private addresses; and before redirects, so that it sees each.
     ("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, 910),
@@ -56,11 +61,17 @@ class Addon(Component):
         settings.set_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", FreshnessMiddleware, None)
 
     def _check(self, settings: BaseSettings) -> None:
-        default_max_age(settings)
+        default_max_age(settings, 0)
         emits_only_changes(settings)
         worker_class(settings)
         identity_rules_of(self._crawler.spider)
-        open_store(store_location(settings)).close()
+        assert self._crawler.spider
+        name = self._crawler.spider.name
+        with closing(open_store(store_location(settings))) as db:
+            # A chain names its own projects.
+            if not hasattr(self._crawler.spider, "result_projects"):
+                name = stored_name(db, name, Owner(settings["BOT_NAME"], os.environ.get("SCRAPY_PROJECT")))
+        settings.set(STORED_NAME, name, priority="cmdline")
 
 
 def _is_debugging(crawler: Crawler) -> bool:

@@ -45,7 +45,7 @@ class Doubt(NamedTuple):
 
     @property
     def has_lasted(self) -> bool:
-        return self.runs >= _RUNS_THAT_AGREE and self.last_at - self.first_at >= DAY
+        return has_lasted(self.runs, self.last_at - self.first_at)
 
 
 class Evidence(NamedTuple):
@@ -67,6 +67,11 @@ class Judgement(Enum):
     HOLD = auto()
     WAIT = auto()
     """Too few pages have been seen to tell."""
+
+
+def has_lasted(runs: int, seconds: float) -> bool:
+    """Whether enough runs, over enough time, agree on what was held back."""
+    return runs >= _RUNS_THAT_AGREE and seconds >= DAY
 
 
 def lookalikes(doubts: Sequence[Doubt]) -> list[Doubt]:

@@ -109,6 +109,7 @@ def forget_site(db: Database, site: Site) -> Removed:
 def forget_spider(db: Database, name: str) -> Removed:
     results = db.run("DELETE FROM results WHERE project = :name", name=name)
     db.run("DELETE FROM deliveries WHERE project = :name", name=name)
+    db.run("DELETE FROM spiders WHERE name = :name", name=name)
     db.run("DELETE FROM runs WHERE site = :site", site=SPIDER_PREFIX + name)
     urls = db.run(
         """DELETE FROM urls WHERE by_spider AND url_id IN (SELECT url_id FROM replies WHERE spider = :name)

@@ -4,16 +4,22 @@ import argparse
 import sys
 import time
 
+from crawlproj.addon.stored_responses import last_reply
 from crawlproj.changes.reader import StoreReader, View
 from crawlproj.changes.versions import Snapshot, Version, versions_of
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site
 from crawlproj.cli.output import is_terminal, print_table
+from crawlproj.common.compression import DamagedBodyError, decompress
 from crawlproj.common.files import write_json
+from crawlproj.common.http import REDIRECT_STATUSES
 from crawlproj.common.text import decode, printable
 from crawlproj.common.times import iso_time, parse_span, shown_time
+from crawlproj.common.urls import resolve
 from crawlproj.content.blocks import line_of
 from crawlproj.content.extraction import is_readable
 from crawlproj.errors import UsageError
+
+_LARGEST_SHOWN = 1 << 30
 
 
 class Command(ReportCommand):
@@ -26,6 +32,7 @@ class Command(ReportCommand):
             "--at", metavar="VERSION", help="a version's number, a time, or a duration ago (7d)"
         )
         which.add_argument("--history", action="store_true", help="list the versions")
+        which.add_argument("--spider", metavar="NAME", help="what this spider was last given")
         parser.add_argument("--text", action="store_true", help="print what counts as the page's content")
         add_site_option(parser, "with --text, under this site's options")
         parser.add_argument("--json", action="store_true", help="print the list as JSON Lines")
@@ -35,6 +42,9 @@ class Command(ReportCommand):
             raise UsageError("--json goes with --history")
         if opts.text and opts.history:
             raise UsageError("--text does not go with --history")
+        if opts.spider is not None:
+            _print_reply(reader, opts)
+            return
         url, snapshot = reader.page_meant_by(opts.url)
         if opts.history:
             _print_history(versions_of(reader.db, url), as_json=opts.json)
@@ -49,6 +59,22 @@ class Command(ReportCommand):
             cause = "is damaged" if reader.documents.damaged else "was too large to download"
             raise UsageError(f"the body of {url} {cause}")
         _print_body(body, snapshot.content_type)
+
+
+def _print_reply(reader: StoreReader, opts: argparse.Namespace) -> None:
+    if opts.text:
+        raise UsageError("--text does not go with --spider")
+    spider, url = reader.project_meant_by(opts.spider), reader.url_meant_by(opts.url)
+    if (reply := last_reply(reader.db, spider, url)) is None:
+        raise UsageError(f"no answer for {url} is stored for {spider}")
+    headers = {name.lower(): value for name, value in reply.headers}
+    if "location" in headers and reply.status_code in REDIRECT_STATUSES:
+        raise UsageError(f"{url} redirected to {resolve(url, headers['location'])}")
+    try:
+        body = decompress(reply.body, headers.get("content-encoding", ""), _LARGEST_SHOWN)
+    except DamagedBodyError:
+        body = None
+    _print_body(reply.body if body is None else body, headers.get("content-type"))
 
 
 def _print_history(versions: list[Version], *, as_json: bool) -> None:

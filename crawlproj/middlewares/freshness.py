@@ -42,9 +42,9 @@ class FreshnessMiddleware(Component):
         ) > now
 
 
-def default_max_age(settings: BaseSettings) -> float:
+def default_max_age(settings: BaseSettings, unset: float = DEFAULT_MAX_AGE) -> float:
     try:
-        return _seconds(settings.get("CRAWL_MAX_AGE"), DEFAULT_MAX_AGE)
+        return _seconds(settings.get("CRAWL_MAX_AGE"), unset)
     except ValueError as error:
         raise UsageError(f"bad setting CRAWL_MAX_AGE: {error}") from None
 

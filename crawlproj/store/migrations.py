@@ -424,6 +424,15 @@ _SECOND: list[Step | Routine] = [
         record TEXT NOT NULL,                 -- JSON: which of them have brought anything new
         PRIMARY KEY (site_id, pattern)
     ) WITHOUT ROWID""",
+    """CREATE TABLE spiders (                 -- users' own
+        name TEXT PRIMARY KEY,                -- what its results and replies are stored under
+        bot_name TEXT NOT NULL,
+        scrapyd_project TEXT,
+        hubs TEXT NOT NULL DEFAULT '[]'       -- JSON: the callbacks that have yielded requests
+    ) WITHOUT ROWID""",
+    "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
+    "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
+    "ALTER TABLE results ADD COLUMN missed_since REAL",
     "ALTER TABLE origins ADD COLUMN error_page TEXT",  # JSON: the title and text hash of its 404 page
     "ALTER TABLE hints ADD COLUMN unmatched TEXT",  # the filter that finds nothing in the page
 ]

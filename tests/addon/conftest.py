@@ -17,6 +17,7 @@ class Script:
     def __init__(self, cli, web):
         self._cli, self._web = cli, web
         self.log = ""
+        self.settings = {}
 
     def publish(self, path, *entries, **headers):
         self._web.replies[path] = Reply(json.dumps(entries), headers={"Content-Type": "text/json"} | headers)
@@ -26,7 +27,7 @@ class Script:
         out = self._cli.folder / "out.jsonl"
         out.write_text("")
         self._cli.env["FAULT"] = fault
-        options = setting(ITEM_PIPELINES='{"bookshop.scripted.Pipeline": 1}', **settings)
+        options = setting(ITEM_PIPELINES='{"bookshop.scripted.Pipeline": 1}', **self.settings | settings)
         self._cli.run(
             "crawl",
             "scripted",

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import random
 import re
+import shutil
 import sys
+from importlib.util import find_spec
 from itertools import count
 
-from tests.support import ROOT
+from tests.support import ROOT, require
 from tests.support.cli import setting
 from tests.support.scrapyd import scrapyd_in
 from tests.support.web import Reply, moved, page, robots
@@ -68,10 +71,11 @@ def test_exports_are_the_same_with_fewer_downloads(cli, web, location):
     asked_by_stock = web.paths()
     assert exports() == stock
     assert web.paths() == asked_by_stock
-    assert exports() == stock
+    assert exports(*setting(CRAWL_MAX_AGE="1d")) == stock
     assert {(seen.path, seen.status) for seen in web.requests()} == {
         *((path, 304) for path in ("/list/1", "/list/2", "/books.xml", "/book/a")),
-        *((path, 200) for path in ("/login", "/account", "/wishlist", "/api", "/cover.png")),
+        *((path, 304) for path in ("/account", "/wishlist")),
+        *((path, 200) for path in ("/login", "/api", "/cover.png")),
         ("/login", 302),
     }
     assert cli.sql("SELECT count(*) FROM results") == [(11,)]
@@ -85,7 +89,7 @@ def test_under_scrapyd(cli, web, tmp_path_factory):
     ) as server:
         server.project = "bookshop"
         server.deploy(cli.folder, "1")
-        for asked in ([200, 200], [304]):
+        for asked in ([200, 200], [304, 304]):
             assert server.log_of(server.schedule("mapped", home=web.home)) == ""
             assert [seen.status for seen in web.requests()] == asked
     assert json.loads(cli.run("results", "mapped").stdout)["result"] == {"title": "Packed"}
@@ -125,3 +129,70 @@ def test_the_manuals_example(cli, web):
     assert json.loads((cli.folder / "news.jsonl").read_text().splitlines()[-1])["price"] == "4"
     assert shown[1].splitlines()[0] == "project,taskid,url,updatetime,sku,price,seen"
     assert shown[2].endswith(f'\tchanged\t{web / "a"}\tprice: "3" -> "4"\n')
+
+
+def test_after_any_edits_each_spider_yields_what_it_would_without_the_add_on(cli, web):
+    chance, web.replies = random.Random(1), bookshop(web)
+
+    def exports(*options):
+        cli.run("crawlall", *SPIDERS, "-a", f"home={web.home}", "-O", "%(name)s.jsonl", *options)
+        return {name: sorted((cli.folder / f"{name}.jsonl").read_text().splitlines()) for name in SPIDERS}
+
+    exports()
+    for number in range(3):
+        books = chance.sample(["book/a", "book/b", "book/c", "old", "latest"], 4)
+        links = [f"<a class=book href=/{book}>{chance.randrange(9)}</a>" for book in books]
+        web.replies["/list/1"] = Reply("".join(links[:2]) + "<a class=next href=2>on</a>")
+        web.replies["/list/2"] = Reply("".join(links[2:]))
+        for book in chance.sample("abc", 2):
+            web.replies[f"/book/{book}"] = chance.choice([Reply(f"<h1>Edition {number}"), Reply(status=404)])
+        # Two links to one book would leave it to chance which is filtered out.
+        options = setting(CONCURRENT_REQUESTS=1, DUPEFILTER_CLASS="scrapy.dupefilters.BaseDupeFilter")
+        with_it, without = exports(*options), exports(*options, *setting(ADDONS="{}"))
+        for found in (with_it, without):
+            found["covers"] = [line.replace("uptodate", "downloaded") for line in found["covers"]]
+        assert with_it == without
+
+
+def test_a_moved_date_in_a_sitemap_ends_the_replay(cli, web):
+    def run(date):
+        entry = f"<url><loc>{web / 'book/b'}</loc><lastmod>{date}</lastmod></url>"
+        web.replies["/books.xml"] = Reply(f"<urlset>{entry}</urlset>", headers={"Content-Type": "text/xml"})
+        cli.run("crawl", "mapped", "-a", f"home={web.home}", *setting(CRAWL_MAX_AGE="1d"))
+        return "/book/b" in web.paths()
+
+    web.replies = bookshop(web)
+    assert [run(date) for date in ("2026-01-01", "2026-01-01", "2026-01-02")] == [True, False, True]
+
+
+def test_a_file_that_failed_is_asked_for_again_and_its_status_is_no_change(cli, web):
+    def run(**settings):
+        cli.run(
+            "crawl",
+            "covers",
+            "-a",
+            f"home={web.home}",
+            *setting(FILES_EXPIRES=90, LOG_FILE="log", **settings),
+        )
+        return "/cover.png" in web.paths()
+
+    web.replies = bookshop(web)
+    cover = web.replies.pop("/cover.png")
+    assert run(CRAWL_EMIT="changed")
+    web.replies["/cover.png"] = cover
+    assert run(CRAWL_EMIT="changed")
+    run()
+    assert cli.run("changes", "--spider", "covers").stdout == ""
+
+
+def test_a_browsers_requests_pass_untouched_and_their_items_count(cli, web):
+    require(find_spec("scrapy_playwright") and shutil.which("chromium"), "scrapy-playwright and chromium")
+    web.replies = {"/": Reply("<h1></h1><script>document.querySelector('h1').innerText = 'Drawn'</script>")}
+    options = setting(
+        DOWNLOAD_HANDLERS='{"http": "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"}',
+        PLAYWRIGHT_LAUNCH_OPTIONS=json.dumps({"executable_path": shutil.which("chromium")}),
+    )
+    for _ in range(2):
+        done = cli.run("crawl", "rendered", "-a", f"home={web.home}", "-o", "-:jsonl", *options, bufsize=-1)
+        assert json.loads(done.stdout) == {"title": "Drawn"}
+    assert json.loads(cli.run("results", "rendered").stdout)["result"] == {"title": "Drawn"}

@@ -37,7 +37,9 @@ def test_only_a_page_that_was_heard_out_loses_results(script, web, location):
     web.replies |= {"/dead": Reply(status=410), "/moved": moved("/emptied"), "/down": Reply(status=503)}
     web.replies["/"].body = web.replies["/"].body.replace('"first"}', '"first", "next": true}')
     script.run(CRAWL_MAX_AGE=0)
-    assert script.changes() == ["gone dead", "gone emptied", "gone moved"]
+    assert script.changes() == ["gone dead", "gone moved"]
+    script.run()
+    assert script.changes() == ["gone emptied"]
     assert script.results() == ["crashing", "down", "first", "shifting", "unlinked"]
 
 
@@ -84,3 +86,42 @@ def test_the_last_of_two_items_with_one_key_counts_and_csv_stays_text(script, cl
     assert script.changes("--since", "1d") == ["new a"]
     heading, row = csv.reader(cli.run("results", "scripted", "--csv").stdout.splitlines())
     assert (heading[4:], row[4:]) == (["id", "result.url", "'=x"], ["a", "'=1+1", '[1,"b"]'])
+
+
+def test_results_that_all_go_at_once_are_held_until_accepted(script, location):
+    script.settings = {"CRAWL_MAX_AGE": "1d"}
+    script.publish("/", {"get": "list"})
+    script.publish("/list", *({"id": number} for number in range(9)))
+    script.run()
+    script.publish("/list")
+    for _ in range(2):
+        script.run(CRAWL_MAX_AGE=0)
+    assert (script.changes(), "9 results went at once" in script.log) == ([], True)
+    script.publish("/list", *({"id": number} for number in range(9)))
+    assert len(script.run()) == 9
+    script.publish("/list")
+    script.run(CRAWL_MAX_AGE=0, CRAWL_ACCEPT=1)
+    assert script.results() == []
+
+
+def test_the_pages_of_unreached_results_are_checked(script, web, location):
+    for name in ("kept", "unlisted", "deleted"):
+        script.publish(f"/{name}", {"id": name})
+    script.publish("/", *({"get": name} for name in ("kept", "unlisted", "deleted")))
+    script.run()
+    script.publish("/", {"get": "kept"})
+    del web.replies["/deleted"]
+    assert script.run() == [{"id": "kept"}]
+    assert script.results() == ["kept", "unlisted"]
+
+
+def test_two_projects_with_one_spider_name_are_kept_apart(script, cli):
+    script.publish("/", {"id": "a"})
+    assert script.delivered() == ["a"]
+    cli.env["SCRAPY_SETTINGS_MODULE"] = "bookshop.settings"
+    delivered = []
+    for project in ("first", "second", "second", "first"):
+        cli.env["SCRAPY_PROJECT"] = project
+        delivered.append(script.delivered())
+    assert delivered == [[], ["a"], [], []]
+    assert len(script.json("results", "second/scripted")) == 1

@@ -3,7 +3,7 @@
 from crawlproj.addon.collector import SpiderWriter
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.result_rules import ResultIdentity
-from crawlproj.addon.result_tables import EmittedItem, Result, Sighting, SpiderRun
+from crawlproj.addon.result_tables import EmittedItem, Ending, Result, Sighting, SpiderRun
 from crawlproj.addon.stored_responses import Download, Fetch, Reply, ResponseUse
 from crawlproj.common.urls import Address
 from crawlproj.crawl.page_writer import PageWriter
@@ -69,7 +69,7 @@ class Workload:
         commit(self.db, {SpiderWriter(self.db): records})
 
     def spider_end(self, now):
-        self.spider.end(ResultIdentity(), {b""}, now, is_clean=True)
+        self.spider.end(ResultIdentity(), Ending({b""}, set(), is_clean=True, accepts=True), now)
 
     def steps_of(self, work, now):
         self.steps = 0

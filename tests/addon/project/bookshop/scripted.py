@@ -20,16 +20,23 @@ class Scripted(scrapy.Spider):
         yield scrapy.Request(self.home)
 
     def parse(self, response):
+        if link := response.headers.get("Link"):
+            yield response.follow(link.decode()[1:].partition(">")[0], self.detail)
         for entry in response.json():
             if entry == "crash":
                 raise KeyError("a bug")
             if "get" in entry:
-                callback = self.parse if entry.pop("next", False) else self.detail
+                callback = (
+                    self.parse if entry.pop("next", False) else getattr(self, entry.pop("by", "detail"))
+                )
                 yield response.follow(entry.pop("get"), callback, dont_filter=True, **entry)
             else:
                 yield entry | ({"raw": b"\xff"} if "raw" in entry else {})
 
     def detail(self, response):
+        yield from self.parse(response)
+
+    def category(self, response):
         yield from self.parse(response)
 
 

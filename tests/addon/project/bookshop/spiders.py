@@ -108,3 +108,13 @@ class Covers(AtHome):
 
     def parse(self, response):
         yield {"file_urls": [response.urljoin("/cover.png")]}
+
+
+class Rendered(AtHome):
+    name = "rendered"
+
+    async def start(self):
+        yield scrapy.Request(self.home, meta={"playwright": True})
+
+    def parse(self, response):
+        yield {"title": title_of(response)}
