@@ -4,7 +4,7 @@ An answer that would cost a known page is first a doubt. When the run has nothin
 say whether to believe it.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -41,6 +41,8 @@ class Doubt(NamedTuple):
     last_at: float
     runs: int
     held: bool
+    visited_at: float
+    """Later than `last_at` if a visit has failed since."""
     left_sitemap: bool
 
     @property
@@ -55,8 +57,10 @@ class Evidence(NamedTuple):
     """They have answered well since the doubts began."""
     unasked: int
     """They have not been asked since."""
+    others: int
+    """Those that fail, and the start page, which vouch for nothing."""
     probes: int
-    """Of both, those that this run has asked for only to find out."""
+    """Of these, those that this run has asked for only to find out."""
     healthy_probes: int
 
 
@@ -76,31 +80,31 @@ def has_lasted(runs: int, seconds: float) -> bool:
 
 def lookalikes(doubts: Sequence[Doubt]) -> list[Doubt]:
     """The doubts whose pages used to differ, and now say the same as several others."""
-    old_texts = defaultdict(set)
-    for doubt in doubts:
-        old_texts[doubt.text_hash].add(doubt.old_text_hash)
-    return [
-        each for each in doubts if each.text_hash and len(old_texts[each.text_hash]) >= _FEWEST_LOOKALIKES
-    ]
+    old_texts = _old_texts(doubts)
+    return [each for each in doubts if each.text_hash and old_texts[each.text_hash] >= _FEWEST_LOOKALIKES]
 
 
 def losses_among(doubts: Sequence[Doubt]) -> list[Doubt]:
     """The doubts that count towards a bad day. Pages that were each replaced by another text were edited."""
-    texts = Counter(each.text_hash for each in doubts if each.loss == Loss.REPLACED)
-    is_edited = len(texts) >= _FEWEST_LOOKALIKES
+    old_texts = _old_texts(doubts)
+    is_edited = len({each.text_hash for each in doubts if each.loss == Loss.REPLACED}) >= _FEWEST_LOOKALIKES
     return [
         each
         for each in doubts
-        if each.loss != Loss.REWRITTEN and not (each.loss == Loss.REPLACED and is_edited)
+        if not each.text_hash
+        or old_texts[each.text_hash] > 1
+        or (each.loss == Loss.REPLACED and not is_edited)
     ]
 
 
 def judge(losses: Sequence[Doubt], evidence: Evidence) -> Judgement:
     """A site has a bad day if most of its pages are lost, or most of those that were asked."""
     lost = len(losses)
-    known = lost + evidence.healthy + evidence.unasked
+    known = lost + evidence.healthy + evidence.unasked + evidence.others
     if known < FEWEST_PAGES:
-        return Judgement.BELIEVE
+        # Lookalikes count in a site of any size, so one more page must have been seen.
+        may_be_lookalikes = all(each.text_hash for each in losses) and not evidence.healthy
+        return Judgement.WAIT if may_be_lookalikes and evidence.unasked else Judgement.BELIEVE
     if 2 * lost > known:
         return Judgement.HOLD
     is_announced = all(each.left_sitemap for each in losses)
@@ -116,3 +120,8 @@ def described(doubts: Sequence[Doubt]) -> str:
         return f"{len(doubts):,} pages that differed now say the same, such as {doubts[0].url}"
     names = " or ".join(name for name, _ in losses.most_common())
     return f"{len(doubts):,} pages are {names} at once, such as {doubts[0].url}"
+
+
+def _old_texts(doubts: Sequence[Doubt]) -> Counter[str]:
+    """How many different texts each new one has replaced."""
+    return Counter(new for new, _ in {(each.text_hash, each.old_text_hash) for each in doubts})

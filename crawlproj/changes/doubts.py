@@ -21,10 +21,11 @@ _CRAWLED = f"site_id = :site AND role = '{Role.CRAWL}'"
 
 
 class KnownPage(NamedTuple):
-    """A live page of a site that is in no doubt, and did not fail at its last visit."""
+    """A live page of a site that is in no doubt."""
 
     url: str
     visited_at: float
+    is_failing: bool
 
 
 class _LivePage(NamedTuple):
@@ -116,7 +117,8 @@ def sites_in_doubt(db: Database) -> list[int]:
 def doubts_of(db: Database, site_id: int) -> list[Doubt]:
     return db.rows(
         Doubt,
-        f"""SELECT url, loss, text_hash, old_text_hash, first_at, last_at, runs, held, EXISTS (
+        f"""SELECT url, loss, text_hash, old_text_hash, first_at, last_at, runs, held,
+            coalesce({seconds("mtime")}, 0), EXISTS (
             SELECT 1 FROM hints WHERE url_id = doubts.url_id AND site_id = :site
                 AND moved_at IS NOT NULL AND coalesce(sitemap_id, 0) <= 0)
         FROM doubts CROSS JOIN site_urls USING (url_id) CROSS JOIN urls USING (url_id)
@@ -129,9 +131,9 @@ def known_pages(db: Database, site_id: int) -> Iterator[KnownPage]:
     """The pages that can vouch for a site, in an order that has nothing to do with their sections."""
     return db.stream(
         KnownPage,
-        f"""SELECT url, coalesce({seconds("mtime")}, 0)
+        f"""SELECT url, coalesce({seconds("mtime")}, 0), failures > 0
         FROM site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
-        WHERE {_CRAWLED} AND due_at IS NOT NULL AND urls.status_code BETWEEN 200 AND 299 AND blocked IS NULL
+        WHERE {_CRAWLED} AND due_at IS NOT NULL AND {IS_LIVE} AND blocked IS NULL
             AND NOT EXISTS (SELECT 1 FROM doubts WHERE url_id = urls.url_id)
         ORDER BY (urls.url_id * 7919) % 1009, urls.url_id""",
         site=site_id,
@@ -143,12 +145,13 @@ def mark_as_held(db: Database, urls: list[str]) -> None:
 
 
 def _live_pages(db: Database, urls: list[str]) -> list[_LivePage]:
+    # SQLite 3.35 would turn an EXISTS here into a scan of all copies.
     return db.rows(
         _LivePage,
         f"""SELECT url, {seconds("mtime")}, (SELECT digest FROM doubts WHERE url_id = urls.url_id) FROM urls
         WHERE url IN {batch("urls", "url")} AND {IS_LIVE}
-            AND EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id)
-            AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND role = '{Role.CRAWL}')""",
+            AND (SELECT 1 FROM copies CROSS JOIN site_urls USING (url_id)
+                WHERE copies.url_id = urls.url_id AND role = '{Role.CRAWL}' LIMIT 1) IS NOT NULL""",
         urls=urls,
     )
 

@@ -98,7 +98,7 @@ class Command(crawl.Command):
     def _crawl(self, spider: str, options: dict[str, object]) -> None:
         if isinstance(self._worker, ChildWorker):
             # It takes all else from the run that it joins.
-            options = {"workers": self._worker.share.workers}
+            options = {"workers": self._worker.share.workers, "accept": options.get("accept", "")}
         if self._worker:
             options = options | {"_worker": self._worker}
         assert self.crawler_process

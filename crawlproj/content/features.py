@@ -9,7 +9,7 @@ from crawlproj.content.document import Document
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.noise import MONTH_OR_DAY, without_relative_times, without_tokens
 
-DATE_IN_PATH = re.compile(r"(?<![\d.])[12]\d{3}(?:[/-]\d\d?){1,2}(?=/?$|\.\w+$)")
+DATE_IN_PATH = re.compile(r"(?<![\d.])[12]\d{3}(?:[/-]\d\d?){1,2}(?=(?:/[a-z]{1,8})?/?$|\.\w+$)")
 _CALENDAR = re.compile(
     rf"{DATE_IN_PATH.pattern}|\b[12]\d{{3}}-\d\d|calendar|[?&/](?:cal|date|day|week|month|year)", re.I
 )
@@ -17,6 +17,8 @@ _DATE = re.compile(rf"\b(?:[12]\d{{3}}(?:\d{{4}})?|[0-3]?\d(?:st|nd|rd|th)?|{MON
 _TIMER_OR_TOKEN = re.compile(
     r"\b(?:\d+ ?ms|\d\.\d{3,}|\d\d:\d\d:\d\d|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{16,})\b"
 )
+_SMALL_NUMBER = re.compile(r"\b\d\d?\b")
+_A_TABLE = 12
 _WORD = re.compile(r"\w+")
 _MOST = 5000
 _SHORTEST_TOKEN = 6
@@ -43,7 +45,9 @@ def features_of(page: ParsedHtml, document: Document) -> Features:
         "\n".join(_other_pages(page.url, document)),
     )
     if _CALENDAR.search("/" + page.url.split("/", 3)[-1]):
-        text, links = _DATE.sub("", text), _DATE.sub("", links)
+        # A table of readings may have no word or number that another day's has not.
+        numbers = _SMALL_NUMBER.findall(text)
+        text, links = _DATE.sub("", text), _DATE.sub("", links) + f"\n{numbers}" * (len(numbers) >= _A_TABLE)
     # A page may echo its query, in any order and combination.
     echoes = set(_WORD.findall(page.url.partition("?")[2]))
     tokens = {each for each in echoes if len(each) >= _SHORTEST_TOKEN and re.search(r"\d", each)}
@@ -60,9 +64,10 @@ def features_of(page: ParsedHtml, document: Document) -> Features:
 
 def _other_pages(url: str, document: Document) -> Iterator[str]:
     """Its links and images, but for its own variants, and without what they take over from its query."""
+    yield from map(without_tokens, document.assets)
     own = parameters_of(url)
     own_path, own_names = DATE_IN_PATH.sub("", url.partition("?")[0]), {name for name, _ in own}
-    for link in map(without_tokens, document.links + document.assets):
+    for link in map(without_tokens, document.links):
         path, parameters = link.partition("?")[0], parameters_of(link)
         names = {name for name, _ in parameters}
         if DATE_IN_PATH.sub("", path) != own_path or (names and names.isdisjoint(own_names)):

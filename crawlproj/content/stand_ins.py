@@ -58,6 +58,8 @@ _NOT_FOUND_HINTS = (
 )
 _HINT_BYTES = [hint.encode() for hint in _NOT_FOUND_HINTS]
 _ABOUT_NOT_FOUND = re.compile(r"404|not.?found|no.?such|not.?exist", re.I)
+_TITLE_PARTS = re.compile(r"\s[|·•»–—-]\s")
+_EXCLAMATION = re.compile(r"(?:wh)?o+ps|sorry|uh.?oh|error|fehler|erreur", re.I)
 _SENTENCE_END = re.compile(r"\s*(?:[|·•:!»–—]|\.(?:\s|$)|\s-\s)\s*")
 _OUTAGE = re.compile(
     r"mainten|wartung|unavailable|back (?:soon|shortly)|right back|try again|temporarily|\berror\b|went wrong"
@@ -66,7 +68,7 @@ _OUTAGE = re.compile(
 )
 _REQUEST_ID = re.compile(r"\b(?=[\w.:-]*\d)\w[\w.:-]{6,}\w|\b\d\d?:\d\d\b")
 _LOGIN_ADDRESS = re.compile(
-    r"[/:=_-](?:user|service)?(?:log[_-]?[io]n|sign[_-]?in|sso|authorize|anmelden)(?:\.\w+)?/?(?:[?&]|$)",
+    r"(?:[/:=]|/wp-)(?:user|service)?(?:log[_-]?[io]n|sign[_-]?in|authorize|anmelden)(?:\.\w+)?/?(?:[?&]|$)",
     re.I,
 )
 
@@ -84,11 +86,22 @@ class Impression(NamedTuple):
     is_challenge: bool
     says_not_found: bool
     has_login_form: bool
+    address_words: list[str]
 
     def replaces(self, old: "Impression") -> bool:
         """Whether it is short, and keeps next to nothing of the old page."""
         before = set(old.words)
         return len(self.words) <= SHORT and len(before & set(self.words)) < _KEPT_BY_AN_EDIT * len(before)
+
+    def likeness(self, old: "Impression") -> str:
+        """A hash that one outage page has on every page, though it may keep their headings and count down."""
+        if not _OUTAGE.search(" ".join(self.words)):
+            return self.text_hash
+        kept = next(
+            (at for at, pair in enumerate(zip(self.words, old.words, strict=False)) if pair[0] != pair[1]), 0
+        )
+        words = (word for word in self.words[kept:] if word.isalpha() and word not in self.address_words)
+        return _digest(" ".join(words))
 
     def may_be_an_outage(self, old: "Impression") -> bool:
         """Whether it would be suspicious even as the only page that was replaced."""
@@ -118,18 +131,31 @@ def leads_to_login(url: str, target: str, *, is_temporary: bool) -> bool:
     return is_temporary or _path_of(url) in unquote(target.partition("?")[2])
 
 
-def impressions_of(sources: list[Source], template: Template) -> list[Impression]:
-    return [_impression_of(source, template) for source in sources]
+def impressions_of(
+    sources: list[Source], template: Template, first_packed: bytes | None = None
+) -> tuple[list[Impression], bytes]:
+    """The impressions of whole bodies, and the last one's document. The first may have been read."""
+    documents = [
+        Document.unpacked(first_packed)
+        if first_packed and not at
+        else extract(source._replace(filter=WHOLE_PAGE))
+        for at, source in enumerate(sources)
+    ]
+    return [_impression_of(*each, template) for each in zip(sources, documents, strict=True)], documents[
+        -1
+    ].packed()
 
 
-def _impression_of(source: Source, template: Template) -> Impression:
-    document = extract(source._replace(filter=WHOLE_PAGE))
+def _impression_of(source: Source, document: Document, template: Template) -> Impression:
     blocks = document.blocks or []
     content = [blocks[at] for at in template.divide(document).content]
     text = " ".join(map(text_of, content))
     own_words = sum(len(unlinked_text_of(block).split()) for block in content)
-    h1s = [blocks[each.first] for each in document.elements if each.tag == "h1" and each.end > each.first]
-    headlines = [document.title, *map(text_of, [*h1s, *content[:2]])]
+    h1s = [blocks[each.first] for each in document.elements if each.tag == "h1" and each.blocks]
+    headlines = [*_TITLE_PARTS.split(document.title), *map(text_of, h1s + content[:1])]
+    # Below a heading, "Nothing found" may be about a list on the page.
+    sentences = [each for block in content[:2] for each in _SENTENCE_END.split(text_of(block))]
+    headlines += [each for each in sentences if "page" in each.lower()]
     return Impression(
         document.title,
         re.findall(r"\w+", text.lower()),
@@ -138,13 +164,17 @@ def _impression_of(source: Source, template: Template) -> Impression:
         own_words <= _SHORT_CHALLENGE and bool(_CHALLENGE.search(source.body)),
         own_words <= _SHORT_ERROR_PAGE and _says_not_found(headlines, source.url),
         bool(_PASSWORD_FIELD.search(source.body)),
+        re.findall(r"\w+", unquote(_path_of(source.url)).lower()) if _path_of(source.url) in text else [],
     )
 
 
 def _says_not_found(headlines: list[str], url: str) -> bool:
-    """A page whose address names the error is about it."""
-    sentences = (sentence for line in headlines for sentence in _SENTENCE_END.split(line))
-    return any(map(_NOT_FOUND.fullmatch, sentences)) and not _ABOUT_NOT_FOUND.search(_path_of(url))
+    """Whether a headline says that and nothing else. A page whose address names the error is about it."""
+    for line in headlines:
+        sentences = [each for each in _SENTENCE_END.split(line) if each and not _EXCLAMATION.fullmatch(each)]
+        if sentences and _NOT_FOUND.fullmatch(sentences[0]):
+            return not _ABOUT_NOT_FOUND.search(_path_of(url))
+    return False
 
 
 def _hash_of(text: str, url: str) -> str:
@@ -153,6 +183,10 @@ def _hash_of(text: str, url: str) -> str:
         for echo in (url, _path_of(url), unquote(_path_of(url))):
             text = re.sub(rf"(?<![\w/]){re.escape(echo)}(?![\w/])", "", text)
         text = _REQUEST_ID.sub("", text)
+    return _digest(text)
+
+
+def _digest(text: str) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 

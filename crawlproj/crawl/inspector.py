@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import orjson
 
-from crawlproj.changes.documents import Documents, StoredPage
+from crawlproj.changes.documents import Documents, StoredPage, reading_of
 from crawlproj.changes.versions import stored_snapshot
 from crawlproj.common.http import Outcome
 from crawlproj.common.urls import origin_of
 from crawlproj.content import pool
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import is_readable
+from crawlproj.content.filters import WHOLE_PAGE
 from crawlproj.content.first_reading import FirstReading
 from crawlproj.content.html import is_html
 from crawlproj.content.stand_ins import SHORT, Impression, impressions_of
@@ -22,7 +23,7 @@ from crawlproj.sites.frontier import Claim
 from crawlproj.sites.templates import Known, templates_of
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Replacement, Visit
+from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, PackedDocument, Replacement, Visit
 
 _LARGEST = 500_000
 _FEWEST_WORDS_OF_AN_ERROR_PAGE = 3
@@ -42,8 +43,9 @@ def failed(visit: Visit, stand_in: str) -> Visit:
 class Inspector:
     """Inspects one process's answers. Without a store, it has only the answer itself to go by."""
 
-    def __init__(self, store: StoreThread | None) -> None:
+    def __init__(self, store: StoreThread | None, *, accepts: bool) -> None:
         self._store = store
+        self._accepts = accepts
         self._templates: dict[int, dict[str, Known]] = {}
         self._error_pages: dict[str, _ErrorPage | None] = {}
         self._has_met_an_error_page: set[str] = set()
@@ -52,25 +54,47 @@ class Inspector:
         """A 2xx visit as what it really is: a failure, a dead page, a replaced page, or what it seems."""
         error_page = await self._error_page(claim)
         has_its_title = first and error_page and first.document.title == error_page.title
-        if len(source.body) > _LARGEST or not (first is None or first.may_be_a_stand_in or has_its_title):
+        is_suspect = first is None or first.may_be_a_stand_in or has_its_title
+        # A body that has been believed once stays believed.
+        if (
+            len(source.body) > _LARGEST
+            or not is_suspect
+            or (visit.copy and claim.digest and visit.copy.digest == claim.digest)
+        ):
             return visit
-        has_changed = claim.digest and visit.copy and claim.digest != visit.copy.digest
-        old = (
-            await self._store.read(_stored_source, self._store.db, claim)
-            if self._store and has_changed
-            else None
-        )
-        sources = [source, *([old] if old and is_readable(old.content_type, old.body) else [])]
-        if not (found := await pool.call(impressions_of, sources, await self._template(claim))):
+        visit, found = await self._impressions(visit, claim, source)
+        if not found:
             return visit
-        new = found[0]
+        new, old = found[0], next(iter(found[1:]), None)
         if new.is_challenge:
             return failed(visit, "a bot challenge")
         is_error_page = error_page and error_page.page_hash == new.page_hash and not claim.is_start
-        if first and (new.says_not_found or is_error_page):
+        is_as_before = old and (old.page_hash == new.page_hash or old.says_not_found)
+        if first and (new.says_not_found or is_error_page) and not (is_as_before or self._accepts):
             error = f"it answers {visit.status_code} with an error page"
             return replace(failed(visit, ""), status_code=int(HTTPStatus.NOT_FOUND), error=error)
-        return _beside_the_old(visit, claim, *found) if old else visit
+        return _beside_the_old(visit, claim, new, old) if claim.digest and not self._accepts else visit
+
+    async def _impressions(
+        self, visit: Visit, claim: Claim, source: Source
+    ) -> tuple[Visit, list[Impression]]:
+        """Those of the answer and of the stored copy, whose document is kept for the comparison to come."""
+        old = (
+            await self._store.read(_stored_source, self._store.db, claim)
+            if self._store and claim.digest
+            else None
+        )
+        sources = [source, *([old] if old and is_readable(old.content_type, old.body) else [])]
+        is_whole = claim.filter == WHOLE_PAGE
+        packed = visit.documents[0].zstd if visit.documents and is_whole else None
+        if not (found := await pool.call(impressions_of, sources, await self._template(claim), packed)):
+            return visit, []
+        if old and claim.digest and is_whole and sources[1:]:
+            document = PackedDocument(
+                claim.digest, reading_of(claim.url, old.content_type, WHOLE_PAGE), found[1]
+            )
+            visit = replace(visit, documents=(*visit.documents, document))
+        return visit, found[0]
 
     async def inspect_error(self, visit: Visit, claim: Claim, source: Source) -> Visit:
         """Sees through a challenge that refuses, and learns the origin's error page from its first 404."""
@@ -84,11 +108,12 @@ class Inspector:
         self._has_met_an_error_page |= {origin} if is_first else set()
         if not (found := await pool.call(impressions_of, [source], await self._template(claim))):
             return visit
-        if is_first and self._store and _FEWEST_WORDS_OF_AN_ERROR_PAGE <= len(found[0].words) <= SHORT:
-            error_page = _ErrorPage(found[0].title, found[0].page_hash)
+        (answer,), _ = found
+        if is_first and self._store and _FEWEST_WORDS_OF_AN_ERROR_PAGE <= len(answer.words) <= SHORT:
+            error_page = _ErrorPage(answer.title, answer.page_hash)
             if await self._store.transact(_set_error_page, self._store.db, origin, error_page, source.body):
                 self._error_pages[origin] = error_page
-        return failed(visit, "a bot challenge") if found[0].is_challenge else visit
+        return failed(visit, "a bot challenge") if answer.is_challenge else visit
 
     async def _error_page(self, claim: Claim) -> _ErrorPage | None:
         origin = origin_of(claim.request_url)
@@ -108,7 +133,7 @@ class Inspector:
         return self._templates[claim.site_id].get(origin_of(claim.request_url), Known()).template
 
 
-def _beside_the_old(visit: Visit, claim: Claim, new: Impression, old: Impression | None = None) -> Visit:
+def _beside_the_old(visit: Visit, claim: Claim, new: Impression, old: Impression | None) -> Visit:
     """Without `old`, the stored copy is a PDF or the like."""
     if not (new.replaces(old) if old else len(new.words) <= SHORT):
         return visit
@@ -116,7 +141,10 @@ def _beside_the_old(visit: Visit, claim: Claim, new: Impression, old: Impression
         return failed(visit, "a login form")
     old_hash = old.text_hash if old else claim.digest or ""
     return replace(
-        visit, replacement=Replacement(new.text_hash, old_hash, not old or new.may_be_an_outage(old))
+        visit,
+        replacement=Replacement(
+            new.likeness(old) if old else new.text_hash, old_hash, not old or new.may_be_an_outage(old)
+        ),
     )
 
 

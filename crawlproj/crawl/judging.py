@@ -29,6 +29,7 @@ class _Group:
     doubts: list[Doubt] = field(default_factory=list)
     healthy: int = 0
     unasked: int = 0
+    others: int = 0
     healthy_probes: int = 0
     candidates: list[str] = field(default_factory=list)
     """Pages to probe."""
@@ -93,10 +94,7 @@ class Judge:
     def _judge_site(self, site: Site, found: list[Doubt], this_round: _Round) -> None:
         """Another site that shares a page only has a say if it holds that page's doubt."""
         is_own = site.site_id in self._run.info.site_ids
-        if self._accepts:
-            this_round.believed |= dict.fromkeys(each.url for each in found if is_own)
-            return
-        if any(self._is_fresh(each) and each.has_lasted for each in found):
+        if self._accepts or any(self._is_fresh(each) and each.has_lasted for each in found):
             self._lasted.add(site.site_id)
         held, waiting = ([], []) if site.site_id in self._lasted else self._withheld(site, found, this_round)
         withheld = {each.url for each in held + waiting * is_own}
@@ -105,13 +103,13 @@ class Judge:
         this_round.believed |= dict.fromkeys(each.url for each in believed if self._is_fresh(each))
         if is_own:
             # The site may have recovered since an earlier run's doubt.
-            stale = [each for each in believed if not self._is_fresh(each)]
+            stale = [each for each in believed if not self._was_visited(each)]
             this_round.to_ask += [each.url for each in stale + self._to_recheck(site, held)]
             self._report(site, held, waiting)
 
     def _to_recheck(self, site: Site, held: list[Doubt]) -> list[Doubt]:
         """A few held pages if this run has not seen any fail, and all once those have recovered."""
-        if not held or any(map(self._is_fresh, held)):
+        if not held or any(map(self._was_visited, held)):
             return []
         is_first = site.site_id not in self._rechecked
         self._rechecked.add(site.site_id)
@@ -135,11 +133,13 @@ class Judge:
         losses = bad_days.losses_among(others)
         for name, group in self._groups(site, losses, edited=len(others) - len(losses)).items():
             probes = self._probes[site.site_id, name]
-            evidence = Evidence(group.healthy, group.unasked, len(probes), group.healthy_probes)
+            evidence = Evidence(group.healthy, group.unasked, group.others, len(probes), group.healthy_probes)
             judgement = bad_days.judge(group.doubts, evidence)
             can_probe = site.site_id in self._run.info.site_ids and self._run.frontier.pages_left() != 0
             if judgement is Judgement.WAIT and can_probe and group.candidates:
-                more = group.candidates[: min(len(group.doubts) - group.healthy, MOST_PROBES - len(probes))]
+                more = group.candidates[
+                    : min(max(1, len(group.doubts) - group.healthy), MOST_PROBES - len(probes))
+                ]
                 probes.update(more)
                 this_round.to_ask += more
             elif judgement is Judgement.WAIT and len(group.doubts) >= FEWEST_PAGES:
@@ -162,15 +162,19 @@ class Judge:
         for doubt in losses:
             groups[name_of(doubt.url)].doubts.append(doubt)
         since = {name: self._began_at(group.doubts) for name, group in groups.items()}
-        for url, visited_at in doubts.known_pages(self._db, site.site_id):
+        for url, visited_at, is_failing in doubts.known_pages(self._db, site.site_id):
             if group := groups.get(name := name_of(url)):
                 # A home page often outlives the rest.
                 is_start = site.scope.starts_at(url) and not site.is_list
-                is_healthy = visited_at >= since[name] and not is_start
+                is_healthy = visited_at >= since[name] and not (is_start or is_failing)
                 group.healthy += is_healthy
-                group.unasked += not is_healthy
+                group.others += is_failing or is_start
+                group.unasked += not (is_healthy or is_failing or is_start)
                 group.healthy_probes += is_healthy and url in self._probes[site.site_id, name]
-                if not (is_healthy or is_start or url in self.asked) and len(group.candidates) < MOST_PROBES:
+                if (
+                    not (is_healthy or is_start or is_failing or url in self.asked)
+                    and len(group.candidates) < MOST_PROBES
+                ):
                     group.candidates.append(url)
         return groups
 
@@ -178,6 +182,9 @@ class Judge:
         """Since when a good answer vouches for the site. Many losses may mean that it broke in mid-run."""
         first = min(each.first_at for each in losses)
         return (first if len(losses) >= FEWEST_PAGES else min(first, self._run.info.started_at)) - 0.001
+
+    def _was_visited(self, doubt: Doubt) -> bool:
+        return self._is_fresh(doubt) or self._run.info.started_at <= doubt.visited_at <= time.time() + HOUR
 
     def _is_fresh(self, doubt: Doubt) -> bool:
         """Whether it was seen since this run began. A time in the future is a wrong clock's."""

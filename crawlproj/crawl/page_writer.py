@@ -79,7 +79,7 @@ class PageWriter(Writer[PageRecord]):
             urls.record_visits(self._db, visits)
             copies.record_copies(self._db, visits)
             doubts.drop_doubts(self._db, [each.url for each in visits if each.outcome is not Outcome.FAILED])
-            add_documents(self._db, [visit.document for visit in visits if visit.document])
+            add_documents(self._db, [each for visit in visits for each in visit.documents])
             record_yields(self._db, visits)
             self._end_claims([visit.url for visit in visits])
         if links:

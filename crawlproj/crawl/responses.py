@@ -31,7 +31,14 @@ from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.variants import SeenFeatures, pattern_of
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Copy, PackedDocument, VariantYield, Visit
+from crawlproj.store.visits import (
+    IN_PLACE_OF_THE_PAGE,
+    Copy,
+    PackedDocument,
+    Replacement,
+    VariantYield,
+    Visit,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -53,15 +60,17 @@ class Links(NamedTuple):
 class ResponseReader:
     """Reads one process's responses."""
 
-    def __init__(self, store: StoreThread | None) -> None:
-        self._inspector = Inspector(store)
+    def __init__(self, store: StoreThread | None, *, accepts: bool) -> None:
+        """With `accepts`, an empty body, a login or a page that says "not found" is taken as it is."""
+        self._accepts = accepts
+        self._inspector = Inspector(store, accepts=accepts)
         self._seen = SeenFeatures()
         self._stand_ins_in_a_row: Counter[str] = Counter()
 
     async def read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
         """The visit, and the page's links. None: this answer leaves the stored links as they are."""
         visit, found = _visit_of(response, claim, now), None
-        if fault := _fault_in(response, claim, visit):
+        if fault := _fault_in(response, visit) or (not self._accepts and _loss_in(response, claim, visit)):
             visit = failed(visit, fault)
         elif visit.outcome is Outcome.REDIRECT:
             found = Links(list(filter(None, [_location_of(response, claim)])), [])
@@ -89,12 +98,24 @@ class ResponseReader:
             found, target = Links(first.document.links, first.document.assets), target or first.refreshes_to
             if target in (None, claim.request_url):
                 visit = await self._inspector.inspect(visit, claim, source, first)
+        elif (
+            has_changed and "html" in http.media_type(claim.content_type) and not is_text(visit.content_type)
+        ):
+            # A server that has lost its PHP sends the same source for every page.
+            visit = replace(visit, replacement=Replacement(copy.digest or "", claim.digest or "", True))
         elif source and has_changed and is_text(visit.content_type) and len(source.body) < _SHORT_TEXT:
             visit = await self._inspector.inspect(visit, claim, source, None)
         elif source and is_variant:
             visit = self._with_yield(visit, claim, Features([crc32(source.body)], crc32(source.body)))
         if target and target != claim.request_url:
-            return _as_redirect(visit, claim, target), Links([target], [])
+            is_login = (
+                claim.is_live
+                and not self._accepts
+                and leads_to_login(claim.request_url, target, is_temporary=True)
+            )
+            return failed(visit, "a redirect to a login") if is_login else _as_redirect(visit), Links(
+                [target], []
+            )
         if (later := refresh_target(refresh)) and (url := resolve(claim.request_url, later)):
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
         return visit, found if copy.body is not None else Links([], [])
@@ -106,7 +127,7 @@ class ResponseReader:
     def _with_reading(self, visit: Visit, claim: Claim, first: FirstReading) -> Visit:
         if first.packed and visit.copy and visit.copy.digest:
             reading = reading_of(claim.url, visit.content_type, claim.filter)
-            return replace(visit, document=PackedDocument(visit.copy.digest, reading, first.packed))
+            return replace(visit, documents=(PackedDocument(visit.copy.digest, reading, first.packed),))
         _warn(claim, first.document.warning)
         return self._with_yield(visit, claim, first.features) if first.features else visit
 
@@ -166,7 +187,7 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     )
 
 
-def _fault_in(response: Response, claim: Claim, visit: Visit) -> str | None:
+def _fault_in(response: Response, visit: Visit) -> str | None:
     """What shows, without reading the body, that an answer is not the page."""
     if visit.status_code is None or visit.not_modified:
         return None
@@ -174,12 +195,17 @@ def _fault_in(response: Response, claim: Claim, visit: Visit) -> str | None:
         return "a bot challenge"
     if response.status in _NOT_THE_PAGE:
         return f"status {response.status}"
+    return None
+
+
+def _loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
+    """The same for answers that could be the truth, though they seldom are."""
     if visit.copy and visit.copy.body is not None and (not response.body or response.body.isspace()):
         # A file may well be empty, and a 204 is.
         is_a_page = "html" in http.media_type(visit.content_type) and response.status == HTTPStatus.OK
         had_content = claim.digest not in (None, visit.copy.digest)
         return "an empty body" if had_content or (is_a_page and claim.digest is None) else None
-    target = _location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.digest else None
+    target = _location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.is_live else None
     is_temporary = response.status in http.TEMPORARY_REDIRECT_STATUSES
     is_login = target and leads_to_login(claim.request_url, target, is_temporary=is_temporary)
     return "a redirect to a login" if is_login else None
@@ -195,12 +221,10 @@ def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
     return Source(claim.request_url, visit.content_type, response.body, claim.filter) if has_body else None
 
 
-def _as_redirect(visit: Visit, claim: Claim, target: str) -> Visit:
+def _as_redirect(visit: Visit) -> Visit:
     """A page that refreshes to another at once is a redirect, and a permanent one to search engines."""
-    if claim.digest and leads_to_login(claim.request_url, target, is_temporary=True):
-        return failed(visit, "a redirect to a login")
     return replace(
-        visit, status_code=int(HTTPStatus.MOVED_PERMANENTLY), copy=None, document=None, variant_yield=None
+        visit, status_code=int(HTTPStatus.MOVED_PERMANENTLY), copy=None, documents=(), variant_yield=None
     )
 
 

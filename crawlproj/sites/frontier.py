@@ -71,6 +71,10 @@ class Claim:
     site_id: int | None = None
     """None: it is only for a look at the page, and nobody holds it."""
     is_start: bool = False
+    is_live: bool = False
+    """It has a copy, and is not known to be gone or moved."""
+    content_type: str | None = None
+    """Of that copy."""
 
 
 class _DueRow(NamedTuple):
@@ -89,6 +93,7 @@ class _DueRow(NamedTuple):
     last_modified: str | None
     others_have_logins: bool
     digest: str | None
+    trouble: str | None
 
 
 class _Held(NamedTuple):
@@ -273,7 +278,8 @@ class Frontier:
                     OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
-                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}), digest
+                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}),
+                digest, trouble
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_IS_UNCLAIMED} AND due_at > :after
             ORDER BY due_at, depth LIMIT :limit""",
@@ -353,4 +359,6 @@ def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
         site.filter_for(row.url),
         site.site_id,
         site.scope.starts_at(row.url),
+        bool(row.digest) and row.trouble not in ("gone", "moved"),
+        row.content_type,
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from crawlproj.sites.variants import VariantRecord, key_of, pattern_of
+from crawlproj.sites.variants import VariantRecord, is_listed, key_of, pattern_of
 from crawlproj.store.database import Database, batch
 from crawlproj.store.visits import Visit
 
@@ -12,6 +12,11 @@ from crawlproj.store.visits import Visit
 class _Row(NamedTuple):
     pattern: str
     record: str
+
+
+class _Found(NamedTuple):
+    url: str
+    first_referrer: str | None
 
 
 def record_yields(db: Database, visits: Sequence[Visit]) -> None:
@@ -35,21 +40,25 @@ def record_yields(db: Database, visits: Sequence[Visit]) -> None:
 def leave_out_barren(db: Database, site_id: int, unvisited: list[str]) -> list[str]:
     """Takes the barren variants among these URLs out of a site's frontier, and returns them.
 
-    What the user or a sitemap names stays. A link may offer the others again, and they are judged again.
+    What the user, a sitemap or a plain page names stays. A link may offer the others again.
     """
     variants = [url for url in unvisited if pattern_of(url)]
     records = _records(db, site_id, variants) if variants else {}
     barren = [url for url in variants if _key(url) in records and records[_key(url)].leaves_out(url)]
     if not barren:
         return []
-    barren = db.column(
-        f"""SELECT url FROM urls WHERE url IN {batch("urls", "url")}
+    found = db.rows(
+        _Found,
+        f"""SELECT url, (SELECT source.url FROM urls AS source
+            WHERE source.url_id = (SELECT min(source_id) FROM links WHERE target_id = urls.url_id))
+        FROM urls WHERE url IN {batch("urls", "url")}
         AND NOT EXISTS (SELECT 1 FROM starts WHERE url_id = urls.url_id AND site_id = :site)
         AND NOT EXISTS (
             SELECT 1 FROM hints WHERE url_id = urls.url_id AND site_id = :site AND sitemap_id > 0)""",
         urls=barren,
         site=site_id,
     )
+    barren = [url for url, referrer in found if not (referrer and is_listed(url, referrer))]
     db.run(
         f"""DELETE FROM site_urls
         WHERE site_id = :site AND url_id IN (SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",

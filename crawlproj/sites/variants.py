@@ -25,7 +25,9 @@ _MOST_SIGNATURES = 200
 _MOST_FEATURES = 300_000
 _NEW_IN_A_ROW_TO_SAMPLE, _SAMPLE_ONE_IN = 50, 5
 _TOKEN = re.compile(r"(?=.*\d)[\w.-]{6,}")
-_NAMES_A_THING = re.compile(r".*(?:id|name|slug|date|day|month|title)|p|q|page|item|sku", re.I)
+_NAMES_A_THING = re.compile(
+    r".*(?:id|name|slug|date|day|month|title)|p|q|page|item|sku|topic|thread|post|board", re.I
+)
 
 
 def pattern_of(url: str) -> str | None:
@@ -33,6 +35,13 @@ def pattern_of(url: str) -> str | None:
     path, mark, _ = url.partition("?")
     pattern = DATE_IN_PATH.sub("*", path) + "?*" * bool(mark)
     return None if pattern == url and not mark else pattern
+
+
+def is_listed(url: str, referrer: str) -> bool:
+    """Whether a URL comes from a plain page, and not from varying another variant. Such URLs have an end."""
+    own, others = _names_of(url), _names_of(referrer)
+    is_sibling = pattern_of(url) == pattern_of(referrer) and not (others and set(own).isdisjoint(others))
+    return len(others) <= 1 and set(own).isdisjoint(others) and not (is_sibling or _has_token(url))
 
 
 def key_of(pattern: str) -> str:
@@ -57,13 +66,10 @@ class VariantRecord:
     signatures: list[int] = field(default_factory=list)
 
     def add(self, url: str, found: VariantYield) -> None:
-        parameters, is_new = parameters_of(url), found.is_new and found.signature not in self.signatures
-        has_token = any(
-            _TOKEN.fullmatch(value) and not _NAMES_A_THING.fullmatch(name) for name, value in parameters
-        )
+        is_new = found.is_new and found.signature not in self.signatures
         names = _names_of(url)
         for counts, keys, weight in (
-            (self.sets, ["&".join(names)], _WEIGHT_OF_A_TOKEN if has_token else 1),
+            (self.sets, ["&".join(names)], _WEIGHT_OF_A_TOKEN if _has_token(url) else 1),
             (self.names, names, 1),
         ):
             for key in keys:
@@ -123,6 +129,12 @@ class SeenFeatures:
         key = pattern, *_names_of(url)
         self._new_in_a_row[key] = self._new_in_a_row[key] + 1 if new else 0
         return bool(new)
+
+
+def _has_token(url: str) -> bool:
+    return any(
+        _TOKEN.fullmatch(value) and not _NAMES_A_THING.fullmatch(name) for name, value in parameters_of(url)
+    )
 
 
 def _names_of(url: str) -> list[str]:

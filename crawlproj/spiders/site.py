@@ -107,7 +107,7 @@ class SiteSpider(Spider):
 
     @cached_property
     def _reader(self) -> ResponseReader:
-        return ResponseReader(self._store)
+        return ResponseReader(self._store, accepts=self.job.accept)
 
     @cached_property
     def _store(self) -> StoreThread | None:

@@ -74,8 +74,8 @@ class Visit:
     """The answer was 304. The fields above then repeat the stored ones, where those are known."""
     error: str | None = None
     copy: Copy | None = None
-    document: PackedDocument | None = field(default=None, repr=False)
-    """It is made with the links where the body has changed, as it will be compared."""
+    documents: tuple[PackedDocument, ...] = field(default=(), repr=False)
+    """Those that were made for a changed body, which will be compared."""
     replacement: Replacement | None = None
     variant_yield: VariantYield | None = None
     was_claimed: bool = False

@@ -10,6 +10,7 @@ from tests.support.shop import NAMES, content_of, shop, shop_page
 from tests.support.web import Reply, moved, page, wait_until
 
 MAINTENANCE = Reply("<title>Kettle</title><h1>Back soon</h1><p>We are polishing the kettles.")
+PHP_SOURCE = Reply("<?php require 'shop.php';", headers={"Content-Type": "application/octet-stream"})
 LOGIN = Reply("<h1>Sign in</h1><form><input name=user><input type=password></form>")
 CHALLENGE = Reply("<title>Just a moment...</title><p>Checking your browser.<script>_cf_chl_opt={}</script>")
 
@@ -17,6 +18,11 @@ CHALLENGE = Reply("<title>Just a moment...</title><p>Checking your browser.<scri
 def in_the_frame(seen):
     words = f"<h1>Closed</h1><p>We cannot show you {seen.path} at the moment. Request 7f3a9c{seen.arrived}"
     return Reply(shop_page(seen.path[1:], content=words))
+
+
+def under_its_heading(seen):
+    name, seconds = seen.path[1:], int(seen.arrived * 1000) % 1000
+    return Reply(shop_page(name, content=f"<h1>All about {name}</h1><p>Unavailable for {seconds} seconds"))
 
 
 class Shop:
@@ -78,7 +84,17 @@ def test_one_answer_that_is_not_the_page_is_a_failure(site, reply, cause):
 
 
 @pytest.mark.parametrize(
-    "reply", [MAINTENANCE, in_the_frame, Reply("no", 403), Reply("no", 404), moved("/"), CHALLENGE]
+    "reply",
+    [
+        MAINTENANCE,
+        in_the_frame,
+        under_its_heading,
+        PHP_SOURCE,
+        Reply("no", 403),
+        Reply("no", 404),
+        moved("/"),
+        CHALLENGE,
+    ],
 )
 def test_a_bad_day_leaves_no_trace(site, reply):
     site.answer(reply)
@@ -137,9 +153,11 @@ def test_accept_believes_at_once_and_follows_the_new_links(cli, web, location):
 
 def test_real_login_pages_and_articles_about_404_are_pages(cli, web):
     article = Reply(f"<title>404 Not Found</title>{content_of('one')}{content_of('two')}")
-    web.replies = {"/": page("login", "errors/404", "help"), "/login": LOGIN, "/help": article}
+    web.replies = {"/": page("login", "errors/404", "help", "bug", "jobs"), "/login": LOGIN, "/help": article}
     web.replies["/errors/404"] = Reply("<h1>404 Not Found</h1><p>The server cannot find it.")
-    assert "4 new" in cli.crawl(web.home)
+    web.replies["/bug"] = Reply("<h1>Upload fails: file not found</h1><p>It happens every time.")
+    web.replies["/jobs"] = Reply("<h1>Open positions</h1><p>Nothing found.")
+    assert "6 new" in cli.crawl(web.home)
 
 
 @pytest.mark.parametrize(
@@ -204,3 +222,29 @@ def test_a_damaged_body_is_named_and_fetched_again(site):
     site.crawl()
     assert (site.web.paths(), site.told(), site.export()) == (["/tea1"], [], site.exported)
     assert "13 unchanged" in site.cli.run("export", "pages/").stderr
+
+
+def test_accept_does_not_believe_a_bad_day_that_is_over(site):
+    site.answer(Reply("no", 404))
+    site.crawl(max_age=0, exits=3)
+    site.recover()
+    site.crawl(accept=1)
+    assert (site.told(), site.export()) == ([], site.exported)
+
+
+def test_mixed_failures_are_a_bad_day_too(site):
+    site.answer(Reply("no", 404), NAMES[:8])
+    site.answer(Reply("no", 502), NAMES[8:])
+    site.crawl(max_age=0, exits=3)
+    assert (site.told(), site.export()) == ([], site.exported)
+
+
+def test_accept_takes_a_login_wall_as_the_truth_for_good(site):
+    site.answer(moved("/login", 302), ["tea1"])
+    site.web.replies["/login"] = LOGIN
+    site.crawl(max_age=0, accept=1)
+    site.crawl(max_age=0)
+    assert (site.told(), site.cli.cell(site.web / "tea1", "status_code")) == (
+        ["moved tea1", "new login"],
+        302,
+    )
