@@ -6,6 +6,7 @@ from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcessBase
 from scrapy.settings import Settings
 
 from crawlproj.chain.element import Element
+from crawlproj.chain.elements.sinks import FileOutput
 from crawlproj.chain.running import OpenedElements, check_chain
 from crawlproj.chain.spider import ChainSpider
 from crawlproj.cli.crawling import crawl_to_end, prepare_settings
@@ -32,3 +33,7 @@ def run_chain(process: CrawlerProcessBase, chain: Element) -> None:
                 lifetime.reached_end(had_failures=True)
             raise
         lifetime.reached_end(had_failures=False)
+    if paths := [
+        str(each.path) for each in chain.walk() if isinstance(each, FileOutput) and each.is_withheld
+    ]:
+        raise IncompleteError(f"nothing was found for {', '.join(paths)}, so nothing was written there")

@@ -4,6 +4,7 @@ from crawlproj.chain.element import Element, Ending, OptionError, Sink, Wrapper
 from crawlproj.chain.elements.control import Dispatcher, Retry
 from crawlproj.chain.elements.extraction import If, Record, RegexParser, Select
 from crawlproj.chain.elements.fetching import GetPage
+from crawlproj.chain.elements.lists import ReadUrls
 from crawlproj.chain.elements.sinks import FileOutput, Print, SaveResult
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.parser import parse_chain
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "OptionError",
     "Print",
+    "ReadUrls",
     "Record",
     "RegexParser",
     "Retry",

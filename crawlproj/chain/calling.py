@@ -19,6 +19,7 @@ Outputs = AsyncGenerator[To | Failure, None]
 
 async def call(element: Element, value: Value) -> Outputs:
     """Yields an element's outputs and failures for one value. A `CrawlError` ends the chain."""
+    element.inputs_taken += 1
     try:
         if _is_repeat_for_sink(element, value):
             return

@@ -16,6 +16,7 @@ from crawlproj.chain.element import Element, OptionError, Wrapper
 from crawlproj.chain.elements.control import Dispatcher, Retry
 from crawlproj.chain.elements.extraction import If, Record, RegexParser, Select
 from crawlproj.chain.elements.fetching import GetPage
+from crawlproj.chain.elements.lists import ReadUrls
 from crawlproj.chain.elements.sinks import FileOutput, Print, SaveResult
 from crawlproj.common.text import cause_of, without_password
 from crawlproj.common.user_input import suggestion
@@ -23,7 +24,10 @@ from crawlproj.errors import UsageError
 
 BUILT_IN: dict[str, type[Element]] = {
     kind.__name__: kind
-    for kind in (GetPage, RegexParser, Select, Record, If, Retry, Dispatcher, FileOutput, Print, SaveResult)
+    for kind in (
+        *(GetPage, ReadUrls, RegexParser, Select, Record, If),
+        *(Retry, Dispatcher, FileOutput, Print, SaveResult),
+    )
 }
 _EXPECTED = {int: "a whole number", float: "a number", bool: "1 or 0"}
 

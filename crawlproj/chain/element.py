@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 from scrapy.crawler import Crawler
@@ -30,6 +31,10 @@ class Element:
     """How many inputs it is handed at once."""
     crawler: Crawler | None = None
     """Set while the chain runs on the engine."""
+    inputs_taken: int = 0
+    """How many inputs it has been handed in this run."""
+    query: str = ""
+    """What it looks for, to be named if it finds nothing."""
 
     def process(self, value: Value) -> Any:
         """Yield the outputs for one input. It may be `async`."""
@@ -65,6 +70,8 @@ class Sink(Element):
     """An end of the chain. Inside a `Retry`, it is not handed a value a second time."""
 
     ports = ()
+    allow_empty = False
+    """Whether a run that hands it no value is as it should be."""
 
 
 class Bin(Element):
@@ -113,3 +120,10 @@ def reading_option(name: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise OptionError(name, str(error)) from None
+
+
+def file_option(filename: str | Path) -> Path:
+    """The path for `filename=`. No shell expands a tilde inside a quoted chain."""
+    if not filename or "\0" in str(filename):
+        raise OptionError("filename", "expected a file's name")
+    return Path(filename).expanduser() if str(filename).startswith("~/") else Path(filename)

@@ -38,7 +38,7 @@ class Chain(Bin):
         return self._changed()
 
     def process(self, value: Value) -> Outputs:
-        entries = self._sources() if value.is_beginning else list(self._elements.values())[:1]
+        entries = self._sources() if value.is_beginning else self.members[:1]
         return Flow(self._wiring).run(entries, value)
 
     def walk(self) -> Iterator[Element]:
@@ -46,9 +46,23 @@ class Chain(Bin):
         for element in self._elements.values():
             yield from element.walk()
 
+    @property
+    def members(self) -> list[Element]:
+        return list(self._elements.values())
+
+    def ports_into(self, target: Element) -> list[tuple[Element, str]]:
+        """The elements that are linked to `target`, each with its port."""
+        return [(each, port) for each in self.members for port, end in self._edges[id(each)] if end is target]
+
+    def ends_behind(self, port: str) -> list[tuple[Element, str]]:
+        """The open ends that make up one of the chain's own ports, each with its port."""
+        return [
+            (self._elements[key], own) for (key, own), outer in self._wiring.exits.items() if outer == port
+        ]
+
     def unfed(self, *, has_input: bool) -> list[Element]:
         """The elements that no value can reach."""
-        members = list(self._elements.values())
+        members = self.members
         reached = self._reached_from(self._sources() + (members[:1] if has_input else []))
         return [element for element in members if id(element) not in reached]
 

@@ -17,7 +17,9 @@ def check_chain(chain: Element) -> None:
     elements = list(chain.walk())
     if not chain.is_source:
         first = next((element for element in elements if not isinstance(element, Chain)), chain)
-        raise WiringError(first, "nothing starts the chain: begin with GetPage url=URL")
+        raise WiringError(
+            first, "nothing starts the chain: begin with GetPage url=URL or ReadUrls filename=FILE"
+        )
     for element in elements:
         if isinstance(element, Chain) and (unfed := element.unfed(has_input=element is not chain)):
             raise WiringError(unfed[0], f"nothing leads to {unfed[0].label}; is a ! missing?")
@@ -46,6 +48,7 @@ class OpenedElements:
                 if id(element) in opened:
                     raise WiringError(element, f"one {element.label} is in two bins; make one for each")
                 opened.add(id(element))
+                element.inputs_taken = 0
                 element.open()
                 closing.callback(self._close, element)
             self._closing = closing.pop_all()

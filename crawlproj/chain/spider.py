@@ -14,9 +14,10 @@ from crawlproj.addon.collector import Results
 from crawlproj.chain.calling import call
 from crawlproj.chain.element import Element
 from crawlproj.chain.elements.sinks import Print, SaveResult
+from crawlproj.chain.empty_ends import why_ends_are_empty
 from crawlproj.chain.graph import Chain
 from crawlproj.chain.values import BEGINNING, Failure, Value
-from crawlproj.common.text import counted
+from crawlproj.common.text import counted, printable
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 
@@ -66,6 +67,9 @@ class ChainSpider(Spider):
         self.has_reached_end = True
         if self.failures:
             ExitStatus.of(self.crawler).mark_incomplete(f"{counted(self.failures, 'input')} failed")
+        else:
+            for cause in why_ends_are_empty(self._chain):
+                logger.warning("%s", printable(cause))
 
     def _report(self, failure: Failure) -> None:
         self.failures += 1

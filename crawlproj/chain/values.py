@@ -27,6 +27,8 @@ class Source:
     logins: dict[str, str] = field(default_factory=dict, repr=False)
     """The `Authorization` header for each origin that the user gave a password for."""
     request: Request | None = None
+    record: dict[str, Any] = field(default_factory=dict)
+    """The record that led to the page, and to which `Record` adds its fields."""
 
 
 class Attempts:
@@ -95,10 +97,25 @@ class Value:
     def selector(self) -> Selector:
         return parse_markup(self.text, is_xml=self.is_xml) if self.node is None else self.node
 
+    @cached_property
+    def data(self) -> Any:
+        """The content as JSON data. Text is parsed, as is that of an element such as `script`."""
+        if not isinstance(self.content, str):
+            return self.content
+        try:
+            return json.loads(self.content if self.node is None else self.node.xpath("string()").get(""))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not JSON: {error}") from None
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The record that led to this value's page. It is empty if none did."""
+        return self.source.record if self.source else {}
+
     @property
     def fingerprint(self) -> int:
-        """A hash by which `Retry` knows an output again. A page counts by its URL alone."""
-        return hash((self.url, None if self.is_page else self.text))
+        """A hash by which `Retry` knows an output again. A page counts by its URL and record."""
+        return hash((self.url, None if self.is_page else self.text, repr(self.record)))
 
 
 class To(NamedTuple):
@@ -128,3 +145,9 @@ class Failure:
 
     def __str__(self) -> str:
         return printable(f"{self.element} failed{f' on {self.url}' if self.url else ''}: {self.cause}")
+
+
+def is_blank(content: Any) -> bool:
+    """Whether a field, or each field of a record, stands for no match."""
+    members = content.values() if isinstance(content, dict) else [content]
+    return all(member is None or member == [] for member in members)

@@ -13,7 +13,7 @@ _NOT_SPACE = re.compile(r"\S+")
 _SPACE = re.compile(r"(?:\s|\\\n)*")
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|([^\s'"()!]+)""", re.S)
 _ESCAPE_OR_CLASS = re.compile(r"\\.|\[[^]]*\]")
-_QUERIES = ("css", "xpath", "re")
+_QUERIES = ("css", "xpath", "re", "jmespath")
 _CONTEXT = 45
 
 

@@ -17,7 +17,8 @@ class Shop(BaseHTTPRequestHandler):
             return
         body = PAGES[self.path].encode()
         self.send_response(HTTPStatus.OK)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
+        is_json = self.path.startswith("/api/")
+        self.send_header("Content-Type", "application/json" if is_json else "text/html; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

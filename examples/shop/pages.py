@@ -1,5 +1,6 @@
-"""The shop's pages: lists of products, a page for each, and its pages of reviews."""
+"""The shop's pages: lists of products, a page for each, its pages of reviews, and an API."""
 
+import json
 from collections.abc import Iterator
 
 PRICES = {"Assam": 4.5, "Ceylon": 4.2, "Darjeeling": 7.9, "Oolong": 6.4, "Rooibos": 3.8, "Sencha": 5.6}
@@ -8,15 +9,26 @@ _ENTRIES_A_PAGE = 2
 
 
 def shop_pages() -> dict[str, str]:
-    """The HTML for each path."""
+    """The HTML or JSON for each path."""
     links = [f'<h2><a class="product" href="/{tea.lower()}/">{tea}</a></h2>' for tea in PRICES]
     pages = dict(_paginated("/", "Teas", links))
     for tea, price in PRICES.items():
         offer = f'<p class="price">{price:.2f}</p><a class="reviews" href="reviews/">Reviews</a>'
+        offer += "".join(f'<i class="tag">{tag}</i>' for tag in _tags(tea))
         pages[f"/{tea.lower()}/"] = _page(tea, offer + ('<p class="sale">On sale</p>' if price < 4 else ""))
         reviews = [_review(tea, stars, opinion) for stars, opinion in enumerate(OPINIONS, start=1)]
         pages.update(_paginated(f"/{tea.lower()}/reviews/", f"Reviews of {tea}", reviews))
-    return pages
+    return pages | dict(_api())
+
+
+def _tags(tea: str) -> list[str]:
+    return ["loose", "no caffeine"] if tea == "Rooibos" else ["loose"]
+
+
+def _api() -> Iterator[tuple[str, str]]:
+    teas = [{"name": tea, "price": {"amount": price}, "tags": _tags(tea)} for tea, price in PRICES.items()]
+    yield "/api/teas", json.dumps({"teas": teas[:3], "next": "/api/teas?page=2"})
+    yield "/api/teas?page=2", json.dumps({"teas": teas[3:], "next": None})
 
 
 def _review(tea: str, stars: int, opinion: str) -> str:

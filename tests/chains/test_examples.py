@@ -13,8 +13,8 @@ from examples.shop.pages import OPINIONS, PRICES
 from tests.support import ROOT
 
 MANUAL = (ROOT / "docs" / "chains.md").read_text()
-SESSIONS = re.findall(r"```console\n\$ scrapy (.*?)\n(.*?)```", MANUAL, re.S)
-FILES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", MANUAL, re.S))
+SESSIONS = re.findall(r"```console\n\$ scrapy (.*?)\n(?!    )(?:\$ cat (\S+)\n)?(.*?)```", MANUAL, re.S)
+FILES = dict(re.findall(r"```(?:python|text)\n# (\S+)\n(.*?)```", MANUAL, re.S))
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +33,12 @@ def _files(cli, at_shop):
         (cli.folder / name).write_text(at_shop(source))
 
 
-@pytest.mark.parametrize(("command", "shown"), SESSIONS, ids=range(len(SESSIONS)))
-def test_a_command_in_the_manual(cli, at_shop, command, shown):
+@pytest.mark.parametrize(("command", "file", "shown"), SESSIONS, ids=range(len(SESSIONS)))
+def test_a_command_in_the_manual(cli, at_shop, command, file, shown):
     is_refused = shown.startswith("Error")
     done = cli.run(*shlex.split(at_shop(command)), exits=2 if is_refused else 0)
-    assert (done.stderr if is_refused else done.stdout) == shown
+    written = (cli.folder / file).read_text() if file else done.stdout
+    assert (done.stderr if is_refused else written) == (shown if is_refused else at_shop(shown))
 
 
 def test_the_python_in_the_manual(cli):

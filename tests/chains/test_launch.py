@@ -115,3 +115,40 @@ def test_a_host_that_is_down_is_not_said_to_forbid(cli, web):
     web.stop()
     told = cli.run("launch", f"GetPage url={web.home}", "-s", "RETRY_TIMES=0", exits=3).stderr
     assert "cannot be reached: the connection was refused" in told
+
+
+def test_no_record_is_lost_on_its_way_through_pages(cli, web):
+    web.replies = {
+        "/": Reply("<li><a href=a>1</a><li><a href=a>2</a><li><a href=old>3</a><li><a>4</a>"),
+        "/old": moved("/a"),
+        "/a": page("/b"),
+        "/b": page(text="deep"),
+    }
+    records = f"GetPage url={web.home} ! Record each=li n=a to=a::attr(href)"
+    done = cli.run(
+        "launch", f"{records} ! Retry times=0 ( GetPage field=to ) ! {LINKS} ! GetPage ! Record p=p", exits=3
+    )
+    rows = map(json.loads, done.stdout.splitlines())
+    assert [(row["n"], row["p"]) for row in rows] == [("1", "deep"), ("2", "deep"), ("3", "deep")]
+    assert "the record has no URL in its field to\n" in done.stderr
+
+
+def test_a_list_on_standard_input(cli, web):
+    web.replies = {"/": page(text="home")}
+    reader, writer = os.pipe()
+    os.write(writer, f"Name;URL\r\na;{web.home.replace('//', '//me:hunter2@')}\r\nb;ftp://x\r\n".encode())
+    os.close(writer)
+    done = cli.run("launch", "ReadUrls filename=- ! GetPage ! Record url=::page p=p", stdin=reader, exits=3)
+    os.close(reader)
+    assert json.loads(done.stdout) == {"url": web.home, "p": "home"}
+    assert web.requests()[0].headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
+    assert "line 3: not an http or https URL" in done.stderr
+
+
+@pytest.mark.parametrize("element", ["Select css=.typo", "Record price=.typo"])
+def test_a_chain_that_matches_nothing_keeps_the_file_and_says_why(cli, web, element):
+    (cli.folder / "out").write_text("earlier")
+    web.replies = {"/": page()}
+    told = cli.run("launch", f"GetPage url={web.home} ! {element} ! FileOutput filename=out", exits=3).stderr
+    assert f"{element} matched nothing\n" in told
+    assert (cli.folder / "out").read_text() == "earlier"
