@@ -1,10 +1,10 @@
-"""CSS and JMESPath queries, with the endings `::url`, `::param(NAME)`, `::page` and `::all`."""
+"""CSS and JMESPath queries, with endings such as `::url` and `::all`."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, unquote_plus
+from urllib.parse import parse_qsl, quote, unquote_plus
 
 import jmespath
 from ada_url import join_url
@@ -15,9 +15,12 @@ from parsel import Selector
 from crawlproj.chain.markup import check_css, is_element, text_of
 from crawlproj.chain.values import InputError, Source
 from crawlproj.common.text import one_line
+from crawlproj.common.urls import resolve
 from crawlproj.common.user_input import suggestion
 
-_ENDINGS = re.compile(r"(.*?)(?:::(url|page|param\(([^()]+)\)))?(::all)?\s*", re.S)
+_ENDINGS = re.compile(r"(.*?)(?:::(url|page|param\(([^()]+)\)|next\(([^()]+)\)))?(::all)?\s*", re.S)
+_LINK = re.compile(r'<([^<>]*)>((?:[^<",]|"[^"]*")*)')
+_LINK_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^\s;]*))')
 
 
 class Query:
@@ -26,8 +29,8 @@ class Query:
     def __init__(self, text: str) -> None:
         parts = _ENDINGS.fullmatch(text)
         assert parts
-        self.expression, ending, self._parameter = parts[1], parts[2], parts[3]
-        self.gives_urls, self.is_page, self.is_list = bool(ending), ending == "page", bool(parts[4])
+        self.expression, ending, self._parameter, self._counter = parts[1], parts[2], parts[3], parts[4]
+        self.gives_urls, self.is_page, self.is_list = bool(ending), ending == "page", bool(parts[5])
         if self.is_page and text.strip() != "::page":
             raise ValueError("::page stands alone")
 
@@ -43,6 +46,10 @@ class Query:
     def _url(self, text: str, source: Source | None) -> str:
         if source and self._parameter:
             return _with_parameter(source.url, self._parameter, text)
+        if source and self._counter:
+            return _with_parameter(
+                source.url, self._counter, str(_page_number(source.url, self._counter) + 1)
+            )
         with suppress(ValueError):
             return str(join_url(source.base_url, text)) if source else text
         return text
@@ -58,6 +65,9 @@ class CssQuery(Query):
         check_css(self.expression)
 
     def texts(self, part: Selector, source: Source | None) -> Iterator[str]:
+        if self._counter:
+            yield from [self._url("", source)] if part.css(self.expression) else []
+            return
         for match in part.css(self.expression):
             if not self.gives_urls:
                 yield text_of(match)
@@ -90,6 +100,8 @@ class JsonQuery(Query):
     def matches(self, data: Any, source: Source | None) -> list[Any]:
         """The members of a list that the expression gives, or else its one result. Null is no match."""
         found = self._search(data)
+        if self._counter:
+            return [self._url("", source)] if _is_true(found) else []
         matches = [each for each in (found if isinstance(found, list) else [found]) if each is not None]
         if not self.gives_urls:
             return matches
@@ -115,6 +127,18 @@ class JsonQuery(Query):
             raise InputError(one_line(str(error), 200)) from None
 
 
+def header_links(source: Source, relation: str) -> Iterator[str]:
+    """The URLs that a page's `Link` header gives for a relation, such as `next` (RFC 8288)."""
+    for target, parameters in _LINK.findall(source.link_header):
+        relations = (
+            quoted or bare
+            for name, quoted, bare in _LINK_PARAMETER.findall(parameters)
+            if name.lower() == "rel"
+        )
+        if relation.lower() in next(relations, "").lower().split():
+            yield resolve(source.url, target) or target
+
+
 def _is_true(found: Any) -> bool:
     """Truth as JMESPath has it, where 0 is true."""
     return bool(found) or type(found) in (int, float)
@@ -134,6 +158,13 @@ def _link_in(match: Selector) -> str:
     if is_element(match):
         return (match.attrib.get("href") or match.attrib.get("src") or "").strip()
     return text_of(match)
+
+
+def _page_number(url: str, name: str) -> int:
+    number = dict(parse_qsl(url.partition("?")[2])).get(name, "1")
+    if not number.isdecimal():
+        raise InputError(f"its {name}= is not a page number")
+    return int(number)
 
 
 def _with_parameter(url: str, name: str, text: str) -> str:

@@ -29,6 +29,7 @@ class Source:
     request: Request | None = None
     record: dict[str, Any] = field(default_factory=dict)
     """The record that led to the page, and to which `Record` adds its fields."""
+    link_header: str = ""
 
 
 class Attempts:

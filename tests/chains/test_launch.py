@@ -152,3 +152,10 @@ def test_a_chain_that_matches_nothing_keeps_the_file_and_says_why(cli, web, elem
     told = cli.run("launch", f"GetPage url={web.home} ! {element} ! FileOutput filename=out", exits=3).stderr
     assert f"{element} matched nothing\n" in told
     assert (cli.folder / "out").read_text() == "earlier"
+
+
+def test_an_api_that_is_paginated_by_its_link_header(cli, web):
+    links = '</last>; title="a, b; rel=next"; rel=last, </2?a=1,2>; REL="next x"'
+    web.replies = {"/": Reply("[1, 2]", headers={"Link": links}), "/2?a=1,2": Reply("[3]")}
+    chain = f"GetPage name=api url={web.home} ! Select jmespath=@ api. ! Select link=next ! api."
+    assert cli.run("launch", chain).stdout.split() == ["1", "2", "3"]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from crawlproj.chain.element import Element, Ending, OptionError, reading_option
 from crawlproj.chain.markup import check_css, check_xpath, detached, is_element, text_of
 from crawlproj.chain.patterns import limited_search, matches_in
-from crawlproj.chain.queries import CssQuery, JsonQuery, Query
+from crawlproj.chain.queries import CssQuery, JsonQuery, Query, header_links
 from crawlproj.chain.values import To, Value, is_blank
 from crawlproj.common.text import printable
 from crawlproj.common.user_input import regular_expression, suggestion
@@ -40,11 +40,18 @@ class Select(Element):
     """One value per match of `css`, `xpath` or `jmespath`.
 
     That is the markup, the text under ::text and ::attr(NAME), the absolute link under ::url, or each member
-    of a JSON list.
+    of a JSON list. `link=next` gives that URL of the page's Link header.
     """
 
-    def __init__(self, css: str | None = None, xpath: str | None = None, jmespath: str | None = None) -> None:
-        self.query = _only_one(css=css, xpath=xpath, jmespath=jmespath)
+    def __init__(
+        self,
+        css: str | None = None,
+        xpath: str | None = None,
+        jmespath: str | None = None,
+        link: str | None = None,
+    ) -> None:
+        self.query = _only_one(css=css, xpath=xpath, jmespath=jmespath, link=link)
+        self._relation = link
         self._css = None if css is None else _selection(CssQuery, "css", css)
         self._json = None if jmespath is None else _selection(JsonQuery, "jmespath", jmespath)
         self._xpath = xpath or ""
@@ -53,6 +60,8 @@ class Select(Element):
                 check_xpath(xpath)
 
     def process(self, value: Value) -> Iterator[Any]:
+        if self._relation is not None:
+            return header_links(value.source, self._relation) if value.source else iter(())
         if self._json:
             return iter(self._json.matches(value.data, value.source))
         if self._css and self._css.gives_urls:

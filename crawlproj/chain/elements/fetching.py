@@ -112,5 +112,6 @@ def _page_of(response: Response, logins: dict[str, str], record: dict[str, Any])
     content_type = header_value(response.headers, "Content-Type")
     _, text = decode(response.body, content_type, url)
     base = base_url(parse_html(url, content_type, response.body)) if _BASE_TAG.search(text) else url
-    source = Source(url, base, bool(TRUSTED.get(response)), logins, response.request, record)
+    links = b", ".join(response.headers.getlist("Link")).decode(errors="replace")
+    source = Source(url, base, bool(TRUSTED.get(response)), logins, response.request, record, links)
     return Value(text, source, is_page=True, is_xml=isinstance(response, XmlResponse))
