@@ -107,6 +107,7 @@ def _list(opts: argparse.Namespace) -> None:
 
 def _prune(opts: argparse.Namespace) -> None:
     cache: RepoCache = opts.cache
+    cache.prepare()
     cache.disk.tidy()
     removed = cache.disk.make_room(cache.max_size)
     expired = counted(cache.disk.index.drop_expired(time.time()), "expired bad URL")

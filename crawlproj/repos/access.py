@@ -50,6 +50,14 @@ def access_to(remote: Remote, reach: Reach) -> GitAccess:
     return GitAccess(remote, config, environment)
 
 
+def with_own_helpers(access: GitAccess) -> GitAccess:
+    """The same access, with the user's credential helpers asked for the password of the URL's user."""
+    assert access.remote.login
+    config = [(name, value) for name, value in access.config if not name.startswith("credential.")]
+    user = (f"credential.{access.remote.origin}.username", access.remote.login[0])
+    return replace(access, config=[*config, user])
+
+
 def _over_http(remote: Remote) -> Remote:
     """The remote over HTTP(S), where git can be held to a checked address and offers no ssh keys."""
     if remote.scheme.startswith("http"):

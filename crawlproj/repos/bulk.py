@@ -5,10 +5,11 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+from crawlproj.common.text import printable
 from crawlproj.common.urls import Address
 from crawlproj.repos.cache import RepoCache
 from crawlproj.repos.errors import RepoError
-from crawlproj.repos.remotes import parse_remote
+from crawlproj.repos.remotes import parse_remote, shown_url
 from crawlproj.sites.url_lists import read_url_list
 
 Result = tuple[str, Path | RepoError]
@@ -41,10 +42,17 @@ def _get_each(cache: RepoCache, urls: list[str]) -> list[Result]:
     for url in dict.fromkeys(urls):
         try:
             with cache.use(url) as path:
-                results[url] = path
+                results[url] = path if path == cache.disk.path_of(_key_of(url)) else _in_other_hands(url)
         except RepoError as error:
             results[url] = error
     return [(url, results[url]) for url in urls]
+
+
+def _in_other_hands(url: str) -> RepoError:
+    """The error for a private work tree, which would be gone by the time that its path is printed."""
+    return RepoError(
+        printable(f"cannot get {shown_url(url)}: a program has changed its clone, and still uses it")
+    )
 
 
 def _key_of(url: str) -> str:

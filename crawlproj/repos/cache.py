@@ -24,6 +24,7 @@ from crawlproj.repos.folder import CacheFolder
 from crawlproj.repos.git import Git, folder_size
 from crawlproj.repos.index import BadUrl, Clone
 from crawlproj.repos.remotes import Remote, parse_remote, shown_url
+from crawlproj.repos.stamps import read_stamp, stamp_of
 
 logger = logging.getLogger(__name__)
 
@@ -42,12 +43,14 @@ class RepoCache:
     ) -> None:
         default = user_cache_path("crawlproj") / "repos"
         self.folder = absolute_path(folder or os.environ.get("CRAWL_REPOS_DIR") or default)
-        self.max_size = _option("CRAWL_REPOS_MAX_SIZE", max_size, "20GB", parse_size)
+        is_given = max_size is not None or os.environ.get("CRAWL_REPOS_MAX_SIZE")
+        self._new_limit = _option("CRAWL_REPOS_MAX_SIZE", max_size, "", parse_size) if is_given else None
         self.max_age = _option("CRAWL_REPOS_MAX_AGE", max_age, "1d", parse_duration)
         self.disk = CacheFolder(self.folder)
         self.on_stale: Callable[[str], None] = logger.warning
         """Is told when a clone could not be updated, and is handed out as it was."""
-        self._git = Git(_option("CRAWL_REPOS_TIMEOUT", timeout, "2m", parse_duration), self.max_size, Event())
+        self._timeout = _option("CRAWL_REPOS_TIMEOUT", timeout, "2m", parse_duration)
+        self._must_stop = Event()
 
     @classmethod
     def from_settings(cls, settings: Mapping[Any, Any]) -> Self:
@@ -55,36 +58,65 @@ class RepoCache:
             *(settings.get(f"CRAWL_REPOS_{name}") for name in ("DIR", "MAX_SIZE", "MAX_AGE", "TIMEOUT"))
         )
 
+    @property
+    def max_size(self) -> int:
+        """The cache's limit, which any process may have set."""
+        return self.disk.limit() if self._new_limit is None else self._new_limit
+
     @contextmanager
-    def use(self, url: str, reach: Reach = Reach.ANYWHERE) -> Iterator[Path]:
-        """Gives a clone's path. Until the block ends, it is neither updated nor removed. Raises RepoError."""
+    def use(self, url: str, reach: Reach = Reach.ANYWHERE, *, ref: str | None = None) -> Iterator[Path]:
+        """Gives a clone's path. Until the block ends, it is neither updated nor removed. Raises RepoError.
+
+        With `ref`, it gives a private work tree at that branch, tag or commit, which ends with the block.
+        """
         with ExitStack() as using:
             with self._errors(url):
-                remote = parse_remote(url)
+                _check_ref(ref)
                 # Or a page could ask for the clone of a private repository.
-                remote = access_to(remote, reach).remote
-                self.disk.create()
+                remote = access_to(parse_remote(url), reach).remote
+                self.prepare()
                 using.callback(self._make_room, remote.key)
-                with self.disk.gate(remote.key):
-                    self._provide(Cloner(self._git, remote, reach))
-                    using.enter_context(self.disk.in_use(remote.key))
-                    # A full disk is no reason to withhold a clone.
-                    with suppress(StoreError):
-                        self.disk.index.count_use(remote.key, time.time())
+                cloner = Cloner(Git(self._timeout, self.max_size, self._must_stop), remote, reach)
+                path = self._take(cloner, ref, using)
                 self.disk.make_room(self.max_size, sparing=remote.key)
-            yield self.disk.path_of(remote.key)
+            yield path
+
+    def prepare(self) -> None:
+        """Creates the cache, and stores a limit that was given: once, so that a later one is not undone."""
+        self.disk.create()
+        self.disk.keep_limit(self._new_limit)
+        self._new_limit = None
 
     def stop(self) -> None:
         """Makes all clones and updates fail at once, in every thread."""
-        self._git.must_stop.set()
+        self._must_stop.set()
 
-    def _provide(self, cloner: Cloner) -> None:
+    def _take(self, cloner: Cloner, ref: str | None, using: ExitStack) -> Path:
+        key, disk = cloner.remote.key, self.disk
+        with disk.gate(key):
+            is_untouched = self._provide(cloner, ref)
+            using.enter_context(disk.in_use(key))
+            # A full disk is no reason to withhold a clone.
+            with suppress(StoreError):
+                disk.index.count_use(key, time.time())
+        if is_untouched and ref is None:
+            return disk.path_of(key)
+        tree = using.enter_context(disk.private_folder(key))
+        cloner.make_work_tree(disk.path_of(key), tree, ref)
+        return tree
+
+    def _provide(self, cloner: Cloner, ref: str | None) -> bool:
+        """Clones, updates or restores. Returns False for a clone that is both changed and still in use."""
         key, disk = cloner.remote.key, self.disk
         if disk.has(key):
-            clone = disk.index.clone(key)
-            if (clone and self._is_fresh(clone)) or not disk.is_idle(key) or self._update(cloner, clone):
-                return
+            clone, folder = disk.index.clone(key), disk.path_of(key)
+            if not disk.is_idle(key):
+                return read_stamp(folder) == stamp_of(folder)
+            is_ready = clone and self._is_fresh(clone) and _is_restored(cloner, folder)
+            if (is_ready and (ref is None or cloner.has_ref(folder, ref))) or self._update(cloner, clone):
+                return True
         self._clone(cloner)
+        return True
 
     def _is_fresh(self, clone: Clone) -> bool:
         now = time.time()
@@ -95,10 +127,9 @@ class RepoCache:
         """Updates a clone. Returns False if it was damaged or has outgrown the cache, and is gone."""
         key, index, now = cloner.remote.key, self.disk.index, time.time()
         folder = self.disk.path_of(key)
-        if not (clone and clone.is_whole):
-            # Git was killed here.
-            for leftover in (*folder.glob(".git/**/*.lock"), *folder.glob(".git/objects/pack/tmp_*")):
-                leftover.unlink()
+        # Nobody uses the clone, so these are from a git that was killed: ours, or a user's.
+        for leftover in (*folder.glob(".git/**/*.lock"), *folder.glob(".git/objects/pack/tmp_*")):
+            leftover.unlink()
         index.note(key, is_whole=False)
         try:
             failure = _failure_to_fetch(cloner, folder)
@@ -163,6 +194,25 @@ class RepoCache:
             raise kind(printable(f"cannot get {shown_url(url)}: {error}")) from None
         except OSError as error:
             raise StoreError(f"cannot use the cache {self.folder}: {error.strerror}") from None
+
+
+def _check_ref(ref: str | None) -> None:
+    if ref is not None and not (ref and ref.isprintable() and not ref.startswith(("-", "^"))):
+        raise ValueError(f"{ref!r} is not the name of a branch, tag or commit")
+
+
+def _is_restored(cloner: Cloner, folder: Path) -> bool:
+    """Undoes users' changes to an idle clone. Returns False if that takes an update."""
+    stamped, found = read_stamp(folder), stamp_of(folder)
+    if stamped == found:
+        return True
+    if stamped and stamped.fetched != found.fetched:
+        return False
+    try:
+        cloner.check_out(folder)
+    except RepoError:
+        return False
+    return True
 
 
 def _failure_to_fetch(cloner: Cloner, folder: Path) -> RepoError | None:

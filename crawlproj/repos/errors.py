@@ -14,6 +14,10 @@ class MissingRepoError(RepoError):
     """The server says that there is no such repository."""
 
 
+class LoginError(RepoError):
+    """The server refused the login, or there was no password to give it."""
+
+
 class OutageError(RepoError):
     """A failure that may pass in a moment."""
 
@@ -42,7 +46,8 @@ _MEANINGS: list[tuple[str, type[RepoError], str | None]] = [
         "the disk is full",
     ),
     (r"returned error: 30\d", RedirectError, "it redirects"),
-    (r"Authentication failed|Permission denied \(|Host key verification", RepoError, None),
+    (r"Authentication failed|could not read Password", LoginError, None),
+    (r"Permission denied \(|Host key verification", RepoError, None),
     (r"returned error: (?:40[0235-7]|451)|certificate", RepoError, None),
     # To a stranger, the large hosts answer alike for a private repository and for none.
     (r"could not read Username", MissingRepoError, "it does not exist, or needs a login"),

@@ -13,9 +13,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from secrets import token_hex
 
+from crawlproj.common.files import replacing
+from crawlproj.common.user_input import parse_size
+from crawlproj.errors import StoreError
 from crawlproj.repos.index import Clone, RepoIndex
 
 _KEY = re.compile(r".+-[0-9a-f]{20}")
+_USUAL_LIMIT = parse_size("20GB")
 
 
 class CacheFolder:
@@ -27,14 +31,37 @@ class CacheFolder:
         self._clones, self._locks, self._scratch = (
             folder / name for name in ("clones", "locks", "unfinished")
         )
+        self._trees = folder / "trees"
+        # Not in the index, whose loss must not shrink the cache.
+        self._limit_file = folder / "max_size"
 
     @property
     def exists(self) -> bool:
         return self._locks.exists()
 
     def create(self) -> None:
-        for folder in (self._folder, self._clones, self._scratch, self._locks):
+        for folder in (self._folder, self._clones, self._scratch, self._trees, self._locks):
             folder.mkdir(0o700, parents=True, exist_ok=True)
+
+    def limit(self) -> int:
+        """The size that the cache keeps to. One that was never given a limit has room for what it holds."""
+        try:
+            return parse_size(self._limit_file.read_text())
+        except FileNotFoundError:
+            return max(_USUAL_LIMIT, self.index.total_size() if self.exists else 0)
+        except ValueError:
+            raise StoreError(f"{self._limit_file} holds no size; set CRAWL_REPOS_MAX_SIZE once") from None
+
+    def keep_limit(self, size: int | None) -> None:
+        """Stores a new limit. Given none, it stores the present one, unless that has been done."""
+        if size is None and self._limit_file.exists():
+            return
+        with locked(self._locks / "limit"):
+            text = f"{self.limit() if size is None else size}\n".encode()
+            # On a full disk, a limit that stays the same must not fail.
+            if not (self._limit_file.exists() and self._limit_file.read_bytes() == text):
+                with replacing(self._limit_file) as file:
+                    file.write(text)
 
     def path_of(self, key: str) -> Path:
         return self._clones / key
@@ -57,6 +84,16 @@ class CacheFolder:
     def scratch(self, key: str) -> Iterator[Path]:
         """A temporary folder to clone into. The caller must hold the gate."""
         folder = self._scratch_path(key)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def private_folder(self, key: str) -> Iterator[Path]:
+        """A temporary folder for a work tree. The caller must have the clone in use."""
+        folder = self._trees / f"{key}.{token_hex(4)}"
         folder.mkdir()
         try:
             yield folder
@@ -98,6 +135,10 @@ class CacheFolder:
             key = folder.name.rsplit(".", 2)[0]
             with self.gate(key, wait=False) as is_ours:
                 if is_ours or key == holding:
+                    shutil.rmtree(folder, ignore_errors=True)
+        for folder in self._trees.glob("*.*"):
+            with self.gate(folder.stem, wait=False) as is_ours:
+                if (is_ours or folder.stem == holding) and self.is_idle(folder.stem):
                     shutil.rmtree(folder, ignore_errors=True)
 
     def tidy(self) -> None:

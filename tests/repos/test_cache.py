@@ -158,5 +158,38 @@ def test_the_least_used_makes_room_and_one_too_large_makes_none(cache, server):
         with pytest.raises(RepoError, match=words):
             name_in(small, huge)
     assert {clone.url for clone in small.disk.index.clones()} == {held, popular, last}
-    assert name_in(cache, huge) == "huge"
+    assert name_in(RepoCache(cache.folder, max_size="1GB"), huge) == "huge"
     assert cache.disk.index.bad_urls() == []
+
+
+def test_the_cache_keeps_its_limit_until_somebody_sets_another(cache, server):
+    url, earlier = server.publish("app"), RepoCache(cache.folder, max_size="500GB")
+    name_in(earlier, url)
+    cache.disk.index.note(parse_remote(url).key, size=400 * 10**9)
+    name_in(cache, other := server.publish("other"))
+    assert (len(cache.disk.index.clones()), cache.max_size) == (2, 500 * 10**9)
+    # As an earlier release left it.
+    (cache.folder / "max_size").unlink()
+    name_in(cache, other)
+    assert len(cache.disk.index.clones()) == 2
+    name_in(RepoCache(cache.folder, max_size="1GB"), other)
+    name_in(earlier, other)
+    assert (len(cache.disk.index.clones()), earlier.max_size) == (1, 10**9)
+
+
+def test_a_user_name_alone_is_a_token_or_asks_the_credential_helper(cache, server, monkeypatch, tmp_path):
+    saved = "".join(
+        server.origin.replace("//", f"//{login}@") + "\n" for login in ("bob:other", "ann:hunter2")
+    )
+    (tmp_path / "saved").write_text(saved)
+    (tmp_path / "gitconfig").write_text(f"[credential]\nhelper = store --file {tmp_path}/saved")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    wanted = ["Basic " + b64encode(login).decode() for login in (b"ann:hunter2", b"t0ken:")]
+    challenge = (401, {"WWW-Authenticate": "Basic"})
+    server.instead = lambda request: None if request.headers["Authorization"] in wanted else challenge
+    for name, user in (("one", "ann"), ("two", "t0ken")):
+        assert name_in(cache, server.publish(name).replace("//", f"//{user}@")) == name
+    with pytest.raises(RepoError, match="Authentication failed") as refusal:
+        name_in(cache, server.publish("three").replace("//", "//wr0ng@"))
+    assert "wr0ng" not in str(refusal.value)
+    assert "t0ken" not in (tmp_path / "saved").read_text()
