@@ -9,6 +9,7 @@ from benchmarks.git_server import GitServer
 from benchmarks.measuring import PYTHON, cost_of
 from crawlproj.repos import RepoCache
 from crawlproj.repos.remotes import parse_remote
+from crawlproj.repos.stamps import write_stamp
 
 LATENCY_SECONDS = 0.3
 
@@ -28,6 +29,7 @@ def measure_uses(server: GitServer, folder: Path) -> None:
         for remote in (parse_remote(f"{server.origin}/filler/{number}") for number in numbers):
             (cache.disk.path_of(remote.key) / ".git" / "objects").mkdir(parents=True)
             (cache.disk.path_of(remote.key) / ".git" / "HEAD").touch()
+            write_stamp(cache.disk.path_of(remote.key))
             cache.disk.index.put(remote.key, remote.url, 100_000, time.time())
             _milliseconds(cache, remote.url)
         print(f"use among {numbers.stop:,}: {median(_milliseconds(cache, url) for _ in range(300)):.2f} ms")
