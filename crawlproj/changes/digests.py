@@ -14,6 +14,7 @@ from crawlproj.changes.kinds import WITH_DIFFS, Kind
 from crawlproj.changes.log import Change, between, last_seq, read_changes
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
+from crawlproj.common.times import iso_time
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.notify import outbox, subscribers
 from crawlproj.notify.apprise_channel import AppriseChannel
@@ -33,10 +34,11 @@ _TICK_SECONDS = 0.1
 
 
 class Digest(NamedTuple):
-    """The title and the text of such a message."""
+    """The title and the text of such a message, and the fields that a webhook gets beside them."""
 
     title: str
     text: str
+    fields: dict[str, object]
 
 
 async def send_digests(crawler: Crawler, site_ids: list[int]) -> None:
@@ -83,7 +85,13 @@ def digest_of(reader: StoreReader, site: str, after_seq: int, to_seq: int) -> Di
             *short_diff(reader, change),
         ]
     summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
-    return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines))
+    fields = {"site": site, "changes": list(map(_row_of, listed)), "unlisted": unlisted}
+    return Digest(one_line(f"{summary}: {site}", _LONGEST_LINE), "\n".join(lines), fields)
+
+
+def _row_of(change: Change) -> dict[str, object]:
+    names = ("seq", "kind", "url", "status_code", "detail", "excerpt")
+    return {"time": iso_time(change.time), **{name: getattr(change, name) for name in names}}
 
 
 def short_diff(reader: StoreReader, change: Change) -> list[str]:

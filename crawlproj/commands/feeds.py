@@ -18,7 +18,7 @@ from crawlproj.feeds import managing
 from crawlproj.feeds.adding import AddingSpider, read_address
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.opml import opml_of, read_opml
-from crawlproj.feeds.schedule import Status, parse_interval
+from crawlproj.feeds.schedule import Status, parse_interval, parse_name
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.notify.apprise_channel import check_target
 
@@ -27,6 +27,7 @@ _FEED = "the feed's URL or name, or the page that advertised it"
 _COLOURS: dict[str, Colour] = {
     Status.ACTIVE: Colour.GREEN,
     Status.QUIET: Colour.DIM,
+    Status.OVERDUE: Colour.YELLOW,
     Status.FAILING: Colour.RED,
 }
 
@@ -35,8 +36,13 @@ class Command(GroupCommand):
     """Manage the feeds that `crawl feeds` polls, and their subscribers."""
 
     def add_subcommands(self) -> None:
-        _add_edit_arguments(self.subcommand("add URL", self._add, "Check that a URL is a feed, and add it"))
-        _add_edit_arguments(self.subcommand("edit URL", self._edit, "Change a feed, or add subscribers"))
+        parser = self.subcommand("add URL", self._add, "Check that a URL is a feed, and add it")
+        parser.add_argument("url", metavar="URL", help=_FEED)
+        _add_edit_options(parser)
+        parser = self.subcommand("edit [URL]", self._edit, "Change a feed or all, or add subscribers")
+        parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
+        parser.add_argument("--all", action="store_true", help="every feed")
+        _add_edit_options(parser)
         parser = self.subcommand("list", self._list, "List the feeds")
         parser.add_argument("--search", default="", metavar="WORD", help="only the feeds that mention this")
         add_json_option(parser)
@@ -55,6 +61,7 @@ class Command(GroupCommand):
         )
         parser = self.subcommand("import FILE", self._import, "Add the feeds of an OPML file")
         parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--notify", action="append", metavar="APPRISE_URL", help="a subscriber to each")
         parser = self.subcommand("export [FILE]", self._export, "Write the feeds as OPML")
         parser.add_argument("file", nargs="?", default="-", metavar="FILE")
         add = self.subcommand("gateway", self._run_gateway, "Offer the feeds as Jabber contacts").add_argument
@@ -78,9 +85,14 @@ class Command(GroupCommand):
         print(printable(crawler.spider.done or ""))
 
     def _edit(self, opts: argparse.Namespace) -> None:
+        if opts.all == (opts.url is not None):
+            raise UsageError("name one feed, or give --all")
         if (edits := _edits(opts)) == Edits(targets=[]):
-            raise UsageError("say what to change: --every, --title, --description or --notify")
-        self._change(managing.edit, opts.url, edits)
+            raise UsageError("say what to change: --every, --name, --title, --description or --notify")
+        if opts.all:
+            self._change(managing.edit_all, edits)
+        else:
+            self._change(managing.edit, opts.url, edits)
 
     def _list(self, opts: argparse.Namespace) -> None:
         with self.reading() as reader:
@@ -103,9 +115,9 @@ class Command(GroupCommand):
         self._change(managing.purge, opts.url, opts.since)
 
     def _import(self, opts: argparse.Namespace) -> None:
-        outlines = read_opml(opts.file)
+        outlines, targets = read_opml(opts.file), _targets(opts)
         with self.writing(create=True) as reader, reader.db.transaction():
-            done, complaints = managing.import_outlines(reader.db, outlines)
+            done, complaints = managing.import_outlines(reader.db, outlines, targets)
         for complaint in complaints:
             tell(complaint)
         print(done)
@@ -129,17 +141,21 @@ class Command(GroupCommand):
         print(printable(done))
 
 
-def _add_edit_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_edit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("url", metavar="URL", help=_FEED)
     add("--every", type=checked(parse_interval), metavar="DURATION", help="poll this often (1h)")
+    add("--name", type=checked(parse_name), help="what commands and the gateway call it")
     add("--title", metavar="TEXT", help="in place of the feed's own")
     add("--description", metavar="TEXT", help="in place of the feed's own")
     add("--notify", action="append", metavar="APPRISE_URL", help="a new subscriber")
 
 
 def _edits(opts: argparse.Namespace) -> Edits:
-    return Edits(opts.every, opts.title, opts.description, list(map(check_target, opts.notify or [])))
+    return Edits(opts.every, opts.title, opts.description, _targets(opts), opts.name)
+
+
+def _targets(opts: argparse.Namespace) -> list[str]:
+    return list(map(check_target, opts.notify or []))
 
 
 def _row(report: FeedReport) -> tuple[object, ...]:

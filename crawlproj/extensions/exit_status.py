@@ -21,6 +21,8 @@ class ExitStatus(Component):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
+        self.runs_until_stopped = False
+        """Whether a signal is the crawl's proper end, and no interruption."""
         self._failure: CrawlError | None = None
         self._incomplete_because: list[str] = []
         self._close_reason = "shutdown"
@@ -39,7 +41,8 @@ class ExitStatus(Component):
             return self._failure
         if any(name.startswith("feedexport/failed_count/") for name in self._crawler.stats.get_stats()):
             return OutputError("the items could not be exported")
-        if self._close_reason.startswith(_INTERRUPTIONS):
+        is_proper_end = self.runs_until_stopped and self._close_reason == "shutdown"
+        if self._close_reason.startswith(_INTERRUPTIONS) and not is_proper_end:
             return interruption(self._close_reason)
         if self._incomplete_because:
             first, *others = self._incomplete_because

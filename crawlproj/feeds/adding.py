@@ -7,7 +7,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawlproj.common.text import without_password
-from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
+from crawlproj.common.urls import MAX_URL_LENGTH, Address, origin_of, parse_address
 from crawlproj.crawl.summary import Summary
 from crawlproj.errors import UsageError
 from crawlproj.extensions.exit_status import ExitStatus
@@ -23,11 +23,11 @@ async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[Fe
     """Checks and adds a feed. Returns its row, and what to tell the user. Raises UsageError."""
     store = StoreThread.of(crawler)
     if known := await store.transact(managing.find, store.db, address.url):
-        is_same_url = known.url == address.url
-        new, outage = NewFeed(known.url, address.url, address.login if is_same_url else None), None
+        is_same_origin = origin_of(known.url) == origin_of(address.url)
+        new, outage = NewFeed(known.url, address.url, address.login if is_same_origin else None), None
     else:
         new, outage = await look_up(crawler, address)
-    done = await store.transact(managing.add, store.db, new, edits)
+    done = await store.transact_or_refuse(managing.add, store.db, new, edits)
     remark = f" It could not be checked now: {outage}." if outage else ""
     return await store.transact_or_refuse(managing.meant_by, store.db, new.url), done + remark
 

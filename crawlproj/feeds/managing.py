@@ -31,6 +31,7 @@ class Edits:
     description: str | None = None
     targets: Sequence[str] = ()
     """Subscribers to add."""
+    name: str | None = None
 
 
 def find(db: Database, typed: str) -> FeedRow | None:
@@ -49,6 +50,7 @@ def meant_by(db: Database, typed: str) -> FeedRow:
 def add(db: Database, new: NewFeed, edits: Edits) -> str:
     """Adds a feed. A known one is edited, and keeps its password unless it is given another."""
     known = registry.feed_id_of(db, new.url) or registry.feed_id_of(db, new.typed_url)
+    _check_name(db, edits.name, known)
     feed_id = known or registry.add_feed(db, new, edits.title)
     if known and new.login:
         registry.set_columns(db, feed_id, login=new.login)
@@ -59,7 +61,18 @@ def add(db: Database, new: NewFeed, edits: Edits) -> str:
 
 
 def edit(db: Database, typed: str, edits: Edits) -> str:
-    return f"Updated {_edit(db, meant_by(db, typed).feed_id, edits)}"
+    feed_id = meant_by(db, typed).feed_id
+    _check_name(db, edits.name, feed_id)
+    return f"Updated {_edit(db, feed_id, edits)}"
+
+
+def edit_all(db: Database, edits: Edits) -> str:
+    if (edits.name, edits.title, edits.description) != (None, None, None):
+        raise UsageError("--all goes only with --every and --notify")
+    feeds = registry.feed_rows(db, time.time())
+    for feed in feeds:
+        _apply(db, feed.feed_id, edits)
+    return f"Updated {counted(len(feeds), 'feed')}."
 
 
 def remove(db: Database, typed: str) -> str:
@@ -91,8 +104,10 @@ def purge(db: Database, typed: str | None, since: float | None) -> str:
     return f"{counted(count, 'message')} will be sent again."
 
 
-def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, list[str]]:
-    """Adds the feeds that are not known yet. Also returns a complaint for each that was skipped."""
+def import_outlines(
+    db: Database, outlines: Sequence[Outline], targets: Sequence[str] = ()
+) -> tuple[str, list[str]]:
+    """Adds the feeds that are not known yet, and subscribers to all. Also complains of each skipped one."""
     added, complaints = 0, []
     for outline in outlines:
         try:
@@ -101,9 +116,11 @@ def import_outlines(db: Database, outlines: Sequence[Outline]) -> tuple[str, lis
         except ValueError as error:
             complaints.append(f"Skipped {without_password(outline.url)[:200]}: {error}")
             continue
-        if not registry.feed_id_of(db, address.url):
+        if known := registry.feed_id_of(db, address.url):
+            _apply(db, known, Edits(targets=targets))
+        else:
             new = NewFeed(address.url, address.url, address.login)
-            add(db, new, Edits(interval, outline.title, outline.description))
+            add(db, new, Edits(interval, outline.title, outline.description, targets))
             added += 1
     return (
         f"Added {counted(added, 'feed')}; {len(outlines) - added - len(complaints):,} known or repeated.",
@@ -127,7 +144,14 @@ def _id_of(db: Database, typed: str | None) -> int | None:
     return None if typed is None else meant_by(db, typed).feed_id
 
 
-def _edit(db: Database, feed_id: int, edits: Edits) -> str:
+def _check_name(db: Database, name: str | None, feed_id: int | None) -> None:
+    if name and registry.feed_id_of(db, name) not in (None, feed_id):
+        raise UsageError(f"another feed is named {name}")
+
+
+def _apply(db: Database, feed_id: int, edits: Edits) -> None:
+    if edits.name:
+        registry.set_columns(db, feed_id, name=edits.name)
     texts = {"title": edits.title, "description": edits.description}
     registry.set_columns(
         db,
@@ -138,6 +162,10 @@ def _edit(db: Database, feed_id: int, edits: Edits) -> str:
         registry.set_interval(db, feed_id, edits.interval)
     for target in edits.targets:
         subscribers.subscribe(db, feed_id, target)
+
+
+def _edit(db: Database, feed_id: int, edits: Edits) -> str:
+    _apply(db, feed_id, edits)
     (feed,) = registry.feed_rows(db, time.time(), feed_id)
     readers = counted(len(subscribers.feed_subscribers(db, feed_id)), "subscriber")
     return f"{feed.name}: {feed.url}, every {rough_duration(feed.interval)}, {readers}."

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
 from scrapy.crawler import Crawler
@@ -11,8 +12,9 @@ from scrapy.http import Response
 from crawlproj.common.http import header_value
 from crawlproj.common.text import printable
 from crawlproj.common.times import iso_time
-from crawlproj.common.urls import Address, origin_of
+from crawlproj.common.urls import MAX_URL_LENGTH, Address, has_userinfo, host_of, origin_of, resolve
 from crawlproj.errors import UsageError
+from crawlproj.extensions import NOTICE
 from crawlproj.feeds import entries
 from crawlproj.feeds.parser import Entry, Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.feeds.registry import (
@@ -35,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 # Far more than are downloaded at once, so that the feeds of one slow host do not take every place.
 _MOST_CLAIMS = 2048
+_PERMANENT_REDIRECTS = (301, 308)
 _ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.8"
 
 
@@ -48,6 +51,8 @@ class Poll(NamedTuple):
     validators: Validators | None = None
     error: str | None = None
     is_outage: bool = False
+    moved: DueFeed | None = None
+    """The feed at the address that it has moved to for good."""
 
 
 async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True) -> Poll:
@@ -58,10 +63,11 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
     except DownloadError as error:
         return Poll(source, error=str(error), is_outage=error.is_outage)
     if validators.digest == source.digest:
-        return Poll(source, None, validators)
+        return Poll(source, None, validators, moved=_moved(source, response))
     document = (response.url, header_value(response.headers, "Content-Type"), response.body)
     try:
-        return Poll(source, await asyncio.to_thread(read_feed, *document), validators)
+        feed = await asyncio.to_thread(read_feed, *document)
+        return Poll(source, feed, validators, moved=_moved(source, response))
     except NoFeedError as error:
         # Once a feed has been read, a page in its place is an error page, whatever that advertises.
         is_new = may_be_a_page and not source.digest
@@ -76,9 +82,8 @@ async def look_up(crawler: Crawler, address: Address, *, trusted: bool = True) -
     if found.error and not found.is_outage:
         raise UsageError(f"cannot add {found.source.url}: {found.error}")
     own_words = found.feed[:2] if found.feed else (None, None)
-    return NewFeed(
-        found.source.url, address.url, found.source.login, found.source.trusted, *own_words
-    ), found.error
+    source = found.moved or found.source
+    return NewFeed(source.url, address.url, source.login, source.trusted, *own_words), found.error
 
 
 class Poller:
@@ -142,12 +147,39 @@ def _record(
     source = found.source
     if found.feed and source.url != due.url:
         if feed_id_of(db, source.url) in (None, due.feed_id):
-            set_columns(db, due.feed_id, url=source.url, login=source.login, trusted=source.trusted)
+            _set_address(db, source)
         else:
             found = Poll(due, error=f"it stands for {source.url}, which is a feed of its own here")
+    # Where the new address is a feed of its own here, both go on as they are.
+    if found.moved and feed_id_of(db, found.moved.url) in (None, due.feed_id):
+        _set_address(db, source := found.moved)
+        logger.log(NOTICE, "%s", printable(f"{due.url} has moved to {source.url}"))
     new = entries.store_entries(db, due.feed_id, found.feed, now) if found.feed else []
     end_poll(db, due.feed_id, now, found.error, found.validators)
     return [_item_of(source.url, entry) for entry in new], found.error
+
+
+def _set_address(db: Database, feed: DueFeed) -> None:
+    set_columns(db, feed.feed_id, url=feed.url, login=feed.login, trusted=feed.trusted)
+
+
+def _moved(source: DueFeed, response: Response) -> DueFeed | None:
+    """The feed where its permanent redirects end, with no more login or trust than they passed on."""
+    hops = [*response.meta.get("redirect_urls", []), response.url]
+    count = len(list(takewhile(_PERMANENT_REDIRECTS.__contains__, response.meta.get("redirect_reasons", []))))
+    url = resolve(hops[count], hops[count])
+    # Redirects that lead back to the start have only set a cookie.
+    if url is None or url == source.url or hops[0] in hops[1:] or has_userinfo(hops[count]):
+        return None
+    assert response.request
+    last_login = header_value(response.request.headers, "Authorization")
+    keeps_login = origin_of(url) == origin_of(source.url) or last_login == source.login
+    trusted = source.trusted if host_of(url) == host_of(source.url) else bool(TRUSTED.get(response))
+    # Only of the last host is it known whether it is private, and a private one needs the trust.
+    may_need_trust = source.trusted and not trusted and host_of(url) != host_of(response.url)
+    if may_need_trust or len(url) > MAX_URL_LENGTH:
+        return None
+    return source._replace(url=url, login=source.login if keeps_login else None, trusted=trusted)
 
 
 def _advertised(source: DueFeed, page: Response, url: str) -> DueFeed:
@@ -157,5 +189,6 @@ def _advertised(source: DueFeed, page: Response, url: str) -> DueFeed:
 
 def _item_of(feed_url: str, entry: Entry) -> EntryItem:
     published = None if entry.published is None else iso_time(entry.published)
-    texts = {"title": entry.title, "link": entry.link, "published": published, "summary": entry.summary}
+    summary = entry.summary.replace("\n", " ")
+    texts = {"title": entry.title, "link": entry.link, "published": published, "summary": summary}
     return EntryItem(feed=feed_url, id=entry.guid, **texts)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawlproj.common.times import iso_time
 from crawlproj.feeds.registry import FeedRow, feed_rows
-from crawlproj.feeds.schedule import Status, status_of
+from crawlproj.feeds.schedule import Status, is_overdue, status_of
 from crawlproj.notify.subscribers import Subscriber, feed_subscribers, masked, without_keys
 from crawlproj.store.database import Database
 
@@ -18,10 +18,13 @@ class FeedReport:
     feed: FeedRow
     subscribers: list[Subscriber]
     """Their targets hold secrets: show `shown_subscribers`."""
+    made_at: float
 
     @property
     def status(self) -> Status:
-        return status_of(self.feed.error, self.feed.new_in_hour, self.feed.new_in_day)
+        feed = self.feed
+        is_late = is_overdue(feed.polled_at, feed.interval, self.made_at)
+        return status_of(feed.error, feed.new_in_hour, feed.new_in_day, is_overdue=is_late)
 
     @property
     def shown_url(self) -> str:
@@ -40,7 +43,12 @@ class FeedReport:
             for each in self.subscribers
             if each.error
         )
-        return "; ".join(filter(None, [self.feed.error, *stuck]))
+        refused = (
+            f"{each.set_aside:,} set aside for {label_of(each)}"
+            for each in self.subscribers
+            if each.set_aside
+        )
+        return "; ".join(filter(None, [self.feed.error, *stuck, *refused]))
 
     def as_json(self) -> dict[str, Any]:
         feed = self.feed
@@ -48,6 +56,7 @@ class FeedReport:
             **{name: getattr(feed, name) for name in ("url", "name", "title", "description", "interval")},
             "subscribers": self.shown_subscribers,
             "unsent": sum(each.waiting for each in self.subscribers),
+            "set_aside": sum(each.set_aside for each in self.subscribers),
             "last_poll": feed.polled_at and iso_time(feed.polled_at),
             "new_in_hour": feed.new_in_hour,
             "new_in_day": feed.new_in_day,
@@ -69,7 +78,7 @@ def feed_reports(
         subscribers[subscriber.feed_id].append(subscriber)
     words = search.casefold().split()
     found = (row for row in feed_rows(db, now, feed_id) if _mentions(row, words))
-    return [FeedReport(row, subscribers[row.feed_id]) for row in found]
+    return [FeedReport(row, subscribers[row.feed_id], now) for row in found]
 
 
 def _mentions(feed: FeedRow, words: list[str]) -> bool:

@@ -53,6 +53,7 @@ class PollingSpider(Spider):
         if not spider.is_watching:
             require_store(crawler.settings, f"no feed is known yet: add one with {program()} feeds add URL")
         crawler.signals.connect(spider._leave, signals.spider_closed)
+        crawler.signals.connect(spider._allow_stopping, signals.spider_opened)
         return spider
 
     def channels(self) -> list[Channel]:
@@ -65,6 +66,9 @@ class PollingSpider(Spider):
                 yield item
         except Exception as error:
             ExitStatus.of(self.crawler).stop(error)
+
+    def _allow_stopping(self) -> None:
+        ExitStatus.of(self.crawler).runs_until_stopped = self.is_watching
 
     async def _join(self) -> None:
         store = self._store = StoreThread.of(self.crawler)

@@ -1,9 +1,12 @@
 """Sends a message through Apprise, which takes most of a second to load and so is loaded on first use."""
 
 import asyncio
+import json
 import logging
 import re
+from collections.abc import Callable
 from concurrent.futures import Future
+from copy import copy
 from functools import cache
 from importlib.util import find_spec
 from threading import Thread
@@ -12,8 +15,10 @@ from typing import Any
 from crawlproj.common.text import one_line
 from crawlproj.errors import CrawlError, MissingExtraError, UsageError
 from crawlproj.notify.outbox import Message
-from crawlproj.notify.sender import DeliveryError
-from crawlproj.notify.subscribers import is_for_chat, masked
+from crawlproj.notify.receipts import MailReceipts, Receipts
+from crawlproj.notify.sender import DeferredError, DeliveryError, RefusedError
+from crawlproj.notify.subscribers import masked
+from crawlproj.notify.wording import as_markdown, fields_of, title_and_lines, with_plain_links
 
 _MOST_AT_ONCE = 64
 _ANSWER_SECONDS = 20
@@ -21,8 +26,12 @@ _DEADLINE_SECONDS = 30
 # They log URLs, tokens and passwords.
 _INDISCREET_LOGGERS = ("apprise", "urllib3", "slixmpp")
 _STATUS = re.compile(r"\berror=([1-5][0-9][0-9])\b")
-# Mentions and disguised links, which chat services obey even in plain text.
-_CHAT_MARKUP = re.compile(r"(?<![\w/])@(?=\w)|<(?=[@!#]|https?:)|\](?=\()")
+_MAIL_STATUS = re.compile(
+    r"^(?:Socket Exception: (?:\{.*: )?\(|SMTP recipient \S+ was refused: )([45]\d\d)\b", re.M
+)
+_REFUSING_STATUSES = (400, 413, 414, 415, 422)
+_DEFERRING_STATUSES = (408, 429, 502, 503, 504)
+_NO_CAUSE = "it cannot be reached, or refuses the message"
 
 
 def check_target(target: str) -> str:
@@ -48,15 +57,7 @@ class AppriseChannel:
             try:
                 await asyncio.wait_for(asyncio.wrap_future(sent), _DEADLINE_SECONDS)
             except TimeoutError:
-                raise DeliveryError("it timed out") from None
-
-
-def _title_and_lines(message: Message) -> tuple[str, list[str]]:
-    """A message's title and body. The link comes first, where no cut reaches it."""
-    if message.feed_title is None:
-        return message.title, message.text.split("\n")
-    lines = [message.link, message.text, f"({message.feed_title})"]
-    return message.title or one_line(message.text, 80) or message.feed_title, list(filter(None, lines))
+                raise DeferredError("it timed out") from None
 
 
 def _send_and_tell(message: Message, sent: Future[None]) -> None:
@@ -69,23 +70,80 @@ def _send_and_tell(message: Message, sent: Future[None]) -> None:
 
 
 def _send(message: Message) -> None:
-    import apprise
+    from apprise.plugins.email import NotifyEmail
 
     try:
         service = _service_of(message.target)
     except CrawlError as error:
         raise DeliveryError(str(error)) from None
-    title, lines = _title_and_lines(message)
-    if is_for_chat(message.target):
-        title, *lines = (_CHAT_MARKUP.sub("\\g<0>\u200b", text) for text in (title, *lines))
-    title, body = _cut_to_fit(service, title, lines)
-    result = apprise.Apprise(service).notify(body, title, body_format="text", log_level=logging.WARNING)
+    is_smtp = isinstance(service, NotifyEmail)
+    receipts = (MailReceipts if is_smtp else Receipts)(service, json.loads(message.reached or "[]"))
+    # Only the debug log has a mail server's status. Of other services, it quotes the message.
+    log_level = logging.DEBUG if is_smtp else logging.WARNING
+    result = _notify(service, receipts.attributes() | _attributes_for(service, message), message, log_level)
     if not result:
-        # The rest of what Apprise says may quote the URL.
-        status = _STATUS.search(" ".join(str(entry.message) for entry in result.logs()))
-        raise DeliveryError(
-            f"it answers {status[1]}" if status else "it cannot be reached, or refuses the message"
-        )
+        lines = [str(entry.message) for entry in result.logs()]
+        receipts.read_log(lines)
+        if receipts.is_complete():
+            return
+        failure = (_mail_failure if is_smtp else _web_failure)("\n".join(lines))
+        failure.reached = receipts.reached
+        raise failure
+
+
+def _notify(service: Any, attributes: dict[str, Any], message: Message, log_level: int) -> Any:
+    """Sends through a copy of the service that has these attributes, which hold for one message only."""
+    import apprise
+
+    title, body, body_format = _formatted(service, *title_and_lines(message))
+    single = copy(service)
+    vars(single).update(attributes)
+    result = apprise.Apprise(single).notify(body, title, body_format=body_format, log_level=log_level)
+    # The service keeps what the copy has learned, such as its rate limit or a login.
+    vars(service).update({name: value for name, value in vars(single).items() if name not in attributes})
+    return result
+
+
+def _attributes_for(service: Any, message: Message) -> dict[str, Any]:
+    match type(service).__name__:
+        case "NotifyJSON":
+            return {"payload_extras": _with_own_fields(service, fields_of(message))}
+        case "NotifyForm" if service.method != "GET":
+            fields = {
+                name: value if isinstance(value, str | None) else json.dumps(value)
+                for name, value in fields_of(message).items()
+            }
+            return {"payload_extras": _with_own_fields(service, fields)}
+        case "NotifyGoogleChat":
+            convert = service.dialect_convert
+            return {"dialect_convert": lambda *args, **kwargs: with_plain_links(convert(*args, **kwargs))}
+    return {}
+
+
+def _with_own_fields(service: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    """A webhook's fields. Those that its URL sets or renames stay as the URL says."""
+    own: dict[str, Any] = service.payload_extras
+    renamed = [own.get(name) for name in ("version", "title", "message", "attachments", "type")]
+    renamed += getattr(service, "payload_map", {}).values()
+    return {name: value for name, value in fields.items() if name not in renamed} | own
+
+
+def _web_failure(log: str) -> DeliveryError:
+    """The error for a failed attempt. It has only the status, as the rest of the log may quote the URL."""
+    if found := _STATUS.search(log):
+        status = int(found[1])
+        other = DeferredError if status in _DEFERRING_STATUSES else DeliveryError
+        return (RefusedError if status in _REFUSING_STATUSES else other)(f"it answers {status}")
+    return (DeferredError if "connection error" in log.lower() else DeliveryError)(_NO_CAUSE)
+
+
+def _mail_failure(log: str) -> DeliveryError:
+    statuses = _MAIL_STATUS.findall(log)
+    if not statuses:
+        return DeferredError(_NO_CAUSE)
+    # A refused login is no fault of the message.
+    is_refused = min(statuses) >= "500" and "Connection error" not in log and "530" not in statuses
+    return (RefusedError if is_refused else DeferredError)(f"it answers {min(statuses)}")
 
 
 @cache
@@ -113,12 +171,21 @@ def _service_of(target: str) -> Any:
     return service
 
 
-def _cut_to_fit(service: Any, title: str, lines: list[str]) -> tuple[str, str]:
+def _formatted(service: Any, title: str, lines: list[str]) -> tuple[str, str, str]:
+    """The title and body that fit a service, and the format that they are in."""
     from apprise.conversion import convert_between
 
-    def length(text: str) -> int:
-        return len(convert_between("text", service.resolve_format("text"), text))
+    wanted = service.resolve_format("text")
+    # Apprise's own Markdown has backslashes in links, which only Telegram needs.
+    if wanted == "markdown" and type(service).__name__ != "NotifyTelegram":
+        title, body = _cut_to_fit(service, title, lines, lambda text: len(as_markdown(text)))
+        return title if service.title_maxlen > 0 else as_markdown(title), as_markdown(body), "markdown"
+    return *_cut_to_fit(
+        service, title, lines, lambda text: len(convert_between("text", wanted, text))
+    ), "text"
 
+
+def _cut_to_fit(service: Any, title: str, lines: list[str], length: Callable[[str], int]) -> tuple[str, str]:
     title = one_line(title, service.title_maxlen if service.title_maxlen > 0 else service.body_maxlen // 3)
     shares_room = service.title_maxlen <= 0 or service.overflow_amalgamate_title
     # Where the title joins the body, Apprise puts some markup around it.

@@ -1,5 +1,7 @@
 """The SQL for the queue of feed entries and digests. A message leaves it only once it is delivered."""
 
+import json
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from crawlproj.notify.subscribers import GATEWAY_PREFIX
@@ -17,8 +19,17 @@ class Message(NamedTuple):
     link: str | None
     text: str
     feed_name: str | None
-    """None for a digest, as is the next."""
+    """None for a digest, as are those down to `enclosure`."""
     feed_title: str | None
+    feed_url: str | None
+    published: float | None
+    author: str | None
+    categories: str | None
+    enclosure: str | None
+    fields: str | None
+    """JSON: what a webhook gets beside a digest's text."""
+    reached: str | None
+    """JSON: those of the target's recipients that have it already."""
 
 
 class Recipient(NamedTuple):
@@ -29,22 +40,33 @@ class Recipient(NamedTuple):
 
 
 def post_entries(db: Database, feed_id: int | None, *, after_id: int = 0, since: float = 0) -> int:
-    """Queues for each subscriber the entries that were news to it and are not waiting already."""
+    """Queues for each subscriber the entries that were news to it and are not waiting already.
+
+    One that was set aside waits again.
+    """
     return db.run(
         f"""INSERT INTO outbox (subscriber_id, entry_id)
         SELECT subscriber_id, entry_id FROM subscribers JOIN entries USING (feed_id)
         WHERE {"true" if feed_id is None else "feed_id = :feed"} AND is_news AND new_at >= :since
             AND entry_id > :after AND entry_id > told_to
-        ORDER BY entry_id ON CONFLICT DO NOTHING""",
+        ORDER BY entry_id ON CONFLICT (subscriber_id, entry_id)
+        DO UPDATE SET is_set_aside = false, attempts = 0, error = NULL WHERE outbox.is_set_aside""",
         feed=feed_id,
         after=after_id,
         since=since,
     )
 
 
-def post(db: Database, subscriber_id: int, title: str, text: str) -> None:
-    insert = "INSERT INTO outbox (subscriber_id, title, text) VALUES (:id, :title, :text)"
-    db.run(insert, id=subscriber_id, title=title, text=text)
+def post(
+    db: Database, subscriber_id: int, title: str, text: str, fields: Mapping[str, object] | None = None
+) -> None:
+    db.run(
+        "INSERT INTO outbox (subscriber_id, title, text, fields) VALUES (:id, :title, :text, :fields)",
+        id=subscriber_id,
+        title=title,
+        text=text,
+        fields=json.dumps(fields) if fields else None,
+    )
 
 
 def recipients(db: Database, *, of_gateway: bool, site_ids: list[int] | None = None) -> list[Recipient]:
@@ -52,7 +74,8 @@ def recipients(db: Database, *, of_gateway: bool, site_ids: list[int] | None = N
     return db.rows(
         Recipient,
         f"""SELECT subscriber_id, target FROM subscribers
-        WHERE EXISTS (SELECT 1 FROM outbox WHERE outbox.subscriber_id = subscribers.subscriber_id)
+        WHERE EXISTS (
+            SELECT 1 FROM outbox WHERE outbox.subscriber_id = subscribers.subscriber_id AND NOT is_set_aside)
         AND {IS_UNCLAIMED} AND target {"" if of_gateway else "NOT"} LIKE '{GATEWAY_PREFIX}%'
         AND {"true" if site_ids is None else f"site_id IN {batch('sites', 'id')}"}""",
         sites=site_ids,
@@ -74,9 +97,11 @@ def next_message(db: Database, subscriber_id: int, worker_id: int, skipped: list
     return db.row(
         Message,
         f"""SELECT message_id, target, attempts, coalesce(outbox.title, entries.title, ''), link,
-            coalesce(text, summary), name, coalesce(feeds.title, own_title, feeds.url)
+            coalesce(text, summary), name, coalesce(feeds.title, own_title, feeds.url), feeds.url,
+            published, author, categories, enclosure, fields, reached
         FROM (
-            SELECT * FROM outbox WHERE subscriber_id = :id AND message_id NOT IN {batch("skipped", "id")}
+            SELECT * FROM outbox WHERE subscriber_id = :id AND NOT is_set_aside
+                AND message_id NOT IN {batch("skipped", "id")}
             ORDER BY entry_id, message_id LIMIT 1
         ) AS outbox JOIN subscribers USING (subscriber_id) LEFT JOIN entries USING (entry_id)
         LEFT JOIN feeds ON feeds.feed_id = entries.feed_id
@@ -90,6 +115,15 @@ def next_message(db: Database, subscriber_id: int, worker_id: int, skipped: list
 def mark_sent(db: Database, message_id: int) -> None:
     """Removes a message, whoever has the claim by now: it has arrived, and must not be sent again."""
     db.run("DELETE FROM outbox WHERE message_id = :id", id=message_id)
+
+
+def mark_reached(db: Database, message_id: int, reached: Collection[str]) -> None:
+    update = "UPDATE outbox SET reached = :reached WHERE message_id = :id"
+    db.run(update, id=message_id, reached=json.dumps(sorted(reached)))
+
+
+def set_aside(db: Database, message_id: int) -> None:
+    db.run("UPDATE outbox SET is_set_aside = true WHERE message_id = :id", id=message_id)
 
 
 def mark_failed(db: Database, message_id: int, worker_id: int, error: str) -> None:

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
+from crawlproj.common.text import counted, one_line
 from crawlproj.common.times import MINUTE
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
@@ -17,10 +19,23 @@ logger = logging.getLogger(__name__)
 
 _ATTEMPTS_BEFORE_PASSING_OVER = 3
 _MOST_PASSED_OVER = 5
+# For a recipient that only ever says "later", while the others have the message. It takes a watcher hours.
+_MOST_ATTEMPTS_FOR_THE_REST = 30
 
 
 class DeliveryError(Exception):
     """A message could not be delivered. Its words are shown, so they hold no secret."""
+
+    reached: Collection[str] = ()
+    """Those of the target's recipients that have the message all the same."""
+
+
+class RefusedError(DeliveryError):
+    """The service has turned down this very message, or one of its recipients."""
+
+
+class DeferredError(DeliveryError):
+    """The service did not answer, or asks to be tried later, which says nothing about the message."""
 
 
 class UnreachableError(DeliveryError):
@@ -54,6 +69,7 @@ class Sender:
         self._retries = retries
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._backoffs: dict[str, _Backoff] = {}
+        self._set_aside = 0
         self._is_stopping = False
 
     @property
@@ -62,10 +78,11 @@ class Sender:
 
     @property
     def failures(self) -> list[str]:
-        return [
+        waiting = [
             f"cannot notify {masked(target)}: {each.cause}; the next run tries again"
             for target, each in self._backoffs.items()
         ]
+        return waiting + [f"{counted(self._set_aside, 'message')} refused"] * bool(self._set_aside)
 
     async def start(self, site_ids: list[int] | None = None) -> None:
         """Starts a task for each target that has messages waiting."""
@@ -111,27 +128,67 @@ class Sender:
 
     async def _serve(self, subscriber_id: int) -> tuple[str | None, bool]:
         """Sends one subscriber's messages. Returns the last failure, and whether to back off."""
-        store, me, cause, in_a_row = self._store, self._worker_id, None, 0
-        skipped: list[int] = []
-        while message := await store.read(outbox.next_message, store.db, subscriber_id, me, skipped):
+        store, me, in_a_row = self._store, self._worker_id, 0
+        causes: dict[int, str] = {}
+        suspects: list[Message] = []
+        while message := await store.read(outbox.next_message, store.db, subscriber_id, me, list(causes)):
             if self._is_stopping:
                 break
-            try:
-                await self._channel.send(message)
-            except DeliveryError as error:
-                await store.transact(
-                    outbox.mark_failed, store.db, message.message_id, me, cause := str(error)
-                )
-                in_a_row += 1
-                if isinstance(error, UnreachableError):
-                    return cause, True
-                if message.attempts < _ATTEMPTS_BEFORE_PASSING_OVER or in_a_row == _MOST_PASSED_OVER:
-                    return cause, True
-                skipped.append(message.message_id)
+            if (error := await self._try(message)) is None:
+                in_a_row = 0
+                while suspects and not self._is_stopping:
+                    if await self._settle(suspect := suspects.pop(0)):
+                        del causes[suspect.message_id]
+            elif _is_hopeless(message, error):
+                await self._put_aside(message, error)
             else:
-                await store.transact(outbox.mark_sent, store.db, message.message_id)
-                self.sent, in_a_row = self.sent + 1, 0
-        return cause, False
+                causes[message.message_id] = str(error)
+                # One recipient's trouble holds up no message for the others.
+                if not error.reached:
+                    in_a_row += 1
+                    if _holds_up_the_rest(message, error) or in_a_row == _MOST_PASSED_OVER:
+                        return str(error), True
+                    suspects.append(message)
+        return next(reversed(causes.values()), None), False
+
+    async def _try(self, message: Message) -> DeliveryError | None:
+        """Sends a message, and stores what came of it."""
+        store = self._store
+        try:
+            await self._channel.send(message)
+        except DeliveryError as error:
+            if error.reached:
+                await store.transact(outbox.mark_reached, store.db, message.message_id, error.reached)
+            await store.transact(
+                outbox.mark_failed, store.db, message.message_id, self._worker_id, str(error)
+            )
+            return error
+        await store.transact(outbox.mark_sent, store.db, message.message_id)
+        self.sent += 1
+        return None
+
+    async def _settle(self, message: Message) -> bool:
+        """Tries a message that a later one has just passed. Returns whether it is sent or set aside.
+
+        A second try tells a bad message from an outage that ended between the two.
+        """
+        error = await self._try(message)
+        if error and (error.reached or isinstance(error, DeferredError | UnreachableError)):
+            return False
+        if error:
+            await self._put_aside(message, error)
+        return True
+
+    async def _put_aside(self, message: Message, error: DeliveryError) -> None:
+        await self._store.transact(outbox.set_aside, self._store.db, message.message_id)
+        self._set_aside += 1
+        logger.warning(
+            'The message "%s" is set aside, as %s keeps refusing it%s: %s.',
+            one_line(message.title or message.text, 80),
+            masked(message.target),
+            " for some of its recipients" if error.reached else "",
+            error,
+        )
 
     def _note(self, target: str, cause: str | None) -> None:
         before = self._backoffs.pop(target, None)
@@ -142,3 +199,14 @@ class Sender:
         self._backoffs[target] = _Backoff(cause, failures, time.monotonic() + rest)
         if self._retries and not before:
             logger.warning("Cannot notify %s: %s. It will be tried again.", masked(target), cause)
+
+
+def _is_hopeless(message: Message, error: DeliveryError) -> bool:
+    if error.reached and isinstance(error, DeferredError):
+        return message.attempts >= _MOST_ATTEMPTS_FOR_THE_REST
+    is_refused = isinstance(error, RefusedError) or bool(error.reached)
+    return is_refused and message.attempts >= _ATTEMPTS_BEFORE_PASSING_OVER
+
+
+def _holds_up_the_rest(message: Message, error: DeliveryError) -> bool:
+    return isinstance(error, UnreachableError) or message.attempts < _ATTEMPTS_BEFORE_PASSING_OVER

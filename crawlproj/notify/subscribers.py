@@ -23,6 +23,7 @@ class Subscriber(NamedTuple):
     waiting: int
     error: str | None
     """Why its last delivery failed."""
+    set_aside: int
 
 
 class SiteSubscriber(NamedTuple):
@@ -54,10 +55,11 @@ def unsubscribe(db: Database, feed_id: int, target: str) -> bool:
 
 def feed_subscribers(db: Database, feed_id: int | None = None) -> list[Subscriber]:
     of_subscriber = "FROM outbox WHERE subscriber_id = subscribers.subscriber_id"
+    waiting = f"{of_subscriber} AND NOT is_set_aside"
     return db.rows(
         Subscriber,
-        f"""SELECT subscriber_id, feed_id, target, (SELECT count(*) {of_subscriber}),
-            (SELECT max(error) {of_subscriber})
+        f"""SELECT subscriber_id, feed_id, target, (SELECT count(*) {waiting}),
+            (SELECT max(error) {waiting}), (SELECT count(*) {of_subscriber} AND is_set_aside)
         FROM subscribers WHERE {"feed_id IS NOT NULL" if feed_id is None else "feed_id = :id"}
         ORDER BY subscriber_id""",
         id=feed_id,
@@ -66,6 +68,12 @@ def feed_subscribers(db: Database, feed_id: int | None = None) -> list[Subscribe
 
 def set_site_subscriber(db: Database, site_id: int, target: str) -> None:
     """Sets where a site's digests go. An empty target ends them, and a new one gets those still unsent."""
+    db.run(
+        """UPDATE outbox SET is_set_aside = false, attempts = 0, reached = NULL WHERE subscriber_id IN (
+            SELECT subscriber_id FROM subscribers WHERE site_id = :site AND target != :target)""",
+        site=site_id,
+        target=target,
+    )
     if not target:
         db.run("DELETE FROM subscribers WHERE site_id = :site", site=site_id)
     elif not db.run(

@@ -426,5 +426,11 @@ _SECOND: list[Step | Routine] = [
     ) WITHOUT ROWID""",
     "ALTER TABLE origins ADD COLUMN error_page TEXT",  # JSON: the title and text hash of its 404 page
     "ALTER TABLE hints ADD COLUMN unmatched TEXT",  # the filter that finds nothing in the page
+    "ALTER TABLE entries ADD COLUMN author TEXT",
+    "ALTER TABLE entries ADD COLUMN categories TEXT",  # one on each line
+    "ALTER TABLE entries ADD COLUMN enclosure TEXT",
+    "ALTER TABLE outbox ADD COLUMN fields TEXT",  # JSON: what a webhook gets beside a digest's text
+    "ALTER TABLE outbox ADD COLUMN reached TEXT",  # JSON: those of its recipients that have it already
+    "ALTER TABLE outbox ADD COLUMN is_set_aside BOOLEAN NOT NULL DEFAULT false",
 ]
 MIGRATIONS: list[Sequence[Step | Routine]] = [_FIRST, _SECOND]

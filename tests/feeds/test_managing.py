@@ -1,5 +1,7 @@
 """`scrapy feeds`."""
 
+import time
+
 from tests.support.feeds import rss
 from tests.support.web import Reply, page
 
@@ -38,6 +40,22 @@ def test_bad_input_gets_one_line_and_adds_nothing(feeds, cli, web):
     assert feeds.listed() == []
 
 
+def test_many_feeds_are_subscribed_to_and_edited_at_once(feeds, cli, web, hook, location):
+    web.otherwise = rss()
+    feeds("add", web / "a", "--name", "Чай")
+    outlines = "".join(f'<outline xmlUrl="{web / path}"/>' for path in "ab")
+    (cli.folder / "in.opml").write_text(f"<opml><body>{outlines}</body></opml>")
+    feeds("import", "in.opml", "--notify", hook.url)
+    assert feeds("edit", "--all", "--every", "2h", "--notify", hook.url + "2") == "Updated 2 feeds.\n"
+    assert "another feed is named чай" in feeds("add", web / "c", "--name", "чай", exits=2)
+    assert "--all goes only with" in feeds("edit", "--all", "--title", "Same", exits=2)
+    assert "or give --all" in feeds("edit", "--every", "1h", exits=2)
+    for name, hours in (("чай", 3), ("127-0-0-1", 5)):
+        cli.sql("UPDATE feeds SET polled_at = ? WHERE name = ?", time.time() - hours * 3600, name)
+    listed = [(feed["interval"], len(feed["subscribers"]), feed["status"]) for feed in feeds.listed()]
+    assert listed == [(7200, 2, "quiet"), (7200, 2, "overdue")]
+
+
 def test_a_feed_whose_host_is_down_is_added_unchecked(feeds, web):
     web.stop()
     assert "could not be checked now" in feeds("add", web / "feed")
@@ -54,6 +72,7 @@ def test_opml_imports_whole_and_exports_no_secret(feeds, cli, web, hook):
         </body></opml>"""
     (cli.folder / "in.opml").write_bytes(opml.encode("iso-8859-2"))
     assert feeds("import", "in.opml") == "Added 3 feeds; 1 known or repeated.\n"
+    assert {feed["status"] for feed in feeds.listed()} == {"overdue"}
     feeds("edit", web.home, "--notify", hook.url)
     feeds.poll()
     feeds("export", "out.opml")

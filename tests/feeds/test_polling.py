@@ -38,7 +38,7 @@ def test_each_subscriber_gets_each_new_entry_once(feeds, cli, web, elsewhere, ho
     assert (hook.titles(), late.titles()) == (["b", "c", "d"], ["d"])
 
 
-def test_a_message_that_is_always_refused_ends_up_passed_over(feeds, cli, web, hook):
+def test_a_message_that_is_always_refused_is_set_aside(feeds, cli, web, hook, location):
     web.replies["/feed"] = rss()
     feeds("add", web / "feed", "--notify", hook.url + "?optional=yes")
     feeds.poll()
@@ -46,8 +46,32 @@ def test_a_message_that_is_always_refused_ends_up_passed_over(feeds, cli, web, h
     feeds.poll(rss("good", "bad"), exits=3)
     assert hook.titles() == []
     cli.sql("UPDATE outbox SET attempts = 3 WHERE attempts > 0")
-    feeds.poll(exits=3)
-    assert (hook.titles(), feeds.listed()[0]["unsent"]) == (["good"], 1)
+    assert feeds.poll(exits=3).count('"bad" is set aside') == 1
+    (feed,) = feeds.listed()
+    assert (hook.titles(), feed["unsent"], feed["set_aside"]) == (["good"], 0, 1)
+    assert "set aside" not in feeds.poll()
+
+    assert "2 messages" in feeds("purge")
+    cli.sql("UPDATE outbox SET attempts = 99")
+    hook.refuses = lambda _: True
+    assert "set aside" not in feeds.poll(exits=3), "an outage is no refusal"
+    hook.refuses = lambda _: False
+    feeds.poll()
+    assert hook.titles() == ["bad", "good"]
+
+
+def test_a_permanent_redirect_is_remembered(feeds, cli, web, elsewhere, location):
+    web.replies["/feed"] = rss("a")
+    feeds("add", (web / "feed").replace("//", "//ann:hunter2@"))
+    elsewhere.replies = {"/new": moved("/today", 302), "/today": rss("a"), "/parked": Reply("<html>For sale")}
+    feeds.poll(moved(elsewhere / "parked", 301), exits=3)
+    feeds.poll(moved(elsewhere / "today", 307))
+    assert cli.sql("SELECT url FROM feeds") == [(web / "feed",)]
+    assert "has moved to" in feeds.poll(moved(elsewhere / "new", 308))
+    assert cli.sql("SELECT url, login FROM feeds") == [(elsewhere / "new", None)]
+    elsewhere.replies["/today"] = rss("b", "a")
+    feeds("refresh", web / "feed")
+    assert "1 new" in feeds.poll(Reply(status=404))
 
 
 def test_a_redirect_is_no_delivery(feeds, web, elsewhere, hook):
@@ -87,8 +111,8 @@ def test_a_watcher_follows_edits_and_outlives_a_restart(feeds, cli, web, hook, p
         assert told("b", "a") == ["b"]
         server.control("restart", "-m", "fast")
         assert told("c", "b", "a") == ["c"]
-        watcher.send_signal(signal.SIGINT)
-        cli.finish(watcher, exits=3)
+        watcher.send_signal(signal.SIGTERM)
+        assert "Error" not in cli.finish(watcher, exits=0).stderr
         assert (hook.titles(), cli.sql("SELECT * FROM outbox")) == ([], [])
 
 

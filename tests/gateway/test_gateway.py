@@ -58,7 +58,9 @@ def start_gateway(cli, prosody, *more):
 
 def stop(cli, process):
     process.send_signal(signal.SIGTERM)
-    return cli.finish(process, exits=3)
+    done = cli.finish(process, exits=0)
+    assert "Error" not in done.stderr
+    return done
 
 
 def refusal(user, query, name=None, **answers):
@@ -229,6 +231,35 @@ def test_users_find_and_register_feeds_that_only_admins_manage(cli, web, elsewhe
     assert not [
         word for word in (SECRET, "handshake", "feed-passw0rd", "hook-t0ken", "Traceback") if word in shown
     ]
+
+
+def test_approving_a_contact_subscribes_and_start_undoes_stop(cli, web, prosody):
+    def await_subscribers(count):
+        admin.wait_until(lambda: len(cli.sql("SELECT 1 FROM subscribers")) == count)
+
+    web.replies["/feed?key=s3cret-key"], contact = rss(name="Новости дня"), f"новости-дня@{DOMAIN}"
+    process, admin = start_gateway(cli, prosody)
+    admin.client.auto_subscribe = False
+    admin.ask("register", url=web / "feed?key=s3cret-key")
+    admin.await_presence("новости-дня", "away", "1 subscriber")
+    admin.client.register_plugin("xep_0054")
+    card = admin.ask("vcard_temp", "новости-дня")
+    assert (card["FN"], card["DESC"], card["URL"]) == ("Новости дня", "All about tea", web / "feed?key=***")
+    assert admin.ask("vcard_temp")["FN"] == "Feeds"
+    assert refusal(admin, "vcard_temp", "nothing").startswith("item-not-found")
+
+    admin.client.send_message(contact, "stop", mtype="chat")
+    await_subscribers(0)
+    assert admin.say("start").startswith("Error: ")
+    admin.client.send_message(contact, "start", mtype="chat")
+    admin.wait_until(lambda: "Subscribed." in admin.entries("новости-дня"))
+    await_subscribers(1)
+    assert admin.say("edit новости-дня name a@b").startswith("Error: bad name")
+    admin.client.del_roster_item(contact)
+    await_subscribers(0)
+    assert admin.say("edit новости-дня name 新闻").startswith("Updated 新闻:")
+    assert admin.ask("vcard_temp", "新闻")["FN"] == "Новости дня"
+    stop(cli, process)
 
 
 def test_a_server_that_refuses_the_gateway_ends_it_with_one_line(cli, prosody):

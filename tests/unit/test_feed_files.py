@@ -1,8 +1,10 @@
 import json
+from itertools import islice
 
 import pytest
 
 from crawlproj.feeds.parser import NoFeedError, read_feed
+from crawlproj.feeds.schedule import names_for, parse_name
 from crawlproj.notify.subscribers import masked
 
 URL = "http://site.test/news/feed"
@@ -16,6 +18,58 @@ def test_atom(encoding):
     feed = read_feed(URL, "text/xml", ATOM.format(encoding).encode(encoding))
     assert feed.title == "Café"
     assert feed.entries[0][:4] == ("urn:1", "http://site.test/news/one#part", "a < b", 86400)
+
+
+@pytest.mark.parametrize("lead", ["", "\r\n "])
+@pytest.mark.parametrize("bad", [b"", b"\xff"])
+@pytest.mark.parametrize(
+    ("label", "title"), [("utf-8", "Чай"), (None, "Чай"), ("Shift_JIS", "日本語"), ("EUC-KR", "한국어")]
+)
+def test_a_bad_byte_or_a_late_declaration_garbles_nothing_else(lead, bad, label, title):
+    start = f'{lead}<?xml version="1.0" encoding="{label}"?>' if label else lead
+    channel = f"<title>{title}</title><item><title>a ~ b</title></item>"
+    text = f"{start}<rss version='2.0'><channel>{channel}</channel></rss>"
+    feed = read_feed(URL, "text/xml", text.encode(label or "utf-8").replace(b"~", bad))
+    assert (feed.title, feed.entries[0].title[-1]) == (title, "b")
+
+
+def test_a_feed_without_a_label_need_not_be_utf_8():
+    body = "<rss version='2.0'><channel><title>Un café très chaud</title></channel></rss>"
+    assert read_feed(URL, None, body.encode("latin-1")).title == "Un café très chaud"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        rb'{"version": "1", "items": [{"title": "a\ud83d", "url": "/\ud83d", "tags": ["\ud83d", 1]}]}',
+        b'{"version": "1", "items": [{"title": "a\xff", "authors": 1, "attachments": [null]}]}',
+        b"<rss version='2.0'><channel><item><title>a&#xD83D;</title></item></channel></rss>",
+        b"<rss version='2.0'><channel><item><title>a&#99999999;</title></item></channel></rss>",
+    ],
+)
+def test_what_is_no_character_is_replaced(body):
+    assert read_feed(URL, None, body).entries[0].title == "a\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("title", "names"),
+    [
+        ("Café & Straße", ["cafe-strasse", "cafe-strasse-7"]),
+        ("Мой край: 2", ["мой-край-2", "мой-край-2-7"]),
+        ("新闻、中文", ["新闻-中文", "新闻-中文-7"]),
+        ("हिन्दी", ["हिन्दी", "हिन्दी-7"]),
+        ("חדשות", ["חדשות", "site-test"]),
+        ("🍵", ["site-test", "site-test-7"]),
+    ],
+)
+def test_a_name_is_readable_in_any_script(title, names):
+    assert list(islice(names_for(title, URL, 7), 2)) == names
+
+
+@pytest.mark.parametrize("name", ["", "a b", "a@b", "a/b", "-a", "x" * 41, "aש"])
+def test_a_name_must_fit_a_jabber_address(name):
+    with pytest.raises(ValueError, match="letters and digits"):
+        parse_name(name)
 
 
 def test_json_feed():

@@ -13,8 +13,8 @@ from crawlproj.feeds import managing
 from crawlproj.feeds.adding import add_feed, read_address
 from crawlproj.feeds.gateway.connection import Connection
 from crawlproj.feeds.gateway.contacts import Contacts, jabber_users
-from crawlproj.feeds.gateway.feed_status import find_reports, title_of
-from crawlproj.feeds.gateway.forms import read_interval, read_moment
+from crawlproj.feeds.gateway.feed_status import find_reports, report_named, title_of
+from crawlproj.feeds.gateway.forms import read_interval, read_moment, read_name
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.status import FeedReport
 from crawlproj.store.thread import StoreThread
@@ -25,11 +25,12 @@ _HELP = [
     "Add a feed's contact to get its entries, and remove it to stop them.",
     "list [WORDS]: the feeds, or those that mention the words",
     "stop: said to a feed's contact, unsubscribes",
+    "start: said to a feed's contact, subscribes",
     "help: this text",
 ]
 _ADMIN_HELP = [
     "+ URL MINUTES Title: add a feed",
-    "edit FEED MINUTES [Title], edit FEED title TEXT, edit FEED description TEXT",
+    "edit FEED MINUTES [Title], edit FEED name NAME, edit FEED title TEXT, edit FEED description TEXT",
     "refresh [FEED]: poll now",
     "purge [FEED] [since 2d]: send entries again",
     "remove FEED: with its entries and subscribers",
@@ -55,7 +56,13 @@ class Chat:
         self._crawler = crawler
         self._store = StoreThread.of(crawler)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._commands = {"help": self._help, "list": self._list, "search": self._list, "stop": self._stop}
+        self._commands = {
+            "help": self._help,
+            "list": self._list,
+            "search": self._list,
+            "start": self._start,
+            "stop": self._stop,
+        }
         self._admin_commands = {
             "+": self._add,
             "add": self._add,
@@ -100,11 +107,17 @@ class Chat:
             lines.append(f"And {left_out:,} more: say list WORDS.")
         return lines or ["No feed was found."]
 
+    async def _start(self, given: _Command) -> list[str]:
+        if not (given.addressee and await report_named(self._store, given.addressee)):
+            raise UsageError("say start to a feed's own contact")
+        await self._contacts.subscribe(given.addressee, given.user)
+        return ["Subscribed."]
+
     async def _stop(self, given: _Command) -> list[str]:
         if not given.addressee:
             raise UsageError("say stop to the feed's own contact")
         await self._contacts.unsubscribe(given.addressee, given.user)
-        return ["Unsubscribed."]
+        return ["Unsubscribed. Say start to subscribe again."]
 
     async def _add(self, given: _Command) -> str:
         url, rest = _first_word(given.text)
@@ -116,7 +129,9 @@ class Chat:
     async def _edit(self, given: _Command) -> str:
         feed, rest = _first_word(given.text)
         if not rest:
-            raise UsageError("write it as edit FEED MINUTES [Title], or edit FEED title|description TEXT")
+            raise UsageError(
+                "write it as edit FEED MINUTES [Title], or edit FEED name|title|description TEXT"
+            )
         return await self._store.transact_or_refuse(
             managing.edit, self._store.db, self._meant(feed), _edits(rest)
         )
@@ -168,6 +183,8 @@ def _interval_and_title(text: str) -> Edits:
 def _edits(text: str) -> Edits:
     word, value = _first_word(text)
     match word.removeprefix("--").lower():
+        case "name":
+            return Edits(name=read_name(value))
         case "title":
             return Edits(title=value)
         case "description":

@@ -17,7 +17,7 @@ from crawlproj.extensions import NOTICE
 from crawlproj.feeds.gateway.options import Options
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
-from crawlproj.notify.sender import DeliveryError, UnreachableError
+from crawlproj.notify.sender import RefusedError, UnreachableError
 from crawlproj.notify.subscribers import GATEWAY_PREFIX
 
 logger = logging.getLogger(__name__)
@@ -215,7 +215,7 @@ class JabberChannel:
         if bounce := await connection.deliver(
             connection.make_message(user, _body(message), mtype="chat", mfrom=contact)
         ):
-            error = DeliveryError if bounce in _FAULTS_OF_THE_MESSAGE else UnreachableError
+            error = RefusedError if bounce in _FAULTS_OF_THE_MESSAGE else UnreachableError
             raise error(f"its server answers {bounce}")
 
 

@@ -48,22 +48,28 @@ class Contacts:
 
     async def answer(self, presence: Presence) -> None:
         name, user, kind = presence["to"].user, presence["from"], presence.xml.get("type")
-        if kind == "unsubscribe":
+        # Removing a contact that was only approved, and never asked for, sends just the second.
+        if kind in ("unsubscribe", "unsubscribed"):
             await self.unsubscribe(name, user)
         elif not self._options.serves(user):
             # A probe is not refused: a subscription is to outlast a slip in --allow.
             if kind == "subscribe":
                 self._tell(name, user.bare, "unsubscribed")
-        elif kind in ("subscribe", "probe"):
-            await self._greet(name, user, is_subscribing=kind == "subscribe")
+        elif kind in ("subscribe", "subscribed", "probe"):
+            await self._greet(name, user, is_subscribing=kind != "probe")
         elif kind is None:
             self._on_arrival(target_of(user))
+
+    async def subscribe(self, name: str, user: JID) -> None:
+        """Subscribes a user who asked in words, and has their client offer to add the contact."""
+        await self._greet(name, user, is_subscribing=True)
+        self._tell(name, user.bare, "subscribe")
 
     async def unsubscribe(self, name: str, user: JID) -> None:
         store = self._store
         async with self._lock:
             report = await report_named(store, name)
-            if report and _is_subscriber(user, report):
+            if report and is_subscriber(user, report):
                 await store.transact(subscribers.unsubscribe, store.db, report.feed.feed_id, target_of(user))
             self._end_subscription(name, user.bare)
 
@@ -76,7 +82,7 @@ class Contacts:
             report = await (
                 self._subscribe(name, user) if is_subscribing else report_named(self._store, name)
             )
-            if name and not (report and _is_subscriber(user, report)):
+            if name and not (report and is_subscriber(user, report)):
                 self._end_subscription(name, user.bare)
                 return
             if is_subscribing:
@@ -133,5 +139,5 @@ def jabber_users(report: FeedReport) -> list[JID]:
     return [user_of(each.target) for each in report.subscribers if each.target.startswith(GATEWAY_PREFIX)]
 
 
-def _is_subscriber(user: JID, report: FeedReport) -> bool:
+def is_subscriber(user: JID, report: FeedReport) -> bool:
     return target_of(user) in (each.target for each in report.subscribers)

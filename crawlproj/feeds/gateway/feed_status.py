@@ -10,7 +10,13 @@ from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
 
-_SHOWS = {Status.ACTIVE: "chat", Status.RECENT: None, Status.QUIET: "away", Status.FAILING: "xa"}
+_SHOWS = {
+    Status.ACTIVE: "chat",
+    Status.RECENT: None,
+    Status.QUIET: "away",
+    Status.OVERDUE: "away",
+    Status.FAILING: "xa",
+}
 
 
 class FeedPresence(NamedTuple):
@@ -28,6 +34,7 @@ def presence_of(report: FeedReport) -> FeedPresence:
     lines = [
         feed.description or title_of(report),
         feed.error and f"Failing: {feed.error}",
+        "Overdue" if report.status is Status.OVERDUE else None,
         f"Last poll: {_minute(feed.polled_at) if feed.polled_at else 'never'}",
         f"{counted(len(report.subscribers), 'subscriber')}, {feed.new_in_day:,} new in the last day",
     ]

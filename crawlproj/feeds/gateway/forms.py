@@ -10,7 +10,7 @@ from slixmpp.xmlstream import ElementBase
 from crawlproj.common.text import one_line
 from crawlproj.common.times import parse_span
 from crawlproj.errors import UsageError
-from crawlproj.feeds.schedule import parse_interval
+from crawlproj.feeds.schedule import parse_interval, parse_name
 
 
 def new_form(query: ElementBase, title: str, instructions: str = "", kind: str = "form") -> Form:
@@ -40,6 +40,13 @@ def read_interval(text: str) -> float:
         return parse_interval(f"{text}m" if re.fullmatch(r"[0-9.]+", text) else text[:100])
     except ValueError:
         raise UsageError("expected the minutes between polls, such as 15, or a duration such as 2h") from None
+
+
+def read_name(text: str) -> str:
+    try:
+        return parse_name(text)
+    except ValueError as error:
+        raise UsageError(f"bad name: {error}") from None
 
 
 def read_moment(text: str) -> float:

@@ -16,6 +16,8 @@ from crawlproj.errors import UsageError
 from crawlproj.feeds import managing
 from crawlproj.feeds.adding import add_feed, read_address
 from crawlproj.feeds.gateway.connection import Connection
+from crawlproj.feeds.gateway.contacts import is_subscriber
+from crawlproj.feeds.gateway.feed_status import report_named
 from crawlproj.feeds.gateway.forms import answers_in, new_form, read_interval
 from crawlproj.feeds.gateway.router import StanzaRouter
 from crawlproj.feeds.managing import Edits
@@ -66,7 +68,7 @@ class Registration:
             known = await self._store.read(managing.find, self._store.db, address.url)
             feed = known or await self._add_for(user.bare, address, edits)
         request.reply().send()
-        self._introduce(feed, user)
+        await self._introduce(feed, user)
 
     async def _add_for(self, user: str, address: Address, edits: Edits) -> FeedRow:
         self._check_limits(user, edits)
@@ -89,10 +91,15 @@ class Registration:
         if sum(moment > time.monotonic() - DAY for moment in self._added_at[user]) >= _MOST_IN_A_DAY:
             raise XMPPError("resource-constraint", f"You can register {_MOST_IN_A_DAY} feeds a day.")
 
-    def _introduce(self, feed: FeedRow, user: JID) -> None:
+    async def _introduce(self, feed: FeedRow, user: JID) -> None:
         """Sends a subscription request from a feed's contact, at which clients offer to add it."""
         connection, title = self._connection, one_line(feed.title or feed.name, 200)
         contact = connection.options.contact(feed.name)
+        if (report := await report_named(self._store, feed.name)) and is_subscriber(user, report):
+            # Turning down a request would end the subscription.
+            known = f"{title} is {contact}, whose entries you get already."
+            connection.send_message(user, known, mtype="chat", mfrom=connection.boundjid)
+            return
         advice = f"{title} is {contact}. Add that contact to get its entries."
         connection.send_message(user, advice, mtype="chat", mfrom=connection.boundjid)
         connection.send_presence_subscription(user, contact, pnick=title)
