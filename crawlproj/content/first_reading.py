@@ -32,7 +32,7 @@ def read_first(source: Source, with_text: bool, with_features: bool) -> FirstRea
     """The text costs far more than the links, so only a page that will be compared has it read."""
     page = parse_html(*source[:3])
     document, target = replace(links_of(page), title=title_of(page)), _refresh_target(page)
-    is_suspect, packed = may_be_a_stand_in(source.body, len(document.links)), None
+    is_suspect, packed = may_be_a_stand_in(page, source.body, document), None
     if with_text:
         whole = without_text(read_page(page, source.filter, document), source.filter.ignore_text)
         is_suspect, packed = is_suspect or is_short(whole), whole.packed()

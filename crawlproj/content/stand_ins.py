@@ -9,12 +9,16 @@ from crawlproj.content.blocks import text_of, unlinked_text_of, words_of
 from crawlproj.content.document import Document, Source
 from crawlproj.content.extraction import extract
 from crawlproj.content.filters import WHOLE_PAGE
+from crawlproj.content.html import ParsedHtml
 from crawlproj.content.template import Template
 
 SHORT = 300
 """A page with more words than this in its content is no stand-in."""
 _SHORT_ERROR_PAGE = 100
 _SHORT_CHALLENGE = 120
+_SMALL_BODY = 8000
+_HEADINGS = 4
+_LINKS_OF_A_CHALLENGE = 6
 _FEW_WORDS = 8
 _WORDS_OF_A_REAL_PAGE = 30
 _KEPT_BY_AN_EDIT = 0.3
@@ -43,9 +47,8 @@ _NOT_FOUND = re.compile(
     re.I | re.X,
 )
 _NOT_FOUND_HINTS = (
-    *("not found", "nothing found", "be found", "t exist", "longer exists", "no such", "t find th", ">404<"),
+    *("not found", "nothing found", "be found", "t exist", "longer exists", "no such", "t find th", "404"),
     *(
-        "error 404",
         "gefunden",
         "introuvable",
         "non tro",
@@ -56,7 +59,6 @@ _NOT_FOUND_HINTS = (
         "不存在",
     ),
 )
-_HINT_BYTES = [hint.encode() for hint in _NOT_FOUND_HINTS]
 _ABOUT_NOT_FOUND = re.compile(r"404|not.?found|no.?such|not.?exist", re.I)
 _TITLE_PARTS = re.compile(r"\s[|·•»–—-]\s")
 _EXCLAMATION = re.compile(r"(?:wh)?o+ps|sorry|uh.?oh|error|fehler|erreur", re.I)
@@ -109,10 +111,13 @@ class Impression(NamedTuple):
         return has_shrunk or bool(_OUTAGE.search(" ".join(self.words)))
 
 
-def may_be_a_stand_in(body: bytes, links: int) -> bool:
-    """A quick test of an HTML page, which nearly all real pages fail."""
-    lowered = body.lower()
-    return any(hint in lowered for hint in _HINT_BYTES) or (links <= 20 and bool(_CHALLENGE.search(body)))
+def may_be_a_stand_in(page: ParsedHtml, body: bytes, links: Document) -> bool:
+    """A quick test, which nearly all real pages fail. A closer look costs several times as much."""
+    headings = [links.title, *(node.text() for node in page.tree.css("h1, h2")[:_HEADINGS])]
+    text = " ".join(headings) + (page.tree.body.text() if page.tree.body and len(body) < _SMALL_BODY else "")
+    lowered = text.lower()
+    has_hint = any(hint in lowered for hint in _NOT_FOUND_HINTS)
+    return has_hint or (len(links.links) <= _LINKS_OF_A_CHALLENGE and bool(_CHALLENGE.search(body)))
 
 
 def is_short(document: Document) -> bool:
