@@ -29,10 +29,11 @@ def test_items_without_the_key_are_told_apart_by_content():
 
 @seeded
 @given(st.sampled_from([b"Cookie", b"Authorization", b"X-Token", b"Accept", b"Referer"]), st.booleans())
-def test_only_an_incidental_header_that_does_not_vary_is_left_out(name, varies):
+def test_only_an_incidental_header_or_a_cookie_that_does_not_vary_is_left_out(name, varies):
     answered = {b"Vary": [b"accept-encoding, " + name.lower()]} if varies else {}
     one, other = (variant_of(b"url", {name: [value]}, answered) for value in (b"1", b"2"))
-    assert (one == other) == (name == b"Referer" and not varies)
+    # Under other cookies, a stored answer is found but never replayed.
+    assert (one == other) == (name in (b"Referer", b"Cookie") and not varies)
 
 
 def test_a_move_is_as_conclusive_as_where_it_ends():
