@@ -12,7 +12,6 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.responsetypes import responsetypes
-from scrapy.settings import BaseSettings
 
 from crawlproj.addon import replay_rules, request_notes, stored_responses
 from crawlproj.addon.browsers import has_foreign_handler, is_for_a_browser
@@ -63,7 +62,9 @@ class ReplayMiddleware(Component):
         self._store = StoreThread.of(crawler)
         self._results = Results.of(crawler)
         self._spider, self._record = self._results.name, self._results.record
-        self._ignored = _ignored_under(crawler.settings)
+        self._ignored = Ignored(
+            *map(crawler.settings.getlist, ("CRAWL_IGNORE_COOKIES", "CRAWL_IGNORE_HEADERS"))
+        )
         self._dates = SitemapDates(crawler.spider)
         self._renders_all = has_foreign_handler(crawler.settings)
         self._max_age = default_max_age(crawler.settings, 0)
@@ -229,11 +230,6 @@ def _may_be_replayed(request: Request) -> bool:
         and not request.meta.get("dont_cache")
         and _SPIDERS_OWN_TERMS.isdisjoint(request.headers)
     )
-
-
-def _ignored_under(settings: BaseSettings) -> Ignored:
-    cookies, headers = map(settings.getlist, ("CRAWL_IGNORE_COOKIES", "CRAWL_IGNORE_HEADERS"))
-    return Ignored(cookies, headers, settings.getbool("COOKIES_ENABLED"))
 
 
 def _why_downloaded(attempt: _Attempt, response: Response, *, has_replies: bool) -> str:

@@ -58,7 +58,7 @@ class ResponseHistory(NamedTuple):
 
     use: Use
     sets_cookie: bool
-    """One that its request did not have."""
+    """One that its request did not have, or with another value."""
     itag: str | None
     downloaded_at: float
     seen_at: float | None
@@ -83,7 +83,6 @@ class Ignored(NamedTuple):
 
     cookies: Sequence[str] = ()
     headers: Sequence[str] = ()
-    keeps_cookies: bool = True
 
     def sent(self, headers: Headers) -> Headers:
         """A request's headers without them."""
@@ -93,12 +92,10 @@ class Ignored(NamedTuple):
         return kept | ({b"Cookie": cookies} if cookies else {})
 
     def sets_new_cookie(self, sent: Headers, answered: Headers) -> bool:
-        """Renewing a cookie that the request had changes nothing for later pages."""
-        had = {pair.partition(b"=")[0] for pair in sent.get(b"Cookie", ())}
-        names = (value.partition(b"=")[0].strip() for value in answered.get(b"Set-Cookie", ()))
-        return self.keeps_cookies and any(
-            name not in had and not _is_named(name, self.cookies) for name in names
-        )
+        """Whether it sets or changes a cookie. Renewing one as the request had it does not count."""
+        pairs = (value.partition(b";")[0].strip() for value in answered.get(b"Set-Cookie", ()))
+        new = (pair for pair in pairs if pair not in sent.get(b"Cookie", ()))
+        return any(not _is_named(pair.partition(b"=")[0], self.cookies) for pair in new)
 
 
 def cache_action(

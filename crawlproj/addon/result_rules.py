@@ -115,12 +115,15 @@ class PageCoverage:
         self._in_doubt: set[bytes] = set()
         self._unanswered: dict[bytes, bytes | None] = {}
         self._moves: dict[bytes, bytes] = {}
+        self._previous: dict[bytes, bytes] = {}
         self.empty: set[bytes] = set()
         """The pages whose callback yielded nothing at all, as it would for a block page."""
 
-    def completed(self, page: bytes) -> None:
+    def completed(self, page: bytes, previous: bytes | None = None) -> None:
         """Notes that a page's callback ran to its end, or that the page is gone."""
         self._completed.add(page)
+        if previous:
+            self._previous[page] = previous
 
     def moved(self, page: bytes, target: bytes) -> None:
         self._moves[page] = target
@@ -140,6 +143,9 @@ class PageCoverage:
 
     def conclusive(self) -> set[bytes]:
         doubtful = self._in_doubt.union(self._unanswered, filter(None, self._unanswered.values()))
+        # Where a list's first page links to all others, results may have moved from any of those.
+        firsts = set(self._unanswered.values())
+        doubtful.update(page for page, previous in self._previous.items() if previous in firsts)
         pages = self._completed - doubtful
         while followed := {page for page, to in self._moves.items() if to in pages} - pages - doubtful:
             pages |= followed

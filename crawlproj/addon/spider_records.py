@@ -48,3 +48,9 @@ def hubs_of(db: Database, name: str) -> set[str]:
 def add_hubs(db: Database, name: str, callbacks: set[str]) -> None:
     hubs = orjson.dumps(sorted(hubs_of(db, name) | callbacks)).decode()
     db.run("UPDATE spiders SET hubs = :hubs WHERE name = :name", name=name, hubs=hubs)
+
+
+def note_own_access(db: Database, name: str, has_own_access: bool) -> bool:
+    """Whether the spider has ever given a request a proxy, cookies or a credential of its own."""
+    update = "UPDATE spiders SET own_access = own_access OR :own WHERE name = :name RETURNING own_access"
+    return bool(db.value(update, name=name, own=has_own_access)) or has_own_access

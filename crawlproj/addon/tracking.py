@@ -95,7 +95,7 @@ class CallbackMiddleware(Component):
         if noted := self._unread.pop(response, None):
             request_notes.mark(self._results.record, noted[0], use)
             if outcome_of(response.status) is Outcome.PAGE:
-                self._results.coverage.completed(page)
+                self._results.coverage.completed(page, noted[1])
                 self._results.coverage.empty.update([page] * (use is Use.EMPTY))
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:

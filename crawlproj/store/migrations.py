@@ -428,6 +428,7 @@ _SECOND: list[Step | Routine] = [
         name TEXT PRIMARY KEY,                -- what its results and replies are stored under
         bot_name TEXT NOT NULL,
         scrapyd_project TEXT,
+        own_access BOOLEAN NOT NULL DEFAULT false, -- its requests have had their own proxy or credentials
         hubs TEXT NOT NULL DEFAULT '[]'       -- JSON: the callbacks that have yielded requests
     ) WITHOUT ROWID""",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent

@@ -171,3 +171,10 @@ def test_the_last_line_says_why_nothing_was_saved(script):
     script.run()
     script.run(LOG_LEVEL="INFO")
     assert "0 gone. Nothing was saved: the site sends no ETag or Last-Modified." in script.log
+
+
+def test_a_page_that_changes_a_cookie_is_downloaded(script, web):
+    script.publish("/", {"get": "switch"}, **{"Set-Cookie": "currency=USD"})
+    script.publish("/switch", {"get": "price"}, **{"Set-Cookie": "currency=EUR"})
+    web.replies["/price"] = lambda seen: Reply(json.dumps([{"id": seen.headers["Cookie"]}]))
+    assert script.run() == script.run() == [{"id": "currency=EUR"}]

@@ -125,3 +125,24 @@ def test_two_projects_with_one_spider_name_are_kept_apart(script, cli):
         delivered.append(script.delivered())
     assert delivered == [[], ["a"], [], []]
     assert len(script.json("results", "second/scripted")) == 1
+
+
+def test_unreached_pages_are_not_asked_for_without_the_spiders_own_headers(script, web):
+    script.publish("/b", {"id": "b"})
+    script.publish("/", {"id": "a"}, {"get": "b", "headers": {"X-Api-Key": "k"}})
+    script.run()
+    script.asked()
+    script.publish("/", {"id": "a"})
+    script.run()
+    assert (script.asked(), script.results()) == (["/ 200"], ["a", "b"])
+
+
+def test_a_result_stays_while_any_page_of_its_list_fails(script, web):
+    script.publish("/", {"id": "a"}, {"get": "2", "next": True}, {"get": "3", "next": True})
+    script.publish("/2", {"id": "b"}, {"id": "c"})
+    script.publish("/3", {"id": "d"})
+    script.run()
+    script.publish("/2", {"id": "new"}, {"id": "b"})
+    web.replies["/3"] = Reply(status=503)
+    script.run()
+    assert script.changes() == ["new new"]
