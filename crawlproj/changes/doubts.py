@@ -11,12 +11,11 @@ from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind, Role
 from crawlproj.store.copies import add_bodies, body_with_digest, drop_if_unused
 from crawlproj.store.database import Database, batch, batch_by_url, seconds, timestamp
-from crawlproj.store.urls import IS_LIVE
+from crawlproj.store.urls import IDS_OF_URLS, IS_LIVE
 from crawlproj.store.visits import Copy, Visit
 
 _LOSSES = {Outcome.DEAD: Loss.GONE, Outcome.REDIRECT: Loss.MOVED, Outcome.REFUSED: Loss.FORBIDDEN}
 _VISIT_FIELDS = ("time", "status_code", "content_type", "size", "error", "private")
-_OF_URLS = f"url_id IN (SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
 _CRAWLED = f"site_id = :site AND role = '{Role.CRAWL}'"
 
 
@@ -72,9 +71,9 @@ def keep_aside(
 
 
 def drop_doubts(db: Database, urls: list[str]) -> None:
-    digests = db.column(f"SELECT digest FROM doubts WHERE {_OF_URLS}", urls=urls)
+    digests = db.column(f"SELECT digest FROM doubts WHERE url_id IN {IDS_OF_URLS}", urls=urls)
     if digests:
-        db.run(f"DELETE FROM doubts WHERE {_OF_URLS}", urls=urls)
+        db.run(f"DELETE FROM doubts WHERE url_id IN {IDS_OF_URLS}", urls=urls)
         drop_if_unused(db, list(filter(None, digests)))
 
 
@@ -141,7 +140,7 @@ def known_pages(db: Database, site_id: int) -> Iterator[KnownPage]:
 
 
 def mark_as_held(db: Database, urls: list[str]) -> None:
-    db.run(f"UPDATE doubts SET held = true WHERE {_OF_URLS} AND NOT held", urls=urls)
+    db.run(f"UPDATE doubts SET held = true WHERE url_id IN {IDS_OF_URLS} AND NOT held", urls=urls)
 
 
 def _live_pages(db: Database, urls: list[str]) -> list[_LivePage]:

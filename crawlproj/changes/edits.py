@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple
 
 from crawlproj.changes.alignment import Gap, gaps
-from crawlproj.common.text import one_line
+from crawlproj.common.text import one_line, short_hash
 from crawlproj.content.blocks import EXACT, Block, line_of, words_of
 from crawlproj.content.document import Document
 from crawlproj.content.noise import figures_in, has_date, without_figures
@@ -196,7 +195,7 @@ def _key(old: list[str], new: list[str], gap: Gap) -> str:
 
 
 def _hash(*texts: str) -> str:
-    return blake2b("\0".join(texts).encode(errors="replace"), digest_size=8).hexdigest()
+    return short_hash("\0".join(texts))
 
 
 def _span(words: list[re.Match[str]], start: int, end: int) -> tuple[int, int]:

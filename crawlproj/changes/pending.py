@@ -12,6 +12,7 @@ import orjson
 from crawlproj.changes.edits import Edit
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.versions import Snapshot
+from crawlproj.common.text import json_text
 from crawlproj.store.copies import drop_if_unused
 from crawlproj.store.database import Database, batch, batch_by_url
 
@@ -98,7 +99,7 @@ def add_pending(db: Database, findings: Sequence[Finding]) -> None:
             *each[:6],
             each.old and each.old.digest,
             each.new and each.new.digest,
-            _json([each.old, each.new]),
+            json_text([each.old, each.new]),
             each.waited,
         )
         for each in findings
@@ -161,7 +162,7 @@ def set_comparisons(db: Database, comparisons: dict[int, Comparison]) -> None:
     db.run(
         f"""UPDATE pending SET comparison = given.text FROM {batch("rows", "id", "text")} AS given
         WHERE pending_id = given.id""",
-        rows=[(pending_id, _json(each)) for pending_id, each in comparisons.items()],
+        rows=[(pending_id, json_text(each)) for pending_id, each in comparisons.items()],
     )
 
 
@@ -180,7 +181,3 @@ def _pending_of(row: _Row) -> Pending:
     return Pending(
         row.pending_id, row.url_id, finding, Comparison.from_json(row.comparison) if row.comparison else None
     )
-
-
-def _json(value: object) -> str:
-    return orjson.dumps(value, default=tuple).decode()

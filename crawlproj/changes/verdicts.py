@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-import orjson
-
 from crawlproj.changes import pending
 from crawlproj.changes.comparison import Comparer
 from crawlproj.changes.documents import Documents, started_ahead
@@ -16,7 +14,7 @@ from crawlproj.changes.log import Entry, add_changes, count_changes
 from crawlproj.changes.pending import Pending
 from crawlproj.changes.sampling import pages_by_origin, sample_of
 from crawlproj.changes.site_edits import SiteEdits
-from crawlproj.common.text import counted
+from crawlproj.common.text import counted, json_text
 from crawlproj.common.urls import origin_of_row
 from crawlproj.content.template_learning import FEWEST_PAGES, learn_template
 from crawlproj.sites.change_rates import Observation, record_observations
@@ -100,7 +98,9 @@ class Verdicts:
         repeated = pending.repeated_url_ids(self._db, self._site.site_id)
         for row in self._rows():
             origin = origin_of_row(row.finding.url)
-            edits = by_origin.setdefault(origin, SiteEdits(known.get(origin, Known()).history))
+            if origin not in by_origin:
+                by_origin[origin] = SiteEdits(known.get(origin, Known()).history)
+            edits = by_origin[origin]
             if row.comparison and not row.comparison.kind:
                 edits.pages = self._pages.get(origin, 0)
                 content, frame = row.comparison.content, row.comparison.frame
@@ -157,7 +157,7 @@ class Verdicts:
         if not (shown := [edit for each in site_edits for edit in each.shown()]):
             return []
         pages = counted(sum(len(each.told_pages) for each in site_edits), "page")
-        diff = orjson.dumps(shown, default=tuple).decode()
+        diff = json_text(shown)
         return [
             Entry(
                 now,
@@ -166,9 +166,7 @@ class Verdicts:
                 pages,
                 self._site.name,
                 Kind.TEMPLATE,
-                None,
-                None,
-                shown[0].excerpt,
-                diff,
+                excerpt=shown[0].excerpt,
+                diff=diff,
             )
         ]

@@ -2,8 +2,10 @@
 
 import re
 import sys
+from hashlib import blake2b
 from pathlib import Path
 
+import orjson
 from w3lib.encoding import html_to_unicode
 
 # C0 and C1 controls but the tab, the marks that reorder a line, and surrogates, which UTF-8 cannot hold.
@@ -27,6 +29,16 @@ def without_password(text: str) -> str:
     login, _, rest = text.rpartition("@")
     user_name = _USER_NAME.search(login)
     return f"{login[: user_name.end()]}***@{rest}" if user_name else text
+
+
+def short_hash(text: str) -> str:
+    """Sixteen hex digits that stand for a text. The store holds such hashes, so they must not change."""
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def json_text(value: object) -> str:
+    """A value as JSON for the store, with each named tuple as an array."""
+    return orjson.dumps(value, default=tuple).decode()
 
 
 def cause_of(error: BaseException) -> str:

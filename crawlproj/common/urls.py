@@ -106,6 +106,11 @@ def origin_of_row(url: str) -> str:
     return origin_of(normal) if normal else ""
 
 
+def path_and_query(url: str) -> str:
+    """All of an identity after its origin."""
+    return "/" + url.split("/", 3)[-1]
+
+
 def host_of(url: str) -> str:
     """The host of an identity or an origin, without port or IPv6 brackets."""
     authority = url.split("/", 3)[2]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zlib import crc32
 
+from crawlproj.common.urls import path_and_query
 from crawlproj.content.document import Document
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.noise import MONTH_OR_DAY, without_relative_times, without_tokens
@@ -44,7 +45,7 @@ def features_of(page: ParsedHtml, document: Document) -> Features:
         _TIMER_OR_TOKEN.sub("", without_relative_times(text)),
         "\n".join(_other_pages(page.url, document)),
     )
-    if _CALENDAR.search("/" + page.url.split("/", 3)[-1]):
+    if _CALENDAR.search(path_and_query(page.url)):
         # A table of readings may have no word or number that another day's has not.
         numbers = _SMALL_NUMBER.findall(text)
         text, links = _DATE.sub("", text), _DATE.sub("", links) + f"\n{numbers}" * (len(numbers) >= _A_TABLE)

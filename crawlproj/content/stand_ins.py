@@ -1,10 +1,11 @@
 """Tells a page from what a server sends in its place: a bot challenge, a login form, or an error page."""
 
 import re
-from hashlib import blake2b
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawlproj.common.text import short_hash
+from crawlproj.common.urls import path_and_query
 from crawlproj.content.blocks import text_of, unlinked_text_of, words_of
 from crawlproj.content.document import Document, Source
 from crawlproj.content.extraction import extract
@@ -103,7 +104,7 @@ class Impression(NamedTuple):
             (at for at, pair in enumerate(zip(self.words, old.words, strict=False)) if pair[0] != pair[1]), 0
         )
         words = (word for word in self.words[kept:] if word.isalpha() and word not in self.address_words)
-        return _digest(" ".join(words))
+        return short_hash(" ".join(words))
 
     def may_be_an_outage(self, old: "Impression") -> bool:
         """Whether it would be suspicious even as the only page that was replaced."""
@@ -133,7 +134,7 @@ def leads_to_login(url: str, target: str, *, is_temporary: bool) -> bool:
     """Whether a redirect sends a page's visitor to log in."""
     if _LOGIN_ADDRESS.search(url) or not _LOGIN_ADDRESS.search(target):
         return False
-    return is_temporary or _path_of(url) in unquote(target.partition("?")[2])
+    return is_temporary or path_and_query(url) in unquote(target.partition("?")[2])
 
 
 def impressions_of(
@@ -169,7 +170,9 @@ def _impression_of(source: Source, document: Document, template: Template) -> Im
         own_words <= _SHORT_CHALLENGE and bool(_CHALLENGE.search(source.body)),
         own_words <= _SHORT_ERROR_PAGE and _says_not_found(headlines, source.url),
         bool(_PASSWORD_FIELD.search(source.body)),
-        re.findall(r"\w+", unquote(_path_of(source.url)).lower()) if _path_of(source.url) in text else [],
+        re.findall(r"\w+", unquote(path_and_query(source.url)).lower())
+        if path_and_query(source.url) in text
+        else [],
     )
 
 
@@ -178,22 +181,14 @@ def _says_not_found(headlines: list[str], url: str) -> bool:
     for line in headlines:
         sentences = [each for each in _SENTENCE_END.split(line) if each and not _EXCLAMATION.fullmatch(each)]
         if sentences and _NOT_FOUND.fullmatch(sentences[0]):
-            return not _ABOUT_NOT_FOUND.search(_path_of(url))
+            return not _ABOUT_NOT_FOUND.search(path_and_query(url))
     return False
 
 
 def _hash_of(text: str, url: str) -> str:
     # In a text of a few words, an address or a number may be all that it has to say.
     if len(text.split()) >= _FEW_WORDS:
-        for echo in (url, _path_of(url), unquote(_path_of(url))):
+        for echo in (url, path_and_query(url), unquote(path_and_query(url))):
             text = re.sub(rf"(?<![\w/]){re.escape(echo)}(?![\w/])", "", text)
         text = _REQUEST_ID.sub("", text)
-    return _digest(text)
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
-
-
-def _path_of(url: str) -> str:
-    return "/" + url.split("/", 3)[-1]
+    return short_hash(text)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
+from crawlproj.common.text import json_text
 from crawlproj.content.blocks import Block, text_of, unlinked_text_of
 from crawlproj.content.document import Document
 from crawlproj.content.offers import is_offer
@@ -91,7 +92,7 @@ class Template:
         return "\n".join(text for block in chosen if (text := text_of(block)) or len(block) == 1)
 
     def to_json(self) -> str:
-        return orjson.dumps([self.pages, self.places, self.title_words], default=tuple).decode()
+        return json_text([self.pages, self.places, self.title_words])
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -105,7 +105,8 @@ class Inspector:
         is_wanted = is_first or (visit.outcome is Outcome.REFUSED and claim.digest)
         if not (is_wanted and len(source.body) <= _LARGEST and is_html(source.content_type, source.body)):
             return visit
-        self._has_met_an_error_page |= {origin} if is_first else set()
+        if is_first:
+            self._has_met_an_error_page.add(origin)
         if not (found := await pool.call(impressions_of, [source], await self._template(claim))):
             return visit
         (answer,), _ = found

@@ -16,6 +16,7 @@ from crawlproj.sites.scope import Role
 from crawlproj.sites.variant_records import leave_out_barren
 from crawlproj.sites.variants import pattern_of
 from crawlproj.store.database import Database, batch, batch_by_url
+from crawlproj.store.urls import IDS_OF_URLS
 from crawlproj.store.visits import Skip
 
 _OF_ORIGIN = "site_id = :site AND origin_id = (SELECT origin_id FROM origins WHERE origin = :origin)"
@@ -306,7 +307,7 @@ def held_claims(db: Database, urls: list[str], worker_id: int | None) -> dict[st
 
 def release_claims(db: Database, urls: list[str]) -> None:
     db.run(
-        f"DELETE FROM claims WHERE url_id IN (SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})",
+        f"DELETE FROM claims WHERE url_id IN {IDS_OF_URLS}",
         urls=urls,
     )
 

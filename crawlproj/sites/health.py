@@ -7,13 +7,13 @@ from crawlproj.common.text import counted
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import Role
 from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import IS_IN_TROUBLE
 from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE
 
 _FEWEST_BROKEN_LINKS = 10
 _CRAWLED = f"site_id = :site AND role = '{Role.CRAWL}' AND due_at IS NOT NULL"
-# The first condition is spelled as its index is.
 _FAILING = f"""FROM urls CROSS JOIN site_urls USING (url_id)
-    WHERE (failures > 0 OR blocked IS NOT NULL) AND failures > 0 AND {_CRAWLED}"""
+    WHERE {IS_IN_TROUBLE} AND failures > 0 AND {_CRAWLED}"""
 
 
 class _Failing(NamedTuple):

@@ -13,11 +13,9 @@ from crawlproj.sites.sitemap_entries import count_listed
 from crawlproj.sites.templates import templates_of
 from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import live_worker_ids
-from crawlproj.store.urls import IS_UNPLANNED
+from crawlproj.store.urls import IS_IN_TROUBLE, IS_UNPLANNED
 
 _FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
-# As its index spells it.
-_IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
 
 
 class SiteStatus(NamedTuple):
@@ -48,7 +46,7 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
         _Totals,
         f"""WITH unsettled AS MATERIALIZED (
             SELECT url_id FROM urls WHERE {IS_UNPLANNED}
-            UNION ALL SELECT url_id FROM urls WHERE {_IS_IN_TROUBLE} AND blocked IS NOT NULL
+            UNION ALL SELECT url_id FROM urls WHERE {IS_IN_TROUBLE} AND blocked IS NOT NULL
         )
         SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {USUAL_DUE_AT} <= :now),
             min({USUAL_DUE_AT})
@@ -66,7 +64,7 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     return SiteStatus(
         totals.known,
         totals.due + sum(time <= now for time in times),
-        db.value(f"SELECT count(*) {rows} AND {_IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
+        db.value(f"SELECT count(*) {rows} AND {IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
         db.value(
             """SELECT started_at FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site
             ORDER BY run_sites.run_id DESC LIMIT 1""",

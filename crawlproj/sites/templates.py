@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
+from crawlproj.common.text import json_text
 from crawlproj.content.template import NO_TEMPLATE, Template
 from crawlproj.store.database import Database
 
@@ -72,7 +73,7 @@ def set_template(db: Database, site_id: int, origin: str, template: Template, sa
 
 
 def set_history(db: Database, site_id: int, origin: str, history: EditHistory) -> None:
-    _set(db, site_id, origin, history=orjson.dumps(history, default=tuple).decode())
+    _set(db, site_id, origin, history=json_text(history))
 
 
 def _set(db: Database, site_id: int, origin: str, **columns: object) -> None:

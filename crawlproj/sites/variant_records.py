@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from crawlproj.sites.variants import VariantRecord, is_listed, key_of, pattern_of
+from crawlproj.common.text import short_hash
+from crawlproj.sites.variants import VariantRecord, is_listed, pattern_of
 from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import IDS_OF_URLS
 from crawlproj.store.visits import Visit
 
 
@@ -61,7 +63,7 @@ def leave_out_barren(db: Database, site_id: int, unvisited: list[str]) -> list[s
     barren = [url for url, referrer in found if not (referrer and is_listed(url, referrer))]
     db.run(
         f"""DELETE FROM site_urls
-        WHERE site_id = :site AND url_id IN (SELECT url_id FROM urls WHERE url IN {batch("urls", "url")})""",
+        WHERE site_id = :site AND url_id IN {IDS_OF_URLS}""",
         urls=barren,
         site=site_id,
     )
@@ -79,4 +81,4 @@ def _records(db: Database, site_id: int, urls: Iterable[str]) -> dict[str, Varia
 
 
 def _key(url: str) -> str:
-    return key_of(pattern_of(url) or url)
+    return short_hash(pattern_of(url) or url)

@@ -7,11 +7,11 @@ pages keep bringing it, and are crawled to their end.
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import NamedTuple, Self
 
 import orjson
 
+from crawlproj.common.text import json_text
 from crawlproj.content.features import DATE_IN_PATH, parameters_of
 from crawlproj.store.visits import VariantYield
 
@@ -42,10 +42,6 @@ def is_listed(url: str, referrer: str) -> bool:
     own, others = _names_of(url), _names_of(referrer)
     is_sibling = pattern_of(url) == pattern_of(referrer) and not (others and set(own).isdisjoint(others))
     return len(others) <= 1 and set(own).isdisjoint(others) and not (is_sibling or _has_token(url))
-
-
-def key_of(pattern: str) -> str:
-    return blake2b(pattern.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 class _Count(NamedTuple):
@@ -93,7 +89,7 @@ class VariantRecord:
         return is_tried and any(each.barren_in_a_row >= _BARREN_IN_A_ROW for each in counts)
 
     def to_json(self) -> str:
-        return orjson.dumps([self.sets, self.names, self.signatures], default=tuple).decode()
+        return json_text([self.sets, self.names, self.signatures])
 
     @classmethod
     def from_json(cls, text: str) -> Self:

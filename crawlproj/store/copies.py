@@ -7,13 +7,13 @@ from hashlib import sha256
 from crawlproj.common.compression import zstd
 from crawlproj.common.http import Outcome
 from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import IDS_OF_URLS
 from crawlproj.store.visits import Copy, Visit
 
 _COLUMNS = (
     *("status_code", "content_type", "size", "downloaded_at"),
     *("headers", "etag", "last_modified", "digest", "checked_only", "with_cookies"),
 )
-_IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
 BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM pending WHERE old_digest = bodies.digest)
@@ -31,7 +31,7 @@ def record_copies(db: Database, visits: Sequence[Visit]) -> None:
     # The page's links are gone too, so it must be read in full if it comes back.
     if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
         db.run(
-            f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {_IDS_OF_URLS}", urls=left
+            f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {IDS_OF_URLS}", urls=left
         )
 
 
@@ -66,7 +66,7 @@ def discard_damaged(db: Database, digests: list[str]) -> None:
 
 def _digests_at(db: Database, urls: list[str]) -> list[str]:
     return db.column(
-        f"SELECT digest FROM copies WHERE url_id IN {_IDS_OF_URLS} AND digest IS NOT NULL", urls=urls
+        f"SELECT digest FROM copies WHERE url_id IN {IDS_OF_URLS} AND digest IS NOT NULL", urls=urls
     )
 
 

@@ -10,6 +10,11 @@ from crawlproj.store.visits import LastVisit, Skip, Visit
 LAST_VISIT = f"""CASE WHEN NOT urls.by_spider THEN {seconds("urls.mtime")} END,
     urls.status_code, urls.failures, (SELECT checked_only FROM copies WHERE copies.url_id = urls.url_id)"""
 """The columns that `last_visit` takes."""
+IDS_OF_URLS = f"(SELECT url_id FROM urls WHERE url IN {batch('urls', 'url')})"
+"""The ids of the URLs in the parameter `:urls`."""
+IS_IN_TROUBLE = "(failures > 0 OR blocked IS NOT NULL)"
+"""Spelled as its index is, so that a query which holds it can use that."""
+
 IS_UNPLANNED = "(NOT urls.planned OR urls.mtime IS DISTINCT FROM urls.planned_mtime)"
 DEFINITE_STATUS = """CASE WHEN urls.status_code < 500 AND urls.status_code NOT IN (408, 429)
     AND (urls.status_code < 300 OR NOT EXISTS (SELECT 1 FROM doubts WHERE doubts.url_id = urls.url_id))
