@@ -202,8 +202,7 @@ def test_a_suspended_crawl_does_not_store_its_stale_answers(cli, web):
     web.replies["/"] = page(text="v1", seconds=1)
     suspended = cli.start(*site_command(web.home, max_age=0))
     wait_until(lambda: any(seen.path == "/" for seen in web.log))
-    with cli.locked():
-        suspended.send_signal(signal.SIGSTOP)
+    cli.suspend(suspended)
     cli.sql("DELETE FROM claims")
     cli.sql("DELETE FROM workers")
     web.replies["/"] = page(text="v2")

@@ -65,9 +65,7 @@ def test_the_claims_of_a_hung_process_expire(cli, web):
     web.replies = branching(40, seconds=0.05) | {"/5": page("/16", "/17", "/18", seconds=2)}
     hung = cli.start(*site_command(web.home))
     web.await_requests(10)
-    # Holding the write lock proves that it is stopped outside a transaction.
-    with cli.locked():
-        hung.send_signal(signal.SIGSTOP)
+    cli.suspend(hung)
     assert cli.sql("SELECT count(*) FROM claims") != [(0,)]
     cli.sql("UPDATE workers SET seen_at = seen_at - 61")
     cli.crawl(web.home)

@@ -78,8 +78,7 @@ class Storm:
     def long_stop(self):
         """The others give a worker up that has been silent for a minute."""
         process = self.start_crawling()
-        with self.cli.locked():
-            process.send_signal(signal.SIGSTOP)
+        self.cli.suspend(process)
         self.cli.sql("DELETE FROM claims")
         self.cli.sql("DELETE FROM workers")
         self.crawl_in_full()

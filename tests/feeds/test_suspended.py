@@ -2,17 +2,13 @@
 
 import signal
 import threading
-from contextlib import closing
 
-from crawlproj.store.opening import open_store
 from tests.support.feeds import rss
 from tests.support.web import wait_until
 
 
-def suspend_for_long(cli, location, process):
-    # Holding the write lock proves that it is stopped outside a transaction.
-    with closing(open_store(location)) as db, db.transaction():
-        process.send_signal(signal.SIGSTOP)
+def suspend_for_long(cli, process):
+    cli.suspend(process)
     cli.sql("UPDATE workers SET seen_at = seen_at - 61")
 
 
@@ -31,7 +27,7 @@ def test_a_stale_poll_is_dropped(cli, web, feeds, location):
     feeds("refresh")
     stale = cli.start("crawl", "feeds")
     wait_until(asked.is_set)
-    suspend_for_long(cli, location, stale)
+    suspend_for_long(cli, stale)
     may_answer.set()
     feeds.poll(rss("b", "a", title="Fresh"))
     stale.send_signal(signal.SIGCONT)
@@ -55,7 +51,7 @@ def test_a_stale_sender_leaves_a_subscriber_to_its_successor(cli, web, feeds, ho
     feeds("refresh")
     stale = cli.start("crawl", "feeds")
     wait_until(lambda: arrived)
-    suspend_for_long(cli, location, stale)
+    suspend_for_long(cli, stale)
     successor = cli.start("crawl", "feeds")
     wait_until(lambda: "c" in arrived)
     gates["b"].set()

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from crawlproj.store.opening import open_store
 from tests.support import ROOT
 from tests.support.forked import run_forked
+from tests.support.web import wait_until
 
 _PATIENCE = 120
 
@@ -78,6 +80,15 @@ class Cli:
         """Holds the store's write lock."""
         with closing(open_store(self.env.get("CRAWL_DB", self.store))) as db, db.transaction():
             yield
+
+    def suspend(self, process):
+        """Stops a process outside a transaction. The signal takes a moment, in which it must get no lock."""
+        waiting = """SELECT 1 FROM pg_locks JOIN pg_database ON oid = database
+            WHERE NOT granted AND datname = current_database()"""
+        with self.locked():
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            wait_until(lambda: "CRAWL_DB" not in self.env or not self.sql(waiting))
 
     def cell(self, url, columns):
         (row,) = self.sql(f"SELECT {columns} FROM urls WHERE url = ?", url)
