@@ -13,6 +13,7 @@ from crawlproj.content.html import ParsedHtml
 from crawlproj.content.html_blocks import BlockReader
 from crawlproj.content.html_links import base_url, image_reference
 from crawlproj.content.ignored_text import without_text
+from crawlproj.content.sections import MarkdownPage, Part
 from crawlproj.content.template import Template
 from crawlproj.content.visible import title_of, visible_nodes
 
@@ -22,17 +23,18 @@ _SPACES = re.compile(r"\s+")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def read_markdown(source: Source, template: Template) -> tuple[str, str] | None:
-    """The title and the text, which is empty where `select` matches nothing. None: the body has no text."""
+def read_markdown(source: Source, template: Template, with_links: bool = True) -> MarkdownPage | None:
+    """A body as Markdown. None: it has no text, or `select` matches nothing in it."""
     if found := as_page(source):
         title = title_of(found[0])
         if text := _converted(*found, template):
-            return title, _CONTROLS.sub("", text)
+            return MarkdownPage(title, None, None, [Part(0, "", None, _CONTROLS.sub("", text).rstrip())])
     # What the converter cannot take, or would drop, is given as plain lines.
     document = extract(source)
-    if (text := template.text_of(document)) is None:
+    if document.is_unmatched or (text := template.text_of(document)) is None:
         return None
-    return document.title, text and _fenced(_CONTROLS.sub("", text))
+    parts = [Part(0, "", None, _fenced(_CONTROLS.sub("", text)).rstrip())] if text else []
+    return MarkdownPage(document.title, None, None, parts)
 
 
 def _converted(page: ParsedHtml, content_filter: ContentFilter, template: Template) -> str | None:

@@ -22,6 +22,7 @@ from crawlproj.common.unfinished import clear_leftovers
 from crawlproj.common.urls import origin_of_row
 from crawlproj.content import pool
 from crawlproj.content.markdown import read_markdown
+from crawlproj.content.sections import MarkdownPage
 from crawlproj.corpus.pages import Page, is_live, last_match, live_pages
 from crawlproj.errors import OutputError
 from crawlproj.fetching.host_records import knows_origin
@@ -59,14 +60,14 @@ class MarkdownFolder:
         db = self._reader.db
         return bool(look_up(db, url)) or knows_origin(db, origin_of_row(url))
 
-    def _update_page(self, page: Page, converted: tuple[str, str] | None) -> Iterator[str]:
+    def _update_page(self, page: Page, converted: MarkdownPage | None) -> Iterator[str]:
         paths = markdown_paths(page.url)
         own = [path for path in paths if self._is_plain(path) and self._source_of(path) == page.url]
         if own and not crawling_site_ids(self._reader.db, page.url):
             # No site fetches it any more, and the options that it was written under are gone.
             yield "unchanged"
             return
-        text = _file_of(page, *converted) if converted else None
+        text = _file_of(page, converted.title, converted.markdown) if converted else None
         if text is None:
             yield from map(self._remove, own)
         elif own and (self._folder / own[0]).read_bytes() == text:
@@ -74,7 +75,7 @@ class MarkdownFolder:
         else:
             yield self._write(own[0] if own else self._free_path(page.url, paths), text)
 
-    def _start_converting(self, page: Page, site: Site | None) -> Future[tuple[str, str] | None] | None:
+    def _start_converting(self, page: Page, site: Site | None) -> Future[MarkdownPage | None] | None:
         view = self._reader.view_of(page.url, site)
         snapshot = last_match(self._reader, page, view)
         source = snapshot and self._reader.documents.source_of(StoredPage(page.url, snapshot, view.filter))

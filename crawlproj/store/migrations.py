@@ -431,6 +431,12 @@ _SECOND: list[Step | Routine] = [
         own_access BOOLEAN NOT NULL DEFAULT false, -- its requests have had their own proxy or credentials
         hubs TEXT NOT NULL DEFAULT '[]'       -- JSON: the callbacks that have yielded requests
     ) WITHOUT ROWID""",
+    """CREATE TABLE omissions (               -- live pages that are no documents of a site
+        url_id INTEGER NOT NULL,
+        site_id INTEGER NOT NULL,
+        reason TEXT NOT NULL,                 -- noindex, canonical or duplicate
+        PRIMARY KEY (url_id, site_id)
+    ) WITHOUT ROWID""",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",

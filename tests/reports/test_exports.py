@@ -143,7 +143,7 @@ def test_a_warc_is_valid_and_holds_the_plain_bodies(cli, web):
     ],
 )
 def test_text_from_the_web_does_not_become_markup(html):
-    _, text = read_markdown(Source(HOME, "text/html", f"<p>text {html}".encode()), NO_TEMPLATE)
+    text = read_markdown(Source(HOME, "text/html", f"<p>text {html}".encode()), NO_TEMPLATE).markdown
     assert not re.search(r"<img|<a |javascript:|\x1b", MarkdownIt().render(text) + text.replace("<img", ""))
 
 
