@@ -63,10 +63,16 @@ class PlainCommand(ScrapyCommand):
         return store_location(self.settings)
 
     @contextmanager
+    def looking(self) -> Iterator[StoreReader]:
+        """Opens the store read-only, for a command that takes its own snapshots."""
+        with closing(open_existing(self.location, to_write=False)) as db:
+            yield StoreReader(db)
+
+    @contextmanager
     def reading(self) -> Iterator[StoreReader]:
         """Opens the store to see one state of it throughout."""
-        with closing(open_existing(self.location, to_write=False)) as db, db.snapshot():
-            yield StoreReader(db)
+        with self.looking() as reader, reader.db.snapshot():
+            yield reader
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[StoreReader]:
@@ -196,6 +202,13 @@ def checked(read: Callable[[str], Value]) -> Callable[[str], Value]:
             raise argparse.ArgumentTypeError(f"{text}: {error}") from None
 
     return read_or_refuse
+
+
+@checked
+def cursor_name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("a cursor needs a name that can be printed")
+    return text
 
 
 @checked

@@ -15,7 +15,7 @@ from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, Change, ChangeQuery
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.appending import end_torn_line, whole_output
-from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, checked, moment
+from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, cursor_name, moment
 from crawlproj.cli.output import (
     KIND_COLOURS,
     coloured,
@@ -42,7 +42,7 @@ class Command(ReportCommand):
             "--since", type=moment, metavar="WHEN", help="since a duration ago (7d), or a time"
         )
         which.add_argument(
-            "--cursor", type=_cursor_name, metavar="NAME", help="all that is new to this reader"
+            "--cursor", type=cursor_name, metavar="NAME", help="all that is new to this reader"
         )
         whose = parser.add_mutually_exclusive_group()
         add_site_option(whose)
@@ -96,13 +96,6 @@ class Command(ReportCommand):
             count = _print_table(reader, found, has_one_site=opts.site is not None)
         if count and opts.exit_code:
             self.exitcode = ExitCode.FINDINGS
-
-
-@checked
-def _cursor_name(text: str) -> str:
-    if not text.strip() or not text.isprintable():
-        raise ValueError("a cursor needs a name that can be printed")
-    return text
 
 
 def _owner(reader: StoreReader, opts: argparse.Namespace) -> str | None:

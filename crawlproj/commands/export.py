@@ -1,25 +1,43 @@
-"""`scrapy export`: writes the live pages to a file or a folder."""
+"""`scrapy export`: writes the corpus to a file or a folder."""
 
 import argparse
 import io
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from crawlproj.changes.reader import StoreReader
-from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, refuse_the_store_itself
-from crawlproj.cli.output import is_terminal, tell
-from crawlproj.common.files import output_to, write_csv, write_json
+from crawlproj.cli.appending import end_torn_line, whole_output
+from crawlproj.cli.base import (
+    PlainCommand,
+    add_site_option,
+    checked,
+    chosen_site,
+    cursor_name,
+    refuse_the_store_itself,
+)
+from crawlproj.cli.output import is_terminal, tell, wait_until_output_is_read
+from crawlproj.common.files import output_to, replacing, write_csv, write_json
 from crawlproj.common.text import counted
-from crawlproj.corpus.pages import CSV_COLUMNS, page_rows
+from crawlproj.common.user_input import whole_number
+from crawlproj.corpus.conversion import Converter, Form
+from crawlproj.corpus.cursor_rows import lacking_rows
+from crawlproj.corpus.replicas import Replica, ReplicaKind, has_replica
+from crawlproj.corpus.rows import CSV_COLUMNS, DEFAULT_SECTION_SIZE, Row, all_rows
 from crawlproj.errors import IncompleteError, OutputError, UsageError
-from crawlproj.sites.registry import Site
+from crawlproj.sites.registry import id_of
 from crawlproj.store.copies import discard_damaged
 
 _FILE_FORMATS = ("jsonl", "csv", "warc")
+_SMALLEST_SECTION = 100
+_MOST_NAMED = 20
 
 
-class Command(ReportCommand):
-    """Write the live pages to a file, or keep a Markdown folder in step."""
+class Command(PlainCommand):
+    """Write the sites' documents to a file, or keep a Markdown folder or an index in step."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("destination", metavar="DEST", help="a file, - for standard output, or a folder")
@@ -30,13 +48,48 @@ class Command(ReportCommand):
             help="by default, DEST's extension",
         )
         add_site_option(parser)
+        parser.add_argument(
+            "--cursor",
+            type=cursor_name,
+            metavar="NAME",
+            help="only the upserts and deletes this reader lacks",
+        )
+        parser.add_argument("--sections", action="store_true", help="a row for each section of a page")
+        parser.add_argument(
+            "--section-size",
+            type=_section_size,
+            metavar="N",
+            help=f"split sections of more than N characters ({DEFAULT_SECTION_SIZE})",
+        )
+        parser.add_argument("--no-links", action="store_true", help="leave link targets out of Markdown")
 
-    def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
-        site, destination = chosen_site(reader, opts), opts.destination
-        form = opts.format or _format_by_extension(destination)
-        _check_destination(destination, form)
-        refuse_the_store_itself(destination, reader.db)
-        self._export(reader, site, form, destination)
+    def needs_to_be_read(self, opts: argparse.Namespace) -> bool:
+        return opts.cursor is not None
+
+    def work(self, opts: argparse.Namespace) -> None:
+        opts.format = opts.format or _format_by_extension(opts.destination)
+        _check_destination(opts.destination, opts.format)
+        form = _form_of(opts)
+        try:
+            self._export(form, opts)
+        except OSError as error:
+            if opts.destination == "-":
+                raise
+            raise OutputError(f"cannot write to {opts.destination}: {error.strerror}") from None
+
+    def _export(self, form: Form, opts: argparse.Namespace) -> None:
+        with self.reading() as reader:
+            refuse_the_store_itself(opts.destination, reader.db)
+            is_writable = reader.db.may_be_written()
+        if opts.cursor is not None:
+            with self.writing() as reader:
+                reader = _write_lacking(reader, form, opts)
+        elif opts.format == "markdown":
+            with self.writing() if is_writable else self.looking() as reader:
+                reader = _update_folder(reader, form, opts, is_kept=is_writable)
+        else:
+            with self.reading() as reader, whole_output():
+                _write_all(reader, form, opts)
         if damaged := reader.documents.damaged:
             self._have_fetched_again(damaged)
 
@@ -47,18 +100,12 @@ class Command(ReportCommand):
             discard_damaged(writer.db, list(damaged))
         raise IncompleteError(f"incomplete: the text of {counted(len(damaged), 'page')} is missing")
 
-    def _export(self, reader: StoreReader, site: Site | None, form: str, destination: str) -> None:
-        try:
-            if form == "markdown":
-                _update_folder(reader, site, Path(destination))
-                return
-            with output_to(destination) as file:
-                count = _write(reader, site, form, file, compressed=destination.endswith(".gz"))
-        except OSError as error:
-            if destination == "-":
-                raise
-            raise OutputError(f"cannot write to {destination}: {error.strerror}") from None
-        tell(f"Exported {counted(count, 'page')}.")
+
+@checked
+def _section_size(text: str) -> int:
+    if (size := whole_number(text)) < _SMALLEST_SECTION:
+        raise ValueError(f"give at least {_SMALLEST_SECTION} characters")
+    return size
 
 
 def _format_by_extension(destination: str) -> str:
@@ -70,33 +117,102 @@ def _format_by_extension(destination: str) -> str:
     return extension
 
 
-def _check_destination(destination: str, form: str) -> None:
-    if not destination or (destination == "-" if form == "markdown" else destination.endswith("/")):
-        raise UsageError(f"name the {'folder' if form == 'markdown' else 'file'} to write to")
-    if destination == "-" and form == "warc" and is_terminal():
+def _check_destination(destination: str, kind: str) -> None:
+    if not destination or (destination == "-" if kind == "markdown" else destination.endswith("/")):
+        raise UsageError(f"name the {'folder' if kind == 'markdown' else 'file'} to write to")
+    if destination == "-" and kind == "warc" and is_terminal():
         raise UsageError("a WARC holds raw bodies: name a file to write to")
-    if destination.endswith(".gz") and form in ("jsonl", "csv"):
+    if destination.endswith(".gz") and kind in ("jsonl", "csv"):
         raise UsageError("only a WARC is compressed: export to - and pipe it through gzip")
 
 
-def _update_folder(reader: StoreReader, site: Site | None, folder: Path) -> None:
+def _form_of(opts: argparse.Namespace) -> Form:
+    size = opts.section_size or (DEFAULT_SECTION_SIZE if opts.sections else None)
+    if opts.format != "jsonl" and (size or opts.cursor is not None):
+        raise UsageError(f"{'--sections' if size else '--cursor'} goes with --format jsonl only")
+    has_markdown = opts.format in ("jsonl", "markdown")
+    if opts.no_links and not has_markdown:
+        raise UsageError("--no-links goes with --format markdown or jsonl")
+    return Form(has_markdown, not opts.no_links, opts.format != "markdown" and not size, size)
+
+
+def _write_all(reader: StoreReader, form: Form, opts: argparse.Namespace) -> None:
+    site = chosen_site(reader, opts)
+    converter = Converter(reader, site, form)
+    with output_to(opts.destination) as file:
+        if opts.format == "warc":
+            from crawlproj.corpus.warc import write_warc
+
+            count = write_warc(reader, site, file, compressed=opts.destination.endswith(".gz"))
+        else:
+            rows = all_rows(reader.db, id_of(site), converter, form)
+            with _as_text(file) as text:
+                count = write_csv(CSV_COLUMNS, rows, text) if opts.format == "csv" else write_json(rows, text)
+    _name_unmatched(converter.unmatched)
+    tell(f"Exported {counted(count, 'section' if form.section_size else 'page')}.")
+
+
+def _write_lacking(reader: StoreReader, form: Form, opts: argparse.Namespace) -> StoreReader:
+    """Returns the reader that met the bodies."""
+    replica = Replica(reader.db, ReplicaKind.CURSOR, opts.cursor, _followed_site(reader, opts), form)
+    with replica.updating():
+        count = _hand_over(lacking_rows(replica), opts.destination)
+    _name_unmatched(replica.converter.unmatched)
+    tell(f"Exported {counted(count, 'row')} for the cursor {opts.cursor}.")
+    return replica.reader
+
+
+def _followed_site(reader: StoreReader, opts: argparse.Namespace) -> str | None:
+    # Once a site is forgotten, the deletes of its pages still wait for its cursors.
+    if opts.site and has_replica(reader.db, ReplicaKind.CURSOR, opts.cursor, opts.site):
+        return str(opts.site)
+    site = chosen_site(reader, opts)
+    return site.name if site else None
+
+
+def _hand_over(rows: Iterable[Row], destination: str) -> int:
+    """Writes the rows, and returns once they are on disk or have been read from the pipe."""
+    if destination == "-":
+        with whole_output():
+            end_torn_line()
+            count = write_json(rows, sys.stdout)
+            wait_until_output_is_read()
+        return count
+    with replacing(Path(destination)) as file, _as_text(file) as text:
+        count = write_json(rows, text)
+        text.flush()
+        if Path(file.name).is_file():
+            os.fsync(file.fileno())
+    return count
+
+
+def _update_folder(
+    reader: StoreReader, form: Form, opts: argparse.Namespace, *, is_kept: bool
+) -> StoreReader:
+    """Returns the reader that met the bodies."""
     from crawlproj.corpus.markdown_folder import MarkdownFolder
 
-    counts = MarkdownFolder(reader, folder).update(site)
-    tell(
-        f"{folder}: "
-        + ", ".join(f"{counts[name]:,} {name}" for name in ("written", "unchanged", "removed"))
-        + "."
-    )
+    site, path = chosen_site(reader, opts), Path(opts.destination)
+    folder = MarkdownFolder(reader.db, path, site.name if site else None, form, is_kept=is_kept)
+    counts = folder.update()
+    _name_unmatched(folder.unmatched)
+    tell(f"{path}: {', '.join(f'{counts[name]:,} {name}' for name in ('written', 'unchanged', 'removed'))}.")
+    return folder.replica.reader
 
 
-def _write(reader: StoreReader, site: Site | None, form: str, file: BinaryIO, *, compressed: bool) -> int:
-    if form == "warc":
-        from crawlproj.corpus.warc import write_warc
+def _name_unmatched(urls: Collection[str]) -> None:
+    if urls:
+        tell(
+            f"select or select_json matches nothing on {counted(len(urls), 'page')}, so no text is exported:"
+        )
+    for url in sorted(urls)[:_MOST_NAMED]:
+        tell(f"  {url}")
+    if len(urls) > _MOST_NAMED:
+        tell(f"  and {len(urls) - _MOST_NAMED:,} more")
 
-        return write_warc(reader, site, file, compressed=compressed)
+
+@contextmanager
+def _as_text(file: BinaryIO) -> Iterator[TextIO]:
     text = io.TextIOWrapper(file, encoding="utf-8", errors="replace", newline="")
-    rows = page_rows(reader, site)
-    count = write_csv(CSV_COLUMNS, rows, text) if form == "csv" else write_json(rows, text)
+    yield text
     text.detach()
-    return count

@@ -7,6 +7,7 @@ from crawlproj.changes.cursors import cursor_names, forget_cursor
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand
 from crawlproj.common.text import printable, without_password
+from crawlproj.corpus.replicas import ReplicaKind, forget_replica, replica_names
 from crawlproj.errors import UsageError
 
 
@@ -18,7 +19,7 @@ class Command(ReportCommand):
         what.add_argument("url", nargs="?", metavar="URL", help="a page")
         what.add_argument("--site", metavar="URL", help="a site: its start URL, or its watch list's path")
         what.add_argument("--spider", metavar="NAME", help="a spider's results and stored pages")
-        what.add_argument("--cursor", metavar="NAME", help="a reader of `changes`")
+        what.add_argument("--cursor", metavar="NAME", help="a reader of `changes` or `export`")
 
     def writes(self, opts: argparse.Namespace) -> bool:
         return True
@@ -30,10 +31,10 @@ class Command(ReportCommand):
 
 
 def _forget_cursor(reader: StoreReader, name: str) -> str:
-    if not forget_cursor(reader.db, name):
-        raise UsageError(
-            f"no cursor is named {name}; there is {', '.join(cursor_names(reader.db)) or 'none'}"
-        )
+    db = reader.db
+    if not any([forget_cursor(db, name), forget_replica(db, ReplicaKind.CURSOR, name)]):
+        names = sorted({*cursor_names(db), *replica_names(db, ReplicaKind.CURSOR)})
+        raise UsageError(f"no cursor is named {name}; there is {', '.join(names) or 'none'}")
     return f"Forgot the cursor {name}."
 
 

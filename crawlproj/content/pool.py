@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
-from multiprocessing.util import Finalize
+from multiprocessing.util import Finalize, is_exiting
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -55,7 +55,7 @@ def _attempt(outcome: Future[Any], task: tuple[Any, ...], retries: int) -> None:
     def finish(done: Future[Any]) -> None:
         error = done.exception()
         # Another body may have brought the whole pool down.
-        if isinstance(error, BrokenExecutor) and retries:
+        if isinstance(error, BrokenExecutor) and retries and not is_exiting():
             threading.Thread(target=_attempt, args=(outcome, task, retries - 1), daemon=True).start()
         else:
             outcome.set_result(None if error else done.result())

@@ -1,1 +1,1 @@
-"""Exports of the live pages: JSON Lines, CSV, WARC and a Markdown folder."""
+"""The corpus, which is the documents of the crawled sites: its exports, their cursors, and search."""

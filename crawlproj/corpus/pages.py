@@ -1,18 +1,28 @@
-"""The live pages, and their rows for JSON Lines and CSV. An outage drops none of them."""
+"""The SQL for which pages belong in an export. An outage drops none of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawlproj.changes.documents import StoredPage, started_ahead
-from crawlproj.changes.reader import StoreReader, View
-from crawlproj.changes.versions import Snapshot, versions_of
-from crawlproj.common.times import iso_time
-from crawlproj.content.document import Document
-from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
-from crawlproj.store.database import Database, seconds
+from crawlproj.changes.versions import Snapshot
+from crawlproj.sites.scope import Role
+from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import DEFINITE_STATUS, IS_LIVE
+from crawlproj.store.visits import Block
 
-CSV_COLUMNS = ("url", "status_code", "content_type", "size", "ctime", "mtime", "title")
+# A row that a program or a person wrote has no copy, and belongs to no site.
+_BELONGS = f"""{IS_LIVE} AND blocked IS DISTINCT FROM '{Block.ROBOTS}' AND (
+    :site IS NULL AND copies.url_id IS NULL OR EXISTS (
+        SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id AND role = '{Role.CRAWL}'
+        AND (:site IS NULL OR site_id = :site) AND {{}}))"""
+_IS_CRAWLED = _BELONGS.format("true")
+_IS_DOCUMENT = _BELONGS.format(
+    """NOT EXISTS (SELECT 1 FROM omissions
+    WHERE omissions.url_id = site_urls.url_id AND omissions.site_id = site_urls.site_id)"""
+)
+_TABLES = "urls LEFT JOIN copies ON copies.url_id = urls.url_id"
+_STORED = "CASE WHEN copies.url_id IS NULL THEN urls.{0} ELSE copies.{0} END".format
+_PAGES = f"""SELECT url, {DEFINITE_STATUS}, {_STORED("content_type")}, {_STORED("size")},
+    {seconds("ctime")}, {seconds("mtime")}, digest, downloaded_at, headers FROM {_TABLES}"""
 
 
 class Page(NamedTuple):
@@ -38,55 +48,30 @@ class Page(NamedTuple):
         )
 
 
-def live_pages(db: Database, site_id: int | None) -> Iterator[Page]:
-    stored = "CASE WHEN copies.url_id IS NULL THEN urls.{0} ELSE copies.{0} END"
-    return db.stream(
-        Page,
-        f"""SELECT url, {DEFINITE_STATUS}, {stored.format("content_type")}, {stored.format("size")},
-            {seconds("ctime")}, {seconds("mtime")}, digest, downloaded_at, headers
-        FROM urls LEFT JOIN copies USING (url_id)
-        WHERE {IS_LIVE} AND (:site IS NULL OR {IS_CRAWLED}) ORDER BY url_id""",
-        site=site_id,
-    )
+class _Url(NamedTuple):
+    url: str
 
 
-def is_live(db: Database, url: str) -> bool:
-    return bool(db.value(f"SELECT 1 FROM urls WHERE url = :url AND {IS_LIVE}", url=url))
+def crawled_pages(db: Database, site_id: int | None) -> Iterator[Page]:
+    """The live pages that a site still crawls, or that any does, whether or not they are documents."""
+    return db.stream(Page, f"{_PAGES} WHERE {_IS_CRAWLED} ORDER BY urls.url_id", site=site_id)
 
 
-def page_rows(reader: StoreReader, site: Site | None) -> Iterator[dict[str, object]]:
-    def start(page: Page) -> tuple[View, Callable[[], Document]]:
-        view = reader.view_of(page.url, site)
-        snapshot = last_match(reader, page, view)
-        return view, reader.documents.start(
-            StoredPage(page.url, snapshot, view.filter)
-        ) if snapshot else Document
-
-    for page, (view, finish) in started_ahead(live_pages(reader.db, id_of(site)), start):
-        document = finish()
-        yield {
-            "url": page.url,
-            "status_code": page.status_code,
-            "content_type": page.content_type,
-            "size": page.size,
-            "ctime": page.ctime and iso_time(page.ctime),
-            "mtime": page.mtime and iso_time(page.mtime),
-            "title": document.title or None,
-            "text": None if document.is_unmatched else view.template.text_of(document),
-        }
+def corpus_pages(db: Database, site_id: int | None) -> Iterator[Page]:
+    """Those of the crawled pages that are documents."""
+    return db.stream(Page, f"{_PAGES} WHERE {_IS_DOCUMENT} ORDER BY urls.url_id", site=site_id)
 
 
-def last_match(reader: StoreReader, page: Page, view: View) -> Snapshot | None:
-    """The stored copy, or while `select` matches nothing in that, the last version in which it did."""
-    if not (view.filter.select or view.filter.select_json):
-        return page.snapshot
-    snapshots = _newest_first(reader, page)
-    return next(
-        (each for each in snapshots if not reader.document(page.url, each, view).is_unmatched), page.snapshot
-    )
+def corpus_urls(db: Database, site_id: int | None) -> Iterator[str]:
+    query = f"SELECT url FROM {_TABLES} WHERE {_IS_DOCUMENT} ORDER BY urls.url_id"
+    return (row.url for row in db.stream(_Url, query, site=site_id))
 
 
-def _newest_first(reader: StoreReader, page: Page) -> Iterator[Snapshot]:
-    if page.snapshot:
-        yield page.snapshot
-        yield from (version.snapshot for version in reversed(versions_of(reader.db, page.url)))
+def corpus_pages_at(db: Database, site_id: int | None, urls: list[str]) -> dict[str, Page]:
+    """Those of the URLs that are documents."""
+    query = f"{_PAGES} WHERE url IN {batch('urls', 'url')} AND {_IS_DOCUMENT}"
+    return {page.url: page for page in db.rows(Page, query, site=site_id, urls=urls)}
+
+
+def has_copy(db: Database, url: str) -> bool:
+    return bool(db.value("SELECT 1 FROM urls JOIN copies USING (url_id) WHERE url = :url", url=url))

@@ -1,4 +1,4 @@
-"""The live pages, and the redirects that lead to them, as a WARC file."""
+"""The crawled pages, and the redirects that lead to them, as a WARC file."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from crawlproj.changes.reader import StoreReader
 from crawlproj.common.http import REDIRECT_STATUSES
 from crawlproj.common.times import iso_time
 from crawlproj.common.urls import identity
-from crawlproj.corpus.pages import Page, live_pages
+from crawlproj.corpus.pages import Page, crawled_pages
 from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database, seconds
@@ -37,7 +37,7 @@ def write_warc(reader: StoreReader, site: Site | None, file: BinaryIO, *, compre
     writer.write_record(
         writer.create_warcinfo_record("", {"software": "crawlproj", "format": "WARC File Format 1.1"})
     )
-    for page in live_pages(reader.db, id_of(site)):
+    for page in crawled_pages(reader.db, id_of(site)):
         if page.snapshot and (body := reader.documents.body_of(page.url, page.snapshot)) is not None:
             head = _head(page.status_code, _stored_headers(page), len(body))
             _write_response(writer, page.url, page.snapshot.time, head, body)

@@ -63,10 +63,6 @@ def store_robots(db: Database, origin: str, text: str) -> None:
     )
 
 
-def knows_origin(db: Database, origin: str) -> bool:
-    return bool(db.value("SELECT 1 FROM origins WHERE origin = :origin", origin=origin))
-
-
 def add_origins(db: Database, origins: list[str]) -> None:
     db.run(
         f"""INSERT INTO origins (origin) SELECT origin FROM {batch("origins", "origin")} AS given

@@ -184,6 +184,10 @@ class Database(ABC):
     def set_last_id(self, table: str, column: str, last_id: int) -> None: ...
 
     @abstractmethod
+    def may_be_written(self) -> bool:
+        """Whether this user could open the store for writing."""
+
+    @abstractmethod
     def size(self) -> int: ...
 
     @abstractmethod

@@ -319,6 +319,32 @@ _FIRST = [
     END""",
 ]
 
+
+def _logged(table: str, urls: str, **events: str) -> list[str]:
+    """Triggers that add URLs to `corpus_log`. `events` has a condition for each kind of statement.
+
+    `urls` is a query, and in it and in the conditions `ROW` is the new row, or the deleted one. Nothing is
+    logged while there is no replica.
+    """
+    return [
+        f"""CREATE TRIGGER {table}_{event}_logged AFTER {event} ON {table} WHEN ({condition}) BEGIN
+            INSERT INTO corpus_log (url)
+            SELECT url FROM ({urls}) AS changed WHERE EXISTS (SELECT 1 FROM replicas);
+        END""".replace("ROW.", "OLD." if event == "delete" else "NEW.")
+        for event, condition in events.items()
+    ]
+
+
+def _differ(*columns: str) -> str:
+    return " OR ".join(f"OLD.{name} IS DISTINCT FROM NEW.{name}" for name in columns)
+
+
+_ITS_URL = "SELECT url FROM urls WHERE url_id = ROW.url_id"
+_ITS_SITES_URLS = """SELECT url FROM site_urls JOIN urls USING (url_id)
+    WHERE site_id = ROW.site_id AND due_at IS NOT NULL"""
+_IS_CRAWLED = "ROW.role = 'crawl'"
+_ANSWER = ("url_id", "status_code", "definite_status", "content_type", "blocked", "by_spider")
+
 # Not yet released.
 _SECOND: list[Step | Routine] = [
     "ALTER TABLE sites ADD COLUMN paused BOOLEAN NOT NULL DEFAULT false",
@@ -448,5 +474,47 @@ _SECOND: list[Step | Routine] = [
     "ALTER TABLE outbox ADD COLUMN fields TEXT",  # JSON: what a webhook gets beside a digest's text
     "ALTER TABLE outbox ADD COLUMN reached TEXT",  # JSON: those of its recipients that have it already
     "ALTER TABLE outbox ADD COLUMN is_set_aside BOOLEAN NOT NULL DEFAULT false",
+    # `store copy` fills tables in this order, so `replicas` must follow all that fire these triggers.
+    """CREATE TABLE corpus_log (              -- URLs whose exported document may have changed
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        url TEXT NOT NULL
+    )""",
+    "CREATE INDEX corpus_log_by_url ON corpus_log (url)",
+    """CREATE TRIGGER corpus_log_inserted BEFORE INSERT ON corpus_log BEGIN
+        DELETE FROM corpus_log WHERE url = NEW.url;
+    END""",
+    """CREATE TABLE replicas (                -- the cursors, folders and indexes that follow the corpus
+        replica_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        site TEXT NOT NULL,                   -- '': all sites
+        form TEXT,                            -- its options and the extractor's version, once it is whole
+        seq INTEGER NOT NULL,                 -- it is in step with `corpus_log` up to here
+        used_at REAL NOT NULL
+    )""",
+    """CREATE TABLE replica_pages (           -- what a replica holds of each page
+        url_hash TEXT NOT NULL,
+        replica_id INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        source TEXT,                          -- a hash of all that its document was made from
+        parts TEXT NOT NULL,                  -- JSON: its rows or its file, each with a hash or a stamp
+        unconfirmed TEXT,                     -- JSON: the parts that may or may not have been handed over
+        PRIMARY KEY (replica_id, url_hash)
+    )""",
+    "CREATE INDEX unconfirmed_pages ON replica_pages (replica_id) WHERE unconfirmed IS NOT NULL",
+    """CREATE TRIGGER replicas_deleted AFTER DELETE ON replicas BEGIN
+        DELETE FROM replica_pages WHERE replica_id = OLD.replica_id;
+    END""",
+    *_logged("urls", "SELECT ROW.url AS url", insert="ROW.status_code > 0", delete="true"),
+    *_logged("urls", "SELECT OLD.url AS url UNION SELECT NEW.url", update=_differ("url", *_ANSWER)),
+    *_logged("copies", _ITS_URL, insert="true", delete="true"),
+    *_logged("copies", _ITS_URL, update=_differ("digest", "content_type", "checked_only")),
+    *_logged("site_urls", _ITS_URL, insert=_IS_CRAWLED, delete=_IS_CRAWLED, update=_differ("role")),
+    *_logged("starts", _ITS_URL, insert="true", delete="true", update=_differ("options")),
+    *_logged("versions", _ITS_URL, insert="true", delete="true"),
+    *_logged("doubts", _ITS_URL, insert="true", delete="true"),
+    *_logged("omissions", _ITS_URL, insert="true", delete="true"),
+    *_logged("sites", _ITS_SITES_URLS, update=_differ("options")),
+    *_logged("templates", _ITS_SITES_URLS, insert="true", delete="true", update=_differ("template")),
 ]
 MIGRATIONS: list[Sequence[Step | Routine]] = [_FIRST, _SECOND]

@@ -101,6 +101,8 @@ def test_a_store_in_a_read_only_folder_can_be_read(cli, tmp_path, endings):
         return cli.run(*command, exits=exits, preexec_fn=obeying_permissions).stdout
 
     assert json.loads(run("status", "--json"))["known"] == 3
+    run("export", "pages/")
+    assert len(list((cli.folder / "pages").rglob("*.md"))) == 3
     assert run("store", "copy", "backup.db").startswith("Copied 1 site, 3 URLs")
     run("sites", "add", "http://127.0.0.1:9/", exits=1)
 

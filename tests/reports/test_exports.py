@@ -13,6 +13,7 @@ from warcio import ArchiveIterator
 from crawlproj.content.document import Source
 from crawlproj.content.markdown import read_markdown
 from crawlproj.content.template import NO_TEMPLATE
+from crawlproj.corpus.conversion import Form
 from crawlproj.corpus.markdown_folder import MarkdownFolder
 from tests.support.history import HOME, pdf
 from tests.support.web import Reply, page
@@ -24,7 +25,7 @@ def folder(tmp_path):
 
 
 def update(history, folder):
-    return dict(MarkdownFolder(history.reader, folder).update(None))
+    return dict(MarkdownFolder(history.db, folder, None, Form()).update())
 
 
 def texts(folder):
@@ -88,7 +89,7 @@ def test_markdown_honours_select_and_keeps_text_as_text(history, folder):
     history.visit(f'<title>A: "b"\n---</title><nav>menu</nav><main>{main}</main>', select="main")
     history.visit("<p>please wait")
     update(history, folder)
-    assert (folder / "site.test" / "index.md").read_text() == (
+    assert re.sub('hash: "[0-9a-f]{16}"\n', "", (folder / "site.test" / "index.md").read_text()) == (
         f'---\nsource: "{HOME}"\ngenerator: crawlproj\ntitle: "A: \\"b\\" ---"\n---\n\n'
         f"# Hi\n\n&lt;script> [go]({HOME}x) run\n\n```\na < b\n```\n"
     )
@@ -150,8 +151,8 @@ def test_text_from_the_web_does_not_become_markup(html):
 def test_a_watch_list_does_not_narrow_a_crawled_sites_export(cli, web):
     web.replies = {"/": Reply("<p>article<p id=price>3"), "/listed": Reply("<p>menu<p id=price>4")}
     cli.crawl(web.home, max_depth=0)
-    for rows in ([web.home, web / "listed"], [web.home]):
+    for rows, listed in ([web.home, web / "listed"], ["4"]), ([web.home], []):
         (cli.folder / "watch.csv").write_text("url,select\n" + "".join(f"{url},#price\n" for url in rows))
         cli.crawl(urls="watch.csv")
         cli.run("export", "--format", "markdown", "pages")
-        assert sorted(texts(cli.folder / "pages").values()) == ["4", "article\n\n3"]
+        assert sorted(texts(cli.folder / "pages").values()) == [*listed, "article\n\n3"]

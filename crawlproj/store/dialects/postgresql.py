@@ -172,6 +172,9 @@ class Postgresql(Database):
         query = "SELECT setval(pg_get_serial_sequence(:table, :column), greatest(:id, 1), :id > 0)"
         self.run(query, table=table, column=column, id=last_id)
 
+    def may_be_written(self) -> bool:
+        return bool(self.value("SELECT has_table_privilege('urls', 'UPDATE') AND NOT pg_is_in_recovery()"))
+
     def size(self) -> int:
         sizes = """SELECT pg_total_relation_size(quote_ident(tablename)) FROM pg_tables
             WHERE schemaname = current_schema()"""

@@ -29,7 +29,7 @@ _DEFINITIONS = {
     r"\bBLOB\b": "BYTEA",
     r"\bTIMESTAMP\b": "TIMESTAMPTZ",
     r" WITHOUT ROWID": "",
-    r"CREATE TRIGGER (\w+) (\w+ \w+ ON \w+) (WHEN \(.*?\) )?BEGIN(.*)END": (
+    r"CREATE TRIGGER (\w+) ([\w ,]+? ON \w+) (WHEN \(.*?\) )?BEGIN(.*)END": (
         r"CREATE FUNCTION \1() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT"
         r" AS $$ BEGIN \4 RETURN NEW; END $$; CREATE TRIGGER \1 \2 FOR EACH ROW \3EXECUTE FUNCTION \1()"
     ),

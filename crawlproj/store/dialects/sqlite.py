@@ -179,6 +179,10 @@ class Sqlite(Database):
         self.run("DELETE FROM sqlite_sequence WHERE name = :table", table=table)
         self.run("INSERT INTO sqlite_sequence (name, seq) VALUES (:table, :id)", table=table, id=last_id)
 
+    def may_be_written(self) -> bool:
+        path = Path(self.name).resolve()
+        return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
     def size(self) -> int:
         return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
 
