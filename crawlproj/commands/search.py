@@ -1,0 +1,65 @@
+"""`scrapy search`: finds the sections of stored pages that hold some words."""
+
+import argparse
+import sys
+
+from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, checked, chosen_site
+from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, tell
+from crawlproj.common.files import write_json
+from crawlproj.common.user_input import whole_number
+from crawlproj.corpus.search import DEFAULT_LIMIT, Hit, search
+from crawlproj.corpus.search_index import searchable
+from crawlproj.sites.registry import id_of
+
+_MOST_RESULTS = 1_000_000
+
+
+class Command(PlainCommand):
+    """Search the stored pages. It lists the sections that hold all of the words, best first."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("words", nargs="+", metavar="WORDS", help="""a phrase goes in quotes: '"a b"'""")
+        add_site_option(parser)
+        parser.add_argument(
+            "--limit", type=_limit, default=DEFAULT_LIMIT, metavar="N", help=f"{DEFAULT_LIMIT} results"
+        )
+        add_json_option(parser)
+
+    def work(self, opts: argparse.Namespace) -> None:
+        # A mistyped site is refused before the index is built.
+        with self.reading() as reader:
+            site_id = id_of(chosen_site(reader, opts))
+        with searchable(self.location, tell) as db, db.snapshot():
+            hits = search(db, " ".join(opts.words), site_id, limit=opts.limit)
+        if opts.json:
+            write_json((hit.as_json() for hit in hits), sys.stdout)
+        elif not hits:
+            tell("Nothing was found.")
+        elif is_terminal():
+            print("\n\n".join(map(_for_terminal, hits)))
+        else:
+            print_table((), ((hit.url, _name(hit), _excerpt(hit, with_colour=False)) for hit in hits))
+
+
+@checked
+def _limit(text: str) -> int:
+    return whole_number(text, 1, _MOST_RESULTS)
+
+
+def _for_terminal(hit: Hit) -> str:
+    has_colours = coloured("x", Colour.BOLD) != "x"
+    lines = coloured(_name(hit), Colour.BOLD), coloured(hit.url, Colour.CYAN)
+    return "\n".join(filter(None, [*lines, _excerpt(hit, with_colour=has_colours)]))
+
+
+def _name(hit: Hit) -> str:
+    """The title and the headings. The top heading mostly repeats the title."""
+    repeats_title = bool(hit.headings) and hit.headings[0] in hit.title
+    return " > ".join(filter(None, [hit.title, *hit.headings[repeats_title:]]))
+
+
+def _excerpt(hit: Hit, *, with_colour: bool) -> str:
+    return "".join(
+        (coloured(text, Colour.YELLOW) if with_colour else f"**{text}**") if is_marked else text
+        for text, is_marked in hit.excerpt.pieces()
+    )
