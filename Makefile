@@ -31,6 +31,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.first_crawl
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.dashboard
 	$(BIN)/python -m benchmarks.addon
 	$(BIN)/python -m benchmarks.chains
@@ -47,5 +48,5 @@ install: .venv/has-extras
 	@touch $@
 
 .venv/has-extras: .venv/has-runtime
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dashboard,postgresql,scrapyd,xmpp,dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dashboard,mcp,postgresql,scrapyd,xmpp,dev]'
 	@touch $@

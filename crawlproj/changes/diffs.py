@@ -77,6 +77,24 @@ def diff_of_change(reader: StoreReader, change: Change) -> Diff | None:
     return _diff(reader, change.url, old, new, view) or same
 
 
+def change_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict[str, object]:
+    """A change's row in `changes --json`."""
+    row: dict[str, object] = {
+        "seq": change.seq,
+        "time": iso_time(change.time),
+        "kind": change.kind,
+        "url": change.url,
+        "site": change.site,
+        "status_code": change.status_code,
+        "detail": change.detail,
+        "excerpt": change.excerpt,
+    }
+    if with_diff:
+        diff = diff_of_change(reader, change)
+        row["diff"] = diff and "".join(f"{line}\n" for line in diff.lines())
+    return row
+
+
 def last_diff(reader: StoreReader, url: str, site: Site | None) -> Diff | None:
     """The diff of a page's last change, or None if it has not changed since it was first stored."""
     if change := last_edit(reader.db, url, site.name if site else None):

@@ -16,6 +16,7 @@ from crawlproj.sites.scope import Role
 from crawlproj.sites.status import count_workers
 from crawlproj.store.copies import BODY_IS_UNUSED, drop_if_unused
 from crawlproj.store.database import Database, batch
+from crawlproj.store.search_tables import drop_forgotten
 
 _ROWS_A_TURN = 2000
 _BYTES_A_TURN = 4 * 1024 * 1024
@@ -142,9 +143,10 @@ def prune(db: Database, keep: int, before: float) -> Removed:
 
 @contextmanager
 def removing(db: Database) -> Iterator[None]:
-    """A transaction for removing history. Afterwards, the bodies that were let go are dropped."""
+    """A transaction for removing history. Afterwards, the indexed text and bodies that were let go are dropped."""
     with db.transaction():
         yield
+    drop_forgotten(db)
     _free_room(db)
 
 

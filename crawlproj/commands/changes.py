@@ -10,7 +10,7 @@ import orjson
 
 from crawlproj.addon.result_reports import summary_of
 from crawlproj.changes import cursors, log
-from crawlproj.changes.diffs import diff_of_change
+from crawlproj.changes.diffs import change_json, diff_of_change
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, Change, ChangeQuery
 from crawlproj.changes.reader import StoreReader
@@ -88,7 +88,7 @@ class Command(ReportCommand):
             count = print_result_changes(found, as_json=opts.json)
         elif opts.json:
             count = write_json(
-                (_as_json(reader, change, with_diff=opts.diff) for change in found), sys.stdout
+                (change_json(reader, change, with_diff=opts.diff) for change in found), sys.stdout
             )
         elif opts.diff:
             count = sum(_print_with_diff(reader, change) for change in found)
@@ -112,23 +112,6 @@ def _owner(reader: StoreReader, opts: argparse.Namespace) -> str | None:
         if not any(log.read_changes(reader.db, ChangeQuery(0), typed)):
             raise
     return typed
-
-
-def _as_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict[str, object]:
-    row: dict[str, object] = {
-        "seq": change.seq,
-        "time": iso_time(change.time),
-        "kind": change.kind,
-        "url": change.url,
-        "site": change.site,
-        "status_code": change.status_code,
-        "detail": change.detail,
-        "excerpt": change.excerpt,
-    }
-    if with_diff:
-        diff = diff_of_change(reader, change)
-        row["diff"] = diff and "".join(f"{line}\n" for line in diff.lines())
-    return row
 
 
 def _print_table(reader: StoreReader, found: Iterator[Change], *, has_one_site: bool) -> int:
