@@ -143,7 +143,7 @@ def prune(db: Database, keep: int, before: float) -> Removed:
 
 @contextmanager
 def removing(db: Database) -> Iterator[None]:
-    """A transaction for removing history. Afterwards, the indexed text and bodies that were let go are dropped."""
+    """A transaction for removing history. Afterwards, it drops the bodies and indexed text that were let go."""
     with db.transaction():
         yield
     drop_forgotten(db)

@@ -12,10 +12,12 @@ from crawlproj.corpus.search_terms import WORD, term_of
 _FENCED = re.compile(r"^[ >]*(?:(?:-|\d+\.) +)*(`{3,})[^`\n]*\n(.*?)(?:^[ >]*\1$|\Z)", re.M | re.S)
 _OWN_HEADING = re.compile(r"\A#{1,6} .*")
 _LINE_MARKS = re.compile(r"^[ >]*(?:\|[-:| ]+$|-{3,}$|(?:(?:-|\d+\.|#{1,6}) +)*)", re.M)
+_TABLE_ROW = re.compile(r"^\|.*", re.M)
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _INLINE = re.compile(
     r"\\(?P<escaped>[!-/:-@\[-`{-~])|(?<!`)(?P<ticks>`++)(?P<code>.+?)(?<!`)(?P=ticks)(?!`)"
-    r"|!?\[(?P<label>[^][\n]*)\]\([^)\s]*\)|(?P<entity>&#?\w+;)|(?P<gap>\||</?su[bp]>|<br ?/?>|\\$)|\*+|~~",
-    re.M,
+    r"|!?\[(?P<label>[^][\n]*)\]\((?:\\.|[^)\s\\])*\)|(?P<entity>&#?\w+;)|(?P<gap><sup>|<br>)"
+    r"|</?su[bp]>|(?<! )\*+|\*+(?! )|~~"
 )
 # It keeps a section far below PostgreSQL's 16,383 positions, however long a block of code is.
 _PIECE = re.compile(r".{1,3000}(?: |$)|.{3000}")
@@ -43,10 +45,15 @@ class Excerpt(NamedTuple):
 def plain_pieces(markdown: str) -> list[str]:
     """A section's text on one line, without its heading and Markdown's marks. A huge one gives several."""
     parts = _FENCED.split(_OWN_HEADING.sub("", markdown))
-    parts[::3] = [_INLINE.sub(_unmarked, _LINE_MARKS.sub("", prose)) for prose in parts[::3]]
+    parts[::3] = map(_plain, parts[::3])
     del parts[1::3]
     text = unicodedata.normalize("NFC", " ".join(parts))
     return [piece.rstrip() for piece in _PIECE.findall(one_line(text, len(text)))] or [""]
+
+
+def _plain(prose: str) -> str:
+    lines = _TABLE_ROW.sub(lambda row: _CELL_EDGE.sub(" ", row[0]), _LINE_MARKS.sub("", prose))
+    return _INLINE.sub(_unmarked, lines)
 
 
 def _unmarked(found: re.Match[str]) -> str:
