@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -41,24 +42,30 @@ def recipe(cli, web):
 
 
 def test_keep_a_search_index_fresh(recipe, cli, web):
-    web.replies = {
-        "/": Reply("<a href=/a>a</a> <a href=/b>b</a><main>home</main>"),
-        "/a": Reply("<main>a</main>"),
-        "/b": page(),
-    }
-    recipe.run("Keep a search", exits=1, prelude="your-indexer() { cat > /dev/null; false; }\n")
-    web.replies["/a"] = Reply("<main>edited</main>")
+    from qdrant_client import QdrantClient
+
+    def tea(minutes):
+        return Reply(f"<h1>Assam</h1><p>Malty.<h2 id=brew>Brewing</h2><p>Steep for {minutes} minutes.")
+
+    (cli.folder / "examples").symlink_to(ROOT / "examples")
+    web.replies = {"/": page("/a", "/b"), "/a": tea("four"), "/b": Reply("<p>Sencha")}
+    recipe.run("Keep a search")
+    web.replies["/a"] = tea("five")
     del web.replies["/b"]
     cli.let_pass("1 day")
-    done = recipe.run("Keep a search", prelude="your-indexer() { cat; }\n")
-    assert "Changes: 0 new, 1 changed, 1 gone." in done.stderr
-    assert sorted(json.loads(line)["kind"] for line in done.stdout.splitlines()) == [
-        "changed",
-        "gone",
-        *["new"] * 3,
-    ]
-    files = {file.name: file.read_text().split()[-1] for file in (cli.folder / "pages").rglob("*.md")}
-    assert files == {"index.md": "home", "a.md": "edited"}
+    assert "Exported 2 rows" in recipe.run("Keep a search", exits=1, prelude="python() { false; }\n").stderr
+    assert "Exported 0 rows" in recipe.run("Keep a search").stderr
+    with closing(QdrantClient(path=str(cli.folder / "index"))) as client:
+        indexed = {point.id: point.payload for point in client.scroll("sections")[0]}
+    rows = map(
+        json.loads,
+        cli.run("export", "--format", "jsonl", "--sections", "--no-links", "-").stdout.splitlines(),
+    )
+    assert indexed == {row["id"]: row for row in rows}
+    assert {row["url"]: row["markdown"] for row in indexed.values() if row["page"] != web.home} == {
+        web / "a": "# Assam\n\nMalty.",
+        web / "a#brew": "## Brewing\n\nSteep for five minutes.",
+    }
 
 
 def test_watch_pages_and_pdfs(recipe, cli, web):
