@@ -1,7 +1,7 @@
 """Reads the visible nodes of a page into blocks, and notes which element holds which of them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from zlib import crc32
@@ -16,6 +16,7 @@ from crawlproj.content.hints import label_and_hint
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.html_links import Resolver, image_reference, reference_of
 from crawlproj.content.noise import is_relative_time, without_tokens
+from crawlproj.content.template import STEP
 from crawlproj.content.visible import BLOCK_TAGS
 
 _CELLS = frozenset({"td", "th"})
@@ -31,6 +32,8 @@ _MORE_THAN_CODE = f"pre :is(a, img, br, div, p, li, tr, {_STRUCK})"
 _CELL_END = "\0"
 _INVISIBLE = re.compile("[\xad\u200b\ufeff]")
 _FILE = re.compile(r"\.(?!x?html?\b|php\b|aspx?\b|jsp\b)[a-z]\w{1,3}(?:\?|$)", re.I)
+_WORD = re.compile(r"\w")
+_STEP_NUMBER = re.compile(r":\w+")
 
 _Closer = Callable[[], None]
 
@@ -211,6 +214,31 @@ class BlockReader:
             cells = (" ".join(cell.split()).strip(f"{JOINT} ") for cell in text.split(_CELL_END))
             found = ["\t".join(filter(None, cells))]
         self.blocks += (block for block in found if not blocks.is_blank(block))
+
+
+class FrameReader(BlockReader):
+    """Reads just enough for a template to find the frame: any other element with text is one block."""
+
+    def __init__(self, page: ParsedHtml, tops: list[LexborNode], places: Iterable[str]) -> None:
+        self._places = {tuple(_STEP_NUMBER.sub("", path).split(STEP)) for path in places}
+        self._ways = {place[:end] for place in self._places for end in range(1, len(place))}
+        self._paths: dict[int, tuple[str, ...]] = {-1: ()}
+        """The labels that lead to each element which may hold a place."""
+        super().__init__(page, tops)
+
+    def _enter(
+        self, node: LexborNode, tag: str, *, is_block: bool
+    ) -> tuple[Iterator[LexborNode], _Closer | None]:
+        around = self._paths.get(self._open[-1].index)
+        children, close = super()._enter(node, tag, is_block=is_block)
+        if not is_block or around is None or (path := (*around, self.elements[-1].label)) in self._places:
+            return children, close
+        if path in self._ways:
+            self._paths[self._open[-1].index] = path
+        elif _WORD.search(node.text()):
+            self._pieces.append("content")
+            return iter(()), close
+        return children, close
 
 
 def _holds_blocks(cell: LexborNode) -> bool:

@@ -1,63 +1,112 @@
-"""Converts a page to Markdown, from the same nodes that its document is read from."""
+"""Converts a body to Markdown, from the same nodes that its document is read from."""
 
 import re
+from contextlib import suppress
+from html import escape
 
-from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
+from crawlproj.common.http import media_type
 from crawlproj.content.blocks import pieces_without, text_of
 from crawlproj.content.document import Document, Source
 from crawlproj.content.extraction import as_page, extract
-from crawlproj.content.filters import ContentFilter
-from crawlproj.content.html import ParsedHtml
-from crawlproj.content.html_blocks import BlockReader
-from crawlproj.content.html_links import base_url, image_reference
+from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.content.html import ParsedHtml, parse_html
+from crawlproj.content.html_blocks import BlockReader, FrameReader
 from crawlproj.content.ignored_text import without_text
+from crawlproj.content.markdown_text import code_block, without_controls
+from crawlproj.content.markdown_writer import MarkdownWriter
+from crawlproj.content.office import office_properties
+from crawlproj.content.pdf import is_pdf, pdf_html
 from crawlproj.content.sections import MarkdownPage, Part
-from crawlproj.content.template import Template
+from crawlproj.content.template import NO_TEMPLATE, Template
 from crawlproj.content.visible import title_of, visible_nodes
 
-_RUNS_CODE = re.compile(r"[\x00-\x20]*(?:javascript|vbscript|data):", re.I)
-_MARKUP = re.compile(r"[<`]|(?<=\])[(:]|\\$|~(?=~~)")
 _SPACES = re.compile(r"\s+")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---(?:\n|\Z)", re.S)
+_MARKDOWN_FILE = re.compile(r"\.(?:md|markdown)(?:\?|$)", re.I)
+_LAID_OUT = re.compile(r"^[ \t]|\t|\S {3,}\S|[{};]$|[-=~*+|]{4}", re.M)
 
 
 def read_markdown(source: Source, template: Template, with_links: bool = True) -> MarkdownPage | None:
     """A body as Markdown. None: it has no text, or `select` matches nothing in it."""
-    if found := as_page(source):
-        title = title_of(found[0])
-        if text := _converted(*found, template):
-            return MarkdownPage(title, None, None, [Part(0, "", None, _CONTROLS.sub("", text).rstrip())])
-    # What the converter cannot take, or would drop, is given as plain lines.
+    with suppress(RecursionError):
+        if found := as_page(source):
+            page = _converted(*found, template, with_links)
+            if page and (properties := office_properties(source.body)):
+                title, description, language = map(_in_one_line, properties)
+                return MarkdownPage(title or "", description, language, page.parts)
+            return page
+        if is_pdf(source.content_type, source.body):
+            html = pdf_html(source.body, source.filter.ignore_text)
+            return _from_html(source.url, html, with_links) if html else None
     document = extract(source)
     if document.is_unmatched or (text := template.text_of(document)) is None:
         return None
-    parts = [Part(0, "", None, _fenced(_CONTROLS.sub("", text)).rstrip())] if text else []
-    return MarkdownPage(document.title, None, None, parts)
+    if document.verbatim is None and (html := _text_html(source, text)):
+        with suppress(RecursionError):
+            return _from_html(source.url, html, with_links)
+    # Data, code and pages that nest too deep are given as plain lines.
+    code = code_block(text, "json" * media_type(source.content_type).endswith("json"))
+    return MarkdownPage(document.title, None, None, [Part(0, "", None, code)] * bool(code))
 
 
-def _converted(page: ParsedHtml, content_filter: ContentFilter, template: Template) -> str | None:
-    """The page as Markdown, or None if the converter would lose text, as where elements nest very deep."""
-    options = ConversionOptions(
-        base_url=base_url(page),
-        extract_metadata=False,
-        inline_data_media="alt_text_only",
-        preprocessing=PreprocessingOptions(enabled=False),
-    )
-    nodes = visible_nodes(page, content_filter) or []
-    if content_filter.ignore_text or (template.places and not content_filter.select):
-        _remove_what_does_not_count(BlockReader(page, nodes), content_filter, template)
-    for image in page.tree.css("img"):
-        image.attrs["src"] = image_reference(image) or ""
-    if not content_filter.select:
-        _unwrap_layout_tables(page)
-    _disarm(page)
-    try:
-        result = convert("".join(f"<div>{_html_of(node)}</div>" for node in nodes), options)
-    except ConversionError:
+def _text_html(source: Source, text: str) -> str | None:
+    """Markdown or plain text as HTML, so that it is written by the same rules as a page."""
+    declared = media_type(source.content_type)
+    if declared.endswith("markdown") or (declared == "text/plain" and _MARKDOWN_FILE.search(source.url)):
+        from markdown_it import MarkdownIt
+
+        parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+        return str(parser.render(_FRONT_MATTER.sub("", text)))
+    if declared != "text/plain":
         return None
-    return None if result.warnings else result.content or ""
+    paragraphs = [each for each in re.split(r"\n{2,}", text) if each]
+    are_laid_out = [bool(_LAID_OUT.search(each)) for each in paragraphs]
+    if 2 * sum(are_laid_out) > len(paragraphs):
+        return None
+    return "".join(
+        f"<pre>{escape(each)}</pre>" if is_laid_out else "<p>" + escape(each).replace("\n", "<br>")
+        for each, is_laid_out in zip(paragraphs, are_laid_out, strict=True)
+    )
+
+
+def _from_html(url: str, html: str, with_links: bool) -> MarkdownPage | None:
+    page = parse_html(url, "text/html; charset=utf-8", html.encode(errors="replace"))
+    return _converted(page, WHOLE_PAGE, NO_TEMPLATE, with_links)
+
+
+def _converted(
+    page: ParsedHtml, content_filter: ContentFilter, template: Template, with_links: bool
+) -> MarkdownPage | None:
+    title, description, language = title_of(page), _description_of(page), _language_of(page)
+    if (nodes := visible_nodes(page, content_filter)) is None:
+        return None
+    if content_filter.ignore_text:
+        _remove_what_does_not_count(BlockReader(page, nodes), content_filter, template)
+    elif template.places and not content_filter.select:
+        _remove_what_does_not_count(FrameReader(page, nodes, template.places), content_filter, template)
+    parts = MarkdownWriter(page, with_links=with_links).parts_of(nodes)
+    return MarkdownPage(title, description, language, parts)
+
+
+def _description_of(page: ParsedHtml) -> str | None:
+    named = _meta_contents(page)
+    return _in_one_line(named.get("description")) or _in_one_line(named.get("og:description"))
+
+
+def _language_of(page: ParsedHtml) -> str | None:
+    attributes = page.tree.root.attributes if page.tree.root else {}
+    return _in_one_line(attributes.get("lang") or attributes.get("xml:lang"))
+
+
+def _meta_contents(page: ParsedHtml) -> dict[str, str | None]:
+    metas = (node.attributes for tag, node in reversed(page.referring_elements) if tag == "meta")
+    return {(each.get("name") or each.get("property") or "").lower(): each.get("content") for each in metas}
+
+
+def _in_one_line(text: str | None) -> str | None:
+    return without_controls(" ".join((text or "").split())) or None
 
 
 def _remove_what_does_not_count(
@@ -88,42 +137,3 @@ def _remove_matches(nodes: list[LexborNode], pattern: re.Pattern[str], *, keeps_
     for leaf, text, kept in zip(leaves, texts, pieces_without(texts, pattern), strict=True):
         if kept != text:
             leaf.replace_with(kept)
-
-
-def _unwrap_layout_tables(page: ParsedHtml) -> None:
-    """Takes away the tables that hold a page's main headings. A Markdown cell would put all in one line."""
-    for table in page.tree.css("table:has(h1, h2)"):
-        rows = [row for group in table.iter() for row in group.iter() if row.tag == "tr"]
-        for node in [*(cell for row in rows for cell in row.iter()), *rows, *table.iter(), table]:
-            node.insert_after(" ")
-            node.unwrap(delete_empty=True)
-
-
-def _html_of(node: LexborNode) -> str:
-    body = node.css_first("body") if node.tag == "html" else None
-    html = (body.inner_html if body else node.html) or ""
-    return f"<table>{html}</table>" if node.tag in ("tr", "tbody", "thead", "tfoot") else html
-
-
-def _disarm(page: ParsedHtml) -> None:
-    """Escapes text that looks like a tag, a link or code, so that it does not come out as one."""
-    for element in page.tree.css("[href], [src], [cite], [alt], [title]"):
-        for name, value in element.attributes.items():
-            if name in ("alt", "title"):
-                element.attrs[name] = _as_text(value or "")
-            elif _RUNS_CODE.match(re.sub(r"[\t\r\n]", "", value or "")):
-                del element.attrs[name]
-    for element in page.tree.css("body, body :not(pre, code, kbd, samp, script, style, pre *, code *)"):
-        for child in list(element.iter(include_text=True)):
-            if child.tag == "-text" and _MARKUP.search(text := child.text_content or ""):
-                child.replace_with(_as_text(text))
-    page.tree.unwrap_tags(["noscript"])
-
-
-def _as_text(text: str) -> str:
-    return _MARKUP.sub(lambda mark: "&lt;" if mark[0] == "<" else f"&#{ord(mark[0])};", text)
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-    return f"{fence}\n{text}\n{fence}\n"

@@ -31,6 +31,19 @@ def office_html(content_type: str | None, body: bytes) -> str | None:
     return "".join(_slides(body)) if "ppt" in folders else None
 
 
+def office_properties(body: bytes) -> list[str | None] | None:
+    """The title, description and language that an Office file states, if it has such properties."""
+    if not body.startswith(b"PK\3\4"):
+        return None
+    from lxml import etree
+
+    try:
+        properties = etree.fromstring(ZipFile(BytesIO(body)).read("docProps/core.xml"))
+    except (BadZipFile, KeyError, etree.XMLSyntaxError):
+        return None
+    return [properties.findtext(f"{{*}}{name}") for name in ("title", "description", "language")]
+
+
 def _word_file(body: bytes, archive: ZipFile) -> Iterator[str]:
     import mammoth
     from lxml import etree
@@ -73,7 +86,7 @@ def _shapes(shapes: Iterable[Any], title: object) -> Iterator[str]:
 
 
 def _table(rows: Iterable[Iterable[object]]) -> str:
-    cells = ("".join(_element("td", cell) for cell in row) for row in rows)
+    cells = ("".join(_element("td" if at else "th", cell) for cell in row) for at, row in enumerate(rows))
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
 
 

@@ -1,6 +1,9 @@
 """A page as Markdown, and its sections."""
 
+from collections import Counter
 from typing import NamedTuple
+
+from crawlproj.content.splitting import pieces_of
 
 
 class Part(NamedTuple):
@@ -11,7 +14,7 @@ class Part(NamedTuple):
     heading: str
     """As plain text."""
     anchor: str | None
-    """The fragment that leads a browser to the heading."""
+    """The id that leads a browser to the heading. It is not percent-encoded."""
     markdown: str
 
 
@@ -41,7 +44,30 @@ class Section(NamedTuple):
 
 def sections_of(page: MarkdownPage, size: int) -> list[Section]:
     """A page's sections, each of at most `size` characters where it can be split."""
-    return [
-        Section(str(number), part.anchor, [part.heading] * bool(part.level), part.markdown)
-        for number, part in enumerate(page.parts)
-    ]
+    sections: list[Section] = []
+    path: list[Part] = []
+    seen = Counter[str]()
+    for part, following in zip(page.parts, [*page.parts[1:], None], strict=False):
+        path = [each for each in path if each.level < part.level] + [part] * bool(part.level)
+        if part.level and "\n" not in part.markdown and following and following.level > part.level:
+            continue
+        headings = [each.heading for each in path]
+        # Generators number the anchors that they make up, as in "id3", so these move. The top heading is left
+        # out of a path, as it often names a version.
+        is_named = part.anchor and not part.anchor[-1].isdigit()
+        name = f"#{part.anchor}" if is_named else "/".join(headings[1:] or headings)
+        name = _numbered(name, seen)
+        for mark, markdown in pieces_of(part.markdown, size):
+            key = _numbered(f"{name}@{mark}", seen) if mark else name
+            sections.append(Section(key, part.anchor, headings, markdown))
+    return sections
+
+
+def _numbered(name: str, seen: Counter[str]) -> str:
+    """The name, with its occurrence if it is taken."""
+    key = name
+    while seen[key]:
+        seen[name] += 1
+        key = f"{name}~{seen[name]}"
+    seen[key] = 1
+    return key

@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import ParsedHtml
+from crawlproj.content.streaming import place_streamed_parts
 
 BLOCK_TAGS = frozenset(
     """address article aside blockquote body caption center dd details dialog dir div dl dt fieldset
@@ -21,7 +22,7 @@ _PANEL_NAME = re.compile(
 )
 _CONTROLS = {"aria-controls", "data-target", "data-bs-target", "href"}
 _NEAR = 3
-# React sends late parts of a page in these, and a script moves them into place.
+# A part that React streamed counts even where its place is not found.
 _STREAMED_PART = re.compile(r"S:[0-9a-f]+")
 
 
@@ -30,6 +31,7 @@ def visible_nodes(page: ParsedHtml, content_filter: ContentFilter) -> list[Lexbo
 
     A match counts even if it is hidden or a script, as the user named it.
     """
+    place_streamed_parts(page)
     root = page.tree.root
     assert root
     matches = page.tree.css(content_filter.select) if content_filter.select else [root]

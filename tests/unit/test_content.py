@@ -221,7 +221,7 @@ def test_ignore_text_drops_text_in_any_format(body, content_type):
     options = {"ignore_text": r"seen by \d+ people"}
     assert are_alike(body.format(17), body.format(18), content_type, **options)
     assert not are_alike(body.format(17), body.format(17).replace("Tea", "Chai"), content_type, **options)
-    _, markdown = read_markdown(source(body.format(17), content_type, **options), NO_TEMPLATE)
+    markdown = read_markdown(source(body.format(17), content_type, **options), NO_TEMPLATE).markdown
     assert ("Tea" in markdown, "17" in markdown) == (True, False)
 
 
@@ -244,7 +244,7 @@ def test_office_files_are_read_by_their_text():
     ]
     assert lines(office.workbook([["Tea", 4], ["Chai", 4.5]]), "") == ["Sheet1", "Tea\t4", "Chai\t4.5"]
     assert lines(office.slides("Plan", "Sell tea"), "", select="main") == ["Plan", "Sell tea"]
-    assert "## Plan" in read_markdown(source(office.slides("Plan", "Sell tea"), ""), NO_TEMPLATE)[1]
+    assert "## Plan" in read_markdown(source(office.slides("Plan", "Sell tea"), ""), NO_TEMPLATE).markdown
 
 
 def test_each_of_many_threads_gets_its_own_file():

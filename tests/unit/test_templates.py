@@ -31,8 +31,8 @@ def test_the_frame_is_left_out_and_repeated_lines_of_the_content_stay(look):
     template, page = learned(shop(look=look).values()), shop_page("unseen", look)
     assert text(page, template) == text(content_of("unseen"))
     assert (
-        read_markdown(source(page), template)[1]
-        == read_markdown(source(content_of("unseen")), NO_TEMPLATE)[1]
+        read_markdown(source(page), template).markdown
+        == read_markdown(source(content_of("unseen")), NO_TEMPLATE).markdown
     )
 
 
