@@ -41,7 +41,7 @@ def grid_of(rows: list[list[tuple[LexborNode, Cell]]]) -> list[list[Cell]]:
             height = _span(attributes.get("rowspan"))
             for each in [cell, *[[]] * (min(_span(attributes.get("colspan")), _WIDEST_SPAN) - 1)]:
                 placed[column] = each
-                if height > 1:
+                if height > 1 and column < _WIDEST_SPAN:
                     spanning[column] = number + height, each * (sum(map(len, each)) <= _LONGEST_REPEATED)
                 column += 1
         grid.append([placed.get(column, []) for column in range(max(placed) + 1)])

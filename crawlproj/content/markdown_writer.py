@@ -389,6 +389,8 @@ def _writer_for_class(tag: str, classes: str) -> _Writer:
 
 def _is_layout(table: LexborNode, rows: list[list[LexborNode]]) -> bool:
     """Whether a table only arranges blocks, which Markdown's cells would put in one line."""
-    if table.attrs.get("role") == "presentation" or all(len(row) == 1 for row in rows):
+    if not rows or table.attrs.get("role") == "presentation":
+        return True
+    if all(len(row) == 1 for row in rows) and (not tables.is_header(rows[0]) or table.css_first("pre")):
         return True
     return any(node.mem_id != table.mem_id for node in table.css("h1, h2, table"))

@@ -11,7 +11,7 @@ from crawlproj.content.html import ParsedHtml
 
 _TABS = (
     "[role=tab], [data-toggle=tab], [data-bs-toggle=tab], [data-toggle=pill], [data-bs-toggle=pill],"
-    " .tabbed-labels > label"
+    " .tabbed-labels > label, input[type=radio] + label[for*=tab]"
 )
 _PANEL_CLASSES = {"tab-pane", "tabbed-block"}
 _NAMES_A_PANEL = ("aria-controls", "data-bs-target", "data-target", "href")
@@ -38,14 +38,16 @@ def take_tab_labels(page: ParsedHtml) -> dict[int, str]:
     by_id = {node.id: node for node in reversed(page.tree.css("[id]"))} if rows else {}
     labels = {}
     for found in rows.values():
-        tabs, following = [tab for _, tab in found], _panels_after(found[0][0], len(found))
+        tabs = [tab for _, tab in found]
+        following = _panels_beside(tabs) or _panels_after(found[0][0], len(tabs))
         near = {key: panel for panel in following for key in (panel.id, panel.attrs.get("aria-labelledby"))}
         for number, tab in enumerate(tabs):
             names = [name.lstrip("#") for key in _NAMES_A_PANEL if (name := tab.attrs.get(key))]
             panels = [near.get(name) for name in [*names, tab.id] if name] + [*map(by_id.get, names)]
             panels += following[number : number + 1] if len(following) == len(tabs) else []
             if (panel := next(filter(None, panels), None)) and panel.mem_id not in labels:
-                labels[panel.mem_id] = tab.text()
+                is_an_icon = not any(map(str.isalnum, tab.text()))
+                labels[panel.mem_id] = (is_an_icon and tab.attrs.get("title")) or tab.text()
                 tab.decompose(recursive=False)
     return labels
 
@@ -127,6 +129,15 @@ def _panels_after(row: LexborNode, count: int) -> list[LexborNode]:
                 panels, misses = panels + found, misses + (not found)
             node = node.next
         around = around.parent
+    return panels
+
+
+def _panels_beside(tabs: list[LexborNode]) -> list[LexborNode]:
+    """Tabs that need no script are labels of radio buttons, and their panels follow the last of them."""
+    panels, node = [], tabs[-1].next if tabs[-1].tag == "label" else None
+    while node is not None:
+        panels += [node] if node.tag in ("div", "section") else []
+        node = node.next
     return panels
 
 

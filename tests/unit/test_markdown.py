@@ -29,6 +29,11 @@ def read(body, content_type="text/html; charset=utf-8", template=NO_TEMPLATE, wi
 
 CONVERSIONS = [
     (
+        "<div><input type=radio><label for=tab-a title=Linux>&#xf17c;</label>"
+        "<input type=radio><label for=tab-b>Mac</label><section>apt</section><section>brew</section></div>",
+        TABS,
+    ),
+    (
         "<button role=tab aria-controls=a>Linux</button><button role=tab aria-controls=b>Mac</button>"
         "<div id=a role=tabpanel>apt</div><div id=b role=tabpanel hidden>brew</div>",
         TABS,
