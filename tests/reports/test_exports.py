@@ -99,7 +99,7 @@ def test_markdown_takes_whatever_has_text(history, folder):
     history.run({"deep": "<div>" * 3000 + "bottom"}, links=["deep", "doc", "image"])
     history.run({"doc": pdf("Tea"), "image": b"\x89PNG"}, content_type="application/octet-stream")
     update(history, folder)
-    assert texts(folder / "site.test") == {"deep.md": "```\nbottom\n```", "doc.md": "```\nTea\n```"}
+    assert texts(folder / "site.test") == {"deep.md": "```\nbottom\n```", "doc.md": "Tea"}
 
 
 def test_rows_stay_text(cli, history):
