@@ -143,7 +143,7 @@ def prune(db: Database, keep: int, before: float) -> Removed:
 
 @contextmanager
 def removing(db: Database) -> Iterator[None]:
-    """A transaction for removing history. Afterwards, it drops the bodies and indexed text that were let go."""
+    """A transaction for removing history. Afterwards, unused bodies and indexed text are dropped."""
     with db.transaction():
         yield
     drop_forgotten(db)
