@@ -78,7 +78,9 @@ def find_titles(location: str) -> None:
     with searchable(location, print) as db, db.snapshot():
         print(f"The index was ready after {time.perf_counter() - began:.1f} s.")
         titled = "FROM search_sections WHERE number = 0 AND title != ''"
-        urls = random.Random(1).sample(sorted(db.column(f"SELECT url {titled}")), 100)
+        # A title that many pages share cannot put each of them among the first three.
+        unique = db.column(f"SELECT min(url) {titled} GROUP BY title HAVING count(*) = 1")
+        urls = random.Random(1).sample(sorted(unique), 100)
         ranks = []
         for url in urls:
             title = db.value(f"SELECT title {titled} AND url = :url", url=url)
@@ -86,7 +88,9 @@ def find_titles(location: str) -> None:
             ranks.append(found.index(url) if url in found else None)
             if url not in found:
                 print(f"Missed: {title}")
-    print(f"Of 100 titles, {ranks.count(0)} came first, and {100 - ranks.count(None)} among the first three.")
+    print(
+        f"Of 100 unique titles, {ranks.count(0)} came first, and {100 - ranks.count(None)} among the first three."
+    )
 
 
 def main() -> None:

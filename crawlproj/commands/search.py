@@ -3,13 +3,12 @@
 import argparse
 import sys
 
-from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, checked, chosen_site
+from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, checked
 from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, tell
 from crawlproj.common.files import write_json
 from crawlproj.common.user_input import whole_number
 from crawlproj.corpus.search import DEFAULT_LIMIT, Hit, search
 from crawlproj.corpus.search_index import searchable
-from crawlproj.sites.registry import id_of
 
 _MOST_RESULTS = 1_000_000
 
@@ -26,9 +25,11 @@ class Command(PlainCommand):
         add_json_option(parser)
 
     def work(self, opts: argparse.Namespace) -> None:
-        # A mistyped site is refused before the index is built.
-        with self.reading() as reader:
-            site_id = id_of(chosen_site(reader, opts))
+        site_id = None
+        if opts.site is not None:
+            # A mistyped site is refused before the index is built.
+            with self.reading() as reader:
+                site_id = reader.site_meant_by(opts.site).site_id
         with searchable(self.location, tell) as db, db.snapshot():
             hits = search(db, " ".join(opts.words), site_id, limit=opts.limit)
         if opts.json:
