@@ -16,7 +16,7 @@ from crawlproj.content.sections import MarkdownPage
 from crawlproj.corpus.pages import Page
 from crawlproj.sites.registry import Site
 
-_LIBRARIES = ("html-to-markdown", "mammoth", "pypdfium2", "python-calamine", "python-pptx", "selectolax")
+_LIBRARIES = ("mammoth", "markdown-it-py", "pypdfium2", "python-calamine", "python-pptx", "selectolax")
 
 
 class Form(NamedTuple):
