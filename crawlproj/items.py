@@ -1,5 +1,6 @@
 """The items that the spiders yield: a page's links and then its response, or a feed's new entry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +17,8 @@ class VisitedPage:
     visit: Visit
     links: PageLinks | None = None
     """They wait here for the `ResponseItem`, so that both are committed together."""
+    nofollow: Sequence[str] = ()
+    """Those of its links that say `rel=nofollow`."""
 
     def __deepcopy__(self, _: object) -> Self:
         """The copies of a page's two items must still meet in one page."""

@@ -54,6 +54,8 @@ class StorePipeline(Component):
             fields = {**yielded, **ItemAdapter(item)}
             kind = LinkKind.REDIRECT if page.visit.outcome is Outcome.REDIRECT else LinkKind.LINK
             page.links = _links(page.visit.url, fields["links"], fields["assets"] or [], kind)
+            if page.nofollow and kind is LinkKind.LINK:
+                page.links = page.links.with_nofollow(set(page.nofollow))
             return
         self._recorder.record(page.visit)
         if page.links:

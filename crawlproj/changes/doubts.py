@@ -12,7 +12,7 @@ from crawlproj.sites.scope import LinkKind, Role
 from crawlproj.store.copies import add_bodies, body_with_digest, drop_if_unused
 from crawlproj.store.database import Database, batch, batch_by_url, seconds, timestamp
 from crawlproj.store.urls import IDS_OF_URLS, IS_LIVE
-from crawlproj.store.visits import Copy, Visit
+from crawlproj.store.visits import Copy, Tags, Visit
 
 _LOSSES = {Outcome.DEAD: Loss.GONE, Outcome.REDIRECT: Loss.MOVED, Outcome.REFUSED: Loss.FORBIDDEN}
 _VISIT_FIELDS = ("time", "status_code", "content_type", "size", "error", "private")
@@ -92,6 +92,7 @@ def take_back(db: Database, urls: list[str]) -> tuple[list[Visit], list[PageLink
                 body_with_digest(db, digest or ""),
                 False,
                 copy[3],
+                Tags(*copy[4]) if copy[4:] and copy[4] else None,
             )
         visits.append(Visit(url, **dict(zip(_VISIT_FIELDS, fields, strict=True)), copy=copy))
         links += [] if targets is None else [PageLinks(url, {LinkKind(kind): urls for kind, urls in targets})]
@@ -159,7 +160,8 @@ def _row_of(visit: Visit, links: PageLinks | None, visited_at: float | None) -> 
     copy, replacement = visit.copy, visit.replacement
     answer = [
         [getattr(visit, name) for name in _VISIT_FIELDS],
-        copy and [copy.headers, copy.etag, copy.last_modified, copy.with_cookies],
+        copy
+        and [copy.headers, copy.etag, copy.last_modified, copy.with_cookies, copy.tags and list(copy.tags)],
         links and list(links.targets.items()),
         visited_at,
     ]

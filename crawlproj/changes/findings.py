@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from crawlproj.changes.kinds import Kind, leads_elsewhere, news, trouble_after
+from crawlproj.changes.kinds import SAYS_NOINDEX, Kind, leads_elsewhere, news, trouble_after
 from crawlproj.changes.log import Entry, add_changes
 from crawlproj.changes.pending import Finding, add_pending, waiting_at
 from crawlproj.changes.versions import Snapshot
@@ -30,6 +30,8 @@ class _Stored(NamedTuple):
     content_type: str | None
     size: int | None
     downloaded_at: float
+    noindex: bool | None
+    canonical: str | None
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -43,6 +45,7 @@ class _SiteRole(NamedTuple):
     site_id: int
     revision: int
     role: str
+    is_omitted: bool
 
 
 class _Revisit(NamedTuple):
@@ -72,6 +75,18 @@ class _Revisit(NamedTuple):
         return Snapshot(digest, visit.content_type, visit.size, visit.time) if digest and is_new else None
 
     @property
+    def has_new_tags(self) -> bool:
+        tags, stored = self.visit.copy and self.visit.copy.tags, self.stored
+        if not tags or stored.noindex is None:
+            return False
+        return (tags.noindex, tags.canonical) != (bool(stored.noindex), stored.canonical)
+
+    @property
+    def turns_noindex(self) -> bool:
+        tags = self.visit.copy and self.visit.copy.tags
+        return bool(self.has_new_tags and tags and tags.noindex and not self.stored.noindex)
+
+    @property
     def waited(self) -> float | None:
         """The seconds since the last visit, if this one says whether the page has changed meanwhile."""
         if self.stored.visited_at is None or not self.stored.had_page or self.visit.outcome is Outcome.FAILED:
@@ -91,11 +106,11 @@ def record_findings(
     )
     entries, pending, observations = [], [], []
     for revisit in revisits:
-        for site, role in covering[revisit.visit.url]:
-            findings = list(_findings(revisit, site, role))
+        for site, role, is_omitted in covering[revisit.visit.url]:
+            findings = list(_if_a_document(revisit, site) if is_omitted else _findings(revisit, site, role))
             for each in findings:
                 # A page's changes are logged in their order.
-                if each.kind is None or (each.url, site.site_id) in waiting:
+                if _must_wait(each, site) or (each.url, site.site_id) in waiting:
                     pending.append(each)
                 else:
                     entries.append(Entry.of(each, site.name, each.kind))
@@ -105,6 +120,7 @@ def record_findings(
                 and all(each.waited is None for each in findings)
             ):
                 changed = any(each.kind not in (None, Kind.NEW, Kind.BROKEN) for each in findings)
+                changed |= is_omitted and bool(findings)
                 observations.append(Observation(revisit.stored.url_id, site.site_id, revisit.waited, changed))
     _set_troubles(db, revisits)
     add_changes(db, entries, run_id)
@@ -112,6 +128,21 @@ def record_findings(
         add_pending(db, pending)
     if observations:
         record_observations(db, observations)
+
+
+def _must_wait(finding: Finding, site: Site) -> bool:
+    """Whether bodies have to be compared, or other pages have a say in whether this one is a document."""
+    may_be_omitted = finding.kind is Kind.NEW or finding.detail == SAYS_NOINDEX
+    return finding.kind is None or (may_be_omitted and not site.scope.starts_at(finding.url))
+
+
+def _if_a_document(revisit: _Revisit, site: Site) -> Iterator[Finding]:
+    """A page that is no document has one thing to tell: it is new, should it turn out to be one now."""
+    visit = revisit.visit
+    is_back = revisit.old_trouble in (Kind.GONE, Kind.MOVED)
+    if visit.outcome is Outcome.PAGE and (revisit.new_body or revisit.has_new_tags or is_back):
+        body = revisit.new_body or revisit.stored.snapshot
+        yield Finding(visit.url, site.site_id, visit.time, visit.status_code, None, Kind.NEW, new=body)
 
 
 def _findings(revisit: _Revisit, site: Site, role: Role) -> Iterator[Finding]:
@@ -131,6 +162,8 @@ def _findings(revisit: _Revisit, site: Site, role: Role) -> Iterator[Finding]:
         yield found._replace(kind=kind or Kind.MOVED)
     if new:
         yield found._replace(old=old, new=new, waited=None if kind else revisit.waited)
+    if role is Role.CRAWL and revisit.turns_noindex and not site.scope.starts_at(visit.url):
+        yield found._replace(kind=Kind.GONE, detail=SAYS_NOINDEX)
 
 
 def _revisits(db: Database, visits: Sequence[Visit], targets: Mapping[str, str]) -> list[_Revisit]:
@@ -139,7 +172,7 @@ def _revisits(db: Database, visits: Sequence[Visit], targets: Mapping[str, str])
         f"""SELECT url, urls.url_id, trouble, failures,
             copies.url_id IS NOT NULL OR trouble IN ('gone', 'moved')
                 OR (urls.status_code BETWEEN 200 AND 299 AND NOT by_spider),
-            {seconds("mtime")}, digest, copies.content_type, copies.size, downloaded_at
+            {seconds("mtime")}, digest, copies.content_type, copies.size, downloaded_at, noindex, canonical
         FROM urls LEFT JOIN copies USING (url_id) WHERE url IN {batch("urls", "url")}""",
         urls=[visit.url for visit in visits],
     )
@@ -149,16 +182,17 @@ def _revisits(db: Database, visits: Sequence[Visit], targets: Mapping[str, str])
     return [_Revisit(each, stored[each.url], targets.get(each.url), each.url in moved) for each in known]
 
 
-def _covering(db: Database, sites: Sites, urls: list[str]) -> dict[str, list[tuple[Site, Role]]]:
+def _covering(db: Database, sites: Sites, urls: list[str]) -> dict[str, list[tuple[Site, Role, bool]]]:
     covering = defaultdict(list)
     for row in db.rows(
         _SiteRole,
-        f"""SELECT url, site_id, revision, role
+        f"""SELECT url, site_id, revision, role, role = '{Role.CRAWL}' AND EXISTS (
+            SELECT 1 FROM omissions WHERE url_id = urls.url_id AND site_id = sites.site_id)
         FROM urls CROSS JOIN site_urls USING (url_id) CROSS JOIN sites USING (site_id)
         WHERE url IN {batch("urls", "url")} AND due_at IS NOT NULL ORDER BY site_id""",
         urls=urls,
     ):
-        covering[row.url].append((sites.get(row.site_id, row.revision), Role(row.role)))
+        covering[row.url].append((sites.get(row.site_id, row.revision), Role(row.role), bool(row.is_omitted)))
     return covering
 
 

@@ -20,6 +20,8 @@ class Kind(StrEnum):
     TEMPLATE = "template"
 
 
+SAYS_NOINDEX = "it says noindex"
+"""The detail of `gone` for a document that is still there."""
 WITH_DIFFS = (Kind.CHANGED, Kind.TEMPLATE)
 
 

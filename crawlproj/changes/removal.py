@@ -86,6 +86,8 @@ def forget_site(db: Database, site: Site) -> Removed:
         "pending",
         "templates",
         "variants",
+        "omissions",
+        "contents",
         "sites",
     ):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)

@@ -22,6 +22,8 @@ LIVE_COPIES = f"""site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USI
     WHERE site_id = :site AND due_at IS NOT NULL AND role = '{Role.CRAWL}' AND digest IS NOT NULL
     AND trouble IS NULL"""
 """SQL after FROM: the copies of the pages of the site with the id `:site`."""
+_HTML_DOCUMENTS = f"""{LIVE_COPIES} AND {IS_HTML}
+    AND NOT EXISTS (SELECT 1 FROM omissions WHERE url_id = urls.url_id AND site_id = :site)"""
 
 
 class _Count(NamedTuple):
@@ -38,8 +40,8 @@ class _Page(NamedTuple):
 
 
 def pages_by_origin(db: Database, site_id: int) -> dict[str, int]:
-    """How many HTML pages a site has on each origin."""
-    query = f"SELECT origin, count(*) FROM {LIVE_COPIES} AND {IS_HTML} GROUP BY origin"
+    """How many HTML documents a site has on each origin."""
+    query = f"SELECT origin, count(*) FROM {_HTML_DOCUMENTS} GROUP BY origin"
     return dict(db.rows(_Count, query, site=site_id))
 
 
@@ -48,7 +50,7 @@ def sample_of(db: Database, site: Site, origin: str, pages: int) -> list[StoredP
     candidates = db.rows(
         _Page,
         f"""SELECT url, digest, copies.content_type, copies.size, downloaded_at
-        FROM {LIVE_COPIES} AND {IS_HTML}
+        FROM {_HTML_DOCUMENTS}
         AND origin = :origin AND (url_id * 7919) % 1009 < :share AND copies.size < {_LARGEST}""",
         site=site.site_id,
         origin=origin,

@@ -9,8 +9,9 @@ from itertools import chain
 from crawlproj.changes import pending
 from crawlproj.changes.comparison import Comparer
 from crawlproj.changes.documents import Documents, started_ahead
-from crawlproj.changes.kinds import Kind
+from crawlproj.changes.kinds import SAYS_NOINDEX, Kind
 from crawlproj.changes.log import Entry, add_changes, count_changes
+from crawlproj.changes.omissions import omission_steps, omitted_ids
 from crawlproj.changes.pending import Pending
 from crawlproj.changes.sampling import pages_by_origin, sample_of
 from crawlproj.changes.site_edits import SiteEdits
@@ -56,18 +57,28 @@ class Verdicts:
 
     def steps(self, now: float, *, has_visited: bool) -> Iterator[None]:
         """Learns, compares and logs. The caller may stop at any step, and the findings then stay pending."""
-        edited = {origin_of_row(row.finding.url) for row in self._rows() if row.finding.old}
+        yield from omission_steps(self._db, self._site.site_id)
+        edited, has_new_pages = set(), False
+        for row in self._rows():
+            has_new_pages |= row.finding.kind is Kind.NEW
+            if row.finding.old:
+                edited.add(origin_of_row(row.finding.url))
         known = templates_of(self._db, self._site.site_id)
-        may_have_grown = not known or count_changes(self._db, self._run_id).get(Kind.NEW)
+        may_have_grown = not known or has_new_pages or count_changes(self._db, self._run_id).get(Kind.NEW)
         for origin, pages in self._pages.items() if edited or may_have_grown else ():
             before = known.get(origin, Known())
             is_due = origin in edited or pages >= _GROWTH_TO_LEARN_AGAIN * before.sampled_from
             if is_due and pages >= FEWEST_PAGES:
                 self._learn(origin, pages, before)
                 yield
+        # Pages that differ only in what has just been learned to be template are duplicates.
+        yield from omission_steps(self._db, self._site.site_id)
         comparer = Comparer(self._db, self._documents, self._site)
         for rows in pending.pending_of(self._db, self._site.site_id, self._last_id):
-            uncompared = [row for row in rows if not (row.finding.kind or row.comparison)]
+            if not (
+                uncompared := [row for row in self._news(rows) if not (row.finding.kind or row.comparison)]
+            ):
+                continue
             comparisons = {}
             for pending_id, comparison in comparer.compare(uncompared):
                 comparisons[pending_id] = comparison
@@ -83,7 +94,13 @@ class Verdicts:
         return pages_by_origin(self._db, self._site.site_id)
 
     def _rows(self) -> Iterator[Pending]:
-        return chain.from_iterable(pending.pending_of(self._db, self._site.site_id, self._last_id))
+        batches = pending.pending_of(self._db, self._site.site_id, self._last_id)
+        return chain.from_iterable(map(self._news, batches))
+
+    def _news(self, rows: list[Pending]) -> list[Pending]:
+        """The findings of documents, and that a page has stopped being one."""
+        omitted = omitted_ids(self._db, self._site.site_id, [row.url_id for row in rows])
+        return [row for row in rows if (row.url_id in omitted) == (row.finding.detail == SAYS_NOINDEX)]
 
     def _learn(self, origin: str, pages: int, before: Known) -> None:
         started = started_ahead(sample_of(self._db, self._site, origin, pages), self._documents.start)
@@ -106,11 +123,15 @@ class Verdicts:
                 content, frame = row.comparison.content, row.comparison.frame
                 edits.count(row.finding.url, content, frame, has_other_findings=row.url_id in repeated)
         for rows in pending.pending_of(self._db, self._site.site_id, self._last_id):
-            entries = [self._entry_for(row, by_origin[origin_of_row(row.finding.url)]) for row in rows]
+            # An export may have made a page a document since the comparisons. The next run decides on it.
+            news = self._news(rows)
+            waiting = {row.pending_id for row in news if not (row.finding.kind or row.comparison)}
+            news = [row for row in news if row.pending_id not in waiting]
+            entries = [self._entry_for(row, by_origin[origin_of_row(row.finding.url)]) for row in news]
             add_changes(self._db, list(filter(None, entries)), self._run_id)
-            self._observe(rows)
-            self._note_unmatched(rows)
-            pending.remove_pending(self._db, rows)
+            self._observe(news)
+            self._note_unmatched(news)
+            pending.remove_pending(self._db, [row for row in rows if row.pending_id not in waiting])
         add_changes(self._db, self._template_entries(list(by_origin.values()), now), self._run_id)
         for origin, edits in by_origin.items():
             if (history := edits.history_after(self._started_at)) != edits.history:

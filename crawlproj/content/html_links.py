@@ -19,6 +19,7 @@ _ASSET_ATTRIBUTES = {
     "object": ("data",),
 }
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_NOFOLLOW = "[rel~=nofollow i]"
 _IMAGE_ATTRIBUTES = ("data-src", "data-lazy-src", "data-original", "src")
 _OTHER_SCHEME = re.compile(r"\s*(?!javascript:|data:|blob:|about:|https?:)[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
@@ -32,9 +33,22 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 def page_links(page: ParsedHtml) -> list[str]:
     """Where the page leads, each URL once."""
+    return _links_among(page, page.tree.css("a[href], area[href]"))
+
+
+def nofollow_links(page: ParsedHtml) -> list[str]:
+    """The URLs that the page links to with `rel=nofollow`, and in no other way."""
+    if not (marked := page.tree.css(f"a[href]{_NOFOLLOW}, area[href]{_NOFOLLOW}")):
+        return []
+    plain = set(_links_among(page, page.tree.css(f"a[href]:not({_NOFOLLOW}), area[href]:not({_NOFOLLOW})")))
+    urls = _resolve_all(page, (node.attrs.get("href") or "" for node in marked))
+    return [url for url in urls if url not in plain]
+
+
+def _links_among(page: ParsedHtml, anchors: list[LexborNode]) -> list[str]:
+    """Where these anchors lead, and the page's frames and refreshes."""
     others = (reference_of(node, tag) for tag, node in page.referring_elements)
-    anchors = (node.attrs.get("href") or "" for node in page.tree.css("a[href], area[href]"))
-    return _resolve_all(page, chain(anchors, filter(None, others)))
+    return _resolve_all(page, chain((node.attrs.get("href") or "" for node in anchors), filter(None, others)))
 
 
 def asset_links(page: ParsedHtml) -> list[str]:

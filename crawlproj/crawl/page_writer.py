@@ -9,6 +9,7 @@ from crawlproj.common.http import Outcome
 from crawlproj.sites import frontier
 from crawlproj.sites.link_graph import PageLinks, replace_links
 from crawlproj.sites.planner import Planner
+from crawlproj.sites.registry import revise_pages_at
 from crawlproj.sites.scope import LinkKind
 from crawlproj.sites.variant_records import record_yields
 from crawlproj.store import copies, urls
@@ -35,6 +36,7 @@ class PageWriter(Writer[PageRecord]):
             del visits[url]
             links.pop(url, None)
         refetches = [visit.refetch_url for visit in visits.values() if visit.refetch_url]
+        refetches += copies.expire_if_retagged(self._db, list(visits.values()))
         if doubted := self._keep_aside(list(visits.values()), links):
             visits = {url: visit for url, visit in visits.items() if url not in doubted}
             links = {url: page for url, page in links.items() if url not in doubted}
@@ -81,6 +83,8 @@ class PageWriter(Writer[PageRecord]):
             doubts.drop_doubts(self._db, [each.url for each in visits if each.outcome is not Outcome.FAILED])
             add_documents(self._db, [each for visit in visits for each in visit.documents])
             record_yields(self._db, visits)
+            if answered := [visit.url for visit in visits if not visit.not_modified]:
+                revise_pages_at(self._db, answered)
             self._end_claims([visit.url for visit in visits])
         if links:
             self.planner.follow_links(replace_links(self._db, links))

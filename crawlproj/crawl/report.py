@@ -58,6 +58,8 @@ class RunReport:
     problems: list[Problem]
     """The gravest first."""
     notes: list[str]
+    omissions: dict[str, int]
+    """How many of the sites' pages are no documents, by reason."""
 
     def problem_of_each_site(self) -> dict[int, str]:
         return {site_id: str(problem) for problem in reversed(self.problems) for site_id in problem.site_ids}
@@ -85,7 +87,13 @@ def report_on(run: Run, workers: list[WorkerStats], job: Job, holds: dict[int, s
     roles = sum((of_site.roles for _, of_site in counts), Counter[Role]())
     left_out = {role: count for role, count in roles.items() if role not in FETCHED}
     return RunReport(
-        run.frontier.count_due(), job.revisit_all, run.count_changes(), left_out, problems, notes
+        run.frontier.count_due(),
+        job.revisit_all,
+        run.count_changes(),
+        left_out,
+        problems,
+        notes,
+        run.count_omissions(),
     )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from http import HTTPStatus
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from crawlproj.content.first_reading import FirstReading, instant_refresh, read_
 from crawlproj.content.html import is_html
 from crawlproj.content.html_links import refresh_target
 from crawlproj.content.stand_ins import leads_to_login
+from crawlproj.content.tags import robots_header, tags_of
 from crawlproj.crawl.claims import REFETCH_URL
 from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.fetching.failures import CUT_OFF
@@ -55,14 +57,17 @@ class Links(NamedTuple):
 
     links: list[str]
     assets: list[str]
+    nofollow: Sequence[str] = ()
+    """Those of the links that say `rel=nofollow`."""
 
 
 class ResponseReader:
     """Reads one process's responses."""
 
-    def __init__(self, store: StoreThread | None, *, accepts: bool) -> None:
+    def __init__(self, store: StoreThread | None, agent: str, *, accepts: bool) -> None:
         """With `accepts`, an empty body, a login or a page that says "not found" is taken as it is."""
         self._accepts = accepts
+        self._agent = agent
         self._inspector = Inspector(store, accepts=accepts)
         self._seen = SeenFeatures()
         self._stand_ins_in_a_row: Counter[str] = Counter()
@@ -90,12 +95,14 @@ class ResponseReader:
         has_changed = claim.digest not in (None, copy.digest) and copy.body is not None
         is_variant = self._is_new_variant(claim)
         target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
+        visit = self._with_tags(visit, claim, None)
         if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
-            if not (first := await pool.call(read_first, source, has_changed, is_variant)):
+            if not (first := await pool.call(read_first, source, has_changed, is_variant, self._agent)):
                 _warn(claim, UNREADABLE.warning)
                 return visit, None
-            visit = self._with_reading(visit, claim, first)
-            found, target = Links(first.document.links, first.document.assets), target or first.refreshes_to
+            visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
+            found = Links(first.document.links, first.document.assets, first.tags.nofollow_links)
+            target = target or first.refreshes_to
             if target in (None, claim.request_url):
                 visit = await self._inspector.inspect(visit, claim, source, first)
         elif (
@@ -123,6 +130,12 @@ class ResponseReader:
     def _is_new_variant(self, claim: Claim) -> bool:
         is_first_visit = claim.site_id is not None and claim.wants_body and claim.digest is None
         return is_first_visit and bool(pattern_of(claim.url)) and self._seen.is_worth_a_look(claim.url)
+
+    def _with_tags(self, visit: Visit, claim: Claim, first: FirstReading | None) -> Visit:
+        if not ((copy := visit.copy) and copy.digest):
+            return visit
+        html = first.tags if first else None
+        return visit.with_tags(tags_of(claim.request_url, copy.headers, copy.digest, html, self._agent))
 
     def _with_reading(self, visit: Visit, claim: Claim, first: FirstReading) -> Visit:
         if first.packed and visit.copy and visit.copy.digest:
@@ -160,6 +173,7 @@ def _visit_of(response: Response, claim: Claim, now: float) -> Visit:
             content_type=stored.content_type,
             size=stored.size,
             not_modified=True,
+            robots_header=robots_header(http.kept_headers(dict(response.headers.items()))),
         )
     has_body = "download_stopped" not in response.flags
     is_page = http.outcome_of(response.status) is Outcome.PAGE

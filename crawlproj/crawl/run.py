@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import close_run, count_by_site, count_changes, open_run
+from crawlproj.changes.omissions import count_omissions
 from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.page_writer import PageWriter
@@ -100,6 +101,9 @@ class Run:
 
     def count_changes(self) -> dict[Kind, int]:
         return count_changes(self._db, self.run_id)
+
+    def count_omissions(self) -> dict[str, int]:
+        return count_omissions(self._db, self._site_ids)
 
     def end(self, now: float, *, finished: bool = True) -> None:
         for site in self.sites() if finished else []:

@@ -9,6 +9,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from crawlproj.changes.kinds import Kind
+from crawlproj.changes.omission_rules import Reason
 from crawlproj.common.text import counted, printable
 from crawlproj.crawl.report import RunReport
 from crawlproj.extensions import NOTICE, Component
@@ -38,11 +39,17 @@ _LEFT_OUT = {
     "outside": "outside the scope",
     "filtered": "by allow or deny",
     "too_deep": "beyond max_depth",
+    "nofollow": "by nofollow",
     "robots": "by robots.txt",
     "robots_failing": "on hosts whose robots.txt fails",
     "private": "on a private network",
     "trap": "as crawl traps",
     "too_many_redirects": "after too many redirects",
+}
+_OMITTED = {
+    Reason.NOINDEX: "with noindex",
+    Reason.CANONICAL: "with another page as canonical",
+    Reason.DUPLICATE: "with another page's content",
 }
 _MOST_NOTES = 10
 
@@ -79,6 +86,9 @@ def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator
         yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
     if left_out:
         yield f"Left out: {left_out}."
+    if checked and (counts := report.omissions):
+        omitted = (f"{counts[reason]:,} {words}" for reason, words in _OMITTED.items() if reason in counts)
+        yield f"Not documents: {', '.join(omitted)}."
     if still_due:
         yield f"{'Left for another run' if report.was_forced else 'Still due'}: {counted(still_due, 'URL')}."
     yield from report.notes[:_MOST_NOTES]

@@ -9,13 +9,13 @@ from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import DueTime, RevisitSignals, after_plainer_urls, under_force
-from crawlproj.sites.registry import Site
+from crawlproj.sites.registry import Site, revise_pages
 from crawlproj.sites.scope import FETCHED, Classification, LinkKind, Role
 from crawlproj.store.database import Database, batch
 from crawlproj.store.visits import LastVisit
 
 _PAGES_AT_ONCE = 500
-_PASS_LINKS_ON = (Role.CRAWL, Role.CHECK, Role.TOO_DEEP)
+_PASS_LINKS_ON = (Role.CRAWL, Role.CHECK, Role.NOFOLLOW, Role.TOO_DEEP)
 
 
 class _Link(NamedTuple):
@@ -73,6 +73,15 @@ class Classifier:
             each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))
         ]
         self.spread(site, with_links)
+        # A sitemap outweighs nofollow, also until it is read again.
+        listed = self._db.column(
+            """SELECT url_id FROM hints CROSS JOIN site_urls USING (url_id, site_id)
+            WHERE site_id = :site AND sitemap_id > 0 AND role IN (:nofollow, :check)""",
+            site=site.site_id,
+            nofollow=Role.NOFOLLOW,
+            check=Role.CHECK,
+        )
+        self.adopt(site, listed, are_listed=True)
 
     def spread(self, site: Site, page_ids: list[int]) -> None:
         """Classifies what these pages link to, and goes on, breadth first, from what was visited before."""
@@ -124,9 +133,12 @@ class Classifier:
         return self._db.rows(
             _Link,
             f"""SELECT found.target_id, url, kind, role, depth, hops, trusted FROM (
-                SELECT DISTINCT target_id, kind, source.role, source.depth, source.hops,
+                SELECT DISTINCT target_id, source.role, source.depth, source.hops,
+                    CASE WHEN kind = {LinkKind.LINK} AND copies.nofollow AND :obeys_pages
+                        THEN {LinkKind.NOFOLLOW} ELSE kind END AS kind,
                     source.trusted AND page.private AS trusted
                 FROM site_urls AS source JOIN urls AS page USING (url_id)
+                LEFT JOIN copies ON copies.url_id = source.url_id
                 JOIN links ON source_id = source.url_id
                 LEFT JOIN site_urls AS target ON target.url_id = target_id AND target.site_id = :site
                 WHERE source.url_id IN {batch("ids", "id")} AND source.site_id = :site
@@ -138,6 +150,7 @@ class Classifier:
             ) AS found JOIN urls ON urls.url_id = found.target_id""",
             ids=page_ids,
             site=site.site_id,
+            obeys_pages=not site.start_says_nofollow,
             roles=list(_PASS_LINKS_ON),
             crawl=Role.CRAWL,
             check=Role.CHECK,
@@ -169,6 +182,7 @@ class Classifier:
                 self._count(site, row.url, old, classification)
         if improved:
             self._save(site, improved)
+            revise_pages(self._db, site.site_id)
         return [row.url_id for row, _ in improved if row.has_links]
 
     def _classified(self, site: Site, url_ids: list[int]) -> list[_Classified]:

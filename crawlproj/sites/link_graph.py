@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database, batch
-from crawlproj.store.urls import add_urls
+from crawlproj.store.urls import IDS_OF_URLS, add_urls
 
 REDIRECT_TARGET = f"""(SELECT target.url FROM links JOIN urls AS target ON target.url_id = target_id
     WHERE source_id = urls.url_id AND kind = {LinkKind.REDIRECT})"""
@@ -18,6 +18,14 @@ class PageLinks:
 
     source: str
     targets: dict[LinkKind, list[str]]
+
+    def with_nofollow(self, nofollow: set[str]) -> "PageLinks":
+        links = self.targets[LinkKind.LINK]
+        divided = {
+            LinkKind.LINK: [url for url in links if url not in nofollow],
+            LinkKind.NOFOLLOW: [url for url in links if url in nofollow],
+        }
+        return PageLinks(self.source, self.targets | divided)
 
 
 class _Source(NamedTuple):
@@ -49,6 +57,13 @@ def replace_links(db: Database, pages: Sequence[PageLinks]) -> list[int]:
         links=[(id_of[source], kind, url) for source, kind, urls in groups for url in urls],
     )
     return source_ids
+
+
+def mark_as_nofollow(db: Database, source: str, urls: list[str]) -> bool:
+    """Turns a page's stored links to these URLs into nofollow links. Says whether there were any."""
+    update = f"""UPDATE links SET kind = {LinkKind.NOFOLLOW} WHERE kind = {LinkKind.LINK}
+        AND source_id = (SELECT url_id FROM urls WHERE url = :source) AND target_id IN {IDS_OF_URLS}"""
+    return bool(urls and db.run(update, source=source, urls=urls))
 
 
 def redirect_target(db: Database, url: str) -> str | None:

@@ -12,7 +12,7 @@ from crawlproj.errors import UsageError
 from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, typed_options
+from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
@@ -107,6 +107,7 @@ def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> None:
     if changed := [name for name in old | new if old.get(name) != new.get(name)]:
         update = "UPDATE sites SET options = :options WHERE site_id = :id"
         db.run(update, id=site_id, options=json.dumps(new, sort_keys=True))
+        revise_pages(db, site_id)
         sites.revise(site_id, replan=any(SITE_OPTIONS[name].replans for name in changed))
 
 

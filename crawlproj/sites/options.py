@@ -91,6 +91,9 @@ class SiteOptions:
     all_variants: Annotated[
         bool, Option(switch, "1", "also crawl variants of a path that bring nothing new", replans=True)
     ] = False
+    robots_tags: Annotated[
+        bool, Option(switch, "0", "disregard noindex, nofollow and canonical", replans=True)
+    ] = True
     select: Annotated[
         str | None,
         Option(css_selector, "CSS", "the part of a page that counts", needs_named_site=True, per_row=True),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
@@ -12,6 +12,7 @@ from crawlproj.sites.options import SiteOptions
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
 from crawlproj.store.database import Database, batch
+from crawlproj.store.urls import IS_LIVE
 from crawlproj.store.visits import LastVisit
 
 IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id
@@ -48,6 +49,7 @@ class _SiteRow(NamedTuple):
     learned: str | None
     paused: bool
     asks_for_english: bool
+    start_says_nofollow: bool
 
 
 class _Start(NamedTuple):
@@ -81,6 +83,8 @@ class Site:
     learned: Learned
     is_paused: bool
     asks_for_english: bool
+    start_says_nofollow: bool
+    """Then it is a staging site, on which no page's own nofollow counts."""
 
     @property
     def has_sitemaps(self) -> bool:
@@ -154,6 +158,16 @@ class Sites:
         site.revision = self.revise(site.site_id, replan=True)
         return True
 
+    def follow_start_tags(self, site: Site) -> bool:
+        """Notes whether the start page says nofollow. Says whether that changed."""
+        says = site.options.max_depth > 0 and start_says(self._db, site.site_id, "nofollow")
+        if says == site.start_says_nofollow:
+            return False
+        update = "UPDATE sites SET start_says_nofollow = :says WHERE site_id = :id"
+        self._db.run(update, id=site.site_id, says=says)
+        site.start_says_nofollow, site.revision = says, self.revise(site.site_id, replan=True)
+        return True
+
     def set_learned(self, site: Site, learned: Learned) -> None:
         self._db.run(
             "UPDATE sites SET learned = :json WHERE site_id = :id", id=site.site_id, json=learned.to_json()
@@ -198,6 +212,7 @@ class Sites:
             Learned.from_json(row.learned),
             bool(row.paused),
             bool(row.asks_for_english),
+            bool(row.start_says_nofollow),
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:
@@ -237,6 +252,29 @@ def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) ->
         WHERE true ON CONFLICT DO NOTHING""",
         id=site_id,
         starts=list(starts),
+    )
+
+
+def start_says(db: Database, site_id: int, tag: Literal["noindex", "nofollow"]) -> bool:
+    """Whether the start page has this tag, as on a staging site. In a watch list, every row must."""
+    starts = f"""SELECT 1 FROM starts CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
+        WHERE site_id = :site AND {IS_LIVE}"""
+    return not db.value(f"{starts} AND NOT {tag} LIMIT 1", site=site_id) and bool(
+        db.value(f"{starts} AND {tag} LIMIT 1", site=site_id)
+    )
+
+
+def revise_pages(db: Database, site_id: int) -> None:
+    """Notes that other pages of a site may be documents now."""
+    db.run("UPDATE sites SET page_revision = page_revision + 1 WHERE site_id = :site", site=site_id)
+
+
+def revise_pages_at(db: Database, urls: list[str]) -> None:
+    """The same for each site that knows any of these URLs."""
+    db.run(
+        f"""UPDATE sites SET page_revision = page_revision + 1 WHERE site_id IN (
+            SELECT site_id FROM urls CROSS JOIN site_urls USING (url_id) WHERE url IN {batch("urls", "url")})""",
+        urls=urls,
     )
 
 

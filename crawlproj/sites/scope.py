@@ -16,6 +16,7 @@ class LinkKind(IntEnum):
     LINK = 1
     ASSET = 2
     REDIRECT = 3
+    NOFOLLOW = 4
 
 
 class Role(StrEnum):
@@ -23,6 +24,7 @@ class Role(StrEnum):
 
     CRAWL = "crawl"
     CHECK = "check"
+    NOFOLLOW = "nofollow"
     TOO_DEEP = "too_deep"
     TOO_MANY_REDIRECTS = "too_many_redirects"
     FILTERED = "filtered"
@@ -117,8 +119,9 @@ class Scope:
 
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
         if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):
-            return self._role_within(url, depth)
-        if source is Role.TOO_DEEP or (kind is LinkKind.ASSET and not self._options.assets):
+            role = self._role_within(url, depth)
+            return self._role_by_tags(source, kind) if role is Role.CRAWL else role
+        if source in (Role.TOO_DEEP, Role.NOFOLLOW) or (kind is LinkKind.ASSET and not self._options.assets):
             return Role.UNUSED
         if self._denies(url):
             return Role.FILTERED
@@ -132,6 +135,14 @@ class Scope:
         if self._denies(url) or (allow and not allow.search(url)):
             return Role.FILTERED
         return Role.CRAWL if depth <= self._options.max_depth else Role.TOO_DEEP
+
+    def _role_by_tags(self, source: Role, kind: LinkKind) -> Role:
+        """The role of a URL that would be crawled, unless only nofollow links lead to it."""
+        if source is Role.NOFOLLOW:
+            return Role.NOFOLLOW
+        if kind is LinkKind.NOFOLLOW and self._options.robots_tags:
+            return Role.CHECK if self._options.external or self._options.assets else Role.NOFOLLOW
+        return Role.CRAWL
 
     def _denies(self, url: str) -> bool:
         return bool(self._options.deny and self._options.deny.search(url))

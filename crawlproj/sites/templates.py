@@ -6,6 +6,7 @@ import orjson
 
 from crawlproj.common.text import json_text
 from crawlproj.content.template import NO_TEMPLATE, Template
+from crawlproj.sites.registry import revise_pages
 from crawlproj.store.database import Database
 
 RUNS_UNTIL_VOLATILE = 3
@@ -70,6 +71,7 @@ def templates_of(db: Database, site_id: int) -> dict[str, Known]:
 
 def set_template(db: Database, site_id: int, origin: str, template: Template, sampled_from: int) -> None:
     _set(db, site_id, origin, template=template.to_json(), sampled_from=sampled_from)
+    revise_pages(db, site_id)
 
 
 def set_history(db: Database, site_id: int, origin: str, history: EditHistory) -> None:

@@ -1,5 +1,6 @@
 """`scrapy crawl site`: starts, resumes or refreshes a crawl."""
 
+import re
 import time
 from collections.abc import AsyncIterator
 from functools import cached_property
@@ -10,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from crawlproj.content.tags import OWN_AGENT
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.crawl.responses import ResponseReader
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
@@ -79,7 +81,8 @@ class SiteSpider(Spider):
         visit, found = await self._reader.read(response, claim, self._now())
         page = VisitedPage(visit)
         if found:
-            links, assets = map(self._without_traps, found)
+            links, assets = map(self._without_traps, (found.links, found.assets))
+            page.nofollow = found.nofollow
             links = await self._without_echoes(page.visit, claim.request_url, links)
             yield LinkItem(source=claim.url, links=links, assets=assets).of_page(page)
         yield ResponseItem.of(page)
@@ -107,7 +110,9 @@ class SiteSpider(Spider):
 
     @cached_property
     def _reader(self) -> ResponseReader:
-        return ResponseReader(self._store, accepts=self.job.accept)
+        settings = self.crawler.settings
+        agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
+        return ResponseReader(self._store, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept)
 
     @cached_property
     def _store(self) -> StoreThread | None:

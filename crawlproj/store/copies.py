@@ -8,11 +8,12 @@ from crawlproj.common.compression import zstd
 from crawlproj.common.http import Outcome
 from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import IDS_OF_URLS
-from crawlproj.store.visits import Copy, Visit
+from crawlproj.store.visits import Copy, Tags, Visit
 
 _COLUMNS = (
     *("status_code", "content_type", "size", "downloaded_at"),
     *("headers", "etag", "last_modified", "digest", "checked_only", "with_cookies"),
+    *Tags._fields,
 )
 BODY_IS_UNUSED = """NOT EXISTS (SELECT 1 FROM copies WHERE copies.digest = bodies.digest)
     AND NOT EXISTS (SELECT 1 FROM versions WHERE versions.digest = bodies.digest)
@@ -30,9 +31,32 @@ def record_copies(db: Database, visits: Sequence[Visit]) -> None:
         drop_if_unused(db, replaced)
     # The page's links are gone too, so it must be read in full if it comes back.
     if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
-        db.run(
-            f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {IDS_OF_URLS}", urls=left
-        )
+        _drop_validators(db, left)
+
+
+def set_tags(db: Database, url: str, tags: Tags) -> bool:
+    """Gives a copy its tags, unless a crawl has done so meanwhile."""
+    columns = ", ".join(f"{name} = :{name}" for name in Tags._fields)
+    update = f"UPDATE copies SET {columns} WHERE url_id IN {IDS_OF_URLS} AND heading IS NULL"
+    return bool(db.run(update, urls=[url], **tags._asdict()))
+
+
+def expire_if_retagged(db: Database, visits: Sequence[Visit]) -> list[str]:
+    """Drops the validators of the copies whose 304 had another `X-Robots-Tag`, and returns their URLs."""
+    if not (rows := [(each.url, each.robots_header) for each in visits if each.robots_header is not None]):
+        return []
+    urls = db.column(
+        f"""SELECT url FROM {batch("rows", "url", "header")} AS given
+        CROSS JOIN urls USING (url) CROSS JOIN copies USING (url_id) WHERE robots_header != given.header""",
+        rows=rows,
+    )
+    if urls:
+        _drop_validators(db, urls)
+    return urls
+
+
+def _drop_validators(db: Database, urls: list[str]) -> None:
+    db.run(f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {IDS_OF_URLS}", urls=urls)
 
 
 def is_copy_of_any(db: Database, copy: Copy, urls: list[str]) -> bool:
@@ -93,6 +117,7 @@ def _replace_copies(db: Database, pages: list[tuple[Visit, Copy]]) -> None:
                 *(visit.url, visit.status_code, visit.content_type, visit.size, visit.time),
                 *(json.dumps(copy.headers), copy.etag, copy.last_modified, copy.digest),
                 *(copy.checked_only, copy.with_cookies),
+                *(copy.tags or [None] * len(Tags._fields)),
             )
             for visit, copy in pages
         ],

@@ -463,6 +463,33 @@ _SECOND: list[Step | Routine] = [
         reason TEXT NOT NULL,                 -- noindex, canonical or duplicate
         PRIMARY KEY (url_id, site_id)
     ) WITHOUT ROWID""",
+    "ALTER TABLE sites ADD COLUMN page_revision INTEGER NOT NULL DEFAULT 1",  # of all that decides omissions
+    "ALTER TABLE sites ADD COLUMN omissions_as_of INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE sites ADD COLUMN start_says_nofollow BOOLEAN NOT NULL DEFAULT false",
+    "ALTER TABLE copies ADD COLUMN noindex BOOLEAN",
+    "ALTER TABLE copies ADD COLUMN nofollow BOOLEAN",
+    "ALTER TABLE copies ADD COLUMN canonical TEXT",
+    "ALTER TABLE copies ADD COLUMN heading TEXT",  # a hash; NULL: the tags have not been read
+    "ALTER TABLE copies ADD COLUMN robots_header TEXT",
+    "CREATE INDEX copies_by_heading ON copies (heading) WHERE heading IS NOT NULL",
+    "CREATE INDEX copies_unread ON copies (url_id) WHERE heading IS NULL AND digest IS NOT NULL",
+    """CREATE TABLE contents (                -- a cache, for the bodies that may be duplicates
+        site_id INTEGER NOT NULL,
+        digest TEXT NOT NULL,
+        reading TEXT NOT NULL,                -- a hash of the URL, the filter and the template
+        hash TEXT NOT NULL,                   -- '': it has no text
+        PRIMARY KEY (site_id, digest)
+    ) WITHOUT ROWID""",
+    """CREATE TRIGGER urls_deleted_with_omissions AFTER DELETE ON urls BEGIN
+        DELETE FROM omissions WHERE url_id = OLD.url_id;
+        UPDATE sites SET page_revision = page_revision + 1 WHERE OLD.mtime IS NOT NULL;
+    END""",
+    """CREATE TRIGGER urls_answered_otherwise AFTER UPDATE ON urls
+    WHEN (OLD.status_code IS NOT NULL AND (OLD.status_code IS DISTINCT FROM NEW.status_code
+        OR OLD.blocked IS DISTINCT FROM NEW.blocked OR OLD.by_spider != NEW.by_spider)) BEGIN
+        UPDATE sites SET page_revision = page_revision + 1
+        WHERE site_id IN (SELECT site_id FROM site_urls WHERE url_id = NEW.url_id);
+    END""",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",

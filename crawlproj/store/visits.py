@@ -1,10 +1,10 @@
 """Visits and skipped URLs, as a crawl hands them to the store."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from hashlib import sha256
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from crawlproj.common.http import Outcome, outcome_of
 
@@ -41,6 +41,17 @@ class Replacement(NamedTuple):
     may_be_an_outage: bool
 
 
+class Tags(NamedTuple):
+    """What a page tells indexes and crawlers, in its body or its headers."""
+
+    noindex: bool
+    nofollow: bool
+    canonical: str | None
+    heading: str
+    """A hash that duplicates share: of the title and the first `h1`, or of a file's bytes."""
+    robots_header: str
+
+
 @dataclass(frozen=True)
 class Copy:
     """The parts of a 2xx answer that the `urls` row does not hold."""
@@ -51,6 +62,8 @@ class Copy:
     body: bytes | None = field(repr=False)
     checked_only: bool = False
     with_cookies: bool = False
+    tags: Tags | None = None
+    """None: they are read from the stored body later."""
 
     @cached_property
     def digest(self) -> str | None:
@@ -84,6 +97,15 @@ class Visit:
     """Whether it answered from a private address, if that is known."""
     refetch_url: str | None = None
     """A URL that is due again, because this visit has got the cookie that it asked for."""
+    robots_header: str | None = None
+    """The `X-Robots-Tag` of a 304."""
+
+    def with_tags(self, tags: Tags) -> Self:
+        assert self.copy
+        copy = replace(self.copy, tags=tags)
+        # Hashing the body again would take as long as the first time.
+        vars(copy)["digest"] = self.copy.digest
+        return replace(self, copy=copy)
 
     @property
     def body_size(self) -> int:

@@ -12,6 +12,7 @@ _BATCH_TYPES = {
     **dict.fromkeys(("time", "due_at", "ends_at", "downloaded_at", "lastmod", "changes", "days"), "float8"),
     **dict.fromkeys(("trusted", "private", "broken", "checked_only", "with_cookies"), "boolean"),
     **dict.fromkeys(("found_changed", "sets_cookie", "has_credentials", "is_news"), "boolean"),
+    **dict.fromkeys(("noindex", "nofollow"), "boolean"),
     **dict.fromkeys(("moved_at", "published", "waited"), "float8"),
 }
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")

@@ -1,0 +1,82 @@
+"""Rules for which of a site's pages are no documents: noindex, canonical and duplicate."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from crawlproj.common.urls import host_of
+
+
+class Reason(StrEnum):
+    """Why a page is no document."""
+
+    NOINDEX = "noindex"
+    CANONICAL = "canonical"
+    DUPLICATE = "duplicate"
+
+
+class Candidate(NamedTuple):
+    """A page that a rule may leave out, or keep in place of another."""
+
+    url_id: int
+    url: str
+    is_live: bool
+    is_named: bool
+    """The user named it, or a URL that redirects to it."""
+    was_document: bool
+    noindex: bool
+    canonical: str | None
+    heading: str
+    digest: str
+    content_type: str | None
+
+
+def naming_another(pages: Mapping[str, Candidate]) -> list[Candidate]:
+    """The pages whose canonical links end at another of these pages. Those that end in a cycle do not."""
+    targets = {
+        url: page.canonical
+        for url, page in pages.items()
+        if page.canonical in pages and page.canonical and _may_yield_to(page, pages[page.canonical])
+    }
+    sources = defaultdict(list)
+    for url, target in targets.items():
+        sources[target].append(url)
+    reached = [url for url in sources if url not in targets]
+    for url in reached:
+        reached.extend(sources.get(url, ()))
+    return [pages[url] for url in reached if url in targets]
+
+
+def lookalikes(pages: Iterable[Candidate]) -> list[Candidate]:
+    """The pages that share a heading, so that their text is worth reading."""
+    groups = _grouped((page.heading, page) for page in pages)
+    return [page for group in groups if not all(each.is_named for each in group) for page in group]
+
+
+def duplicates(pages: list[Candidate], contents: Mapping[str, str], canonicals: set[str]) -> list[Candidate]:
+    """All but one of each set of equal pages. `contents` has a hash by digest, empty if there is no text."""
+
+    def rank(page: Candidate) -> tuple[bool, bool, bool, bool, int, str]:
+        url = page.url
+        return not page.is_named, url not in canonicals, not page.was_document, "?" in url, len(url), url
+
+    groups = _grouped((contents[page.digest], page) for page in pages if contents[page.digest])
+    return [page for group in groups for page in sorted(group, key=rank)[1:] if not page.is_named]
+
+
+def _may_yield_to(page: Candidate, target: Candidate) -> bool:
+    if page.is_named or page is target or host_of(page.url) != host_of(target.url):
+        return False
+    path, target_path = urlsplit(page.url).path, urlsplit(target.url).path
+    # Many templates name the home page on every page, also where pages differ only in their query.
+    is_home = target.is_named or target_path == "/"
+    return not is_home or (path, page.heading) == (target_path, target.heading)
+
+
+def _grouped(pages: Iterable[tuple[str, Candidate]]) -> list[list[Candidate]]:
+    groups = defaultdict(list)
+    for key, page in pages:
+        groups[key].append(page)
+    return [group for group in groups.values() if len(group) > 1]

@@ -1,0 +1,57 @@
+"""Reads the tags of copies that were stored without them, as by release 0.1. A 304 would never bring them."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+
+import orjson
+
+from crawlproj.changes.documents import started_ahead
+from crawlproj.common.urls import identity
+from crawlproj.content import pool
+from crawlproj.content.document import Source
+from crawlproj.content.html import is_html
+from crawlproj.content.tags import HtmlTags, read_html_tags, tags_of
+from crawlproj.sites.link_graph import mark_as_nofollow
+from crawlproj.sites.registry import Sites, crawling_site_ids
+from crawlproj.store.copies import body_with_digest, set_tags
+from crawlproj.store.database import Database
+
+_AT_ONCE = 200
+
+
+class _Unread(NamedTuple):
+    url: str
+    digest: str
+    content_type: str | None
+    headers: str
+
+
+def read_stored_tags(db: Database) -> Iterator[None]:
+    """Reads them in short transactions. The caller may stop at any step."""
+    query = f"""SELECT url, digest, copies.content_type, headers FROM copies CROSS JOIN urls USING (url_id)
+        WHERE heading IS NULL AND digest IS NOT NULL LIMIT {_AT_ONCE}"""
+    while unread := db.rows(_Unread, query):
+        read = [(copy, html and html.result()) for copy, html in started_ahead(unread, partial(_start, db))]
+        with db.transaction():
+            for copy, html in read:
+                _save(db, copy, html)
+        db.give_way()
+        yield
+
+
+def _start(db: Database, copy: _Unread) -> Future[HtmlTags | None] | None:
+    body = body_with_digest(db, copy.digest)
+    if body is None or not is_html(copy.content_type, body):
+        return None
+    return pool.submit(read_html_tags, Source(identity(copy.url) or copy.url, copy.content_type, body))
+
+
+def _save(db: Database, copy: _Unread, html: HtmlTags | None) -> None:
+    tags = tags_of(identity(copy.url) or copy.url, orjson.loads(copy.headers), copy.digest, html)
+    if not set_tags(db, copy.url, tags):
+        return
+    if (html and mark_as_nofollow(db, copy.url, html.nofollow_links)) or tags.nofollow:
+        for site_id in crawling_site_ids(db, copy.url):
+            Sites(db).revise(site_id, replan=True)
