@@ -4,7 +4,7 @@ Whatever may change them raises the site's `page_revision` above its `omissions_
 that has gone stays, so that its loss and its return are no news either.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -23,9 +23,9 @@ from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import Site, Sites, start_says
 from crawlproj.sites.scope import MAX_REDIRECTS, Role
 from crawlproj.sites.templates import Known, templates_of
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_LIVE
-from crawlproj.store.visits import Block
+from crawlproj.store.visits import Block, Visit
 
 _IS_AVAILABLE = f"coalesce({IS_LIVE} AND blocked IS DISTINCT FROM '{Block.ROBOTS}', false)"
 _COPIES = f"""site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
@@ -73,6 +73,30 @@ def omission_steps(db: Database, site_id: int) -> Iterator[None]:
 def omitted_ids(db: Database, site_id: int, url_ids: list[int]) -> set[int]:
     query = f"SELECT url_id FROM omissions WHERE url_id IN {batch('ids', 'id')} AND site_id = :site"
     return set(db.column(query, ids=url_ids, site=site_id))
+
+
+def unvisited_twins(db: Database, visits: Sequence[Visit], run_id: int | None) -> list[str]:
+    """The pages that equal one which these visits change, and that the run has not visited.
+
+    They have most likely changed too, and would otherwise pass for documents with the old content. Call it
+    before the visits are written.
+    """
+    bodies = [(visit.url, visit.copy.digest) for visit in visits if visit.copy and visit.copy.digest]
+    if not bodies:
+        return []
+    twins = db.column(
+        f"""SELECT DISTINCT url FROM (
+            SELECT DISTINCT site_id, hash FROM {batch("bodies", "url", "body")} AS given
+            CROSS JOIN urls USING (url) CROSS JOIN copies USING (url_id) CROSS JOIN contents USING (digest)
+            WHERE digest != given.body AND hash != ''
+        ) AS changed
+        CROSS JOIN contents USING (site_id, hash) CROSS JOIN copies USING (digest)
+        CROSS JOIN urls USING (url_id)
+        WHERE {seconds("mtime")} < (SELECT started_at - 0.001 FROM runs WHERE run_id = :run)""",
+        bodies=bodies,
+        run=run_id,
+    )
+    return list(set(twins).difference(visit.url for visit in visits))
 
 
 def count_omissions(db: Database, site_ids: list[int]) -> dict[str, int]:
@@ -148,7 +172,8 @@ class _Update:
             for page in pages
         ]
         named = {page.canonical for page in pages if page.canonical} - {page.url for page in pages}
-        query = f"""{_CANDIDATES} FROM urls CROSS JOIN copies USING (url_id) CROSS JOIN site_urls USING (url_id)
+        query = f"""{_CANDIDATES}
+            FROM urls CROSS JOIN copies USING (url_id) CROSS JOIN site_urls USING (url_id)
             WHERE url IN {batch("urls", "url")} AND site_id + 0 = :site AND role = '{Role.CRAWL}'
                 AND heading IS NOT NULL"""
         return pages + self._db.rows(Candidate, query, site=self._site.site_id, urls=list(named))

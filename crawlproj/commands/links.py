@@ -8,7 +8,9 @@ from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, chosen_site
 from crawlproj.cli.output import Colour, is_terminal, print_table, tell
 from crawlproj.common.files import write_csv, write_json
+from crawlproj.common.text import counted
 from crawlproj.errors import ExitCode
+from crawlproj.links.queries import count_nofollow
 from crawlproj.links.report import LinkRow, broken_links, orphans, redirects
 from crawlproj.sites.registry import id_of
 
@@ -47,6 +49,9 @@ class Command(ReportCommand):
             ("status", "url", "linked from", "note"), _rows(found), {"unverified": Colour.YELLOW}
         ):
             tell(f"No {'broken links' if which == 'broken' else which}.")
+        if which == "broken" and (unchecked := count_nofollow(reader.db, id_of(site))):
+            links = counted(unchecked, "nofollow link")
+            tell(f"Not checked: {links}. A crawl with -a assets=1 or -a external=1 checks those too.")
 
     def _setting_exit_code(self, found: Iterator[LinkRow]) -> Iterator[LinkRow]:
         for link in found:

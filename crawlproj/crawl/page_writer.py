@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crawlproj.changes import doubts
 from crawlproj.changes.documents import add_documents
 from crawlproj.changes.findings import record_findings
+from crawlproj.changes.omissions import unvisited_twins
 from crawlproj.common.http import Outcome
 from crawlproj.sites import frontier
 from crawlproj.sites.link_graph import PageLinks, replace_links
@@ -76,6 +77,8 @@ class PageWriter(Writer[PageRecord]):
     def _write_pages(self, visits: list[Visit], links: list[PageLinks]) -> None:
         if visits:
             targets = {page.source: url for page in links for url in page.targets.get(LinkKind.REDIRECT, [])}
+            if twins := unvisited_twins(self._db, visits, self.run_id):
+                frontier.make_due(self._db, twins)
             # Findings first: they need the old state, and keep the bodies that the new copies let go of.
             record_findings(self._db, self.planner.sites, visits, targets, self.run_id)
             urls.record_visits(self._db, visits)

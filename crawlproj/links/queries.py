@@ -44,6 +44,17 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
     )
 
 
+def count_nofollow(db: Database, site_id: int | None) -> int:
+    """How many URLs are left out because only nofollow links lead to them, and no site asks for them."""
+    count: int = db.value(
+        f"""SELECT count(DISTINCT url_id) FROM site_urls AS own
+        WHERE role = '{Role.NOFOLLOW}' AND (:site IS NULL OR site_id = :site)
+            AND NOT EXISTS (SELECT 1 FROM site_urls WHERE url_id = own.url_id AND due_at IS NOT NULL)""",
+        site=site_id,
+    )
+    return count
+
+
 def referrers(db: Database, url: str, site_id: int | None, most: int | None = None) -> list[str]:
     """The live, crawled pages that link to the URL or embed it."""
     found = db.column(

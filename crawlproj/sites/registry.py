@@ -273,7 +273,8 @@ def revise_pages_at(db: Database, urls: list[str]) -> None:
     """The same for each site that knows any of these URLs."""
     db.run(
         f"""UPDATE sites SET page_revision = page_revision + 1 WHERE site_id IN (
-            SELECT site_id FROM urls CROSS JOIN site_urls USING (url_id) WHERE url IN {batch("urls", "url")})""",
+            SELECT site_id FROM urls CROSS JOIN site_urls USING (url_id)
+            WHERE url IN {batch("urls", "url")})""",
         urls=urls,
     )
 

@@ -478,8 +478,9 @@ _SECOND: list[Step | Routine] = [
         digest TEXT NOT NULL,
         reading TEXT NOT NULL,                -- a hash of the URL, the filter and the template
         hash TEXT NOT NULL,                   -- '': it has no text
-        PRIMARY KEY (site_id, digest)
+        PRIMARY KEY (digest, site_id)
     ) WITHOUT ROWID""",
+    "CREATE INDEX contents_by_hash ON contents (site_id, hash)",
     """CREATE TRIGGER urls_deleted_with_omissions AFTER DELETE ON urls BEGIN
         DELETE FROM omissions WHERE url_id = OLD.url_id;
         UPDATE sites SET page_revision = page_revision + 1 WHERE OLD.mtime IS NOT NULL;
