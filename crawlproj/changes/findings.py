@@ -110,7 +110,7 @@ def record_findings(
             findings = list(_if_a_document(revisit, site) if is_omitted else _findings(revisit, site, role))
             for each in findings:
                 # A page's changes are logged in their order.
-                if _must_wait(each, site) or (each.url, site.site_id) in waiting:
+                if each.kind is None or _may_be_omitted(each, site) or (each.url, site.site_id) in waiting:
                     pending.append(each)
                 else:
                     entries.append(Entry.of(each, site.name, each.kind))
@@ -130,10 +130,10 @@ def record_findings(
         record_observations(db, observations)
 
 
-def _must_wait(finding: Finding, site: Site) -> bool:
-    """Whether bodies have to be compared, or other pages have a say in whether this one is a document."""
-    may_be_omitted = finding.kind is Kind.NEW or finding.detail == SAYS_NOINDEX
-    return finding.kind is None or (may_be_omitted and not site.scope.starts_at(finding.url))
+def _may_be_omitted(finding: Finding, site: Site) -> bool:
+    """Whether the finding has to wait until it is known which pages are documents."""
+    depends_on_it = finding.kind is Kind.NEW or finding.detail == SAYS_NOINDEX
+    return depends_on_it and not site.scope.starts_at(finding.url)
 
 
 def _if_a_document(revisit: _Revisit, site: Site) -> Iterator[Finding]:

@@ -33,7 +33,8 @@ def read_stored_tags(db: Database) -> Iterator[None]:
     query = f"""SELECT url, digest, copies.content_type, headers FROM copies CROSS JOIN urls USING (url_id)
         WHERE heading IS NULL AND digest IS NOT NULL LIMIT {_AT_ONCE}"""
     while unread := db.rows(_Unread, query):
-        read = [(copy, html and html.result()) for copy, html in started_ahead(unread, partial(_start, db))]
+        started = started_ahead(unread, partial(_start, db))
+        read = [(copy, reading.result() if reading else None) for copy, reading in started]
         with db.transaction():
             for copy, html in read:
                 _save(db, copy, html)
