@@ -66,7 +66,7 @@ class Planner:
             return False
         start_ids = self.sites.start_ids(site_id)
         self.sites.follow_starts(self.sites.get(site_id), start_ids)
-        self.sites.follow_start_tags(self.sites.get(site_id))
+        self.sites.follow_start_tags(self.sites.get(site_id), start_ids)
         site = self.sites.reread(site_id)
         self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
         self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
@@ -111,7 +111,9 @@ class Planner:
         """Pass the pages' new links on, in every site that holds them."""
         for site, start_ids in self._by_site("start_id", "starts", page_ids):
             # A list has many starts, so it is planned anew only once nothing else is due.
-            is_revised = self.sites.follow_starts(site, start_ids) | self.sites.follow_start_tags(site)
+            is_revised = self.sites.follow_starts(site, start_ids) | self.sites.follow_start_tags(
+                site, start_ids
+            )
             if is_revised and not site.is_list:
                 self.replan_if_revised(site.site_id)
         for site, url_ids in self._by_site("url_id", "site_urls", page_ids):

@@ -158,9 +158,13 @@ class Sites:
         site.revision = self.revise(site.site_id, replan=True)
         return True
 
-    def follow_start_tags(self, site: Site) -> bool:
-        """Notes whether the start page says nofollow. Says whether that changed."""
-        says = site.options.max_depth > 0 and start_says(self._db, site.site_id, "nofollow")
+    def follow_start_tags(self, site: Site, start_ids: list[int]) -> bool:
+        """Notes whether the start page says nofollow, if one of these disagrees. True: that changed."""
+        query = f"""SELECT 1 FROM starts CROSS JOIN copies USING (url_id)
+            WHERE site_id = :id AND start_id IN {batch("ids", "id")} AND nofollow != :says LIMIT 1"""
+        if not self._db.value(query, id=site.site_id, ids=start_ids, says=site.start_says_nofollow):
+            return False
+        says = start_says(self._db, site.site_id, "nofollow")
         if says == site.start_says_nofollow:
             return False
         update = "UPDATE sites SET start_says_nofollow = :says WHERE site_id = :id"

@@ -144,11 +144,11 @@ def test_the_last_run_takes_in_unfinished_runs_before_it(history):
         return history.listed(of_last_run(history.db, site), site)
 
     history.run({"a": "1"}, links="abc")
-    history.run({"b": "1"}, finished=False)
-    history.run({"c": "1"})
-    assert last_run() == ["new /b", "new /c"]
+    history.run({"b": 404}, finished=False)
+    history.run({"c": "2"})
+    assert last_run() == ["broken /b", "new /c"]
     history.run({}, start=DOCS)
-    assert (last_run(), last_run(HOME)) == ([], ["new /b", "new /c"])
+    assert (last_run(), last_run(HOME)) == ([], ["broken /b", "new /c"])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -65,7 +65,7 @@ def test_prune_frees_room_a_little_at_a_time(tmp_path):
 def test_prune_spares_what_a_crawl_has_come_to_need_meanwhile(tmp_path):
     history = History(tmp_path / "crawl.db")
     for text in ("one", "two", "three", "four"):
-        history.run({"": text, "a": text}, links="a")
+        history.run({"": text, "a": text.upper()}, links="a")
     edits = [{"": "one"}]
     with closing(history.db), closing(open_store(history.db.name)) as db:
         before_each_turn(db, lambda: edits and history.run(edits.pop()))
