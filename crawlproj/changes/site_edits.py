@@ -71,6 +71,7 @@ class SiteEdits:
     def note(self, url: str, content: Sequence[Edit], frame: Sequence[Edit], last_seen: float) -> list[Edit]:
         """Takes the site's share of a page's edits, and returns those that are the page's own."""
         own = [edit for edit in content if not self._is_made_alike(edit, last_seen)]
+        frame = [edit for edit in frame if not (own and self._marks_a_revision(edit))]
         told = [edit for edit in frame if not self._is_volatile(url, edit, may_be_words=True)]
         alike = (edit for edit in content if edit not in own)
         told += [
@@ -117,6 +118,10 @@ class SiteEdits:
             self._is_most(self._pages_with[key]) or self.history.alike.get(key, 0) > last_seen
             for key in edit.keys
         )
+
+    def _marks_a_revision(self, edit: Edit) -> bool:
+        """Whether only figures differ, and not on most pages, as in an edited page's permanent link."""
+        return bool(edit.figures) and not self._is_most(self._pages_with[edit.place])
 
     def _is_most(self, pages: int) -> bool:
         return pages >= FEWEST_PAGES and 2 * pages > self.pages

@@ -55,6 +55,11 @@ def test_the_same_edit_is_each_pages_until_most_pages_have_it(crawled):
     assert crawled.run(sold_out(NAMES[8:], "Here")) == ["template /tea8"]
 
 
+def test_an_edited_pages_revision_number_is_no_edit_to_the_template(history):
+    history.run(shop(footer="Revision 7"), links=NAMES)
+    assert history.run(edited("tea5", footer="Revision 8")) == ["changed /tea5"]
+
+
 def test_a_short_edit_is_not_taken_for_the_sites(crawled):
     def pages(number):
         return {name: edited(name, "Description", f"Edition {number}")[name] for name in NAMES}
