@@ -67,4 +67,4 @@ def test_overdue_pages_get_half_of_max_pages(cli, web):
 def test_all_items_of_a_list_are_crawled_though_many_in_a_row_have_expired(cli, web):
     web.replies = {"/": page(*(f"item?id={number}" for number in range(260)))}
     web.otherwise = lambda seen: page(text="Expired" if int(query_of(seen).get("id", 0)) < 200 else seen.path)
-    assert "261 new" in cli.crawl(web.home)
+    assert "261 downloaded" in cli.crawl(web.home)
