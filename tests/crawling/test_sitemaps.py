@@ -120,7 +120,7 @@ class WatchedSite:
     def __init__(self, cli, web):
         self._cli, self._web = cli, web
         self.dates = dict.fromkeys(map(str, range(20)), 2000)
-        web.replies = {"/": page(), **{f"/{name}": page() for name in self.dates}}
+        web.replies = {"/": page(), **{f"/{name}": page(text=name) for name in self.dates}}
         self.crawl()
 
     def edit(self, names, *, announced):
