@@ -56,9 +56,13 @@ class _Content(NamedTuple):
 
 def update_omissions(db: Database) -> None:
     """Brings all sites' omissions up to date. Call it outside any transaction: it makes its own."""
-    for site_id in db.column("SELECT site_id FROM sites WHERE page_revision > omissions_as_of"):
+    for site_id in sites_with_due_omissions(db):
         for _ in omission_steps(db, site_id):
             pass
+
+
+def sites_with_due_omissions(db: Database) -> list[int]:
+    return db.column("SELECT site_id FROM sites WHERE page_revision > omissions_as_of")
 
 
 def omission_steps(db: Database, site_id: int) -> Iterator[None]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from crawlproj.changes.omissions import update_omissions
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.appending import end_torn_line, whole_output
 from crawlproj.cli.base import (
@@ -88,6 +89,9 @@ class Command(PlainCommand):
             with self.writing() if is_writable else self.looking() as reader:
                 reader = _update_folder(reader, form, opts, is_kept=is_writable)
         else:
+            if is_writable:
+                with self.writing() as reader:
+                    update_omissions(reader.db)
             with self.reading() as reader, whole_output():
                 _write_all(reader, form, opts)
         if damaged := reader.documents.damaged:

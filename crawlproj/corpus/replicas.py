@@ -13,6 +13,7 @@ from typing import NamedTuple
 import orjson
 
 from crawlproj.changes.documents import started_ahead
+from crawlproj.changes.omissions import sites_with_due_omissions, update_omissions
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import json_text, short_hash
 from crawlproj.corpus.conversion import Converted, Converter, Form, Reading
@@ -107,7 +108,8 @@ class Replica:
 
     def is_current(self) -> bool:
         place = self._stored_place()
-        return bool(place and place.form == self.form.key and place.seq >= self._newest())
+        has_read_all = place and place.form == self.form.key and place.seq >= self._newest()
+        return bool(has_read_all) and not sites_with_due_omissions(self.db)
 
     @contextmanager
     def updating(self) -> Iterator[None]:
@@ -116,6 +118,7 @@ class Replica:
             yield
             return
         with self.db.exclusively(f"replica-{short_hash(json_text(self._key))}"):
+            update_omissions(self.db)
             self._register()
             newest = self._newest()
             # What the reader remembers of sites and templates must be no older than that.

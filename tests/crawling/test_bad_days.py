@@ -216,6 +216,7 @@ def test_a_damaged_body_is_named_and_fetched_again(site):
     site.cli.run("export", "pages/")
     of_page = "digest = (SELECT digest FROM copies JOIN urls USING (url_id) WHERE url = ?)"
     site.cli.sql(f"UPDATE bodies SET zstd = x'00ff' WHERE {of_page}", site.web / "tea1")
+    next(site.cli.folder.rglob("tea1.md")).touch()
     assert f"{site.web / 'tea1'} is damaged" in site.cli.run("export", "pages/", exits=3).stderr
     assert "About tea1".lower() in next(site.cli.folder.rglob("tea1.md")).read_text().lower()
     site.crawl()

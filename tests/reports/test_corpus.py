@@ -79,7 +79,9 @@ class Site:
         self.edit(finished=False)
 
     def fail(self):
-        self.history.run({self.chance.choice(NAMES): self.chance.choice([404, 403, 503, "<p>Other words"])})
+        self.history.run(
+            {self.chance.choice(NAMES): self.chance.choice([404, 403, 503, "<p>Other words", self.page("")])}
+        )
 
     def change_an_option(self):
         name, value = self.chance.choice([("ignore", "h2"), ("select", ".price"), ("deny", "/a|tea1")])
