@@ -88,9 +88,8 @@ def find_titles(location: str) -> None:
             ranks.append(found.index(url) if url in found else None)
             if url not in found:
                 print(f"Missed: {title}")
-    print(
-        f"Of 100 unique titles, {ranks.count(0)} came first, and {100 - ranks.count(None)} among the first three."
-    )
+    first, near = ranks.count(0), len(ranks) - ranks.count(None)
+    print(f"Of 100 unique titles, {first} came first, and {near} among the first three.")
 
 
 def main() -> None:

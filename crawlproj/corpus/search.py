@@ -18,7 +18,7 @@ from crawlproj.store.dialects.full_text import Phrase, full_text_of
 from crawlproj.store.search_tables import IndexedSection, sections_with_ids
 
 DEFAULT_LIMIT = 10
-_RANKED_AT_FIRST = 500
+_RANKED_AT_FIRST = 300
 _SECTIONS_A_PAGE = 3
 _FURTHER_SECTION = 0.6
 """What each further section of a page keeps of its score."""
@@ -96,14 +96,12 @@ def _candidates(db: Database, query: Query, site_id: int | None) -> Iterator[lis
     """The ids of all matching sections, in ever larger rounds."""
     full_text, seen, limit = full_text_of(db), set[int](), _RANKED_AT_FIRST
     of_site = [] if site_id is None else [(f"{Tag.SITE}{site_id}",)]
-    *promising, anywhere = _conditions(query)
+    conditions = _conditions(query)
     while True:
         found: set[int] = set()
-        for phrases in promising:
+        for phrases in conditions:
             if len(found) < limit:
-                found.update(full_text.matches(phrases + of_site, limit // 2))
-        if len(found) < limit:
-            found.update(full_text.matches(anywhere + of_site, limit))
+                found.update(full_text.matches(phrases + of_site, limit))
         yield list(found - seen)
         if len(found) < limit:
             return

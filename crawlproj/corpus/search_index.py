@@ -12,7 +12,7 @@ from crawlproj.corpus.conversion import Form
 from crawlproj.corpus.replicas import Replica, ReplicaKind, Update, has_replica
 from crawlproj.corpus.rows import DEFAULT_SECTION_SIZE
 from crawlproj.corpus.search_terms import section_terms
-from crawlproj.corpus.search_text import plain_pieces
+from crawlproj.corpus.search_text import defined_names, plain_pieces
 from crawlproj.errors import StoreError
 from crawlproj.sites.scope import Role
 from crawlproj.store import search_tables
@@ -72,8 +72,10 @@ def indexed_sections(url: str, title: str, page: MarkdownPage, sites: str) -> li
     for section in sections_of(page, DEFAULT_SECTION_SIZE) or [Section("", None, [], "")]:
         headings = [one_line(heading, _LONGEST_NAME) for heading in section.headings]
         anchor = section.anchor and section.anchor.replace("\0", "")
+        names = defined_names(section.markdown)
         for text in plain_pieces(section.markdown):
-            terms = section_terms(title, headings, text, sites, is_first=not rows)
+            defined = [name for name in names if name in text]
+            terms = section_terms(title, headings, text, defined, sites, is_first=not rows)
             rows.append(
                 IndexedSection(url, len(rows), anchor, title, "\n".join(headings), text, sites, terms)
             )

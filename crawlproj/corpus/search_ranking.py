@@ -1,12 +1,15 @@
 """How well a section answers a query. It is worked out here, so that both databases rank alike."""
 
-from crawlproj.corpus.search_terms import Fields, Query
+import re
+
+from crawlproj.corpus.search_terms import Fields, Query, name_term
 
 # BM25's usual constants. As a section must hold every word, words are not weighed by their rarity.
 _SATURATION, _LENGTH_WEIGHT, _USUAL_TERMS = 1.2, 0.75, 120
 _TEXT, _TITLE, _HEADING, _HEADING_ABOVE = 2.0, 5.0, 3.5, 0.7
 _IN_ORDER, _AS_TYPED = 1.0, 1.0
 _OTHER_FORM = 0.15
+_NUMBERING = re.compile(r"\A(?: \d+)+(?= )")
 
 
 class Scorer:
@@ -15,6 +18,7 @@ class Scorer:
     def __init__(self, query: Query) -> None:
         self._phrases = [_spaced(*phrase) for phrase in query.phrases]
         self._whole = _spaced(*query.terms)
+        self._name = _spaced(name_term(query.terms))
         self._terms = set(query.terms)
         self._joined = list(map(_spaced, query.joined))
         self._typed = query.text.lower()
@@ -32,7 +36,7 @@ class Scorer:
         own = _TITLE * max(fits) if is_first else _HEADING * fits[-1] * bool(fields.headings)
         is_as_typed = self._typed in written
         score = (
-            own
+            max(own, _HEADING * (self._name in fields.tags))
             + _HEADING_ABOVE * max(fits)
             + _TEXT * self._density(fields.text)
             + _IN_ORDER * any(self._whole in field for field in (*names, fields.text))
@@ -44,13 +48,15 @@ class Scorer:
 
     def _fit(self, name: str) -> float:
         """From 0 to 1: how much of the query a title or heading holds, and how little else."""
-        if name == self._whole:
+        if self._whole in (name, _NUMBERING.sub("", name)):
             return 1
         if not (held := sum(phrase in name for phrase in self._phrases)):
             return 0
         terms = name.split()
         share = sum(term in self._terms for term in terms) / len(terms)
-        return (held / len(self._phrases)) ** 2 * (0.3 + 0.5 * share)
+        # A title mostly begins with its subject, and goes on to describe it or to name the site.
+        start = 0.75 if name.startswith(self._whole) else 0.3
+        return (held / len(self._phrases)) ** 2 * (start + (0.9 - start) * share)
 
     def _density(self, text: str) -> float:
         """From 0 to 1: how often the text has the words, for its length."""

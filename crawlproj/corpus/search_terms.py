@@ -47,7 +47,7 @@ class Tag(StrEnum):
     """The prefix of a term that tells more of a section than that it holds a word."""
 
     NAME = "n:"
-    """A hash of its whole title or heading."""
+    """A hash of its whole title or heading, or of a name that it defines."""
     TITLE = "t:"
     """A word of the page's title, in its first section."""
     HEADING = "h:"
@@ -80,12 +80,14 @@ def name_term(terms: Sequence[str]) -> str:
     return Tag.NAME + short_hash(" ".join(terms))
 
 
-def section_terms(title: str, headings: Sequence[str], text: str, sites: str, *, is_first: bool) -> str:
+def section_terms(
+    title: str, headings: Sequence[str], text: str, defined: Sequence[str], sites: str, *, is_first: bool
+) -> str:
     """All that a section is found by. `Fields` takes it apart again."""
     names, words = [terms_of(name) for name in (title, *headings)], terms_of(text)
     own_names = names if is_first else names[1:][-1:]
     tags = [
-        *map(name_term, own_names),
+        *map(name_term, [*own_names, *map(terms_of, defined)]),
         *Tag.TITLE.on(term for name in names[:2] if is_first for term in name),
         *Tag.HEADING.on(term for name in own_names for term in name),
         *Tag.REPEATED.on(term for term, count in Counter(words).items() if count >= _OFTEN),

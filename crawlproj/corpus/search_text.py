@@ -12,6 +12,7 @@ from crawlproj.corpus.search_terms import WORD, term_of
 _FENCED = re.compile(r"^[ >]*(?:(?:-|\d+\.) +)*(`{3,})[^`\n]*\n(.*?)(?:^[ >]*\1$|\Z)", re.M | re.S)
 _OWN_HEADING = re.compile(r"\A#{1,6} .*")
 _LINE_MARKS = re.compile(r"^[ >]*(?:\|[-:| ]+$|-{3,}$|(?:(?:-|\d+\.|#{1,6}) +)*)", re.M)
+_SIGNATURE = re.compile(r"^[ >]*\*\*`([^`(=\n]+)[^\n]*`\*\*$", re.M)
 _TABLE_ROW = re.compile(r"^\|.*", re.M)
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _INLINE = re.compile(
@@ -49,6 +50,11 @@ def plain_pieces(markdown: str) -> list[str]:
     del parts[1::3]
     text = unicodedata.normalize("NFC", " ".join(parts))
     return [piece.rstrip() for piece in _PIECE.findall(one_line(text, len(text)))] or [""]
+
+
+def defined_names(markdown: str) -> list[str]:
+    """The functions, classes and options whose signatures a section has, such as `os.path.join`."""
+    return [name for start in _SIGNATURE.findall(markdown) for name in start.split()[-1:]]
 
 
 def _plain(prose: str) -> str:

@@ -76,6 +76,18 @@ def test_what_queries_find(history):
     assert (len(pots), "pot" in pots[:2]) == (4, True)
 
 
+def test_a_definition_and_a_page_about_the_word_come_before_mentions(history):
+    signature = '<dl><dt class="sig">class json.Decoder(strict=True)</dt><dd>Reads text.</dd></dl>'
+    crawl(
+        history,
+        {
+            "news": page("News", "Much.<h2 id=j>json</h2><p>A json.Decoder is a faster json.Decoder."),
+            "lib": page("json: an encoder and more", f"The json module.<h2 id=c>Classes</h2>{signature}"),
+        },
+    )
+    assert [found(history.db, words)[0] for words in ("json", "json.Decoder")] == ["lib", "lib#c"]
+
+
 def test_paging_reaches_every_match_once_and_the_title_comes_first(history, monkeypatch):
     monkeypatch.setattr(searching, "_RANKED_AT_FIRST", 4)
     pages = {f"p{n}": page(f"Page {n}", f"Oolong number {n}.") for n in range(20)}
