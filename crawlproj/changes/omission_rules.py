@@ -1,6 +1,6 @@
 """Rules for which of a site's pages are no documents: noindex, canonical and duplicate."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
@@ -33,12 +33,13 @@ class Candidate(NamedTuple):
     content_type: str | None
 
 
-def naming_another(pages: Mapping[str, Candidate]) -> list[Candidate]:
+def naming_another(pages: Mapping[str, Candidate], site_size: int) -> list[Candidate]:
     """The pages whose canonical links end at another of these pages. Those that end in a cycle do not."""
+    homes = _home_pages(pages, site_size)
     targets = {
         url: page.canonical
         for url, page in pages.items()
-        if page.canonical in pages and page.canonical and _may_yield_to(page, pages[page.canonical])
+        if page.canonical in pages and page.canonical and _may_yield_to(page, pages[page.canonical], homes)
     }
     sources = defaultdict(list)
     for url, target in targets.items():
@@ -66,13 +67,27 @@ def duplicates(pages: list[Candidate], contents: Mapping[str, str], canonicals: 
     return [page for group in groups for page in sorted(group, key=rank)[1:] if not page.is_named]
 
 
-def _may_yield_to(page: Candidate, target: Candidate) -> bool:
+def _home_pages(pages: Mapping[str, Candidate], site_size: int) -> set[str]:
+    """The URLs that stand for the start page, or that most of the site names as canonical."""
+    starts = [page for page in pages.values() if page.is_named]
+    canonicals, digests = {page.canonical for page in starts}, {page.digest for page in starts}
+    named_by = Counter(page.canonical for page in pages.values() if page.canonical != page.url)
+    return {
+        url
+        for url, page in pages.items()
+        if url in canonicals
+        or page.digest in digests
+        or urlsplit(url).path == "/"
+        or (named_by[url] > 1 and 2 * named_by[url] > site_size)
+    }
+
+
+def _may_yield_to(page: Candidate, target: Candidate, homes: set[str]) -> bool:
     if page.is_named or page is target or host_of(page.url) != host_of(target.url):
         return False
-    path, target_path = urlsplit(page.url).path, urlsplit(target.url).path
     # Many templates name the home page on every page, also where pages differ only in their query.
-    is_home = target.is_named or target_path == "/"
-    return not is_home or (path, page.heading) == (target_path, target.heading)
+    is_alike = (urlsplit(page.url).path, page.heading) == (urlsplit(target.url).path, target.heading)
+    return is_alike or target.url not in homes
 
 
 def _grouped(pages: Iterable[tuple[str, Candidate]]) -> list[list[Candidate]]:

@@ -43,6 +43,11 @@ class _Omission(NamedTuple):
     reason: str
 
 
+class _Since(NamedTuple):
+    url_id: int
+    pending_id: int
+
+
 class _Count(NamedTuple):
     reason: str
     pages: int
@@ -74,9 +79,11 @@ def omission_steps(db: Database, site_id: int) -> Iterator[None]:
         yield from _Update(db, Sites(db).get(site_id), due).steps()
 
 
-def omitted_ids(db: Database, site_id: int, url_ids: list[int]) -> set[int]:
-    query = f"SELECT url_id FROM omissions WHERE url_id IN {batch('ids', 'id')} AND site_id = :site"
-    return set(db.column(query, ids=url_ids, site=site_id))
+def omitted_ids(db: Database, site_id: int, url_ids: list[int]) -> dict[int, int]:
+    """Those of the pages that are omitted. A duplicate comes with the last finding that it had as a document."""
+    query = f"""SELECT url_id, CASE WHEN reason = '{Reason.DUPLICATE}' THEN after_pending ELSE 0 END
+        FROM omissions WHERE url_id IN {batch("ids", "id")} AND site_id = :site"""
+    return dict(db.rows(_Since, query, ids=url_ids, site=site_id))
 
 
 def unvisited_twins(db: Database, visits: Sequence[Visit], run_id: int | None) -> list[str]:
@@ -145,7 +152,7 @@ class _Update:
             if obeys_noindex and page.noindex and not page.is_named
         }
         live = {page.url: page for page in pages if page.is_live and page.url_id not in reasons}
-        reasons |= {page.url_id: Reason.CANONICAL for page in naming_another(live)}
+        reasons |= {page.url_id: Reason.CANONICAL for page in naming_another(live, self._site_size())}
         alike = lookalikes(page for page in live.values() if page.url_id not in reasons)
         yield from self._read_contents(alike)
         hashes = {digest: each.hash for digest, each in self._contents.items()}
@@ -162,10 +169,10 @@ class _Update:
                 self._save_contents()
 
     def _candidates(self, *, with_canonicals: bool) -> list[Candidate]:
-        """The pages that have a tag or share a heading, and those that they name as canonical."""
+        """The start pages, the pages that have a tag or share a heading, and those that they name as canonical."""
         pages = self._db.rows(
             Candidate,
-            f"""{_CANDIDATES} FROM {_COPIES} AND (noindex OR canonical != url OR EXISTS (
+            f"""{_CANDIDATES} FROM {_COPIES} AND (noindex OR canonical != url OR depth = 0 OR EXISTS (
                 SELECT 1 FROM copies AS other
                 WHERE other.heading = copies.heading AND other.url_id != copies.url_id))""",
             site=self._site.site_id,
@@ -181,6 +188,10 @@ class _Update:
             WHERE url IN {batch("urls", "url")} AND site_id + 0 = :site AND role = '{Role.CRAWL}'
                 AND heading IS NOT NULL"""
         return pages + self._db.rows(Candidate, query, site=self._site.site_id, urls=list(named))
+
+    def _site_size(self) -> int:
+        query = f"SELECT count(*) FROM {_COPIES} AND NOT coalesce(noindex, false) AND {_IS_AVAILABLE}"
+        return int(self._db.value(query, site=self._site.site_id))
 
     def _end_of_redirects(self, url: str) -> str:
         for _ in range(MAX_REDIRECTS):
@@ -225,8 +236,9 @@ class _Update:
             site=site_id,
         )
         self._db.run(
-            f"""INSERT INTO omissions (url_id, site_id, reason)
-            SELECT url_id, :site, reason FROM {batch("rows", "url_id", "reason")} AS given
+            f"""INSERT INTO omissions (url_id, site_id, reason, after_pending)
+            SELECT url_id, :site, reason, (SELECT coalesce(max(pending_id), 0) FROM pending)
+            FROM {batch("rows", "url_id", "reason")} AS given
             CROSS JOIN urls USING (url_id)
             WHERE true ON CONFLICT (url_id, site_id) DO UPDATE SET reason = excluded.reason""",
             rows=[(url_id, reason) for url_id, reason in reasons.items() if old.get(url_id) != reason],

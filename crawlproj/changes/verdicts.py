@@ -98,9 +98,14 @@ class Verdicts:
         return chain.from_iterable(map(self._news, batches))
 
     def _news(self, rows: list[Pending]) -> list[Pending]:
-        """The findings of documents, and that a page has stopped being one."""
+        """The findings of documents, and those by which a page has stopped being one."""
         omitted = omitted_ids(self._db, self._site.site_id, [row.url_id for row in rows])
-        return [row for row in rows if (row.url_id in omitted) == (row.finding.detail == SAYS_NOINDEX)]
+        return [
+            row
+            for row in rows
+            if (row.url_id in omitted) == (row.finding.detail == SAYS_NOINDEX)
+            or (row.finding.old and row.pending_id <= omitted.get(row.url_id, 0))
+        ]
 
     def _learn(self, origin: str, pages: int, before: Known) -> None:
         started = started_ahead(sample_of(self._db, self._site, origin, pages), self._documents.start)

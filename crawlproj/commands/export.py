@@ -158,7 +158,8 @@ def _write_all(reader: StoreReader, form: Form, opts: argparse.Namespace) -> Non
 
 def _write_lacking(reader: StoreReader, form: Form, opts: argparse.Namespace) -> StoreReader:
     """Returns the reader that met the bodies."""
-    replica = Replica(reader.db, ReplicaKind.CURSOR, opts.cursor, _followed_site(reader, opts), form)
+    site = _followed_site(reader, ReplicaKind.CURSOR, opts.cursor, opts)
+    replica = Replica(reader.db, ReplicaKind.CURSOR, opts.cursor, site, form)
     with replica.updating():
         count = _hand_over(lacking_rows(replica), opts.destination)
     _name_unmatched(replica.converter.unmatched)
@@ -166,9 +167,9 @@ def _write_lacking(reader: StoreReader, form: Form, opts: argparse.Namespace) ->
     return replica.reader
 
 
-def _followed_site(reader: StoreReader, opts: argparse.Namespace) -> str | None:
-    # Once a site is forgotten, the deletes of its pages still wait for its cursors.
-    if opts.site and has_replica(reader.db, ReplicaKind.CURSOR, opts.cursor, opts.site):
+def _followed_site(reader: StoreReader, kind: ReplicaKind, name: str, opts: argparse.Namespace) -> str | None:
+    # Once a site is forgotten, its replicas have yet to drop its pages.
+    if opts.site and has_replica(reader.db, kind, name, opts.site):
         return str(opts.site)
     site = chosen_site(reader, opts)
     return site.name if site else None
@@ -196,8 +197,9 @@ def _update_folder(
     """Returns the reader that met the bodies."""
     from crawlproj.corpus.markdown_folder import MarkdownFolder
 
-    site, path = chosen_site(reader, opts), Path(opts.destination)
-    folder = MarkdownFolder(reader.db, path, site.name if site else None, form, is_kept=is_kept)
+    path = Path(opts.destination)
+    site = _followed_site(reader, ReplicaKind.FOLDER, str(path.resolve()), opts)
+    folder = MarkdownFolder(reader.db, path, site, form, is_kept=is_kept)
     counts = folder.update()
     _name_unmatched(folder.unmatched)
     tell(f"{path}: {', '.join(f'{counts[name]:,} {name}' for name in ('written', 'unchanged', 'removed'))}.")

@@ -89,10 +89,11 @@ class MarkdownFolder:
 
     def _remove_earlier_files(self) -> None:
         """Removes what is out of date in a folder that was moved, or of which the store kept no record."""
+        scopes = [site.scope for site in self.replica.reader.sites.all() if not site.is_list]
         for path, (url, has_hash) in self._exported_files():
             is_unrecorded = not (has_hash and self.replica.is_kept)
             is_ours = is_held_by_any(self._db, ReplicaKind.FOLDER, url) or (
-                is_unrecorded and has_copy(self._db, url)
+                is_unrecorded and (has_copy(self._db, url) or any(each.would_crawl(url) for each in scopes))
             )
             if is_ours and not corpus_pages_at(self._db, None, [url]):
                 self._remove(path)

@@ -260,11 +260,18 @@ def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) ->
 
 
 def start_says(db: Database, site_id: int, tag: Literal["noindex", "nofollow"]) -> bool:
-    """Whether the start page has this tag, as on a staging site. In a watch list, every row must."""
-    starts = f"""SELECT 1 FROM starts CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
-        WHERE site_id = :site AND {IS_LIVE}"""
-    return not db.value(f"{starts} AND NOT {tag} LIMIT 1", site=site_id) and bool(
-        db.value(f"{starts} AND {tag} LIMIT 1", site=site_id)
+    """Whether the start page has this tag, as on a staging site. In a watch list, every row must.
+
+    A start page that has gone is taken at its last word. A sitemap's or a feed's header says nothing of pages.
+    """
+    return bool(
+        db.value(
+            f"""SELECT {tag} FROM starts CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
+            WHERE site_id = :site AND {tag} IS NOT NULL
+                AND lower(coalesce(copies.content_type, 'html')) LIKE '%html%'
+            ORDER BY coalesce({IS_LIVE}, false) DESC, {tag} LIMIT 1""",
+            site=site_id,
+        )
     )
 
 

@@ -461,6 +461,7 @@ _SECOND: list[Step | Routine] = [
         url_id INTEGER NOT NULL,
         site_id INTEGER NOT NULL,
         reason TEXT NOT NULL,                 -- noindex, canonical or duplicate
+        after_pending INTEGER NOT NULL,       -- findings up to this one were made while it was a document
         PRIMARY KEY (url_id, site_id)
     ) WITHOUT ROWID""",
     "ALTER TABLE sites ADD COLUMN page_revision INTEGER NOT NULL DEFAULT 1",  # of all that decides omissions

@@ -1,5 +1,7 @@
 """Which pages are documents: noindex, canonical links, duplicates and nofollow."""
 
+import pytest
+
 from crawlproj.changes.omissions import update_omissions
 from tests.support.history import HOME, pdf
 from tests.support.web import Reply
@@ -58,6 +60,28 @@ def test_canonical_links_lose_nothing(history):
     assert omitted(history) == ["a canonical"]
     history.run({}, robots_tags=0)
     assert omitted(history) == []
+
+
+@pytest.mark.parametrize(("home", "own"), [("index.html", True), ("en/", False)])
+def test_a_site_that_names_one_page_everywhere_loses_nothing(history, home, own):
+    pages = {path: html(path, canonical(f"/{home}"), title=path) for path in (home, "a", "b", "c")}
+    history.run({"": html("Home", canonical(f"/{home}") * own)} | pages, links=pages)
+    assert omitted(history) == []
+
+
+def test_an_edit_that_makes_two_pages_equal_is_news_of_both(history):
+    history.run({"": html("Home"), "a": html("Assam, 4"), "b": html("Assam, 5")}, links="ab")
+    assert sorted(history.run(dict.fromkeys("ab", html("Assam, 6")))) == ["changed /a", "changed /b"]
+    assert history.run(dict.fromkeys("ab", html("Assam, 7"))) == ["changed /a"]
+
+
+def test_only_a_start_page_speaks_for_a_staging_site_even_once_it_has_gone(history):
+    history.run({"": html("Home", NOINDEX), "a": html("a", NOINDEX)}, links="a")
+    history.run({"": 404}, accept=1)
+    assert omitted(history) == []
+    history.db.run("UPDATE copies SET content_type = 'text/xml' WHERE url_id = 1")
+    history.run({"a": html("edited", NOINDEX)})
+    assert omitted(history) == ["a noindex"]
 
 
 def test_tags_in_a_crawl_and_in_a_store_that_lacks_them(cli, web, location):

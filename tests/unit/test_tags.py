@@ -52,7 +52,7 @@ def test_every_page_that_yields_leads_to_one_that_stays():
             url: Candidate(0, url, True, False, True, False, chance.choice([*urls, None]), "", "", None)
             for url in urls
         }
-        omitted = {page.url for page in naming_another(pages)}
+        omitted = {page.url for page in naming_another(pages, 100)}
         total += len(omitted)
         for url in omitted:
             end = url
