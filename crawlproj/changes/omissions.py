@@ -80,7 +80,7 @@ def omission_steps(db: Database, site_id: int) -> Iterator[None]:
 
 
 def omitted_ids(db: Database, site_id: int, url_ids: list[int]) -> dict[int, int]:
-    """Those of the pages that are omitted. A duplicate comes with the last finding that it had as a document."""
+    """The omitted ones of the pages. A duplicate comes with its last finding as a document."""
     query = f"""SELECT url_id, CASE WHEN reason = '{Reason.DUPLICATE}' THEN after_pending ELSE 0 END
         FROM omissions WHERE url_id IN {batch("ids", "id")} AND site_id = :site"""
     return dict(db.rows(_Since, query, ids=url_ids, site=site_id))
@@ -169,7 +169,7 @@ class _Update:
                 self._save_contents()
 
     def _candidates(self, *, with_canonicals: bool) -> list[Candidate]:
-        """The start pages, the pages that have a tag or share a heading, and those that they name as canonical."""
+        """The pages that are a start, have a tag or share a heading, and their canonical pages."""
         pages = self._db.rows(
             Candidate,
             f"""{_CANDIDATES} FROM {_COPIES} AND (noindex OR canonical != url OR depth = 0 OR EXISTS (

@@ -262,7 +262,7 @@ def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) ->
 def start_says(db: Database, site_id: int, tag: Literal["noindex", "nofollow"]) -> bool:
     """Whether the start page has this tag, as on a staging site. In a watch list, every row must.
 
-    A start page that has gone is taken at its last word. A sitemap's or a feed's header says nothing of pages.
+    A start page that has gone counts as it last was. A sitemap's or a feed's header does not count.
     """
     return bool(
         db.value(
