@@ -39,7 +39,7 @@ class Command(crawl.Command):
 
     def _read_job(self, args: list[str], opts: argparse.Namespace, typed_options: list[str]) -> None:
         try:
-            split_arguments(typed_options)
+            opts.spargs = split_arguments(typed_options)
             if args == [SiteSpider.name]:
                 if any(each.startswith("CRAWL_MAX_AGE=") for each in opts.set):
                     raise UsageError(

@@ -6,17 +6,22 @@ all follow from that.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from crawlproj.common.text import without_password
+from crawlproj.common.file_names import absolute_path
+from crawlproj.common.secrets import hidden
+from crawlproj.common.text import short_hash, without_password
 from crawlproj.common.times import DAY, parse_duration
 from crawlproj.common.urls import Address, parse_address, with_normal_escapes
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
+from crawlproj.fetching import credentials
+from crawlproj.fetching.credentials import Credentials, Pairs
 
 DEFAULT_MAX_AGE = DAY
 _SCRAPYD_ARGUMENTS = ("_job", "_version")
@@ -38,6 +43,18 @@ class Option:
     """A watch list may have a column for it."""
     replans: bool = False
     """It decides what is fetched or when, so a new value rebuilds the site's frontier."""
+    shapes_answers: bool = False
+    """It changes what a server or a browser shows, so sites that differ in it cannot share a page."""
+    repeatable: bool = False
+    """It may be given several times. Its text has a line for each."""
+    mask: Callable[[str], str] | None = None
+    """For a secret, which may hold `${NAME}`: turns a value as it was typed into what may be shown."""
+    names_file: bool = False
+    """It names a file on this machine, and is stored as an absolute path."""
+
+    @property
+    def is_secret(self) -> bool:
+        return self.mask is not None
 
 
 def _max_age(text: str) -> float | None:
@@ -54,12 +71,22 @@ def _prefix(text: str) -> str:
     return address.url
 
 
+def _login_page(text: str) -> str:
+    address = parse_address(text)
+    if address.login:
+        raise ValueError("a password belongs in login_password=")
+    return address.url
+
+
 def _url_pattern(text: str) -> re.Pattern[str]:
     """A pattern for identities, in which an escape may be spelled as the site spells it."""
     return regular_expression(with_normal_escapes(text, re.escape))
 
 
-@dataclass(frozen=True, slots=True)
+_access_option = partial(Option, needs_named_site=True, replans=True, shapes_answers=True)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
 class SiteOptions:
     """A site's remembered options, with the defaults filled in. A `max_age` of None means auto."""
 
@@ -116,6 +143,62 @@ class SiteOptions:
         str | None,
         Option(text_pattern, "REGEX", "text that does not count", needs_named_site=True, per_row=True),
     ] = None
+    header: Annotated[
+        Pairs,
+        _access_option(
+            credentials.parse_headers,
+            "'NAME: VALUE'",
+            "send this header to the site",
+            repeatable=True,
+            mask=credentials.shown_header,
+        ),
+    ] = ()
+    cookies: Annotated[
+        Path | None,
+        _access_option(Path, "FILE", "a cookies.txt, or a browser's saved state", names_file=True),
+    ] = None
+    login: Annotated[str | None, _access_option(_login_page, "URL", "log in with this page's form")] = None
+    login_user: Annotated[str | None, _access_option(str, "NAME", "the user name for it", mask=str)] = None
+    login_password: Annotated[
+        str | None, Option(str, "PASSWORD", "the password for it", needs_named_site=True, mask=hidden)
+    ] = None
+    login_field: Annotated[
+        Pairs,
+        _access_option(
+            credentials.parse_fields,
+            "NAME=VALUE",
+            "a further field of that form",
+            repeatable=True,
+            mask=credentials.shown_field,
+        ),
+    ] = ()
+    proxy: Annotated[
+        str | None,
+        _access_option(credentials.parse_proxy, "URL", "the site's proxy", mask=credentials.shown_proxy),
+    ] = None
+
+    @property
+    def view(self) -> str:
+        """A hash of the options that shape answers. It is empty for what any visitor sees."""
+        shaping = (each for each in fields(self) if SITE_OPTIONS[each.name].shapes_answers)
+        given = {each.name: value for each in shaping if (value := getattr(self, each.name)) != each.default}
+        return short_hash(str(sorted((name, str(value)) for name, value in given.items()))) if given else ""
+
+    @property
+    def has_session(self) -> bool:
+        return bool(self.login or self.cookies or credentials.has_secret_header(self.header))
+
+    def credentials(self, home: str, url_login: str | None) -> Credentials | None:
+        """Those for the origin of `home`, or None if there are none."""
+        given = {name: value for name in CREDENTIAL_OPTIONS if (value := getattr(self, name))}
+        return Credentials(home, url_login, **given) if given or url_login else None
+
+    def check_login(self) -> None:
+        """Raises UsageError if a part of a form login is missing."""
+        if self.login and not self.login_password:
+            raise UsageError("login needs login_password, and usually login_user")
+        if not self.login and (self.login_user or self.login_password or self.login_field):
+            raise UsageError("login_user, login_password and login_field need login=URL, the form's page")
 
     @property
     def filter(self) -> ContentFilter:
@@ -136,7 +219,9 @@ class Job:
     """What one command asks for: which site, which changes to its options, and how to run."""
 
     url: Annotated[Address | None, Option(parse_address, "URL", "the start URL", not_remembered=True)] = None
-    urls: Annotated[Path | None, Option(Path, "FILE", "a watch list", not_remembered=True)] = None
+    urls: Annotated[
+        Path | None, Option(Path, "FILE", "a watch list", not_remembered=True, names_file=True)
+    ] = None
     max_pages: Annotated[
         int | None, Option(whole_number, "N", "fetch at most N URLs", not_remembered=True)
     ] = None
@@ -144,11 +229,11 @@ class Job:
     accept: Annotated[
         bool, Option(switch, "1", "believe answers that were held back", not_remembered=True)
     ] = False
-    notify: Annotated[str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes")] = field(
-        default=None, repr=False
-    )
+    notify: Annotated[
+        str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes", mask=hidden)
+    ] = field(default=None, repr=False)
     """It is kept with the subscribers, and never shown. Empty ends the digests."""
-    edits: Mapping[str, str] = field(default_factory=dict)
+    edits: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The `SiteOptions` to remember, as they were typed. An empty one is to be forgotten."""
     revisit_all: bool = False
     """`max_age=0`, which holds for one run."""
@@ -159,7 +244,7 @@ class Job:
         values = {name: _parse(name, text) for name, text in given.items()}
         if "url" in values and "urls" in values:
             raise UsageError("url and urls each name a site: give one of them")
-        edits = {name: text for name, text in given.items() if name in SITE_OPTIONS}
+        edits = {name: _to_store(name, text) for name, text in given.items() if name in SITE_OPTIONS}
         if revisit_all := values.get("max_age") == 0:
             del edits["max_age"]
         own = {name: value for name, value in values.items() if name not in SITE_OPTIONS and given[name]}
@@ -177,6 +262,15 @@ def _declared_in(kind: type) -> dict[str, Option]:
 
 SITE_OPTIONS = _declared_in(SiteOptions)
 OPTIONS = _declared_in(Job) | SITE_OPTIONS
+CREDENTIAL_OPTIONS = [each.name for each in fields(Credentials) if each.name in SITE_OPTIONS]
+
+
+def shown(name: str, text: str) -> str:
+    """An option's text without its secrets."""
+    option = OPTIONS[name]
+    if option.mask is None:
+        return text
+    return "\n".join(map(option.mask, text.split("\n") if option.repeatable else [text]))
 
 
 def help_on(names: Iterable[str]) -> str:
@@ -190,13 +284,20 @@ def own_arguments(arguments: Mapping[str, object]) -> dict[str, object]:
 
 def split_arguments(arguments: list[str]) -> dict[str, str]:
     """The values of `-a NAME=VALUE` arguments by name. Raises UsageError for a malformed or repeated one."""
-    names = [argument.partition("=")[0] for argument in arguments]
-    for argument, name in zip(arguments, names, strict=True):
+    values: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, _, value = argument.partition("=")
+        values.setdefault(name, []).append(value)
         if "=" not in argument:
             raise UsageError(f"bad option {without_password(argument)}: write it as -a NAME=VALUE")
-        if (times := names.count(name)) > 1:
+    for name, texts in values.items():
+        if (times := len(texts)) > 1 and not (name in OPTIONS and OPTIONS[name].repeatable):
             raise UsageError(f"the option {without_password(name)} is given {times} times")
-    return dict(argument.split("=", 1) for argument in arguments)
+    return {name: "\n".join(filter(None, texts)) for name, texts in values.items()}
+
+
+def _to_store(name: str, text: str) -> str:
+    return str(absolute_path(text)) if text and OPTIONS[name].names_file else text
 
 
 def _parse(name: str, text: str) -> Any:
@@ -210,4 +311,4 @@ def _parse(name: str, text: str) -> Any:
             raise ValueError("the value is empty")
         return OPTIONS[name].parse(text) if text else None
     except ValueError as error:
-        raise UsageError(f"bad option {name}={without_password(text)}: {error}") from None
+        raise UsageError(f"bad option {name}={without_password(shown(name, text))}: {error}") from None
