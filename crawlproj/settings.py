@@ -19,6 +19,7 @@ SCHEDULER = "crawlproj.fetching.scheduler.HostScheduler"
 EXTENSIONS = {
     "crawlproj.extensions.exit_status.ExitStatus": 10,
     "crawlproj.store.thread.StoreThread": 20,
+    "crawlproj.logins.sessions.Sessions": 22,
     "crawlproj.crawl.recorder.PageRecorder": 25,
     "crawlproj.crawl.progress.Progress": 30,
     "crawlproj.crawl.summary.Summary": 40,
@@ -34,9 +35,11 @@ DOWNLOADER_MIDDLEWARES = {
     "crawlproj.middlewares.language.LanguageMiddleware": 410,
     "crawlproj.middlewares.cookie_gate.CookieGateMiddleware": 540,
     "crawlproj.middlewares.spelling.SpellingMiddleware": 545,
+    "crawlproj.middlewares.sessions.SessionMiddleware": 547,
     "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
     "crawlproj.middlewares.retry.RetryMiddleware": 550,
     "crawlproj.middlewares.bodies.BodyMiddleware": 595,
+    "crawlproj.middlewares.sessions.CredentialsMiddleware": 690,
     "crawlproj.middlewares.addresses.PrivateAddressMiddleware": 760,
     "crawlproj.middlewares.feedback.FeedbackMiddleware": 950,
 }

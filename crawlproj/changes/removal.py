@@ -11,7 +11,8 @@ from crawlproj.changes.cursors import AWAITS_A_CURSOR
 from crawlproj.changes.log import SPIDER_PREFIX, last_seq, of_last_run
 from crawlproj.common.text import counted
 from crawlproj.errors import UsageError
-from crawlproj.sites.registry import Site
+from crawlproj.sites.overlaps import replan_neighbours
+from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
 from crawlproj.sites.status import count_workers
 from crawlproj.store.copies import BODY_IS_UNUSED, drop_if_unused
@@ -77,6 +78,7 @@ def forget_site(db: Database, site: Site) -> Removed:
     if count_workers(db, site.site_id):
         raise UsageError(f"{site.name} is being crawled: stop that first")
     _note_own_urls(db, site)
+    replan_neighbours(db, Sites(db), site.site_id, {site.view})
     for table in (
         "site_urls",
         "hints",

@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from crawlproj.common.times import shown_time
 from crawlproj.errors import UsageError
 from crawlproj.feeds import managing
 from crawlproj.feeds.adding import AddingSpider, read_address
+from crawlproj.feeds.credentials import read_options, with_reference_as_option
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.opml import opml_of, read_opml
 from crawlproj.feeds.schedule import Status, parse_interval, parse_name
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.notify.apprise_channel import check_target
+from crawlproj.sites.options import CREDENTIAL_OPTIONS, help_on
 
 _HEADINGS = "status,name,url,title,interval,last poll,new 1h,new 24h,subscribers,note"
 _FEED = "the feed's URL or name, or the page that advertised it"
@@ -78,7 +81,9 @@ class Command(GroupCommand):
 
     def _add(self, opts: argparse.Namespace) -> None:
         assert self.crawler_process
-        options = {"address": read_address(opts.url), "edits": _edits(opts)}
+        edits = _edits(opts)
+        address, credentials = with_reference_as_option(read_address(opts.url), edits.options)
+        options = {"address": address, "edits": replace(edits, options=credentials)}
         crawler = self.crawler_process.create_crawler(AddingSpider)
         crawl_to_end(self.crawler_process, crawler, options)
         assert isinstance(crawler.spider, AddingSpider)
@@ -88,7 +93,7 @@ class Command(GroupCommand):
         if opts.all == (opts.url is not None):
             raise UsageError("name one feed, or give --all")
         if (edits := _edits(opts)) == Edits(targets=[]):
-            raise UsageError("say what to change: --every, --name, --title, --description or --notify")
+            raise UsageError("say what to change: --every, --name, --title, --description, --notify or -a")
         if opts.all:
             self._change(managing.edit_all, edits)
         else:
@@ -148,10 +153,13 @@ def _add_edit_options(parser: argparse.ArgumentParser) -> None:
     add("--title", metavar="TEXT", help="in place of the feed's own")
     add("--description", metavar="TEXT", help="in place of the feed's own")
     add("--notify", action="append", metavar="APPRISE_URL", help="a new subscriber")
+    add("-a", dest="options", action="append", metavar="NAME=VALUE", help=help_on(CREDENTIAL_OPTIONS))
 
 
 def _edits(opts: argparse.Namespace) -> Edits:
-    return Edits(opts.every, opts.title, opts.description, _targets(opts), opts.name)
+    return Edits(
+        opts.every, opts.title, opts.description, _targets(opts), opts.name, read_options(opts.options or [])
+    )
 
 
 def _targets(opts: argparse.Namespace) -> list[str]:

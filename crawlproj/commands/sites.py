@@ -21,7 +21,7 @@ from crawlproj.notify.apprise_channel import check_target
 from crawlproj.sites.managing import SiteStarts, add_site, named_site, set_paused, update_site
 from crawlproj.sites.options import OPTIONS, Job, help_on, split_arguments
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import typed_options
+from crawlproj.sites.registry import shown_options
 from crawlproj.sites.status import site_report, status_json
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[./~].*|.*\.(?:csv|tsv|txt)", re.I)
@@ -117,4 +117,5 @@ def _save(reader: StoreReader, site: SiteStarts, job: Job) -> str:
 
 
 def _options_of(reader: StoreReader, site_id: int) -> str:
-    return " ".join(f"{name}={shlex.quote(text)}" for name, text in typed_options(reader.db, site_id).items())
+    options = shown_options(reader.db, site_id).items()
+    return " ".join(f"{name}={shlex.quote(line)}" for name, text in options for line in text.split("\n"))

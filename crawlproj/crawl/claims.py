@@ -11,8 +11,9 @@ from crawlproj.crawl.run import Run
 from crawlproj.fetching.hosts import Host
 from crawlproj.fetching.meta import MetaKey
 from crawlproj.fetching.requests import Access
+from crawlproj.logins.sessions import Sessions
 from crawlproj.sites.frontier import Claim, give_back
-from crawlproj.sites.registry import wanted_in_english
+from crawlproj.sites.registry import Site, wanted_in_english
 from crawlproj.store.thread import StoreThread
 
 CLAIM = MetaKey[Claim]("crawl_claim")
@@ -27,11 +28,13 @@ _MOST_IN_PIPELINES = 24
 class Claims:
     """The frontier as the event loop uses it. A claim ends when its visit or skip is committed."""
 
-    def __init__(self, store: StoreThread, run: Run) -> None:
+    def __init__(self, store: StoreThread, run: Run, sessions: Sessions) -> None:
         self.site_ids: dict[str, list[int]] = {}
         """For each origin, the sites that have URLs due on it."""
         self._store = store
         self._run = run
+        self._sessions = sessions
+        self._giving_up: dict[int, asyncio.Task[None]] = {}
         self._at_once = _MOST_CLAIMS_AT_ONCE
 
     def share_among(self, origins: int) -> None:
@@ -62,9 +65,26 @@ class Claims:
             if hold is not None:
                 await self._store.transact(frontier.end_hold, hold)
 
-    async def access_to(self, origin: str) -> tuple[Access, bool]:
-        """How to ask for the origin's robots.txt, and whether the origin is a site's or only linked to."""
-        return await self._store.transact(self._access_to, origin)
+    async def access_to(self, origin: str) -> tuple[Access, bool] | None:
+        """How to ask for the origin's robots.txt, and whether the origin is a site's or only linked to.
+
+        None: no site that is due there has been let in.
+        """
+        due = await self._store.transact(self._run.sites, self.site_ids[origin])
+        sites = [site for site in due if await self.is_let_in(site, origin)]
+        return await self._store.transact(self._access_to, origin, sites) if sites else None
+
+    async def is_let_in(self, site: Site, origin: str) -> bool:
+        """Logs in if that is still to do. A site whose credentials do not work is given up."""
+        if problem := await self._sessions.problem_with(site.credentials_for(f"{origin}/")):
+            await self.give_up_on(site.site_id, problem)
+        return not problem
+
+    def give_up_on(self, site_id: int, cause: str) -> asyncio.Task[None]:
+        if site_id not in self._giving_up:
+            noting = self._store.transact(self._run.frontier.give_up_on, site_id, cause)
+            self._giving_up[site_id] = asyncio.create_task(noting)
+        return self._giving_up[site_id]
 
     async def probe_page(self, origin: str) -> Claim | None:
         return await self._store.transact(self._run.frontier.probe_page, origin, self.site_ids[origin])
@@ -88,8 +108,10 @@ class Claims:
             for claim in claims
         ]
 
-    def _access_to(self, origin: str) -> tuple[Access, bool]:
-        sites = self._run.sites(self.site_ids[origin])
-        login = next(filter(None, (site.logins.get(origin) for site in sites)), None)
+    def _access_to(self, origin: str, sites: list[Site]) -> tuple[Access, bool]:
+        own_first = sorted(sites, key=lambda site: origin not in site.homes)
+        credentials = next(filter(None, (site.credentials_for(f"{origin}/") for site in own_first)), None)
         trusted = any(self._run.frontier.trusts_any(origin, site) for site in sites)
-        return Access(login, trusted), any(origin in site.scope.origins for site in sites)
+        return Access(trusted=trusted, credentials=credentials), any(
+            origin in site.scope.origins for site in sites
+        )

@@ -81,6 +81,8 @@ class CrawlLoop:
 
     def _unread_sitemaps(self) -> list[tuple[Site, list[str]]]:
         sites = [] if self._run.frontier.pages_left() == 0 else self._run.sites()
+        given_up = self._run.frontier.sites_given_up()
+        sites = [site for site in sites if site.site_id not in given_up]
         found = ((site, sorted(site.scope.prefixes)) for site in sites if site.has_sitemaps)
         return [(site, scope) for site, scope in found if scope != self._scopes_read_for.get(site.site_id)]
 

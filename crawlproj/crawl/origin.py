@@ -24,6 +24,7 @@ from crawlproj.fetching.failures import CUT_OFF, describe
 from crawlproj.fetching.hosts import ORIGIN_STATE, HostQueues, OriginState
 from crawlproj.fetching.requests import build_request, fetch
 from crawlproj.fetching.robots import RobotsPolicy, RobotsReader
+from crawlproj.logins.client import SessionError
 from crawlproj.sites.frontier import Claim
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block, Skip, Visit
@@ -84,6 +85,8 @@ class OriginCrawl:
     async def run(self) -> bool:
         """Crawls until there is nothing to claim for now. Returns whether there was anything."""
         policy = self._policy = self._policy or await self._read_robots()
+        if policy is None:
+            return False
         state, has_claimed = self.state, False
         while not state.stopped_by:
             state.changed.clear()
@@ -108,8 +111,10 @@ class OriginCrawl:
         self._send_more()
         self.state.changed.set()
 
-    async def _read_robots(self) -> RobotsPolicy:
-        access, is_of_a_site = await self._context.claims.access_to(self.origin)
+    async def _read_robots(self) -> RobotsPolicy | None:
+        if (found := await self._context.claims.access_to(self.origin)) is None:
+            return None
+        access, is_of_a_site = found
         policy = await self._context.robots.policy(self.origin, access)
         if policy.rules is None and not policy.is_private and (is_of_a_site or self.host.long_pause):
             self.state.stop(self.host.long_pause or f"cannot be reached: {policy.failure}")
@@ -171,6 +176,8 @@ class OriginCrawl:
         if claim.url in self._sent and (cause := _failure_of(answer)):
             # This failure is final, even where there are no retries.
             self.state.failed(claim.url, cause, time.time())
+        if isinstance(answer, SessionError) and claim.site_id:
+            self._context.claims.give_up_on(claim.site_id, str(answer))
         self._sent.discard(claim.url)
         self._answered.add(claim.url)
         self._poll_seconds = _FIRST_POLL_SECONDS

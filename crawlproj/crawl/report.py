@@ -19,8 +19,9 @@ from crawlproj.store.visits import Block
 
 
 class ProblemKind(Enum):
-    """What went wrong: an origin or most pages failed, or a start URL may not be fetched or answers 4xx."""
+    """What went wrong: a login, an origin or most pages failed, or a start URL is blocked or answers 4xx."""
 
+    GIVEN_UP = auto()
     FAILED_ORIGIN = auto()
     BAD_DAY = auto()
     BLOCKED_START = auto()
@@ -72,6 +73,7 @@ def report_on(run: Run, workers: list[WorkerStats], job: Job, holds: dict[int, s
         Problem(ProblemKind.BAD_DAY, "", hold, frozenset([site_id])) for site_id, hold in holds.items()
     ]
     problems += [
+        *_sites_given_up(run, sites),
         *_failed_origins(sites, starts, workers),
         *_walls(run, sites),
         *_failed_starts(sites, starts),
@@ -105,6 +107,13 @@ def _failed_origins(
     for origin, cause in causes.items():
         site_ids = frozenset(site.site_id for site in sites if origin in site.scope.origins)
         yield Problem(ProblemKind.FAILED_ORIGIN, origin, cause, site_ids)
+
+
+def _sites_given_up(run: Run, sites: list[Site]) -> Iterator[Problem]:
+    causes = run.frontier.sites_given_up()
+    for site in sites:
+        if site.site_id in causes:
+            yield Problem(ProblemKind.GIVEN_UP, site.name, causes[site.site_id], frozenset([site.site_id]))
 
 
 def _walls(run: Run, sites: list[Site]) -> Iterator[Problem]:
@@ -153,6 +162,8 @@ def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:
         yield f"{site.name} stays paused, and is crawled only when you name it."
     for move in run.moves(site):
         yield f"{move.start} has moved to {move.target}, which is another site and is not crawled."
+    if site.options.has_session and not site.is_list and (others := site.scope.origins - set(site.homes)):
+        yield f"{min(others)} gets none of the credentials of {site.name}. If it needs them, start there."
     inside = sum(counts.roles[role] for role in (Role.CRAWL, Role.TOO_DEEP, Role.FILTERED))
     if counts.outside_on_own_hosts > inside and site.options.max_depth and not site.is_list:
         root = origin_of(max(site.scope.prefixes))

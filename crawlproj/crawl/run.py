@@ -8,6 +8,7 @@ from crawlproj.changes.omissions import count_omissions
 from crawlproj.common.times import HOUR
 from crawlproj.common.urls import host_of
 from crawlproj.crawl.page_writer import PageWriter
+from crawlproj.errors import UsageError
 from crawlproj.sites.frontier import Frontier, RunInfo
 from crawlproj.sites.health import wall_around
 from crawlproj.sites.managing import SiteStarts, add_site, update_site
@@ -57,7 +58,7 @@ class Run:
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
         mend_future_times(db, writer.planner, now)
-        run._site_ids += [run._add_site(site, job) for site in sites]
+        run._site_ids += [run._add_site(site, job, is_alone=len(sites) == 1) for site in sites]
         writer.planner.follow_mtimes()
         for site in run.sites():
             if site.has_sitemaps:
@@ -65,6 +66,13 @@ class Run:
             if site.options.external or site.options.assets:
                 writer.planner.classifier.drop_unlinked_checks(site, now)
         return run
+
+    @classmethod
+    def join(cls, db: Database, writer: PageWriter, info: RunInfo, now: float) -> Self:
+        """A further worker's handle. A session lives in one process, so its site is left to the lead."""
+        sites = map(writer.planner.sites.get, info.site_ids)
+        shared = [site.site_id for site in sites if not (site.options.login or site.options.cookies)]
+        return cls(db, writer, info._replace(site_ids=shared), now)
 
     def catch_up(self, now: float) -> None:
         """Takes in what other processes, and people, have done to the store meanwhile."""
@@ -138,7 +146,7 @@ class Run:
         query = f"SELECT count(*) {_VISITED}"
         return int(self._db.value(query, site=site.site_id, start=round(self.info.started_at, 3)))
 
-    def _add_site(self, site: SiteStarts, job: Job) -> int:
+    def _add_site(self, site: SiteStarts, job: Job, *, is_alone: bool) -> int:
         site_id = add_site(self._db, site)
         if not self._finds_round_under_way(site_id, forced=job.revisit_all):
             self._planner.unforce(site_id)
@@ -150,7 +158,12 @@ class Run:
             site=site_id,
             forced=job.revisit_all,
         )
-        update_site(self._db, self._planner, site_id, site, job)
+        try:
+            update_site(self._db, self._planner, site_id, site, job)
+        except UsageError as refusal:
+            if is_alone or job.edits:
+                raise
+            self.frontier.give_up_on(site_id, f"is not crawled: {refusal}")
         return site_id
 
     def _finds_round_under_way(self, site_id: int, *, forced: bool) -> bool:

@@ -33,6 +33,7 @@ from crawlproj.errors import CrawlError, UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.fetching.scheduler import HostScheduler
+from crawlproj.logins.sessions import Sessions
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.managing import SiteStarts, remembered_sites
 from crawlproj.sites.options import Job
@@ -67,6 +68,7 @@ class SiteScheduler(HostScheduler):
         super().__init__(crawler, self._spider.worker.share)
         self._recorder = PageRecorder.of(crawler)
         self._exit_status = ExitStatus.of(crawler)
+        Sessions.of(crawler).accepts = self._spider.job.accept
         self._loop: CrawlLoop | None = None
         self._task: asyncio.Task[None] | None = None
         crawler.signals.connect(self._stay_open, signals.spider_idle)
@@ -97,7 +99,9 @@ class SiteScheduler(HostScheduler):
             self._spider.worker.share.sitemap_hosts = run.info.sitemap_hosts
             self.hosts.recount_connections()
             parts = (self.crawler, self.store, self._recorder, self.hosts, self.robots)
-            context = RunContext(*parts, Claims(self.store, run), self._spider.read)
+            context = RunContext(
+                *parts, Claims(self.store, run, Sessions.of(self.crawler)), self._spider.read
+            )
             self._loop = CrawlLoop(run, context, self._spider.worker)
             self._announce()
             await self._work(self._loop)
@@ -257,7 +261,7 @@ class ChildScheduler(SiteScheduler):
     async def _begin(self) -> Run:
         store = self.store
         return await store.transact(
-            lambda: Run(store.db, self._recorder.writer, self._worker.run, store.now())
+            lambda: Run.join(store.db, self._recorder.writer, self._worker.run, store.now())
         )
 
     async def _end(self, loop: CrawlLoop, *, finished: bool) -> None:

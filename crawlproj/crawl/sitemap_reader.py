@@ -1,7 +1,7 @@
 """Reads a site's sitemaps once a run, beside the crawl."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scrapy.http import Response
 
@@ -71,16 +71,21 @@ class SitemapReader:
 
     async def _read_origin(self, origin: str) -> None:
         trusted, host = self._site.scope.names_host_of(origin), self._context.hosts[host_of(origin)]
-        if host.long_pause:
+        if host.long_pause or not await self._context.claims.is_let_in(self._site, origin):
             self._is_whole = False
             return
-        policy = await self._context.robots.policy(origin, Access(self._site.logins.get(origin), trusted))
+        policy = await self._context.robots.policy(origin, self._access(f"{origin}/", trusted))
         # Under a long delay a run has one request, which a page needs more.
         if policy.rules is None or host.crawl_delay >= LONGEST_WAIT:
             self._is_whole = False
         else:
             await self._read_named(origin, policy.rules, trusted, policy.came_from_private)
-        if policy.failure and not self._has_had_answer:
+        # The session may have turned out to be over.
+        if (
+            await self._context.claims.is_let_in(self._site, origin)
+            and policy.failure
+            and not self._has_had_answer
+        ):
             self._report.unreached[origin] = f"cannot be reached: {policy.failure}"
 
     async def _read_named(self, origin: str, rules: Robots, trusted: bool, is_private: bool) -> None:
@@ -139,9 +144,12 @@ class SitemapReader:
             )
         return children, bool(TRUSTED.get(response))
 
+    def _access(self, url: str, trusted: bool) -> Access:
+        return Access(trusted=trusted, credentials=self._site.credentials_for(url))
+
     async def _download(self, url: str, known: Validators, trusted: bool) -> tuple[Response, Validators]:
-        context, site = self._context, self._site
-        access = Access(site.logins.get(origin_of(url)), trusted, asks_for_english=site.asks_for_english)
+        context = self._context
+        access = replace(self._access(url, trusted), asks_for_english=self._site.asks_for_english)
         try:
             async with context.claims.turn_at(context.hosts[host_of(url)]):
                 found = await revalidate(context.crawler, url, access, known, MAX_SITEMAP_SIZE)

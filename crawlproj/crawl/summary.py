@@ -43,6 +43,8 @@ _LEFT_OUT = {
     "robots": "by robots.txt",
     "robots_failing": "on hosts whose robots.txt fails",
     "private": "on a private network",
+    "anothers": "to sites with other credentials",
+    "action": "as links that log out or act",
     "trap": "as crawl traps",
     "too_many_redirects": "after too many redirects",
 }

@@ -1,6 +1,7 @@
 """Adds a feed while the engine runs: it is looked up first, so that a URL that is no feed is refused."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, Self
 
 from scrapy import Spider
@@ -13,9 +14,11 @@ from crawlproj.errors import UsageError
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.feeds import managing
+from crawlproj.feeds.credentials import edited
 from crawlproj.feeds.managing import Edits
 from crawlproj.feeds.polling import look_up
 from crawlproj.feeds.registry import FeedRow, NewFeed
+from crawlproj.logins.sessions import refuse_global_credentials
 from crawlproj.store.thread import StoreThread
 
 
@@ -24,9 +27,12 @@ async def add_feed(crawler: Crawler, address: Address, edits: Edits) -> tuple[Fe
     store = StoreThread.of(crawler)
     if known := await store.transact(managing.find, store.db, address.url):
         is_same_origin = origin_of(known.url) == origin_of(address.url)
+        if any(edits.options.values()) and not is_same_origin:
+            raise UsageError(f"this feed is at {known.url}: name it so to give it credentials")
         new, outage = NewFeed(known.url, address.url, address.login if is_same_origin else None), None
     else:
-        new, outage = await look_up(crawler, address)
+        new, outage = await look_up(crawler, address, options=edited(None, edits.options))
+        edits = replace(edits, options={})
     done = await store.transact_or_refuse(managing.add, store.db, new, edits)
     remark = f" It could not be checked now: {outage}." if outage else ""
     return await store.transact_or_refuse(managing.meant_by, store.db, new.url), done + remark
@@ -45,6 +51,7 @@ class AddingSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        refuse_global_credentials(crawler.settings)
         drop_idle_components(crawler.settings)
         crawler.settings.set_in_component_priority_dict("EXTENSIONS", Summary, None)
         return super().from_crawler(crawler, *args, **kwargs)

@@ -4,13 +4,14 @@ Each function runs in a transaction, and returns what it did in words. A `UsageE
 """
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from crawlproj.common.text import counted, one_line, rough_duration, without_password
 from crawlproj.common.urls import parse_address, spellings
 from crawlproj.errors import UsageError
 from crawlproj.feeds import registry
+from crawlproj.feeds.credentials import edited
 from crawlproj.feeds.opml import Outline
 from crawlproj.feeds.registry import FeedRow, NewFeed
 from crawlproj.feeds.schedule import DEFAULT_INTERVAL, parse_interval
@@ -32,6 +33,8 @@ class Edits:
     targets: Sequence[str] = ()
     """Subscribers to add."""
     name: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Credentials, as they were typed. An empty one is to be forgotten."""
 
 
 def find(db: Database, typed: str) -> FeedRow | None:
@@ -51,6 +54,8 @@ def add(db: Database, new: NewFeed, edits: Edits) -> str:
     """Adds a feed. A known one is edited, and keeps its password unless it is given another."""
     known = registry.feed_id_of(db, new.url) or registry.feed_id_of(db, new.typed_url)
     _check_name(db, edits.name, known)
+    if known:
+        edited(registry.stored_options(db, known), edits.options)
     feed_id = known or registry.add_feed(db, new, edits.title)
     if known and new.login:
         registry.set_columns(db, feed_id, login=new.login)
@@ -67,7 +72,7 @@ def edit(db: Database, typed: str, edits: Edits) -> str:
 
 
 def edit_all(db: Database, edits: Edits) -> str:
-    if (edits.name, edits.title, edits.description) != (None, None, None):
+    if (edits.name, edits.title, edits.description) != (None, None, None) or edits.options:
         raise UsageError("--all goes only with --every and --notify")
     feeds = registry.feed_rows(db, time.time())
     for feed in feeds:
@@ -150,6 +155,10 @@ def _check_name(db: Database, name: str | None, feed_id: int | None) -> None:
 
 
 def _apply(db: Database, feed_id: int, edits: Edits) -> None:
+    if edits.options:
+        options = edited(registry.stored_options(db, feed_id), edits.options)
+        registry.set_columns(db, feed_id, options=options, etag=None, last_modified=None)
+        registry.make_due(db, feed_id)
     if edits.name:
         registry.set_columns(db, feed_id, name=edits.name)
     texts = {"title": edits.title, "description": edits.description}

@@ -16,6 +16,7 @@ from crawlproj.common.urls import MAX_URL_LENGTH, Address, has_userinfo, host_of
 from crawlproj.errors import UsageError
 from crawlproj.extensions import NOTICE
 from crawlproj.feeds import entries
+from crawlproj.feeds.credentials import credentials_of, for_another_origin
 from crawlproj.feeds.parser import Entry, Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.feeds.registry import (
     DueFeed,
@@ -30,6 +31,7 @@ from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.requests import Access, DownloadError, revalidate
 from crawlproj.fetching.validators import Validators
 from crawlproj.items import EntryItem
+from crawlproj.logins.sessions import Sessions
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
 
@@ -57,7 +59,11 @@ class Poll(NamedTuple):
 
 async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True) -> Poll:
     """Asks for one feed, under the same robots.txt, pace and retries as a page."""
-    access = Access(source.login, source.trusted, {"Accept": _ACCEPT}, source.asks_for_english)
+    credentials, sessions = credentials_of(source.url, source.options), Sessions.of(crawler)
+    sessions.drop_if_outdated(credentials)
+    if problem := await sessions.problem_with(credentials):
+        return Poll(source, error=f"it {problem}")
+    access = Access(source.login, source.trusted, {"Accept": _ACCEPT}, source.asks_for_english, credentials)
     try:
         response, validators = await revalidate(crawler, source.url, access, source.validators)
     except DownloadError as error:
@@ -76,14 +82,18 @@ async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True)
         return Poll(source, error=str(error))
 
 
-async def look_up(crawler: Crawler, address: Address, *, trusted: bool = True) -> tuple[NewFeed, str | None]:
+async def look_up(
+    crawler: Crawler, address: Address, *, trusted: bool = True, options: str | None = None
+) -> tuple[NewFeed, str | None]:
     """The feed that an address stands for, and why it could not be checked now. Raises UsageError."""
-    found = await poll(crawler, DueFeed(0, address.url, address.login, trusted))
+    found = await poll(crawler, DueFeed(0, address.url, address.login, trusted, options=options))
     if found.error and not found.is_outage:
         raise UsageError(f"cannot add {found.source.url}: {found.error}")
-    own_words = found.feed[:2] if found.feed else (None, None)
+    title, description = found.feed[:2] if found.feed else (None, None)
     source = found.moved or found.source
-    return NewFeed(source.url, address.url, source.login, source.trusted, *own_words), found.error
+    return NewFeed(
+        source.url, address.url, source.login, source.trusted, title, description, source.options
+    ), found.error
 
 
 class Poller:
@@ -160,7 +170,7 @@ def _record(
 
 
 def _set_address(db: Database, feed: DueFeed) -> None:
-    set_columns(db, feed.feed_id, url=feed.url, login=feed.login, trusted=feed.trusted)
+    set_columns(db, feed.feed_id, url=feed.url, login=feed.login, trusted=feed.trusted, options=feed.options)
 
 
 def _moved(source: DueFeed, response: Response) -> DueFeed | None:
@@ -177,14 +187,17 @@ def _moved(source: DueFeed, response: Response) -> DueFeed | None:
     trusted = source.trusted if host_of(url) == host_of(source.url) else bool(TRUSTED.get(response))
     # Only of the last host is it known whether it is private, and a private one needs the trust.
     may_need_trust = source.trusted and not trusted and host_of(url) != host_of(response.url)
-    if may_need_trust or len(url) > MAX_URL_LENGTH:
+    # A feed with credentials stays where it is, as they must not follow it to another origin.
+    would_lose_options = source.options and origin_of(url) != origin_of(source.url)
+    if may_need_trust or would_lose_options or len(url) > MAX_URL_LENGTH:
         return None
     return source._replace(url=url, login=source.login if keeps_login else None, trusted=trusted)
 
 
 def _advertised(source: DueFeed, page: Response, url: str) -> DueFeed:
-    login = source.login if origin_of(url) == origin_of(source.url) else None
-    return source._replace(url=url, login=login, trusted=bool(TRUSTED.get(page)))
+    if origin_of(url) != origin_of(source.url):
+        source = source._replace(login=None, options=for_another_origin(source.options))
+    return source._replace(url=url, trusted=bool(TRUSTED.get(page)))
 
 
 def _item_of(feed_url: str, entry: Entry) -> EntryItem:

@@ -23,6 +23,7 @@ class NewFeed(NamedTuple):
     """It may be on a private network."""
     own_title: str | None = None
     own_description: str | None = None
+    options: str | None = None
 
 
 class DueFeed(NamedTuple):
@@ -39,6 +40,8 @@ class DueFeed(NamedTuple):
     """The hash of the last body that was read well. None: there has been none."""
     asks_for_english: bool = False
     polled_at: float | None = None
+    options: str | None = None
+    """JSON: its credentials."""
 
     @property
     def validators(self) -> Validators:
@@ -74,6 +77,11 @@ def feed_id_of(db: Database, url_or_name: str) -> int | None:
         text=url_or_name,
     )
     return found
+
+
+def stored_options(db: Database, feed_id: int) -> str | None:
+    options: str | None = db.value("SELECT options FROM feeds WHERE feed_id = :id", id=feed_id)
+    return options
 
 
 def count_feeds(db: Database) -> int:

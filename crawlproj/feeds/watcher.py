@@ -17,6 +17,7 @@ from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.feeds.polling import Poller
 from crawlproj.items import EntryItem
+from crawlproj.logins.sessions import refuse_global_credentials
 from crawlproj.notify.apprise_channel import AppriseChannel
 from crawlproj.notify.sender import Channel, Sender
 from crawlproj.sites.options import own_arguments
@@ -49,6 +50,7 @@ class PollingSpider(Spider):
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
+        refuse_global_credentials(crawler.settings)
         drop_idle_components(crawler.settings)
         if not spider.is_watching:
             require_store(crawler.settings, f"no feed is known yet: add one with {program()} feeds add URL")

@@ -6,12 +6,14 @@ import logging
 import re
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from copy import copy
 from functools import cache
 from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
+from crawlproj.common.secrets import MissingSecretError, resolved
 from crawlproj.common.text import one_line
 from crawlproj.errors import CrawlError, MissingExtraError, UsageError
 from crawlproj.notify.outbox import Message
@@ -35,8 +37,13 @@ _NO_CAUSE = "it cannot be reached, or refuses the message"
 
 
 def check_target(target: str) -> str:
-    """Checks that Apprise can use a URL, and returns it. Raises UsageError."""
-    _service_of(target := target.strip())
+    """Checks that Apprise can use a URL, and returns it. Raises UsageError.
+
+    A variable that it refers to need not be set until a message is sent.
+    """
+    target = target.strip()
+    with suppress(MissingSecretError):
+        _service_of(target)
     return target
 
 
@@ -74,7 +81,7 @@ def _send(message: Message) -> None:
 
     try:
         service = _service_of(message.target)
-    except CrawlError as error:
+    except (CrawlError, MissingSecretError) as error:
         raise DeliveryError(str(error)) from None
     is_smtp = isinstance(service, NotifyEmail)
     receipts = (MailReceipts if is_smtp else Receipts)(service, json.loads(message.reached or "[]"))
@@ -147,10 +154,11 @@ def _mail_failure(log: str) -> DeliveryError:
 
 
 @cache
-def _service_of(target: str) -> Any:
+def _service_of(typed: str) -> Any:
     """The Apprise service for a URL. It is cached, as it holds the service's rate limit."""
     import apprise
 
+    target = resolved(typed, is_url=True)
     for name in _INDISCREET_LOGGERS:
         logging.getLogger(name).addHandler(logging.NullHandler())
         logging.getLogger(name).propagate = False
@@ -160,7 +168,7 @@ def _service_of(target: str) -> Any:
     if service is None:
         hint = "; a plain webhook is json://HOST/PATH" * target.startswith("http")
         raise UsageError(
-            f"cannot notify {masked(target)}: Apprise does not know it, or a part is missing{hint}"
+            f"cannot notify {masked(typed)}: Apprise does not know it, or a part is missing{hint}"
         )
     # Or a failure would pass for a delivery: a redirected POST loses its body.
     service.optional = False

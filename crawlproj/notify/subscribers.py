@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from crawlproj.common.secrets import hidden
 from crawlproj.store.database import Database, batch
 
 GATEWAY_PREFIX = "jid:"
@@ -124,7 +125,7 @@ def masked(target: str) -> str:
         return target
     scheme = _SCHEME.match(target)
     if scheme is None:
-        return "***"
+        return hidden(target)
     rest = target[scheme.end() :]
     # An @ further on may end a password that has a slash in it, or lie within an address.
     is_clear = not is_for_chat(target) and rest.count("@") == re.split("[/?]", rest)[0].count("@")

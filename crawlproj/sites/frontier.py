@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from crawlproj.common.urls import host_of, identity
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.fetching.credentials import Credentials
 from crawlproj.fetching.requests import Access
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE, FORCED_LEAD, NEVER_VISITED
@@ -107,6 +108,11 @@ class _DueOrigin(NamedTuple):
     site_id: int
 
 
+class _SiteProblem(NamedTuple):
+    site_id: int
+    problem: str
+
+
 class Frontier:
     """One worker's access to a run's due URLs. Only what was due when the run began counts, so it ends."""
 
@@ -123,6 +129,20 @@ class Frontier:
         left: int | None = self._db.value("SELECT pages_left FROM runs WHERE run_id = :run", run=self._run_id)
         return left
 
+    def give_up_on(self, site_id: int, cause: str) -> None:
+        """Has every worker leave a site alone for the rest of the run."""
+        self._db.run(
+            """UPDATE run_sites SET problem = :cause
+            WHERE run_id = :run AND site_id = :site AND problem IS NULL""",
+            run=self._run_id,
+            site=site_id,
+            cause=cause,
+        )
+
+    def sites_given_up(self) -> dict[int, str]:
+        query = "SELECT site_id, problem FROM run_sites WHERE run_id = :run AND problem IS NOT NULL"
+        return dict(self._db.rows(_SiteProblem, query, run=self._run_id))
+
     def due_origins(self) -> dict[str, list[int]]:
         """Origins with due URLs, claimed or not, and the sites that they are due for."""
         rows = self._db.rows(
@@ -132,7 +152,7 @@ class Frontier:
                 SELECT 1 FROM site_urls CROSS JOIN urls USING (url_id)
                 WHERE site_id = step.site_id AND origin_id = step.origin_id AND due_at <= :due_by
             )""",
-            sites=self._site_ids,
+            sites=self._still_crawled(self._site_ids),
             due_by=self._due_by,
         )
         origins = defaultdict(list)
@@ -154,7 +174,7 @@ class Frontier:
         claims: list[Claim] = []
         if (left := self.pages_left()) is not None:
             limit = min(limit, left)
-        for site in map(self._sites.get, site_ids):
+        for site in map(self._sites.get, self._still_crawled(site_ids)):
             share = self._fair_share(origin, site, limit - len(claims))
             if rows := self._next_rows(origin, site, share, is_limited=left is not None):
                 self._db.run(
@@ -164,7 +184,7 @@ class Frontier:
                     me=self._worker_id,
                     host=host_of(origin),
                 )
-                claims += [_claim_of(row, site, self._login_for(row, site), now) for row in rows]
+                claims += [_claim_of(row, site, self._credentials_for(row, site), now) for row in rows]
             if len(claims) == limit:
                 break
         if left is not None:
@@ -212,7 +232,7 @@ class Frontier:
 
     def probe_page(self, origin: str, site_ids: list[int]) -> Claim | None:
         """The page that answered last, unclaimed, to tell a failing host from failing pages."""
-        for site in map(self._sites.get, site_ids):
+        for site in map(self._sites.get, self._still_crawled(site_ids)):
             if url := self._db.value(
                 f"""SELECT url FROM site_urls JOIN urls USING (url_id)
                 WHERE {_OF_ORIGIN} AND due_at IS NOT NULL AND status_code = 200 AND blocked IS NULL
@@ -222,21 +242,26 @@ class Frontier:
                 origin=origin,
             ):
                 request_url, trusted = identity(url) or url, self.trusts_any(origin, site)
-                return Claim(url, request_url, False, Access(site.login_for(request_url), trusted))
+                return Claim(
+                    url,
+                    request_url,
+                    False,
+                    Access(trusted=trusted, credentials=site.credentials_for(request_url)),
+                )
         return None
 
-    def _login_for(self, row: _DueRow, site: Site) -> str | None:
-        """A URL's login, from any site that crawls it. They share the row, so none may fill it with a 401."""
+    def _still_crawled(self, site_ids: list[int]) -> list[int]:
+        given_up = self.sites_given_up()
+        return [site_id for site_id in site_ids if site_id not in given_up]
+
+    def _credentials_for(self, row: _DueRow, site: Site) -> Credentials | None:
+        """A password in a URL serves all sites that share the row, so that none fills it with a 401."""
         url = identity(row.url) or row.url
-        query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
-        others = (
-            self._db.column(query, url=row.url_id, site=site.site_id, crawl=Role.CRAWL)
-            if row.others_have_logins
-            else []
-        )
-        return next(
-            filter(None, (each.login_for(url) for each in [site, *map(self._sites.get, others)])), None
-        )
+        if row.others_have_logins and not site.login_for(url):
+            query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
+            others = self._db.column(query, url=row.url_id, site=site.site_id, crawl=Role.CRAWL)
+            site = next((each for each in map(self._sites.get, others) if each.login_for(url)), site)
+        return site.credentials_for(url)
 
     def _fair_share(self, origin: str, site: Site, limit: int) -> int:
         """How many URLs to claim. Where few are due, a worker that took them all would leave others idle."""
@@ -340,8 +365,8 @@ def _move_due_times(db: Database, times: list[tuple[str, float]], condition: str
     )
 
 
-def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
-    url, access = identity(row.url) or row.url, Access(login, bool(row.trusted))
+def _claim_of(row: _DueRow, site: Site, credentials: Credentials | None, now: float) -> Claim:
+    url, access = identity(row.url) or row.url, Access(trusted=bool(row.trusted), credentials=credentials)
     validators = Validators(row.etag, row.last_modified, row.downloaded_at or 0)
     can_revalidate = (
         row.was_visited and validators.headers(url, now) and not (row.wants_body and row.checked_only)

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.text import printable
-from crawlproj.common.urls import Address, identity
+from crawlproj.common.urls import Address, identity, origin_of
 from crawlproj.errors import UsageError
+from crawlproj.fetching.credentials import has_secret_header
 from crawlproj.notify.subscribers import set_site_subscriber
-from crawlproj.sites.options import SITE_OPTIONS, Job
+from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
+from crawlproj.sites.overlaps import next_view, refuse_overlap, replan_neighbours
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
+from crawlproj.sites.scope import Scope
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
@@ -70,15 +73,27 @@ def add_site(db: Database, site: SiteStarts) -> int:
 
 
 def update_site(db: Database, planner: Planner, site_id: int, site: SiteStarts, job: Job) -> None:
-    """Stores a site's options, start URLs and passwords, and brings its frontier in line with them."""
-    _set_options(db, planner.sites, site_id, job)
+    """Stores a site's options, start URLs and passwords, and brings its frontier in line with them.
+
+    A `UsageError` comes before any write.
+    """
+    old = planner.sites.get(site_id)
+    old_starts, view = set(planner.sites.start_ids(site_id)), _checked_view(db, old, site, job)
+    has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list
     )
     if job.notify is not None:
         set_site_subscriber(db, site_id, job.notify)
+    if view != old.view:
+        db.run("UPDATE sites SET view_hash = :view WHERE site_id = :id", id=site_id, view=view)
+        planner.sites.revise(site_id, replan=True)
+    if has_new_options or old_starts != set(planner.sites.start_ids(site_id)):
+        replan_neighbours(db, planner.sites, site_id, {old.view, view})
     planner.prepare(site_id)
-    if has_new_login:
+    if old_starts and planner.sites.get(site_id).options.view != old.options.view:
+        planner.fetch_anew(site_id)
+    elif has_new_login or (has_new_options and "login_password" in job.edits):
         planner.retry_refused(site_id)
 
 
@@ -101,7 +116,20 @@ def _watch_list(path: str) -> SiteStarts:
     return SiteStarts(path, True, found.addresses)
 
 
-def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> None:
+def _checked_view(db: Database, old: Site, site: SiteStarts, job: Job) -> str:
+    """The site's view under its new options. Raises UsageError if those cannot work, or would leak."""
+    options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
+    options.check_login()
+    starts = old.scope.starts if site.starts is None else {start.url for start in site.starts}
+    if (options.login or has_secret_header(options.header)) and len(set(map(origin_of, starts))) > 1:
+        raise UsageError(f"{site.name} names several origins, and a login or a secret header is for one")
+    view = next_view(old.view, old.options, options)
+    refuse_overlap(db, old.site_id, site.name, view, Scope(options, [(url, url) for url in starts]))
+    return view
+
+
+def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> bool:
+    """Returns whether any has changed."""
     old = typed_options(db, site_id)
     new = job.applied_to(old)
     if changed := [name for name in old | new if old.get(name) != new.get(name)]:
@@ -109,6 +137,7 @@ def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> None:
         db.run(update, id=site_id, options=json.dumps(new, sort_keys=True))
         revise_pages(db, site_id)
         sites.revise(site_id, replan=any(SITE_OPTIONS[name].replans for name in changed))
+    return bool(changed)
 
 
 def _set_starts(db: Database, sites: Sites, site_id: int, starts: list[Address], is_list: bool) -> bool:

@@ -154,6 +154,16 @@ class Planner:
             site=site_id,
         )
 
+    def fetch_anew(self, site_id: int) -> None:
+        """Has all of a site's pages downloaded at once, as it will be shown others than before."""
+        fetched = "site_id = :site AND due_at IS NOT NULL"
+        self._db.run(
+            f"""UPDATE copies SET etag = NULL, last_modified = NULL
+            WHERE url_id IN (SELECT url_id FROM site_urls WHERE {fetched})""",
+            site=site_id,
+        )
+        self._db.run(f"UPDATE site_urls SET due_at = 0 WHERE {fetched} AND due_at > 0", site=site_id)
+
     def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
         spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))
         for site in self.sites.all():

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.fetching.credentials import Credentials, is_secret_header
 from crawlproj.sites.due import RevisitSignals, site_due_at
-from crawlproj.sites.options import SiteOptions
+from crawlproj.sites.options import SiteOptions, shown
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
 from crawlproj.store.database import Database, batch
@@ -35,6 +36,25 @@ class Move(NamedTuple):
     target: str
 
 
+class Neighbour(NamedTuple):
+    """A site with another view than a given one."""
+
+    site_id: int
+    name: str
+    view: str
+    scope: Scope
+
+
+class _OtherStart(NamedTuple):
+    site_id: int
+    name: str
+    view: str
+    is_list: bool
+    options: str
+    start: str
+    url: str
+
+
 class _NamedId(NamedTuple):
     name: str
     site_id: int
@@ -50,6 +70,7 @@ class _SiteRow(NamedTuple):
     paused: bool
     asks_for_english: bool
     start_says_nofollow: bool
+    view_hash: str
 
 
 class _Start(NamedTuple):
@@ -85,6 +106,10 @@ class Site:
     asks_for_english: bool
     start_says_nofollow: bool
     """Then it is a staging site, on which no page's own nofollow counts."""
+    view: str
+    """Sites share pages only if this is the same."""
+    homes: dict[str, str]
+    """The first start URL on each origin. Credentials are for these origins alone."""
 
     @property
     def has_sitemaps(self) -> bool:
@@ -101,6 +126,19 @@ class Site:
 
     def login_for(self, url: str) -> str | None:
         return self.logins.get(url) or self.logins.get(origin_of(url))
+
+    def credentials_for(self, url: str) -> Credentials | None:
+        """What a request for any URL is sent with. Beyond the site's own origins, that is only its proxy."""
+        origin = origin_of(url)
+        if origin in self.homes:
+            return self.options.credentials(self.homes[origin], self.login_for(url))
+        is_redirected_to = origin in self.scope.origins
+        headers = tuple(
+            each for each in self.options.header if is_redirected_to and not is_secret_header(each[0])
+        )
+        if not (headers or self.options.proxy):
+            return None
+        return Credentials(f"{origin}/", header=headers, proxy=self.options.proxy)
 
 
 class Sites:
@@ -143,6 +181,7 @@ class Sites:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
         known = {each[:2] for each in self._starts(site.site_id, start_ids) if each.start != each.url}
         found = set(_followed(self._redirects_from(start_ids), to_any_host=site.is_list))
+        found = {(start, url) for start, url in found if site.scope.may_start_at(url)}
         if found == known:
             return False
         self._db.run(
@@ -203,6 +242,7 @@ class Sites:
         starts = self._starts(site_id, self.start_ids(site_id))
         logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
         scope = Scope(options, [(each.start, each.url) for each in starts])
+        scope.apart_from = [each.scope for each in neighbours_of(self._db, site_id, row.view_hash)]
         return Site(
             site_id,
             row.name,
@@ -217,6 +257,8 @@ class Sites:
             bool(row.paused),
             bool(row.asks_for_english),
             bool(row.start_says_nofollow),
+            row.view_hash,
+            {origin_of(url): url for url in sorted(scope.starts, reverse=True)},
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:
@@ -246,6 +288,26 @@ class Sites:
             redirect=LinkKind.REDIRECT,
             most=MAX_REDIRECTS,
         )
+
+
+def neighbours_of(db: Database, site_id: int, view: str) -> list[Neighbour]:
+    """The other sites whose view is not this one."""
+    rows = db.rows(
+        _OtherStart,
+        """SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url
+        FROM sites CROSS JOIN starts USING (site_id)
+        JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
+        WHERE (view_hash < :view OR view_hash > :view) AND site_id != :id""",
+        id=site_id,
+        view=view,
+    )
+    found: dict[int, Neighbour] = {}
+    for row in rows:
+        if row.site_id not in found:
+            options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
+            found[row.site_id] = Neighbour(row.site_id, row.name, row.view, Scope(options, []))
+        found[row.site_id].scope.extend([(row.start, row.url)])
+    return list(found.values())
 
 
 def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) -> int:
@@ -301,6 +363,11 @@ def site_ids_by_name(db: Database) -> dict[str, int]:
 
 def typed_options(db: Database, site_id: int) -> dict[str, str]:
     return dict(json.loads(db.value("SELECT options FROM sites WHERE site_id = :id", id=site_id)))
+
+
+def shown_options(db: Database, site_id: int) -> dict[str, str]:
+    """The same without their secrets."""
+    return {name: shown(name, text) for name, text in typed_options(db, site_id).items()}
 
 
 def site_names(db: Database) -> list[SiteName]:

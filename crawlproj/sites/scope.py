@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
 from crawlproj.common.urls import folder_of, folders_above, host_of, origin_of
+from crawlproj.logins.actions import acts, is_page
 from crawlproj.sites.options import SiteOptions
 
 MAX_REDIRECTS = 20
@@ -28,6 +29,7 @@ class Role(StrEnum):
     TOO_DEEP = "too_deep"
     TOO_MANY_REDIRECTS = "too_many_redirects"
     FILTERED = "filtered"
+    ANOTHERS = "anothers"
     OUTSIDE = "outside"
     UNUSED = "unused"
 
@@ -65,16 +67,21 @@ class Scope:
     """One site's scope. `entries` pairs each start URL with itself, and with its redirects' targets."""
 
     def __init__(self, options: SiteOptions, entries: Iterable[tuple[str, str]]) -> None:
-        self._options = options
+        self.options = options
+        self.starts: set[str] = set()
         self._entries: set[str] = set()
         self._named_hosts = {host_of(options.scope)} if options.scope else set()
         self.prefixes = {options.scope} if options.scope else set()
         self.origins = set(map(origin_of, self.prefixes))
+        self.apart_from: list[Scope] = []
+        """The scopes of the sites that are shown other pages at the same URLs."""
+        self._has_session = options.has_session
         self.extend(entries)
 
     def extend(self, entries: Iterable[tuple[str, str]]) -> None:
-        prefix = self._options.scope
+        prefix = self.options.scope
         for start, entry in entries:
+            self.starts.add(start)
             self._entries.add(entry)
             self._named_hosts.add(host_of(start))
             self.origins.add(origin_of(entry))
@@ -85,6 +92,39 @@ class Scope:
 
     def would_crawl(self, url: str) -> bool:
         return self.classify_unlinked(url, trusted=False).role is Role.CRAWL
+
+    def shared_with(self, other: "Scope") -> str | None:
+        """A URL that both would crawl, as far as their start URLs and folders show."""
+        folders = [prefix for each in (self, other) if each.options.max_depth for prefix in each.prefixes]
+        samples = {url: url for url in self._entries | other._entries} | {
+            f"{each}x": each for each in folders
+        }
+        return min(
+            (shown for url, shown in samples.items() if self.would_crawl(url) and other.would_crawl(url)),
+            default=None,
+        )
+
+    def belongs_to_another(self, url: str) -> bool:
+        """Whether a site with another view fetches the URL, so that this one must leave its row alone."""
+        origin = origin_of(url)
+        return any(
+            origin in other.origins
+            and (
+                other.would_crawl(url)
+                or (other._checks_as_a_user and not self.covers(url) and not self._has_session)
+            )
+            for other in self.apart_from
+        )
+
+    def must_not_follow(self, url: str) -> bool:
+        """Whether a link would log out, log in anew or act, if it were followed with the site's session."""
+        if not self._has_session or url in self._entries:
+            return False
+        return acts(url) or bool(self.options.login and self._is_login_page(url, self.options.login))
+
+    def may_start_at(self, url: str) -> bool:
+        """Whether a start URL's redirect may be followed there."""
+        return not (self.belongs_to_another(url) or (self._has_session and acts(url)))
 
     def starts_at(self, url: str) -> bool:
         return url in self._entries
@@ -98,7 +138,7 @@ class Scope:
             return False
         if url.partition("?")[0] + "/" in self.prefixes:
             return True
-        if self._options.scope:
+        if self.options.scope:
             return url.startswith(tuple(self.prefixes))
         return not self.prefixes.isdisjoint(folders_above(url))
 
@@ -110,6 +150,10 @@ class Scope:
         if url in self._entries:
             return Classification(Role.CRAWL, 0, 0, source.trusted)
         role = Role.TOO_MANY_REDIRECTS if hops > MAX_REDIRECTS else self._role(source.role, kind, url, depth)
+        if role in FETCHED and self.must_not_follow(url):
+            role = Role.UNUSED
+        elif role in FETCHED and self.apart_from and self.belongs_to_another(url):
+            role = Role.ANOTHERS
         return Classification(role, depth, hops, source.trusted)
 
     def classify_unlinked(self, url: str, *, trusted: bool) -> Classification:
@@ -117,32 +161,40 @@ class Scope:
         trusted = trusted and self.names_host_of(url)
         return self.classify_link(Classification(Role.CRAWL, 0, trusted=trusted), LinkKind.LINK, url)
 
+    @property
+    def _checks_as_a_user(self) -> bool:
+        return self._has_session and (self.options.external or self.options.assets)
+
+    def _is_login_page(self, url: str, login: str) -> bool:
+        """Where the form is on the start page, that page's variants are real pages."""
+        return is_page(url, login) and not any(is_page(entry, login) for entry in self._entries)
+
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
         if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):
             role = self._role_within(url, depth)
             return self._role_by_tags(source, kind) if role is Role.CRAWL else role
-        if source in (Role.TOO_DEEP, Role.NOFOLLOW) or (kind is LinkKind.ASSET and not self._options.assets):
+        if source in (Role.TOO_DEEP, Role.NOFOLLOW) or (kind is LinkKind.ASSET and not self.options.assets):
             return Role.UNUSED
         if self._denies(url):
             return Role.FILTERED
         is_part_of_a_page = kind is LinkKind.ASSET or source is Role.CHECK
-        if self._options.external or (is_part_of_a_page and origin_of(url) in self.origins):
+        if self.options.external or (is_part_of_a_page and origin_of(url) in self.origins):
             return Role.CHECK
         return Role.OUTSIDE
 
     def _role_within(self, url: str, depth: int) -> Role:
-        allow = self._options.allow
+        allow = self.options.allow
         if self._denies(url) or (allow and not allow.search(url)):
             return Role.FILTERED
-        return Role.CRAWL if depth <= self._options.max_depth else Role.TOO_DEEP
+        return Role.CRAWL if depth <= self.options.max_depth else Role.TOO_DEEP
 
     def _role_by_tags(self, source: Role, kind: LinkKind) -> Role:
         """The role of a URL that would be crawled, unless only nofollow links lead to it."""
         if source is Role.NOFOLLOW:
             return Role.NOFOLLOW
-        if kind is LinkKind.NOFOLLOW and self._options.robots_tags:
-            return Role.CHECK if self._options.external or self._options.assets else Role.NOFOLLOW
+        if kind is LinkKind.NOFOLLOW and self.options.robots_tags:
+            return Role.CHECK if self.options.external or self.options.assets else Role.NOFOLLOW
         return Role.CRAWL
 
     def _denies(self, url: str) -> bool:
-        return bool(self._options.deny and self._options.deny.search(url))
+        return bool(self.options.deny and self.options.deny.search(url))

@@ -7,7 +7,7 @@ from crawlproj.common.times import DAY, HOUR, iso_time
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import USUAL_DUE_AT
 from crawlproj.sites.health import ailment_of
-from crawlproj.sites.registry import Site, typed_options
+from crawlproj.sites.registry import Site, shown_options
 from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
 from crawlproj.sites.templates import templates_of
@@ -192,7 +192,7 @@ def status_json(db: Database, report: SiteReport) -> dict[str, object]:
         "site": report.site.name,
         **status._asdict(),
         **{name: at and iso_time(at) for name, at in times.items()},
-        "options": typed_options(db, report.site.site_id),
+        "options": shown_options(db, report.site.site_id),
         "health": report.health,
         "problem": report.problem,
         **learned_about(db, report.site, status),

@@ -21,6 +21,9 @@ from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.fetching.failures import RequestBlocked, describe
 from crawlproj.fetching.requests import Access
 from crawlproj.items import LinkItem, ResponseItem, VisitedPage
+from crawlproj.logins.actions import acts
+from crawlproj.logins.sessions import Sessions, refuse_global_credentials
+from crawlproj.logins.tokens import acting_links, without_tokens
 from crawlproj.notify.apprise_channel import check_target
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.managing import NOTHING_TO_CRAWL, named_site
@@ -46,12 +49,13 @@ class SiteSpider(Spider):
         if self.job.notify:
             check_target(self.job.notify)
         self.site = named_site(self.job)
-        self._trap_hashes: set[int] = set()
+        self._left_out_hashes: set[int] = set()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
         if not crawler.settings.getbool(LEAVE_STORE_ALONE):
+            refuse_global_credentials(crawler.settings)
             scheduler = ChildScheduler if isinstance(spider.worker, ChildWorker) else LeadScheduler
             crawler.settings.set("SCHEDULER", scheduler, priority="spider")
             # A page's links must reach the store with its visit, or the run would end before them.
@@ -78,10 +82,16 @@ class SiteSpider(Spider):
         return []
 
     async def _items(self, claim: Claim, response: Response) -> AsyncIterator[Item]:
+        credentials = claim.access.credentials
+        session = Sessions.of(self.crawler)[credentials] if credentials and credentials.has_session else None
+        response = without_tokens(response, session.secrets) if session else response
         visit, found = await self._reader.read(response, claim, self._now())
         page = VisitedPage(visit)
         if found:
             links, assets = map(self._without_traps, (found.links, found.assets))
+            if session:
+                marked = acting_links(response)
+                links, assets = (self._without_actions(urls, marked) for urls in (links, assets))
             page.nofollow = found.nofollow
             links = await self._without_echoes(page.visit, claim.request_url, links)
             yield LinkItem(source=claim.url, links=links, assets=assets).of_page(page)
@@ -90,6 +100,9 @@ class SiteSpider(Spider):
     def _without_traps(self, urls: list[str]) -> list[str]:
         return self._leave_out(urls, set(filter(is_trap, urls)))
 
+    def _without_actions(self, urls: list[str], marked: set[str]) -> list[str]:
+        return self._leave_out(urls, {url for url in urls if url in marked or acts(url)}, "action")
+
     async def _without_echoes(self, visit: Visit, url: str, links: list[str]) -> list[str]:
         store = self._store
         if not (store and visit.copy and (originals := possible_originals(url, links))):
@@ -97,13 +110,13 @@ class SiteSpider(Spider):
         is_echo = await store.transact(is_copy_of_any, store.db, visit.copy, originals)
         return self._leave_out(links, set(links_below(url, links))) if is_echo else links
 
-    def _leave_out(self, urls: list[str], traps: set[str]) -> list[str]:
-        if not traps:
+    def _leave_out(self, urls: list[str], unwanted: set[str], reason: str = "trap") -> list[str]:
+        if not unwanted:
             return urls
-        unseen = set(map(hash, traps)) - self._trap_hashes
-        self._trap_hashes |= unseen
-        self.crawler.stats.inc_value("left_out/trap", len(unseen))
-        return [url for url in urls if url not in traps]
+        unseen = set(map(hash, unwanted)) - self._left_out_hashes
+        self._left_out_hashes |= unseen
+        self.crawler.stats.inc_value(f"left_out/{reason}", len(unseen))
+        return [url for url in urls if url not in unwanted]
 
     def _now(self) -> float:
         return self._store.now() if self._store else time.time()

@@ -444,6 +444,10 @@ _SECOND: list[Step | Routine] = [
     """CREATE TRIGGER urls_deleted_in_doubt AFTER DELETE ON urls BEGIN
         DELETE FROM doubts WHERE url_id = OLD.url_id;
     END""",
+    # A hash of the options that shape a site's answers. Only sites with the same view share pages.
+    "ALTER TABLE sites ADD COLUMN view_hash TEXT NOT NULL DEFAULT ''",
+    "CREATE INDEX sites_by_view ON sites (view_hash)",
+    "ALTER TABLE feeds ADD COLUMN options TEXT",  # JSON: its credentials, as they were typed
     """CREATE TABLE variants (                -- URLs that differ only in their query or numbers
         site_id INTEGER NOT NULL,
         pattern TEXT NOT NULL,                -- a hash
