@@ -34,6 +34,7 @@ _COMMAND_PARAMETER = re.compile(r"action|act|do|op|cmd|command|task|mode|func|me
 _SEARCH_PARAMETER = re.compile(r"q|s|query|search|term|tag|keywords?|title|id|page|topic|name", re.I)
 _SCRIPT = re.compile(r"\.(?:php|aspx?|jspa?|do|action|cgi|pl)$", re.I)
 _ID = re.compile(r"\d+|[0-9a-f-]{24,}", re.I)
+_VERSIONED = {"doc", "docs", "documentation", "manual", "reference", "blog", "src", "blob", "tree"}
 _ACTING_FOLDER = re.compile(r"cart|basket|bag|wishlist|actions?|account|sessions?", re.I)
 _DOCUMENT_FOLDER = re.compile(
     r"docs?|documentation|wiki|help|manual|handbook|guides?|tutorials?|reference|ref|api|commands?|cli|functions?"
@@ -100,13 +101,15 @@ def _parameter_acts(name: str, value: str) -> bool:
 
 def _path_acts(segments: list[str], *, has_id: bool) -> bool:
     """A verb acts at the end of a path, or before an id. Capitalised, or among documents, it is a title."""
+    if any(name.startswith("_") and _DESTRUCTIVE_VERB.fullmatch(name[1:]) for name in segments):
+        return True
     if ends_in_id := bool(segments and _ID.fullmatch(segments[-1])):
         segments = segments[:-1]
     if not segments:
         return False
     *folders, last = segments
     follows_id = bool(folders and _ID.fullmatch(folders[-1]))
-    if _is_among_documents(folders) and not (has_id or (follows_id and "api" in folders)):
+    if _is_among_documents(folders) and not (has_id or (follows_id and not _VERSIONED.intersection(folders))):
         return False
     if has_id or ends_in_id or follows_id or (folders and _ACTING_FOLDER.fullmatch(folders[-1])):
         is_a_video = last == "watch" and not folders

@@ -84,6 +84,6 @@ def _blank_in_markup(body: bytes) -> tuple[bytes, list[bytes]]:
 
 
 def _blank(text: bytes, secrets: list[bytes]) -> bytes:
-    for secret in secrets:
-        text = text.replace(secret, _BLANK)
+    if found := sorted((each for each in secrets if each in text), key=len, reverse=True):
+        return re.sub(b"|".join(map(re.escape, [_BLANK, *found])), _BLANK, text)
     return text
