@@ -12,7 +12,7 @@ from crawlproj.common.compression import zstd
 from crawlproj.content.blocks import Block
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 
-EXTRACTOR_VERSION = 2
+EXTRACTOR_VERSION = 3
 """Raise it whenever a body would give another document. Stored bodies are then read again."""
 
 
