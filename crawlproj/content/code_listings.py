@@ -5,12 +5,15 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
+from crawlproj.content.notation import SIGNS, linear_text
 from crawlproj.content.visible import BLOCK_TAGS
 from crawlproj.content.widgets import is_copy_button
 
 _NUMBERING = r"line[-_]?n(?:o|um|r)|gutter|blob-num|\blnt?\b|ln-n|select-none|user-select: ?none"
 _NAMES_NUMBERS = re.compile(_NUMBERING, re.I)
-_MORE_THAN_TEXT = re.compile(r"<(?:br|div|p|li|tr|button)\b|line|Line|gutter|select|copy|\"lnt?\"")
+_MORE_THAN_TEXT = re.compile(
+    r"<(?:br|div|p|li|tr|button|su[pb]|math)\b|line|Line|gutter|select|copy|\"lnt?\""
+)
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _ON_A_WRAPPER = r"language-|highlight-(?:source-|text-(?=\w))?|mw-highlight-lang-"
 _NAME = r"(\w[\w+#.-]*)"
@@ -91,6 +94,8 @@ def _gather(parent: LexborNode, pieces: list[str]) -> None:
         tag = node.tag or "-"
         if tag == "-text":
             pieces.append(node.text_content or "")
+        elif tag in SIGNS or tag == "math":
+            pieces.append(linear_text(node))
         elif tag == "br":
             pieces.append("\n")
         elif tag[0] != "-" and not (tag == "button" or is_copy_button(node) or _is_line_number(node)):

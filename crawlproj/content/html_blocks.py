@@ -16,6 +16,7 @@ from crawlproj.content.hints import label_and_hint
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.html_links import Resolver, image_reference, reference_of
 from crawlproj.content.noise import is_relative_time, without_tokens
+from crawlproj.content.notation import NOTATION_TAGS, marks_around
 from crawlproj.content.template import STEP
 from crawlproj.content.visible import BLOCK_TAGS
 
@@ -25,9 +26,10 @@ _LINKING = frozenset({"a", "area", "frame", "iframe", "meta"})
 _MEDIA = frozenset({"video", "audio", "source", "embed"})
 _APART = frozenset({"button", "select", "text"})
 _SPECIAL = _CELLS | _LINKING | _MEDIA | _APART | {"br", "img", "input", "svg", "time", "relative-time"}
+_SPECIAL |= NOTATION_TAGS
 _STRUCK = "s, del, strike, [style*=line-through i], [class*=line-through], [class*=strikethrough]"
 _DISABLED = "[disabled], [aria-disabled=true], .disabled:is(a, button)"
-_MORE_THAN_CODE = f"pre :is(a, img, br, div, p, li, tr, {_STRUCK})"
+_MORE_THAN_CODE = f"pre :is(a, img, br, div, p, li, tr, sup, sub, math, {_STRUCK})"
 # Parsed HTML holds no NUL, so it can mark the end of a cell.
 _CELL_END = "\0"
 _INVISIBLE = re.compile("[\xad\u200b\ufeff]")
@@ -156,6 +158,10 @@ class BlockReader:
             is_empty = next(node.iter(), None) is None and not node.text(deep=False).strip()
             self._pieces.append(_CELL_END + note("·") * is_empty)
             return _CELL_END
+        elif tag in NOTATION_TAGS:
+            before, after = marks_around(node)
+            self._pieces.append(before)
+            return after
         elif tag in _APART:
             self._pieces.append(" ")
             return " "

@@ -27,8 +27,18 @@ def is_header(row: list[LexborNode]) -> bool:
     return row[-1].tag == "th" and all(cell.tag == "th" or not cell.text().strip() for cell in row)
 
 
+def is_layout(table: LexborNode, rows: list[list[LexborNode]]) -> bool:
+    """Whether a table only arranges blocks, which Markdown's cells would put in one line."""
+    if not rows or table.attrs.get("role") == "presentation":
+        return True
+    if all(len(row) == 1 for row in rows) and (not is_header(rows[0]) or table.css_first("pre")):
+        return True
+    has_header = len(rows) > 1 and len(rows[0]) > 1 and is_header(rows[0])
+    return any(node.mem_id != table.mem_id for node in table.css("h1, h2" if has_header else "h1, h2, table"))
+
+
 def grid_of(rows: list[list[tuple[LexborNode, Cell]]]) -> list[list[Cell]]:
-    """Each cell in its column. One that spans rows is repeated, so that a row can be read alone."""
+    """Each cell in its column. A short one is repeated wherever it spans, so that a row can be read alone."""
     grid = []
     spanning: dict[int, tuple[int, Cell]] = {}
     for number, row in enumerate(rows):
@@ -39,7 +49,9 @@ def grid_of(rows: list[list[tuple[LexborNode, Cell]]]) -> list[list[Cell]]:
                 column += 1
             attributes = node.attributes
             height = _span(attributes.get("rowspan"))
-            for each in [cell, *[[]] * (min(_span(attributes.get("colspan")), _WIDEST_SPAN) - 1)]:
+            is_title = len(row) == 1 and node.tag == "th"
+            repeated = cell * (sum(map(len, cell)) <= _LONGEST_REPEATED and not is_title)
+            for each in [cell, *[repeated] * (min(_span(attributes.get("colspan")), _WIDEST_SPAN) - 1)]:
                 placed[column] = each
                 if height > 1 and column < _WIDEST_SPAN:
                     spanning[column] = number + height, each * (sum(map(len, each)) <= _LONGEST_REPEATED)
@@ -62,6 +74,13 @@ def table_blocks(grid: list[list[Cell]], *, has_header: bool) -> Iterator[str]:
         width = max(map(len, grid))
         lines = [header + [[]] * (width - len(header)), [["---"]] * width, *filter(any, rows)]
         yield "\n".join(f"| {' | '.join(map(_in_one_line, line))} |" for line in lines)
+
+
+def nested_blocks(grid: list[list[Cell]]) -> Iterator[str]:
+    """A table within a cell, which Markdown lacks, as a line for each row."""
+    for row in filter(any, grid):
+        blocks = [block for cell in row for block in cell]
+        yield from blocks if any("\n" in block for block in blocks) else ["; ".join(map(" ".join, row))]
 
 
 def _in_one_line(cell: Cell) -> str:

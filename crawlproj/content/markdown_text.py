@@ -5,6 +5,11 @@ holds. All else is escaped at the end, as text that looks like markup may span s
 """
 
 import re
+from collections.abc import Iterator
+from string import punctuation
+from unicodedata import category
+
+from crawlproj.content.notation import SIGNS
 
 EDGE = "\0"
 BREAK = "\ufdd0"
@@ -18,6 +23,8 @@ _MARKUP = re.compile(
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=#{1,6}(?: |$)|[-+*](?: |$)|[>|]|[-=:| ]+$)")
 _PAIRED_BRACKETS = re.compile(r"[^][]*(?:\[[^][]*\][^][]*)*")
 _REOPENED = re.compile(r"\0(\*\*?|~~)\0\0\1\0")
+_EMPHASIS_TAGS = {"**": "strong", "*": "em", "~~": "del"}
+_AS_PLAIN_TEXT = {"\\[": "[", "\\]": "]", **{f"<{tag}>": sign for tag, sign in SIGNS.items()}}
 _BACKTICKS = re.compile("`+")
 _ENDS_A_TARGET = re.compile(r"[\s<>()\\`|\"\x00-\x1f\x7f-\x9f\ufdd0]|&(?=#?\w+;)")
 
@@ -47,6 +54,10 @@ def code_span(text: str) -> str:
     )
 
 
+def formula(tex: str) -> str:
+    return f"${code_span(tex.strip())}$" if tex.strip() else ""
+
+
 def code_block(text: str, language: str = "") -> str:
     code = without_controls(text).replace(EDGE, "").strip("\n").rstrip()
     fence = _fence(code, 3)
@@ -74,6 +85,8 @@ def spelled(line: str) -> str:
         line = _REOPENED.sub("", line)
         pieces = line.replace("`\0\0`", "`\0 \0`").replace("!\0[", "\0\\![").split(EDGE)
         pieces[::2] = _MARKUP.sub(_escape, EDGE.join(pieces[::2])).split(EDGE)
+        if ("\0*" in line or "\0~" in line) and not _shows_emphasis(pieces):
+            _emphasize_with_tags(pieces)
         return as_paragraph("".join(pieces).strip())
     return as_paragraph(_MARKUP.sub(_escape, line).strip())
 
@@ -88,10 +101,42 @@ def plain(line: str) -> str:
     """The plain text of a gathered line."""
     pieces = line.replace(BREAK, " ").split(EDGE)
     pieces[1::2] = (
-        each.strip("`") if each.startswith("`") else {"<sup>": "^", "\\[": "[", "\\]": "]"}.get(each, "")
-        for each in pieces[1::2]
+        each.strip("`") if each.startswith("`") else _AS_PLAIN_TEXT.get(each, "") for each in pieces[1::2]
     )
     return without_controls(" ".join("".join(pieces).split()))
+
+
+def _emphasis_marks(pieces: list[str]) -> Iterator[tuple[int, bool]]:
+    """The index of each mark of emphasis, and whether it opens."""
+    open_marks: set[str] = set()
+    for index in range(1, len(pieces), 2):
+        if pieces[index] in _EMPHASIS_TAGS:
+            open_marks ^= {pieces[index]}
+            yield index, pieces[index] in open_marks
+
+
+def _shows_emphasis(pieces: list[str]) -> bool:
+    """Markdown takes no mark for emphasis that has punctuation inside it and a letter outside."""
+    for index, opens in _emphasis_marks(pieces):
+        inside, outside = (_neighbour(pieces, index, step) for step in ((1, -1) if opens else (-1, 1)))
+        is_apart = outside == " " or outside in punctuation or category(outside)[0] == "P"
+        if inside == " " or not (is_apart or inside.isalnum()):
+            return False
+    return True
+
+
+def _neighbour(pieces: list[str], index: int, step: int) -> str:
+    """The character before or after the run of marks that a piece belongs to."""
+    sign = pieces[index][0]
+    while 0 <= (index := index + step) < len(pieces):
+        if (piece := pieces[index]) and not (index % 2 and piece[0] == sign):
+            return piece[0 if step > 0 else -1]
+    return " "
+
+
+def _emphasize_with_tags(pieces: list[str]) -> None:
+    for index, opens in _emphasis_marks(pieces):
+        pieces[index] = f"<{'' if opens else '/'}{_EMPHASIS_TAGS[pieces[index]]}>"
 
 
 def _fence(code: str, shortest: int) -> str:

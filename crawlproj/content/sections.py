@@ -47,20 +47,26 @@ def sections_of(page: MarkdownPage, size: int) -> list[Section]:
     sections: list[Section] = []
     path: list[Part] = []
     seen = Counter[str]()
+    unnamed = {part.heading for part in page.parts if not _has_named_anchor(part)}
     for part, following in zip(page.parts, [*page.parts[1:], None], strict=False):
         path = [each for each in path if each.level < part.level] + [part] * bool(part.level)
         if part.level and "\n" not in part.markdown and following and following.level > part.level:
             continue
         headings = [each.heading for each in path]
-        # Generators number the anchors that they make up, as in "id3", so these move. The top heading is left
-        # out of a path, as it often names a version.
-        is_named = part.anchor and not part.anchor[-1].isdigit()
+        # Of headings that repeat, as in a changelog, the plain anchor goes to whichever comes first. The top
+        # heading is left out of a path, as it often names a version.
+        is_named = part.heading not in unnamed
         name = f"#{part.anchor}" if is_named else "/".join(headings[1:] or headings)
         name = _numbered(name, seen)
         for mark, markdown in pieces_of(part.markdown, size):
             key = _numbered(f"{name}@{mark}", seen) if mark else name
             sections.append(Section(key, part.anchor, headings, markdown))
     return sections
+
+
+def _has_named_anchor(part: Part) -> bool:
+    """Generators number the anchors that they make up, as in "id3" and "fixed-1", so these move."""
+    return bool(part.anchor and not part.anchor[-1].isdigit())
 
 
 def _numbered(name: str, seen: Counter[str]) -> str:

@@ -1,10 +1,13 @@
-"""Splits long Markdown at places that its words decide, so that an edit moves few of them."""
+"""Splits long Markdown at places that the count of its blocks decides, so that an edit moves none of them.
+
+A stretch that is too long is cut before the block whose index divides by the highest power of two.
+Rows, items and sentences are counted within their block.
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
-from zlib import crc32
 
 from crawlproj.content.markdown_text import as_paragraph
 
@@ -12,7 +15,7 @@ _FENCE = re.compile(r"`{3,}(?=[^`]*$)")
 _ITEM = re.compile(r"(?:-|\d+\.) ")
 _NEXT_ITEM = re.compile(r"\n(?=(?:-|\d+\.) )")
 _LABEL = re.compile(r"#{1,6} .*|\*\*.*\*\*")
-_WORD = re.compile(r"\w+")
+_LONGEST_LEAD_IN = 60
 # Code spans, links and escapes are matched so that nothing ends inside them.
 _WHOLE = r"\\.|(`+).+?(?<!`)\1(?!`)|\[[^][`\n]{0,300}\]\(\S+\)"
 _SENTENCE_END = re.compile(rf"{_WHOLE}|(?P<end>(?<=[.!?]) +(?!\s)| *\n|(?<=[。！？])(?=.))")
@@ -22,12 +25,13 @@ _WORD_END = re.compile(rf"{_WHOLE}|(?P<end> +|(?<=[\u2e80-\ud7ff])(?=.))")
 class _Unit(NamedTuple):
     """What is never split: a block, or a row, item or sentence of a long one."""
 
-    text: str
-    separator: str = "\n\n"
+    separator: str
     """What joins it to the unit before."""
-    opening: str = ""
-    """What it needs before it at the start of a piece, as a row needs its table's header."""
-    is_in_a_paragraph: bool = False
+    text: str
+    alone: str
+    """Its text at the start of a piece, with its table's header, or the marks and label of its quote."""
+    place: tuple[int, ...] = ()
+    """The index of its block, then its index in that block, and so on. Zeros at the end are left out."""
 
 
 def pieces_of(markdown: str, size: int) -> Iterator[tuple[str, str]]:
@@ -35,45 +39,59 @@ def pieces_of(markdown: str, size: int) -> Iterator[tuple[str, str]]:
     if len(markdown) <= size:
         yield "", markdown
         return
-    units = list(_units(markdown, size))
+    units = list(_units(list(_blocks(markdown)), size, 0))
     ends = [0, *accumulate(len(unit.separator) + len(unit.text) for unit in units)]
-    hashes = [_hash_of(unit.text) for unit in units]
-    # A heading or a term stays with what follows it, where there is a choice.
-    follows_label = [False, *(bool(_LABEL.fullmatch(unit.text)) for unit in units)]
+    # A unit shares its place with its label, and is parted from that last.
+    ranks = [
+        (0, len(unit.place), -(unit.place[-1] & -unit.place[-1])) if unit.place != before.place else (1, 0, 0)
+        for before, unit in zip([units[0], *units], units, strict=False)
+    ]
     stack = [(0, len(units))]
     while stack:
         start, end = stack.pop()
-        first, count = units[start], end - start
-        opening = first.opening + (as_paragraph(first.text) if first.is_in_a_paragraph else first.text)
-        is_labelled_block = count == 2 and follows_label[start + 1] and len(units[start + 1].text) > size
-        if count == 1 or is_labelled_block or len(opening) + ends[end] - ends[start + 1] <= size:
+        first, last = units[start], units[end - 1]
+        is_whole = start == end - 1 or (first.place == last.place and len(last.text) > size)
+        if is_whole or len(first.alone) + ends[end] - ends[start + 1] <= size:
             rest = "".join(unit.separator + unit.text for unit in units[start + 1 : end])
-            yield f"{hashes[start]:08x}" * bool(start), opening + rest
+            yield ".".join(map(str, first.place or (0,))) * bool(start), first.alone + rest
         else:
-            margin = max(1, count // 4)
-            middle = range(start + margin, end - margin + 1)
-            cut = min(middle, key=lambda at: (follows_label[at], hashes[at]))
+            cut = min(range(start + 1, end), key=ranks.__getitem__)
             stack += [(cut, end), (start, cut)]
 
 
-def _hash_of(text: str) -> int:
-    return crc32(" ".join(word[0] for word in islice(_WORD.finditer(text), 2)).encode())
+def _placed(index: int, units: Iterable[_Unit]) -> Iterator[_Unit]:
+    return (_Unit(*unit[:3], (index, *unit.place) if index or unit.place else ()) for unit in units)
 
 
-def _units(markdown: str, size: int) -> Iterator[_Unit]:
-    for block in _blocks(markdown):
-        if len(block) <= size or _is_code(block):
-            yield _Unit(block)
-        elif block.startswith("| ") and block.count("\n") > 1:
-            header, rule, first, *rows = block.split("\n")
-            yield _Unit(f"{header}\n{rule}\n{first}")
-            yield from (_Unit(row, "\n", f"{header}\n{rule}\n") for row in rows)
-        elif block.startswith(">"):
-            yield from _units(re.sub(r"(?m)^> ?", "", block), size)
-        elif _ITEM.match(block):
-            yield from _items(block, size)
-        else:
-            yield from _sentences(block, size)
+def _units(blocks: list[str], size: int, margin: int) -> Iterator[_Unit]:
+    """The units of blocks whose lines will each be indented by `margin` characters."""
+    index, before = -1, ""
+    for block in blocks:
+        is_labelled = _LABEL.fullmatch(before) and (before[0] == "#" or not _LABEL.fullmatch(block))
+        index += not is_labelled or block.startswith("#")
+        yield from _placed(index, _units_of_block(block, size, margin))
+        before = block
+
+
+def _units_of_block(block: str, size: int, margin: int) -> Iterator[_Unit]:
+    if _fits(block, size, margin) or _is_code(block):
+        yield _Unit("\n\n", block, block)
+    elif block.startswith("| ") and block.count("\n") > 1:
+        header, rule, *rows = block.split("\n")
+        for index, row in enumerate(rows):
+            alone = f"{header}\n{rule}\n{row}"
+            yield _Unit("\n", row, alone, (index,)) if index else _Unit("\n\n", alone, alone)
+    elif block.startswith(">"):
+        yield from _nested(re.sub(r"(?m)^> ?", "", block), "> ", "\n\n", size, margin)
+    elif _ITEM.match(block):
+        for index, item in enumerate(_NEXT_ITEM.split(block)):
+            yield from _placed(index, _item(item, "\n" if index else "\n\n", size, margin))
+    else:
+        yield from _sentences(block, size)
+
+
+def _fits(text: str, size: int, margin: int) -> bool:
+    return len(text) + margin * text.count("\n") <= size
 
 
 def _is_code(block: str) -> bool:
@@ -97,28 +115,48 @@ def _blocks(markdown: str) -> Iterator[str]:
     yield "\n".join(lines)
 
 
-def _items(block: str, size: int) -> Iterator[_Unit]:
-    """A list's items. One that is too long gives its blocks, which are then no longer indented."""
-    separator = "\n\n"
-    for item in _NEXT_ITEM.split(block):
-        if len(item) <= size:
-            yield _Unit(item, separator)
-            separator = "\n"
-            continue
+def _item(item: str, separator: str, size: int, margin: int) -> Iterator[_Unit]:
+    if _fits(item, size, margin):
+        yield _Unit(separator, item, item)
+    else:
         marker = item[: item.index(" ") + 1]
-        first, *rest = _units(item[len(marker) :].replace("\n" + " " * len(marker), "\n"), size - len(marker))
-        yield first if "\n" in first.text else _Unit(marker + first.text, separator)
-        yield from rest
-        separator = "\n\n"
+        content = item[len(marker) :].replace("\n" + " " * len(marker), "\n")
+        yield from _nested(content, marker, separator, size, margin)
+
+
+def _nested(content: str, marker: str, separator: str, size: int, margin: int) -> Iterator[_Unit]:
+    """The units of a long quote or list item. Each piece of it starts with its marker and its label."""
+    indent = marker if marker == "> " else " " * len(marker)
+
+    def indented(text: str) -> str:
+        return re.sub(r"\n(?!\n)", f"\n{indent}", re.sub(r"\n(?=\n)", "\n\0", text)).replace(
+            f"{indent}\0", indent.rstrip()
+        )
+
+    blocks = list(_blocks(content))
+    label = f"{blocks.pop(0)}\n\n" if _starts_with_label(blocks, size) else ""
+    room = size - len(marker + indented(label))
+    for number, unit in enumerate(_units(blocks, room, margin + len(indent))):
+        alone = marker + indented(label + unit.alone)
+        joined = (indented(unit.separator), indented(unit.text)) if number else (separator, alone)
+        yield _Unit(*joined, alone, unit.place)
+
+
+def _starts_with_label(blocks: list[str], size: int) -> bool:
+    """Whether the first block is a title, or a few words that lead into a list."""
+    if len(blocks) < 2 or len(blocks[0]) > size // 3 or "\n" in blocks[0]:
+        return False
+    return bool(
+        _LABEL.fullmatch(blocks[0]) or (len(blocks[0]) <= _LONGEST_LEAD_IN and _ITEM.match(blocks[1]))
+    )
 
 
 def _sentences(paragraph: str, size: int) -> Iterator[_Unit]:
-    is_first = True
-    for separator, sentence in _split(paragraph, _SENTENCE_END, "\n\n"):
+    for index, (separator, sentence) in enumerate(_split(paragraph, _SENTENCE_END, "\n\n")):
         words = _split(sentence, _WORD_END, separator) if len(sentence) >= size else [(separator, sentence)]
-        for space, text in words:
-            yield _Unit(text, space, is_in_a_paragraph=not is_first)
-            is_first = False
+        for number, (space, text) in enumerate(words):
+            alone = as_paragraph(text) if index or number else text
+            yield _Unit(space, text, alone, (index, number) if number else (index,) * bool(index))
 
 
 def _split(text: str, ends: re.Pattern[str], separator: str) -> Iterator[tuple[str, str]]:

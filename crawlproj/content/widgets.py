@@ -19,6 +19,7 @@ _NEAR = 3
 _KINDS = "note|tip|hint|info|important|warning|caution|danger|attention|error|seealso"
 _KIND = re.compile(rf"(?:^|[\s_-])({_KINDS})(?:\s|$)")
 _ADMONITION = re.compile(rf"(?:^|\s)(?:(?:theme-)?admonition|callout|markdown-alert)(?:\s|$)|^(?:{_KINDS})$")
+_EVERYDAY_CLASSES = {"note", "tip", "hint", "info", "important", "attention", "error"}
 _TITLE = re.compile(r"title|heading|header", re.I)
 _COPY = re.compile(r"copy(?!right)|clipboard", re.I)
 _COPY_CLASS = re.compile(r"copy[-_]?(?:button|btn)|(?:btn|button)[-_]copy|md-clipboard", re.I)
@@ -53,10 +54,27 @@ def take_tab_labels(page: ParsedHtml) -> dict[int, str]:
 
 
 def admonition_kind(classes: str) -> str | None:
-    """Such as "Warning". It is empty for an admonition of no known kind, and None for any other element."""
+    """Such as "Warning". It is empty where the kind is not sure, and None for what is no admonition."""
     if not _ADMONITION.search(classes):
         return None
+    if classes in _EVERYDAY_CLASSES:
+        return ""
     return kind[1].replace("seealso", "see also").capitalize() if (kind := _KIND.search(classes)) else ""
+
+
+def is_admonition(node: LexborNode) -> bool:
+    """Pages give a class such as `info` to anything, so it takes the word itself or DocBook's title too."""
+    if (name := node.attrs.get("class") or "") not in _EVERYDAY_CLASSES:
+        return True
+    title = admonition_title(node)
+    is_docbook = name in ("note", "tip", "important") and title and title.attrs.get("class") == "title"
+    return bool(is_docbook or re.match(rf"\s*{name}(?![a-z])", node.text(separator=" "), re.I))
+
+
+def icon_label(cell: LexborNode) -> str:
+    """What an icon says in a cell that has no text."""
+    icon = cell.css_first("[aria-label], [title]") if cell.first_child else None
+    return (icon and (icon.attrs.get("aria-label") or icon.attrs.get("title"))) or ""
 
 
 def admonition_title(admonition: LexborNode) -> LexborNode | None:

@@ -85,6 +85,28 @@ CONVERSIONS = [
     ),
     ("<table><tr><th>A<th>B<tr><td>x<td><pre>y</pre></table>", "**A**\n\nx\n\n**B**\n\n```\ny\n```"),
     ("<p>1. a_b _c_ 2 * 3<br># d", "1\\. a_b \\_c\\_ 2 * 3  \n\\# d"),
+    ("<math><msup><mn>2</mn> <mn>31</mn></msup><mo>-</mo><mfrac><mn>1</mn><mn>2</mn></mfrac>", "2^31-1/2"),
+    ("<math><mn>2</mn><mfrac><mn>1</mn><mrow><mi>a</mi><mo>+</mo><mi>b</mi></mrow></mfrac>", "2(1/(a+b))"),
+    ("<code><span>2<sup>31</sup></span></code> <code><b>a<sub>i+1</sub></b></code>", "`2^31` `a_(i+1)`"),
+    ("<pre>2<sup>31</sup></pre>", "```\n2^31\n```"),
+    (r"<span class='math nohighlight'>\(a_{i} * b^*\)</span>", "$`a_{i} * b^*`$"),
+    (r"<div class=arithmatex>\[a \\ &lt;b>\]</div>", "```math\na \\\\ <b>\n```"),
+    (
+        "<table><tr><th>A<th>B<tr><td colspan=2>yes<tr><td><svg role=img aria-label=Yes></svg>"
+        "<td><input type=checkbox checked><tr><td><i title=No></i><td><table><tr><td>1<td>2</table></table>",
+        "| A | B |\n| --- | --- |\n| yes | yes |\n| Yes | [x] |\n| No | 1; 2 |",
+    ),
+    ("<a href=/law#s>§</a> 5<a href=/#s>¶</a>", f"[§]({URL}law#s) 5"),
+    ("<ol reversed><li>b<li>a</ol>", "- 2\\. b\n- 1\\. a"),
+    ("<ol><li value=5>e<li>f</ol>", "5. e\n6. f"),
+    ("<ol type=a><li>x<li type=I value=14>y</ol>", "- a. x\n- XIV. y"),
+    ("<b>Note:</b>text<p><b>Note:</b> text", "<strong>Note:</strong>text\n\n**Note:** text"),
+    ("<ruby>漢<rp>(<rt>kan<rp>)</rp>字<rt>ji</ruby>", "漢字(kanji)"),
+    ("<div class=info><div class=header>Bob</div>Tea</div>", "Bob\n\nTea"),
+    (
+        "<div class=admonition><p class=title><code>f</code> <a href=y>y</a><p>x</div>",
+        f"> **`f` [y]({URL}y)**\n>\n> x",
+    ),
 ]
 
 
@@ -221,11 +243,39 @@ def test_sections_lose_nothing_keep_their_size_and_outlive_edits(seed):
     assert [old.key == new.key for old, new in zip(sections, edited, strict=True) if old != new] == [True]
 
 
-def test_a_new_paragraph_changes_few_sections():
-    chance, sent = random.Random(1), 0
-    paragraphs = [f"<p>word{number} {'tea ' * chance.randint(5, 60)}" for number in range(200)]
-    before = sections_of(read("".join(paragraphs)), 1000)
-    for at in range(0, 200, 10):
-        after = sections_of(read("".join([*paragraphs[:at], f"<p>new {at} text", *paragraphs[at:]])), 1000)
-        sent += sum(section not in before for section in after)
-    assert sent <= 3 * 20
+def test_any_edit_of_a_paragraph_changes_one_section_and_appending_shifts_nothing():
+    paragraphs = [f"<p>word{number} {'tea ' * 80}" for number in range(40)]
+    before = sections_of(read("".join(paragraphs)), 2000)
+    for at, paragraph in enumerate(paragraphs):
+        for edited in (paragraph.replace("<p>", "<p>New "), "<p>All is new. Yes."):
+            after = sections_of(read("".join([*paragraphs[:at], edited, *paragraphs[at + 1 :]])), 2000)
+            assert [old.key == new.key for old, new in zip(before, after, strict=True) if old != new] == [
+                True
+            ]
+    assert sections_of(read("".join(paragraphs * 2)), 2000)[: len(before)] == before
+
+
+@pytest.mark.parametrize(
+    ("html", "start"),
+    [("<div class='admonition danger'>", "> **Danger**\n>\n> Hot"), ("<ol start=3><li>", "3. Hot")],
+)
+def test_each_piece_keeps_its_marks_and_label(html, start):
+    sections = sections_of(read(html + f"<p>{'Hot tea. ' * 30}" * 3), 200)
+    assert len(sections) > 3
+    assert all(each.markdown.startswith(start) and len(each.markdown) <= 200 for each in sections)
+
+
+def test_a_repeated_heading_keeps_its_key_in_a_new_release():
+    def keyed(*versions):
+        anchors = zip(versions, ("fixed", "fixed-1", "fixed-2"), strict=False)
+        html = "".join(f"<h2>{each}</h2><h3 id={anchor}>Fixed</h3>bug {each}" for each, anchor in anchors)
+        return {(each.key, each.markdown) for each in sections_of(read(f"<h1>Log</h1>{html}"), 99)}
+
+    assert keyed(2, 1) < keyed(3, 2, 1)
+
+
+@pytest.mark.parametrize("around", ["<p>{}", "<pre>{}</pre>"])
+def test_an_exponent_counts_in_comparison(around):
+    texts = ("231", "2<sup>31</sup>", "2<sub>31</sub>", "2<sup>3</sup>1")
+    documents = [extract(Source(URL, "text/html", around.format(text).encode())) for text in texts]
+    assert len({NO_TEMPLATE.text_of(document) for document in documents}) == len(texts)
