@@ -118,6 +118,8 @@ def _emphasis_marks(pieces: list[str]) -> Iterator[tuple[int, bool]]:
 def _shows_emphasis(pieces: list[str]) -> bool:
     """Markdown takes no mark for emphasis that has punctuation inside it and a letter outside."""
     for index, opens in _emphasis_marks(pieces):
+        if (pieces[index + 1][:1] if opens else pieces[index - 1][-1:]).isalnum():
+            continue
         inside, outside = (_neighbour(pieces, index, step) for step in ((1, -1) if opens else (-1, 1)))
         is_apart = outside == " " or outside in punctuation or category(outside)[0] == "P"
         if inside == " " or not (is_apart or inside.isalnum()):

@@ -12,10 +12,19 @@ from crawlproj.content.code_listings import code_of, language_of, numbered_cells
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.markdown_inline import MARKS, InlineWriter
 from crawlproj.content.markdown_lists import list_block
-from crawlproj.content.markdown_text import BREAK, code_block, code_span, formula, plain, spelled, wrapped
+from crawlproj.content.markdown_text import (
+    BREAK,
+    EDGE,
+    code_block,
+    code_span,
+    formula,
+    plain,
+    spelled,
+    wrapped,
+)
 from crawlproj.content.notation import linear_text
 from crawlproj.content.sections import Part
-from crawlproj.content.visible import BLOCK_TAGS
+from crawlproj.content.visible import BLOCK_TAGS, ancestor_ids
 
 _BOLD = MARKS["b"]
 _CONTROLS = ".mw-editsection, .mw-cite-backlink, .mw-jump-link, .katex-html, .viewcode-link, clipboard-copy"
@@ -38,6 +47,9 @@ class MarkdownWriter(InlineWriter):
         """The level, text and anchor of each part, by its first block."""
         self._anchors: set[str | None] = set()
         self._is_one_line = False
+        self._around_notation = {
+            key for node in page.tree.css("sup, sub, math") for key in ancestor_ids(node)
+        }
 
     def parts_of(self, tops: list[LexborNode]) -> list[Part]:
         for top in tops:
@@ -57,7 +69,9 @@ class MarkdownWriter(InlineWriter):
         for node in nodes:
             tag = node.tag or "-"
             if tag == "-text":
-                self._line.append(node.text_content or "")
+                # Most text nodes are the spacing between blocks, which need not start a line.
+                if (text := node.text_content) and (self._line or self._is_one_line or not text.isspace()):
+                    self._line.append(text)
             elif tag[0] != "-":
                 if self._tab_labels and node.mem_id in self._tab_labels:
                     self._add(spelled(wrapped(self._tab_labels[node.mem_id], *_BOLD)))
@@ -70,7 +84,8 @@ class MarkdownWriter(InlineWriter):
         if self._is_one_line:
             self._line.append(" ")
         elif self._line:
-            self._end_link()
+            if self._open_link:
+                self._end_link()
             line, self._line = "".join(self._line), []
             if not line.isspace() and (text := spelled(line)):
                 self._blocks.append(text)
@@ -141,8 +156,9 @@ class MarkdownWriter(InlineWriter):
 
     def _term(self, node: LexborNode) -> None:
         if "sig" in (node.attrs.get("class") or "").split() and not self._is_one_line:
-            text = linear_text(node) if node.css_first("sup, sub, math") else node.text()
-            self._add(spelled(wrapped(code_span(text.rstrip().rstrip("¶#\uf0c1")), *_BOLD)))
+            text = linear_text(node) if node.mem_id in self._around_notation else node.text()
+            code = code_span(text.rstrip().rstrip("¶#\uf0c1")).replace(EDGE, "").strip()
+            self._add(code and f"**{code}**")
         else:
             self._label(node)
 
