@@ -63,7 +63,12 @@ def duplicates(pages: list[Candidate], contents: Mapping[str, str], canonicals: 
         url = page.url
         return not page.is_named, url not in canonicals, not page.was_document, "?" in url, len(url), url
 
-    groups = _grouped((contents[page.digest], page) for page in pages if contents[page.digest])
+    # A watch list that names two hosts wants both, even if one mirrors the other.
+    groups = _grouped(
+        (f"{host_of(page.url).removeprefix('www.')} {content}", page)
+        for page in pages
+        if (content := contents[page.digest])
+    )
     return [page for group in groups for page in sorted(group, key=rank)[1:] if not page.is_named]
 
 

@@ -57,10 +57,11 @@ def test_long_urls_odd_bytes_hand_edits_and_the_shell(cli, web, location):
     long_path = "/" + "".join(f"{number * 7919 % 65521:x}" for number in range(1900))
     odd = page(long_path, "/100%", headers={"Content-Type": "text/html; \0 \xff :name %s"})
     web.replies = {"/": odd, "/robots.txt": robots("Disallow: /no\0")}
-    web.otherwise = page()
+    web.replies["/100%"], web.otherwise = page(text="all"), page()
     cli.crawl(web.home)
     assert web.paths() == sorted(["/", long_path, "/100%"])
     web.otherwise = page(text="edited")
+    web.replies["/added"] = page(text="added")
     cli.sql("INSERT INTO urls (url) VALUES (?)", web / "added")
     cli.sql("UPDATE urls SET mtime = now() - interval '2 days' WHERE length(url) > 5000")
     assert "1 new, 1 changed" in cli.crawl()

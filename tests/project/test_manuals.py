@@ -61,7 +61,7 @@ def test_edits_to_a_real_manual_are_told_exactly(cli, tmp_path):
                 "<h2>Description</h2>",
                 f'<h2>Description</h2><p><a href="more-{name}">More</a></p>',
             )
-            (root / f"more-{name}").write_text("<p>More")
+            (root / f"more-{name}").write_text(f"<p>More on {name}")
         for name in [*deleted, redirected]:
             (root / name).unlink()
         # nginx redirects a folder's name to the same with a slash.
