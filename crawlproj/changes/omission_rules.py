@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from crawlproj.common.urls import host_of
+from crawlproj.common.urls import host_of, site_host_of
 
 
 class Reason(StrEnum):
@@ -65,9 +65,7 @@ def duplicates(pages: list[Candidate], contents: Mapping[str, str], canonicals: 
 
     # A watch list that names two hosts wants both, even if one mirrors the other.
     groups = _grouped(
-        (f"{host_of(page.url).removeprefix('www.')} {content}", page)
-        for page in pages
-        if (content := contents[page.digest])
+        (f"{site_host_of(page.url)} {content}", page) for page in pages if (content := contents[page.digest])
     )
     return [page for group in groups for page in sorted(group, key=rank)[1:] if not page.is_named]
 

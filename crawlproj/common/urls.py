@@ -136,9 +136,13 @@ def has_userinfo(url: str) -> bool:
     return "@" in url and url.startswith(("http://", "https://")) and "@" in url.split("/", 3)[2]
 
 
+def site_host_of(url: str) -> str:
+    """The host, give or take `www.`."""
+    return host_of(url).removeprefix("www.")
+
+
 def is_same_site(url: str, target: str) -> bool:
-    """Whether a move stays within the host, give or take `www.`."""
-    return host_of(url).removeprefix("www.") == host_of(target).removeprefix("www.")
+    return site_host_of(url) == site_host_of(target)
 
 
 def _starts_with_login(text: str) -> bool:
