@@ -44,7 +44,9 @@ class Access:
         """The login and trust of any request, also of one that a user's spider or a redirect made."""
         in_url = parse_address(request.url).login if has_userinfo(request.url) else None
         credentials = CREDENTIALS.get(request)
-        login = in_url or (None if credentials else header_value(request.headers, "Authorization"))
+        # A redirect still has the header that its last hop was given from the credentials.
+        is_theirs = credentials and (credentials.url_login or credentials.has_session)
+        login = in_url or (None if is_theirs else header_value(request.headers, "Authorization"))
         return cls(login, TRUSTED.get(request) is not False, credentials=credentials)
 
     def apply(self, request: Request) -> Request:

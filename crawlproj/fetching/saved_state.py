@@ -55,6 +55,8 @@ def read_saved_state(path: Path, origin: str) -> SavedState:
         raise MissingSecretError(f"the cookie file {path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise MissingSecretError(f"{path} is neither a cookies.txt nor a browser's saved state") from None
+    if not (state or cookies):
+        raise MissingSecretError(f"the cookie file {path} is empty")
     now = time.time()
     return SavedState(
         [each for each in cookies if each.is_for(origin, now)], state.local_storage if state else {}
@@ -87,7 +89,7 @@ def _from_lines(text: str) -> Iterator[SavedCookie]:
         if line and not line.removeprefix(_HTTP_ONLY).startswith("#"):
             # Pasting turns tabs into spaces, and an editor trims the tab before an empty value.
             fields = line.removeprefix(_HTTP_ONLY).split("\t" if "\t" in line else None, 6)
-            domain, subdomains, path, secure, expires, name, *value = fields
+            domain, subdomains, path, secure, expires, name, *value = map(str.strip, fields)
             domain = "." + domain.lstrip(".") if subdomains.upper() == "TRUE" else domain
             is_secure, is_http_only = secure.upper() == "TRUE", line.startswith(_HTTP_ONLY)
             yield SavedCookie(

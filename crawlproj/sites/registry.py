@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
@@ -238,7 +239,7 @@ class Sites:
         (row,) = self._db.rows(
             _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
         )
-        options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
+        options = _read_options(row.options, row.is_list)
         starts = self._starts(site_id, self.start_ids(site_id))
         logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
         scope = Scope(options, [(each.start, each.url) for each in starts])
@@ -304,7 +305,7 @@ def neighbours_of(db: Database, site_id: int, view: str) -> list[Neighbour]:
     found: dict[int, Neighbour] = {}
     for row in rows:
         if row.site_id not in found:
-            options = SiteOptions.read(json.loads(row.options), is_list=row.is_list)
+            options = _read_options(row.options, row.is_list)
             found[row.site_id] = Neighbour(row.site_id, row.name, row.view, Scope(options, []))
         found[row.site_id].scope.extend([(row.start, row.url)])
     return list(found.values())
@@ -372,6 +373,11 @@ def shown_options(db: Database, site_id: int) -> dict[str, str]:
 
 def site_names(db: Database) -> list[SiteName]:
     return db.rows(SiteName, "SELECT name, is_list, paused FROM sites ORDER BY site_id")
+
+
+@lru_cache(maxsize=4096)
+def _read_options(stored: str, is_list: bool) -> SiteOptions:
+    return SiteOptions.read(json.loads(stored), is_list=is_list)
 
 
 def _filters(starts: list[_Start]) -> dict[str, ContentFilter]:

@@ -44,7 +44,8 @@ class Wiki:
         )
         with (folder / "LocalSettings.php").open("a") as settings:
             settings.write(f'$wgGroupPermissions["*"]["read"] = false; $wgCacheDirectory = "{folder}";\n')
-        self.write(PAGES)
+        # A page that is written before its link's target keeps a red link.
+        self.write(dict(reversed(PAGES.items())))
         (folder / "router.php").write_text(ROUTER.format(folder=folder, program=PROGRAM))
         command = [
             "php",
