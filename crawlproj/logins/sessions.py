@@ -144,9 +144,13 @@ class Session:
             self._witness = (home, self._usual) if stranger.signs & ~self._usual else None
         elif self.credentials.has_session and not self._accepts:
             # The cookies may have expired since the last run, so only the stored page shows what is usual.
-            store = StoreThread.of(self._crawler)
-            if body := await store.read(stored_body, store.db, home):
-                self._usual = signs_of_page(home, 200, None, body, None) & ~REFUSAL
+            if (stored := await self._stored_signs(home)) is not None:
+                self._usual = stored & ~REFUSAL
+
+    async def _stored_signs(self, url: str) -> Sign | None:
+        store = StoreThread.of(self._crawler)
+        body = await store.read(stored_body, store.db, url)
+        return signs_of_page(url, 200, None, body, None) if body else None
 
     def _read_secrets(self) -> None:
         given = self.credentials
@@ -208,7 +212,9 @@ class Session:
         look = await self._look_since(arrived_at, url)
         signs = look.signs & ~self._usual
         if not signs and answer.was_live and not look.offers_logout:
-            url, signs = answer.url, answer.signs & ASKS_FOR_LOGIN
+            # The start page may be public. A site's own login page has always asked for a login.
+            url, before = answer.url, await self._stored_signs(answer.url) or Sign.NONE
+            signs = answer.signs & ASKS_FOR_LOGIN & ~before
         if signs:
             what = "cookies" if self.credentials.cookies else "header"
             raise SessionError(f"is not logged in: {url} {described(signs)}. Renew what {what}= gives")

@@ -15,15 +15,20 @@ from crawlproj.logins.tokens import acting_links, without_tokens
 from crawlproj.sites.options import Job, shown, split_arguments
 
 SITE = "https://wiki.example.org"
-ACTING = """/logout /user/logout /users/sign_out /logout.php /logout.html /index.php/Special:UserLogout /?logout=1
-/w/index.php?title=Special:UserLogout&returnto=A /ucp.php?mode=logout /wp-login.php?action=logout /Account/LogOff
-/index.php?title=A&action=delete /index.php?title=A&action=watch /posts/12/delete /posts/a-day/delete/ /cart/add/5
-/delete.php?id=3 /shop/?add-to-cart=12 /basket/add?sku=tea /ann/tea/action/star /topic/7/subscribe /Items/Delete/5
-/ann/tea/_delete/main/a.md /wiki/12/delete /x?sesskey=Ab3dE6gH9j /x?_wpnonce=0a1b2c3d4e /index.php?route=account/logout"""
-HARMLESS = """/docs/sql-delete.html /wiki/Delete /index.php/Delete /index.php?title=Delete /index.php?title=Logout
-/commands/delete /docs/16/delete /docs/auth/logout /blog/how-to-log-out /watch?v=12345 /?q=delete /watches/12
-/index.php?title=A&action=history /list?page_token=a1b2c3d4e5 /coins?token=ethereum /2024/05/add-ons-we-like
-/ann/tea/src/branch/main/delete /tags/watch /join /news/12/like-a-rolling-stone"""
+ACTING = """
+/logout /user/logout /users/sign_out /logout.php /logout.html /index.php/Special:UserLogout /?logout=1
+/w/index.php?title=Special:UserLogout&returnto=A /ucp.php?mode=logout /wp-login.php?action=logout
+/Account/LogOff /index.php?title=A&action=delete /index.php?title=A&action=watch /posts/12/delete
+/posts/a-day/delete/ /cart/add/5 /delete.php?id=3 /shop/?add-to-cart=12 /basket/add?sku=tea
+/ann/tea/action/star /topic/7/subscribe /Items/Delete/5 /ann/tea/_delete/main/a.md /wiki/12/delete
+/x?sesskey=Ab3dE6gH9j /x?_wpnonce=0a1b2c3d4e /index.php?route=account/logout
+"""
+HARMLESS = """
+/docs/sql-delete.html /wiki/Delete /index.php/Delete /index.php?title=Delete /index.php?title=Logout
+/commands/delete /docs/16/delete /docs/auth/logout /blog/how-to-log-out /watch?v=12345 /?q=delete
+/watches/12 /index.php?title=A&action=history /list?page_token=a1b2c3d4e5 /coins?token=ethereum
+/2024/05/add-ons-we-like /ann/tea/src/branch/main/delete /tags/watch /join /news/12/like-a-rolling-stone
+"""
 
 
 def test_links_that_act_are_told_from_pages():
@@ -46,8 +51,8 @@ def test_a_page_is_the_same_in_every_session(token):
 
 
 def test_markup_says_which_links_act():
-    body = b"""<a href=/a data-method=delete></a><a href=/b data-turbo-method=get></a><a href=# data-confirm=x></a>
-    <a href=/c onclick="return confirm('Sure?')"></a><a href=/d onclick="count()"></a>"""
+    body = b"""<a href=/a data-method=delete></a><a href=/b data-turbo-method=get></a>
+    <a href=# data-confirm=x></a><a href=/c onclick="return confirm('Sure?')"></a><a href=/d onclick="count()"></a>"""
     response = Response(SITE + "/", headers={"Content-Type": "text/html"}, body=body)
     assert acting_links(response) == {SITE + "/a", SITE + "/c"}
 

@@ -104,11 +104,15 @@ def test_secrets_stay_with_their_origin_and_the_proxy_carries_all(cli, web):
         proxy.replies = {
             web / "robots.txt": moved(other / "robots.txt"),
             web / "sitemap.xml": moved(other / "sitemap.xml"),
-            web.home: page(other.home, text="You sent hunter2-key", headers={"Echo": "hunter2-key"}),
+            web / "login": Reply("<title>Log in</title>" + FORM, headers={"ETag": None}),
+            web.home: page(
+                other.home, "/login", text="You sent hunter2-key", headers={"Echo": "hunter2-key"}
+            ),
         }
         headers = ["-a", "header=X-Key: hunter2-key", "-a", "header=Cookie: sid=hunter2", "-L", "DEBUG"]
         address = proxy.origin.replace("//", "//ann:hunter2@")
         told = cli.crawl(web.home, *headers, *setting(COOKIES_DEBUG=1), proxy=address, external=1)
+        cli.crawl(max_age=0)
         sent = {
             (seen.path.startswith(web.home), seen.headers["X-Key"], seen.headers["Cookie"])
             for seen in proxy.log
