@@ -144,8 +144,8 @@ class Session:
             self._witness = (home, self._usual) if stranger.signs & ~self._usual else None
         elif self.credentials.has_session and not self._accepts:
             # The cookies may have expired since the last run, so only the stored page shows what is usual.
-            if (stored := await self._stored_signs(home)) is not None:
-                self._usual = stored & ~REFUSAL
+            stored = await self._stored_signs(home)
+            self._usual = ~REFUSAL if stored is None else stored & ~REFUSAL
 
     async def _stored_signs(self, url: str) -> Sign | None:
         store = StoreThread.of(self._crawler)

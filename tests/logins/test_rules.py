@@ -52,7 +52,8 @@ def test_a_page_is_the_same_in_every_session(token):
 
 def test_markup_says_which_links_act():
     body = b"""<a href=/a data-method=delete></a><a href=/b data-turbo-method=get></a>
-    <a href=# data-confirm=x></a><a href=/c onclick="return confirm('Sure?')"></a><a href=/d onclick="count()"></a>"""
+    <a href=# data-confirm=x></a><a href=/c onclick="return confirm('Sure?')"></a>
+    <a href=/d onclick="count()"></a>"""
     response = Response(SITE + "/", headers={"Content-Type": "text/html"}, body=body)
     assert acting_links(response) == {SITE + "/a", SITE + "/c"}
 
