@@ -15,7 +15,16 @@ TOKEN_VALUE = r"(?=[\w+/=%.:-]{0,200}?(?:\d|(?-i:[a-z][A-Z])))[\w+/=%.:-]{8,}"
 
 _TOKEN = re.compile(rf"[?&;](?:{TOKEN_NAME})={TOKEN_VALUE}", re.I)
 _LOGOUT = re.compile(
-    r"(?:special:|do|user|account)?[_-]?(?:user)?(?:log|sign)[_-]?(?:out|off)|abmelden", re.I
+    r"(?:do|user|account)?[_-]?(?:user)?(?:log|sign)[_-]?(?:out|off)"
+    r"|abmelden|ausloggen|(?:se[_-])?d[ée]conne(?:xion|cter)|uitloggen|afmelden|cerrar[_-]?sesi[óo]n"
+    r"|salida_del_usuario|wyloguj|logga[_-]?ut",
+    re.I,
+)
+# These save a choice in the account or the session, and so change the pages that are fetched after them.
+_PREFERENCE = re.compile(
+    r"(?:style|diff|view)=(?:split|unified|parallel)|whitespace=(?:show|ignore)-.*|show-outdated=.*"
+    r"|(?:set|switch|change)[_-]?(?:lang(?:uage)?|locale|theme|skin|style)=.*|mobileaction=toggle.*",
+    re.I,
 )
 # These act wherever they end a path. The others are also the names of ordinary pages.
 _DESTRUCTIVE = (
@@ -63,6 +72,9 @@ def logs_out(url: str) -> bool:
         is_a_title = _SEARCH_PARAMETER.fullmatch(name) and ":" not in value and not value.islower()
         if _LOGOUT.fullmatch(name) or (_is_logout(re.split("[/.]", value)[-1]) and not is_a_title):
             return True
+    if segments[:1] == ["api"] and not path.endswith(".html"):
+        # At the root this is a program's interface, and not the manual for one.
+        segments = segments[1:]
     return any(
         _is_logout(name.removesuffix(".html")) and (":" in name or not _is_among_documents(segments[:at]))
         for at, name in enumerate(segments)
@@ -78,7 +90,8 @@ def is_page(url: str, page: str) -> bool:
 
 def _is_logout(word: str) -> bool:
     # MediaWiki translates the name of its namespace.
-    return bool(_LOGOUT.fullmatch(word) or re.fullmatch(r"\w+:(?:userlogout|abmelden)", word, re.I))
+    name = re.sub(r"^(?:e?sp[eé][cz][ij]\w+:|\w+:(?=userlogout))", "", word, flags=re.I)
+    return bool(_LOGOUT.fullmatch(name))
 
 
 def _segments(path: str) -> list[str]:
@@ -96,7 +109,7 @@ def _names_a_thing(name: str, value: str) -> bool:
 def _parameter_acts(name: str, value: str) -> bool:
     if _COMMAND_PARAMETER.fullmatch(name):
         return bool(_VERB.fullmatch(value) or _VERB.fullmatch(value.lower()))
-    return bool(_VERB_PARAMETER.fullmatch(name))
+    return bool(_VERB_PARAMETER.fullmatch(name) or _PREFERENCE.fullmatch(f"{name}={value}"))
 
 
 def _path_acts(segments: list[str], *, has_id: bool) -> bool:

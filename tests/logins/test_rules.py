@@ -22,12 +22,17 @@ ACTING = """
 /posts/a-day/delete/ /cart/add/5 /delete.php?id=3 /shop/?add-to-cart=12 /basket/add?sku=tea
 /ann/tea/action/star /topic/7/subscribe /Items/Delete/5 /ann/tea/_delete/main/a.md /wiki/12/delete
 /x?sesskey=Ab3dE6gH9j /x?_wpnonce=0a1b2c3d4e /index.php?route=account/logout
+/api/auth/logout /api/v1/logout /deconnexion /compte/se-d%C3%A9connecter /uitloggen /cerrar-sesion
+/index.php?title=Sp%C3%A9cial:D%C3%A9connexion /index.php/Especial:Salida_del_usuario
+/ann/tea/commit/1a?style=split /pulls/1/files?whitespace=ignore-all /?setlang=de
+/index.php?title=A&mobileaction=toggle_view_mobile
 """
 HARMLESS = """
 /docs/sql-delete.html /wiki/Delete /index.php/Delete /index.php?title=Delete /index.php?title=Logout
 /commands/delete /docs/16/delete /docs/auth/logout /blog/how-to-log-out /watch?v=12345 /?q=delete
 /watches/12 /index.php?title=A&action=history /list?page_token=a1b2c3d4e5 /coins?token=ethereum
 /2024/05/add-ons-we-like /ann/tea/src/branch/main/delete /tags/watch /join /news/12/like-a-rolling-stone
+/docs/api/logout /api/logout.html /wiki/D%C3%A9connexion /shirts?style=polo /?lang=de /wiki/Help:Logout
 """
 
 
