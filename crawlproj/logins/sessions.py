@@ -7,7 +7,7 @@ to look different to a stranger. If the witness still looks as it did, the answe
 import asyncio
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from scrapy import Request
@@ -47,11 +47,38 @@ class Answer(NamedTuple):
     """Those that it had before the last login, if it is being fetched again."""
 
 
+class Account:
+    """The logins with one user name and password, which several sites or feeds may share."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._refusal: str | None = None
+
+    async def log_in(self, client: Client, form: LoginForm, jar: CookieJar) -> str | None:
+        """As `Client.log_in`, but one at a time, so that a refused password is posted only once."""
+        async with self._lock:
+            if self._refusal:
+                raise SessionError(self._refusal, is_final=True)
+            try:
+                return await client.log_in(form, jar)
+            except SessionError as error:
+                self._refusal = str(error) if error.is_final else None
+                raise
+
+
 class Session:
     """The state that belongs to one set of credentials in this process."""
 
-    def __init__(self, crawler: Crawler, credentials: Credentials, *, accepts: bool) -> None:
+    def __init__(
+        self,
+        crawler: Crawler,
+        credentials: Credentials,
+        accounts: defaultdict[LoginForm, Account],
+        *,
+        accepts: bool,
+    ) -> None:
         self.credentials = credentials
+        self._accounts = accounts
         self.headers: dict[str, str] = {}
         self.proxy: str | None = None
         self.jar = CookieJar()
@@ -180,7 +207,7 @@ class Session:
         # A new jar keeps the logged-out answers that are still on their way from touching the new session.
         jar, home = self._new_jar(), self.credentials.home
         try:
-            complaint = await self._client.log_in(form, jar)
+            complaint = await self._accounts[form].log_in(self._client, form, jar)
             look = await self._client.look_at(home, jar)
         except OutageError as outage:
             raise SessionError(f"cannot be reached to log in: {outage}") from None
@@ -253,10 +280,13 @@ class Sessions(Component):
         self.accepts = False
         """Whether answers are believed although they look logged out, where there is no form."""
         self._sessions: dict[Credentials, Session] = {}
+        self._accounts: defaultdict[LoginForm, Account] = defaultdict(Account)
 
     def __getitem__(self, credentials: Credentials) -> Session:
         if credentials not in self._sessions:
-            self._sessions[credentials] = Session(self._crawler, credentials, accepts=self.accepts)
+            self._sessions[credentials] = Session(
+                self._crawler, credentials, self._accounts, accepts=self.accepts
+            )
         return self._sessions[credentials]
 
     async def problem_with(self, credentials: Credentials | None) -> str | None:

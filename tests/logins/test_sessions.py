@@ -174,3 +174,12 @@ def test_feeds_take_the_same_options(cli, web, elsewhere):
     del cli.env["WORD"]
     cli.run("feeds", "refresh")
     assert "variable WORD is not set" in cli.run("crawl", "feeds", exits=3).stderr
+
+
+def test_sites_that_share_a_wrong_password_try_it_once(cli, web):
+    club = Club(web)
+    options = [f"-a{name}={text}" for name, text in (club.options | {"login_password": "wrong"}).items()]
+    cli.run("sites", "add", web / "a/", *options)
+    cli.run("sites", "add", web / "b/", *options)
+    assert "refuses the login" in cli.crawl(exits=3)
+    assert club.posts == 1
