@@ -83,6 +83,11 @@ def url_login_has_reference(login: str) -> bool:
     return has_reference(_decoded(login))
 
 
+def user_of(login: str | None) -> str | None:
+    """The user name in a URL's `Authorization` value."""
+    return _decoded(login).partition(":")[0] if login else None
+
+
 def parse_headers(text: str) -> Pairs:
     pairs = _pairs(text, ":", "Name: value")
     for name, value in pairs:

@@ -12,7 +12,7 @@ from crawlproj.errors import UsageError
 from crawlproj.fetching.credentials import has_secret_header
 from crawlproj.notify.subscribers import set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
-from crawlproj.sites.overlaps import next_view, refuse_overlap, replan_neighbours
+from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
 from crawlproj.sites.scope import Scope
@@ -78,7 +78,7 @@ def update_site(db: Database, planner: Planner, site_id: int, site: SiteStarts, 
     A `UsageError` comes before any write.
     """
     old = planner.sites.get(site_id)
-    old_starts, view = set(planner.sites.start_ids(site_id)), _checked_view(db, old, site, job)
+    old_starts, view = set(planner.sites.start_ids(site_id)), _checked_view(db, planner.sites, old, site, job)
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list
@@ -116,7 +116,7 @@ def _watch_list(path: str) -> SiteStarts:
     return SiteStarts(path, True, found.addresses)
 
 
-def _checked_view(db: Database, old: Site, site: SiteStarts, job: Job) -> str:
+def _checked_view(db: Database, sites: Sites, old: Site, site: SiteStarts, job: Job) -> str:
     """The site's view under its new options. Raises UsageError if those cannot work, or would leak."""
     options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
     options.check_login()
@@ -124,7 +124,9 @@ def _checked_view(db: Database, old: Site, site: SiteStarts, job: Job) -> str:
     if (options.login or has_secret_header(options.header)) and len(set(map(origin_of, starts))) > 1:
         raise UsageError(f"{site.name} names several origins, and a login or a secret header is for one")
     view = next_view(old.view, old.options, options)
-    refuse_overlap(db, old.site_id, site.name, view, Scope(options, [(url, url) for url in starts]))
+    scope = Scope(options, [(url, url) for url in starts])
+    refuse_overlap(db, old.site_id, site.name, view, scope)
+    refuse_shared_password(db, sites, old, site.starts, scope)
     return view
 
 

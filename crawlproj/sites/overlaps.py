@@ -1,9 +1,13 @@
 """Keeps sites apart that are shown different pages at one URL, as the store has one copy of each."""
 
+from dataclasses import replace
+
 from crawlproj.common.text import program
+from crawlproj.common.urls import Address, origin_of
 from crawlproj.errors import UsageError
+from crawlproj.fetching.credentials import user_of
 from crawlproj.sites.options import SITE_OPTIONS, SiteOptions
-from crawlproj.sites.registry import Neighbour, Sites, neighbours_of
+from crawlproj.sites.registry import Neighbour, Site, Sites, neighbours_of
 from crawlproj.sites.scope import Scope
 from crawlproj.store.database import Database
 
@@ -22,9 +26,43 @@ def refuse_overlap(db: Database, site_id: int, name: str, view: str, scope: Scop
         if url := scope.shared_with(other.scope) or _in_history_of(db, other, scope):
             raise UsageError(
                 f"{name} and {other.name} both cover {url}, but {_difference(scope.options, other)}, and a "
-                "store keeps one copy of a page. Give both the same options, part them with deny= or scope=, "
-                f"drop one with {program()} sites remove, or use another store (CRAWL_DB)"
+                f"store keeps one copy of a page. {_remedies()}"
             )
+
+
+def refuse_shared_password(
+    db: Database, sites: Sites, old: Site, starts: list[Address] | None, scope: Scope
+) -> None:
+    """Raises UsageError if a site would begin to share pages with one whose start URL names another user.
+
+    This is no part of the view, as each row of a watch list has its own. Overlaps that are stored go on.
+    """
+    given = {
+        key: each.login for each in starts or [] if each.login for key in (each.url, origin_of(each.url))
+    }
+    new = replace(old, logins=given if old.is_list and starts else old.logins | given)
+    others = db.column(
+        "SELECT DISTINCT site_id FROM starts WHERE site_id != :id AND (:has_login OR login IS NOT NULL)",
+        id=old.site_id,
+        has_login=bool(new.logins),
+    )
+    for other in map(sites.get, others):
+        if other.scope.origins.isdisjoint(scope.origins):
+            continue
+        for url in scope.all_shared_with(other.scope):
+            before, now, theirs = (user_of(site.login_for(url)) for site in (old, new, other))
+            if now != theirs and not (before != theirs and old.scope.would_crawl(url)):
+                raise UsageError(
+                    f"{old.name} and {other.name} both cover {url}, but differ in the user of their start "
+                    f"URLs, and a store keeps one copy of a page. {_remedies()}"
+                )
+
+
+def _remedies() -> str:
+    return (
+        "Part them with deny= or scope=, use another store (CRAWL_DB), "
+        f"or drop one with {program()} sites remove and add it again with the other's login"
+    )
 
 
 def replan_neighbours(db: Database, sites: Sites, site_id: int, views: set[str]) -> None:

@@ -94,14 +94,16 @@ class Scope:
         return self.classify_unlinked(url, trusted=False).role is Role.CRAWL
 
     def shared_with(self, other: "Scope") -> str | None:
-        """A URL that both would crawl, as far as their start URLs and folders show."""
+        return min(self.all_shared_with(other), default=None)
+
+    def all_shared_with(self, other: "Scope") -> list[str]:
+        """The URLs that both would crawl, as far as their start URLs and folders show."""
         folders = [prefix for each in (self, other) if each.options.max_depth for prefix in each.prefixes]
         samples = {url: url for url in self._entries | other._entries} | {
             f"{each}x": each for each in folders
         }
-        return min(
-            (shown for url, shown in samples.items() if self.would_crawl(url) and other.would_crawl(url)),
-            default=None,
+        return sorted(
+            shown for url, shown in samples.items() if self.would_crawl(url) and other.would_crawl(url)
         )
 
     def belongs_to_another(self, url: str) -> bool:
