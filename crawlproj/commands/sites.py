@@ -18,7 +18,7 @@ from crawlproj.common.text import printable, program, without_password
 from crawlproj.common.urls import Address, parse_address
 from crawlproj.errors import UsageError
 from crawlproj.notify.apprise_channel import check_target
-from crawlproj.sites.managing import SiteStarts, add_site, named_site, set_paused, update_site
+from crawlproj.sites.managing import SiteStarts, add_site, named_site, set_paused, update_sites
 from crawlproj.sites.options import OPTIONS, Job, help_on, split_arguments
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import shown_options
@@ -42,6 +42,10 @@ class Command(GroupCommand):
         ):
             parser = self.subcommand(f"{name} URL|FILE", work, meaning)
             parser.add_argument("site", metavar="URL|FILE", help="a start URL, or a watch list's path")
+            if name == "edit":
+                parser.add_argument(
+                    "others", metavar="URL|FILE", nargs="*", help="more sites to change alike"
+                )
             if name in ("add", "edit"):
                 parser.add_argument(
                     "-a", dest="options", action="append", metavar="NAME=VALUE", help=remembered
@@ -61,20 +65,16 @@ class Command(GroupCommand):
         site = named_site(job)
         assert site
         with self.writing(create=True) as reader, reader.db.transaction():
-            done = _save(reader, site, job)
-        print(printable(done))
+            done = _save(reader, [site], job)
+        print(done)
 
     def _edit(self, opts: argparse.Namespace) -> None:
-        job, login = _job(opts), None
-        with suppress(ValueError):
-            login = parse_address(opts.site).login
-        if not (opts.options or login):
+        job, typed = _job(opts), [opts.site, *opts.others]
+        if not (opts.options or any(map(_login_in, typed))):
             raise UsageError("say what to change with -a NAME=VALUE; --help lists the options")
         with self.writing() as reader, reader.db.transaction():
-            site = reader.site_meant_by(opts.site)
-            starts = None if site.is_list else [Address(site.name, login)]
-            done = _save(reader, SiteStarts(site.name, site.is_list, starts), job)
-        print(printable(done))
+            done = _save(reader, [_as_edited(reader, each) for each in typed], job)
+        print(done)
 
     def _pause(self, opts: argparse.Namespace, *, is_paused: bool) -> None:
         with self.writing() as reader, reader.db.transaction():
@@ -96,6 +96,12 @@ def _is_a_file(typed: str) -> bool:
     return bool(_LOOKS_LIKE_A_FILE.fullmatch(typed)) or (bool(typed) and absolute_path(typed).is_file())
 
 
+def _login_in(typed: str) -> str | None:
+    with suppress(ValueError):
+        return parse_address(typed).login
+    return None
+
+
 def _job(opts: argparse.Namespace, **site: str) -> Job:
     given = split_arguments(opts.options or [])
     if of_a_run := [name for name in given if name in OPTIONS and OPTIONS[name].not_remembered]:
@@ -108,12 +114,25 @@ def _job(opts: argparse.Namespace, **site: str) -> Job:
     return job
 
 
-def _save(reader: StoreReader, site: SiteStarts, job: Job) -> str:
-    done = "Updated" if reader.sites.named(site.name) else "Added"
-    site_id = add_site(reader.db, site)
-    update_site(reader.db, Planner(reader.db), site_id, site, job)
-    pause = "(paused)" if reader.sites.get(site_id).is_paused else ""
-    return " ".join(filter(None, (done, site.name, _options_of(reader, site_id), pause)))
+def _as_edited(reader: StoreReader, typed: str) -> SiteStarts:
+    site = reader.site_meant_by(typed)
+    return SiteStarts(
+        site.name, site.is_list, None if site.is_list else [Address(site.name, _login_in(typed))]
+    )
+
+
+def _save(reader: StoreReader, sites: list[SiteStarts], job: Job) -> str:
+    """Returns a line for each site."""
+    done = "Updated" if reader.sites.named(sites[0].name) else "Added"
+    by_id = {add_site(reader.db, site): site for site in sites}
+    update_sites(reader.db, Planner(reader.db), by_id, job)
+    return "\n".join(f"{done} {_described(reader, site_id)}" for site_id in by_id)
+
+
+def _described(reader: StoreReader, site_id: int) -> str:
+    site = reader.sites.get(site_id)
+    pause = "(paused)" if site.is_paused else ""
+    return printable(" ".join(filter(None, (site.name, _options_of(reader, site_id), pause))))
 
 
 def _options_of(reader: StoreReader, site_id: int) -> str:

@@ -11,7 +11,7 @@ from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.errors import UsageError
 from crawlproj.sites.frontier import Frontier, RunInfo
 from crawlproj.sites.health import wall_around
-from crawlproj.sites.managing import SiteStarts, add_site, update_site
+from crawlproj.sites.managing import SiteStarts, add_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
 from crawlproj.sites.sitemap_entries import StoredSitemaps
@@ -159,7 +159,7 @@ class Run:
             forced=job.revisit_all,
         )
         try:
-            update_site(self._db, self._planner, site_id, site, job)
+            update_sites(self._db, self._planner, {site_id: site}, job)
         except UsageError as refusal:
             if is_alone or job.edits:
                 raise

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import defaultdict
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
 from crawlproj.common.file_names import absolute_path
@@ -66,19 +67,37 @@ def remembered_sites(sites: list[SiteName], job: Job) -> tuple[list[SiteStarts],
 
 
 def add_site(db: Database, site: SiteStarts) -> int:
-    """Returns the site's id, and adds its row if there is none. `update_site` must follow."""
+    """Returns the site's id, and adds its row if there is none. `update_sites` must follow."""
     add = "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id"
     known = db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
     return int(known or db.value(add, name=site.name, is_list=site.is_list))
 
 
-def update_site(db: Database, planner: Planner, site_id: int, site: SiteStarts, job: Job) -> None:
-    """Stores a site's options, start URLs and passwords, and brings its frontier in line with them.
+def update_sites(db: Database, planner: Planner, sites: Mapping[int, SiteStarts], job: Job) -> None:
+    """Stores these sites' options, start URLs and passwords, and brings their frontiers in line with them.
 
-    A `UsageError` comes before any write.
+    A `UsageError` comes before any write for its own site.
     """
+    later, refreshes = set(sites), {}
+    for site_id, site in sites.items():
+        # An overlap of two of them is judged when both have their new options.
+        later.remove(site_id)
+        refreshes[site_id] = _store_site(db, planner, site_id, site, job, later)
+    for site_id, refresh in refreshes.items():
+        planner.prepare(site_id)
+        if refresh:
+            refresh(site_id)
+
+
+def _store_site(
+    db: Database, planner: Planner, site_id: int, site: SiteStarts, job: Job, later: Container[int]
+) -> Callable[[int], None] | None:
+    """Returns what makes pages due again, if the site may now be shown others."""
     old = planner.sites.get(site_id)
-    old_starts, view = set(planner.sites.start_ids(site_id)), _checked_view(db, planner.sites, old, site, job)
+    old_starts, view = (
+        set(planner.sites.start_ids(site_id)),
+        _checked_view(db, planner.sites, old, site, job, later),
+    )
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list
@@ -90,11 +109,10 @@ def update_site(db: Database, planner: Planner, site_id: int, site: SiteStarts, 
         planner.sites.revise(site_id, replan=True)
     if has_new_options or old_starts != set(planner.sites.start_ids(site_id)):
         replan_neighbours(db, planner.sites, site_id, {old.view, view})
-    planner.prepare(site_id)
     if old_starts and planner.sites.get(site_id).options.view != old.options.view:
-        planner.fetch_anew(site_id)
-    elif has_new_login or (has_new_options and "login_password" in job.edits):
-        planner.retry_refused(site_id)
+        return planner.fetch_anew
+    has_new_password = has_new_login or (has_new_options and "login_password" in job.edits)
+    return planner.retry_refused if has_new_password else None
 
 
 def set_paused(db: Database, site: Site, *, is_paused: bool) -> None:
@@ -116,7 +134,9 @@ def _watch_list(path: str) -> SiteStarts:
     return SiteStarts(path, True, found.addresses)
 
 
-def _checked_view(db: Database, sites: Sites, old: Site, site: SiteStarts, job: Job) -> str:
+def _checked_view(
+    db: Database, sites: Sites, old: Site, site: SiteStarts, job: Job, later: Container[int]
+) -> str:
     """The site's view under its new options. Raises UsageError if those cannot work, or would leak."""
     options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
     options.check_login()
@@ -125,8 +145,8 @@ def _checked_view(db: Database, sites: Sites, old: Site, site: SiteStarts, job: 
         raise UsageError(f"{site.name} names several origins, and a login or a secret header is for one")
     view = next_view(old.view, old.options, options)
     scope = Scope(options, [(url, url) for url in starts])
-    refuse_overlap(db, old.site_id, site.name, view, scope)
-    refuse_shared_password(db, sites, old, site.starts, scope)
+    refuse_overlap(db, old.site_id, site.name, view, scope, later)
+    refuse_shared_password(db, sites, old, site.starts, scope, later)
     return view
 
 

@@ -1,5 +1,6 @@
 """Keeps sites apart that are shown different pages at one URL, as the store has one copy of each."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from crawlproj.common.text import program
@@ -18,10 +19,12 @@ def next_view(stored: str, old: SiteOptions, new: SiteOptions) -> str:
     return stored if has_private_history and not new.has_session else new.view
 
 
-def refuse_overlap(db: Database, site_id: int, name: str, view: str, scope: Scope) -> None:
+def refuse_overlap(
+    db: Database, site_id: int, name: str, view: str, scope: Scope, later: Container[int]
+) -> None:
     """Raises UsageError if a site with another view crawls any of these pages, or holds their history."""
     for other in neighbours_of(db, site_id, view):
-        if other.scope.origins.isdisjoint(scope.origins):
+        if other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
         if url := scope.shared_with(other.scope) or _in_history_of(db, other, scope):
             raise UsageError(
@@ -31,7 +34,7 @@ def refuse_overlap(db: Database, site_id: int, name: str, view: str, scope: Scop
 
 
 def refuse_shared_password(
-    db: Database, sites: Sites, old: Site, starts: list[Address] | None, scope: Scope
+    db: Database, sites: Sites, old: Site, starts: list[Address] | None, scope: Scope, later: Container[int]
 ) -> None:
     """Raises UsageError if a site would begin to share pages with one whose start URL names another user.
 
@@ -47,7 +50,7 @@ def refuse_shared_password(
         has_login=bool(new.logins),
     )
     for other in map(sites.get, others):
-        if other.scope.origins.isdisjoint(scope.origins):
+        if other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
         for url in scope.all_shared_with(other.scope):
             before, now, theirs = (user_of(site.login_for(url)) for site in (old, new, other))
@@ -61,7 +64,7 @@ def refuse_shared_password(
 def _remedies() -> str:
     return (
         "Part them with deny= or scope=, use another store (CRAWL_DB), "
-        f"or drop one with {program()} sites remove and add it again with the other's login"
+        f"or give both the same login ({program()} sites edit takes several sites)"
     )
 
 

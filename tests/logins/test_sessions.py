@@ -183,3 +183,24 @@ def test_sites_that_share_a_wrong_password_try_it_once(cli, web):
     cli.run("sites", "add", web / "b/", *options)
     assert "refuses the login" in cli.crawl(exits=3)
     assert club.posts == 1
+
+
+def test_overlapping_sites_gain_a_login_together(cli, web):
+    def personal(*links):
+        return lambda seen: page(*links, text=f"For {seen.headers['X-Key']}", headers={"ETag": '"1"'})
+
+    web.replies = {
+        "/": personal("/in/"),
+        "/in/": personal("/in/a", "/b"),
+        "/in/a": personal(),
+        "/b": personal(),
+    }
+    cli.run("sites", "add", web / "in/")
+    cli.crawl(web.home)
+    assert "both cover" in cli.run("sites", "edit", web.home, "-a", "header=X-Key: ann", exits=2).stderr
+    cli.run("sites", "edit", web.home, web / "in/", "-a", "header=X-Key: ann")
+    web.requests()
+    cli.crawl()
+    assert sorted((seen.path, seen.headers["X-Key"], seen.status) for seen in web.requests()) == [
+        (path, "ann", 200) for path in ("/", "/b", "/in/", "/in/a")
+    ]
