@@ -13,6 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from crawlproj.common.urls import split_anchor
 from crawlproj.changes import log
 from crawlproj.changes.diffs import change_json
 from crawlproj.changes.reader import StoreReader
@@ -75,7 +76,7 @@ class _Tools:
 
     def read_page(self, url: str, offset: Offset = 0) -> Answer:
         """Read a stored page as Markdown. A URL with an #anchor gives that section and its subsections."""
-        address, _, anchor = url.partition("#")
+        address, anchor = split_anchor(url)
         with self._reading() as reader:
             address = reader.page_meant_by(address)[0]
             page = _markdown_of(reader, address)
@@ -83,7 +84,7 @@ class _Tools:
                 page = page._replace(parts=_section(page.parts, anchor))
         markdown, end = page.markdown, offset + _CHARACTERS_AT_ONCE
         return {
-            "url": f"{address}#{anchor}" if anchor else address,
+            "url": url if anchor and "#" in address else f"{address}#{anchor}" if anchor else address,
             "title": page.title,
             "markdown": markdown[offset:end],
             "next_offset": end if end < len(markdown) else None,

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import NamedTuple, TypeVar
 
 from crawlproj.changes.versions import Snapshot
-from crawlproj.common.urls import identity
+from crawlproj.common.urls import page_identity
 from crawlproj.content import pool
 from crawlproj.content.document import EXTRACTOR_VERSION, Document, Source
 from crawlproj.content.extraction import extract_packed
@@ -34,7 +34,7 @@ class StoredPage(NamedTuple):
 
 def reading_of(url: str, content_type: str | None, content_filter: ContentFilter) -> str:
     """The key for all that decides a document, besides the body."""
-    return sha256(repr((identity(url) or url, content_type, *content_filter)).encode()).hexdigest()[:16]
+    return sha256(repr((page_identity(url) or url, content_type, *content_filter)).encode()).hexdigest()[:16]
 
 
 class Documents:
@@ -72,7 +72,7 @@ class Documents:
         return (
             None
             if body is None
-            else Source(identity(url) or url, snapshot.content_type, body, content_filter)
+            else Source(page_identity(url) or url, snapshot.content_type, body, content_filter)
         )
 
     def body_of(self, url: str, snapshot: Snapshot) -> bytes | None:

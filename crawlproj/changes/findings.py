@@ -160,7 +160,7 @@ def _findings(revisit: _Revisit, site: Site, role: Role) -> Iterator[Finding]:
     # Whoever watches `/latest` wants to hear when it points to another page.
     if kind or (revisit.leads_elsewhere and site.scope.starts_at(visit.url)):
         yield found._replace(kind=kind or Kind.MOVED)
-    if new:
+    if new and not visit.is_baseline:
         yield found._replace(old=old, new=new, waited=None if kind else revisit.waited)
     if role is Role.CRAWL and revisit.turns_noindex and not site.scope.starts_at(visit.url):
         yield found._replace(kind=Kind.GONE, detail=SAYS_NOINDEX)

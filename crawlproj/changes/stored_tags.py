@@ -15,7 +15,7 @@ from crawlproj.content.html import is_html
 from crawlproj.content.tags import HtmlTags, read_html_tags, tags_of
 from crawlproj.sites.link_graph import mark_as_nofollow
 from crawlproj.sites.registry import Sites, crawling_site_ids
-from crawlproj.store.copies import body_with_digest, set_tags
+from crawlproj.store.copies import body_with_digest, drop_validators, set_tags
 from crawlproj.store.database import Database
 
 _AT_ONCE = 200
@@ -53,6 +53,8 @@ def _save(db: Database, copy: _Unread, html: HtmlTags | None) -> None:
     tags = tags_of(identity(copy.url) or copy.url, orjson.loads(copy.headers), copy.digest, html)
     if not set_tags(db, copy.url, tags):
         return
+    if html and html.is_shell:
+        drop_validators(db, [copy.url])
     if (html and mark_as_nofollow(db, copy.url, html.nofollow_links)) or tags.nofollow:
         for site_id in crawling_site_ids(db, copy.url):
             Sites(db).revise(site_id, replan=True)

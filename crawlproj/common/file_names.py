@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from crawlproj.common.urls import identity
+from crawlproj.common.urls import page_identity
 
 _LONGEST_NAME = 48
 """In characters, of up to four bytes each."""
@@ -25,7 +25,8 @@ def absolute_path(typed: str | Path) -> Path:
 
 def markdown_paths(url: str) -> list[PurePosixPath]:
     """The paths that a page's Markdown file may have, from the plainest to one that no other URL has."""
-    address, has_query, _ = (identity(url) or "http://_/").partition("?")
+    page = re.sub(r"(?:/|/index\.html?)?#!?/", "/", page_identity(url) or "http://_/")
+    address, has_query, _ = page.partition("?")
     host, *folders, name = (unquote(part) for part in address.split("/")[2:])
     folder = PurePosixPath(
         _folder_name(host, _LONGEST_NAME), *(_folder_name(each) for each in folders[:_MOST_FOLDERS])

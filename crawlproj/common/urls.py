@@ -29,6 +29,9 @@ _FILE_PATH = re.compile(r"[/\\.~]")
 _ESCAPE = re.compile(r"(?P<stray>%[0-9a-f]?)?%(?P<code>[0-9a-f]{2})", re.I)
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
+_ROUTE = re.compile(r"#!?/[^#]*")
+_ID_PARAMETER = re.compile(r"(?<=[?&])id=([^&]*)&?")
+
 _NAT64 = ip_network("64:ff9b::/96")
 
 MAX_URL_LENGTH = 8192
@@ -78,6 +81,39 @@ def with_normal_escapes(text: str, literal: Callable[[str], str] = str) -> str:
 def identity(url: str) -> str | None:
     """The identity of an absolute URL."""
     return resolve("about:blank", url)
+
+
+def route_in(reference: str, *, has_id_anchors: bool = False) -> str:
+    """A link's fragment if that is a route such as `#/teas`, in its normal form. `#/` itself is none.
+
+    With `has_id_anchors`, the parameter `id` names a heading and is no part of the route.
+    """
+    if not (found := _ROUTE.match(reference.strip(), max(0, reference.strip().find("#")))):
+        return ""
+    mark, _, path = found[0].partition("/")
+    if has_id_anchors:
+        path = _ID_PARAMETER.sub("", path)
+    normal = path_and_query(identity(f"http://route/{path}") or "http://route/").rstrip("?&")
+    return "" if normal == "/" else mark + normal
+
+
+def page_identity(url: str, *, has_id_anchors: bool = False) -> str | None:
+    """The identity of a rendered page, which includes its route."""
+    normal = identity(url)
+    return normal and normal + route_in(url, has_id_anchors=has_id_anchors)
+
+
+def without_route(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def split_anchor(url: str) -> tuple[str, str]:
+    """A page's URL and the anchor in it. After a route, the anchor is the parameter `id`."""
+    if route_in(url, has_id_anchors=True):
+        found = _ID_PARAMETER.search(url, url.index("#"))
+        return without_route(url) + route_in(url, has_id_anchors=True), found[1] if found else ""
+    address, _, anchor = url.partition("#")
+    return address, "" if anchor in ("/", "!/") else anchor
 
 
 def parse_address(text: str) -> Address:
@@ -167,7 +203,8 @@ def spellings(typed: str) -> list[str]:
     found = [typed]
     for text in [typed] if "://" in typed else [typed, f"http://{typed}"]:
         with suppress(ValueError):
-            found.append(parse_address(text).url)
+            url = parse_address(text).url
+            found += dict.fromkeys([url + route_in(text), url])
     return found
 
 

@@ -10,7 +10,8 @@ from crawlproj.content.features import Features, features_of
 from crawlproj.content.html import ParsedHtml, parse_html
 from crawlproj.content.html_links import Resolver, refresh_target
 from crawlproj.content.ignored_text import without_text
-from crawlproj.content.stand_ins import is_short, may_be_a_stand_in
+from crawlproj.content.shells import is_shell
+from crawlproj.content.stand_ins import has_a_challenge, is_short, may_be_a_stand_in
 from crawlproj.content.tags import HtmlTags, html_tags
 from crawlproj.content.visible import title_of
 
@@ -28,19 +29,22 @@ class FirstReading(NamedTuple):
     packed: bytes | None
     features: Features | None
     tags: HtmlTags
+    is_shell: bool
+    """A bot challenge is none, as it is not ours to solve."""
 
 
-def read_first(source: Source, with_text: bool, with_features: bool, agent: str) -> FirstReading:
+def read_first(source: Source, with_text: bool, with_features: bool, agent: str, was_a_shell: bool = False) -> FirstReading:
     """The text costs far more than the links, so only a page that will be compared has it read."""
     page = parse_html(*source[:3])
     document, target = replace(links_of(page), title=title_of(page)), _refresh_target(page)
     is_suspect, packed = may_be_a_stand_in(page, source.body, document), None
     tags = html_tags(page, agent)
+    needs_scripts = is_shell(page, was_one=was_a_shell) and not has_a_challenge(source.body)
     if with_text:
         whole = without_text(read_page(page, source.filter, document), source.filter.ignore_text)
         is_suspect, packed = is_suspect or is_short(whole), whole.packed()
     return FirstReading(
-        document, target, is_suspect, packed, features_of(page, document) if with_features else None, tags
+        document, target, is_suspect, packed, features_of(page, document) if with_features else None, tags, needs_scripts
     )
 
 

@@ -19,6 +19,8 @@ MAX_NESTING = 2000
 _REFERRING = "[src], [srcset], link, base, meta, video, object"
 _XHTML_TYPE = "application/xhtml+xml"
 _HTML_TYPES = ("text/html", _XHTML_TYPE)
+_RENDERED_TYPE = "text/html; charset=utf-8; rendered=dom"
+_ID_ANCHORS = "; anchors=id"
 _XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 # An HTML parser takes these as left open, and hides the rest of the page in them.
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|template|select)(\s[^<>]*)?/>")
@@ -42,6 +44,9 @@ class ParsedHtml:
     tree: LexborHTMLParser
     is_cut: bool
     """Only its first `MAX_TAGS` tags were read."""
+    has_routes: bool = False
+    """It was rendered, so a link to `#/teas` leads to a page."""
+    has_id_anchors: bool = False
 
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
@@ -55,6 +60,15 @@ def is_html(content_type: str | None, body: bytes) -> bool:
     return body[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
+def rendered_type(*, has_id_anchors: bool) -> str:
+    """The content type of a rendered page. It goes wherever the body goes, and says how to read its links."""
+    return _RENDERED_TYPE + _ID_ANCHORS * has_id_anchors
+
+
+def is_rendered(content_type: str | None) -> bool:
+    return (content_type or "").startswith(_RENDERED_TYPE)
+
+
 def parse_html(url: str, content_type: str | None, body: bytes) -> ParsedHtml:
     encoding, text = decode(body, content_type, url)
     if media_type(content_type) == _XHTML_TYPE or _XHTML_NAMESPACE in text[:2048]:
@@ -64,9 +78,9 @@ def parse_html(url: str, content_type: str | None, body: bytes) -> ParsedHtml:
         text = _first_tags(text)
     if tags > _FEW_TAGS and _may_nest_deeply(text):
         text = _flattened(text)
-    return ParsedHtml(
-        url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS), tags > MAX_TAGS
-    )
+    tree = LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS)
+    has_id_anchors = content_type == rendered_type(has_id_anchors=True)
+    return ParsedHtml(url, encoding, tree, tags > MAX_TAGS, is_rendered(content_type), has_id_anchors)
 
 
 def _first_tags(text: str) -> str:

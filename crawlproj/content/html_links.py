@@ -9,7 +9,7 @@ from urllib.parse import quote_from_bytes
 from ada_url import join_url
 from selectolax.lexbor import LexborNode
 
-from crawlproj.common.urls import resolve
+from crawlproj.common.urls import origin_of, resolve, route_in
 from crawlproj.content.html import ParsedHtml
 
 _ASSET_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
@@ -68,6 +68,7 @@ class Resolver:
 
     def __init__(self, page: ParsedHtml) -> None:
         self._encoding = page.encoding
+        self._page = page
         self._base = base = base_url(page)
         self._folder = base[: base.partition("?")[0].partition("#")[0].rfind("/") + 1]
 
@@ -78,6 +79,13 @@ class Resolver:
         if is_short and folder.startswith("http") and _STARTS_WITH_A_PATH.match(reference):
             return _resolve_remembered(folder, reference)
         return resolve(self._base, reference)
+
+    def page_at(self, reference: str) -> str | None:
+        """Like `url_of`, but a rendered page's link to its own origin keeps its route."""
+        url, page = self.url_of(reference), self._page
+        if url and page.has_routes and origin_of(url) == origin_of(page.url):
+            return url + route_in(reference, has_id_anchors=page.has_id_anchors)
+        return url
 
     def target_of(self, reference: str | None) -> str | None:
         """Where a link leads, which may be `mailto:` and the like. None: within the page, or to a script."""
@@ -124,6 +132,8 @@ def _assets_of(element: LexborNode, tag: str) -> Iterator[str | None]:
 
 
 def _resolve_all(page: ParsedHtml, references: Iterable[str]) -> list[str]:
+    if page.has_routes:
+        return list(dict.fromkeys(filter(None, map(Resolver(page).page_at, dict.fromkeys(references)))))
     # Most references on a real page differ in their fragment only.
     distinct = dict.fromkeys(reference[: reference.find("#") + 1 or None] for reference in references)
     return list(dict.fromkeys(filter(None, map(Resolver(page).url_of, distinct))))

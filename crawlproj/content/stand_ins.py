@@ -121,6 +121,10 @@ def may_be_a_stand_in(page: ParsedHtml, body: bytes, links: Document) -> bool:
     return has_hint or (len(links.links) <= _LINKS_OF_A_CHALLENGE and bool(_CHALLENGE.search(body)))
 
 
+def has_a_challenge(body: bytes) -> bool:
+    return bool(_CHALLENGE.search(body))
+
+
 def is_short(document: Document) -> bool:
     """Whether its content may be short, once the template is taken away."""
     words = 0

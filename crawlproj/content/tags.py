@@ -9,6 +9,7 @@ from crawlproj.common.urls import location_target
 from crawlproj.content.document import Source
 from crawlproj.content.html import ParsedHtml, parse_html
 from crawlproj.content.html_links import Resolver, nofollow_links
+from crawlproj.content.shells import is_shell
 from crawlproj.content.visible import title_of
 from crawlproj.store.visits import Tags
 
@@ -31,6 +32,8 @@ class HtmlTags(NamedTuple):
     heading: str
     """A hash of its title and its first `h1`."""
     nofollow_links: list[str]
+    is_shell: bool = False
+    """It is only known for a stored body."""
 
 
 def html_tags(page: ParsedHtml, agent: str) -> HtmlTags:
@@ -40,14 +43,15 @@ def html_tags(page: ParsedHtml, agent: str) -> HtmlTags:
             rules.update(_WORD.findall(_plain(node.attrs.get("content") or "")))
         elif tag == "link" and "canonical" in (node.attrs.get("rel") or "").lower().split():
             references.append(node.attrs.get("href") or "")
-    canonicals = {url for each in references if each.strip() and (url := Resolver(page).url_of(each))}
+    canonicals = {url for each in references if each.strip() and (url := Resolver(page).page_at(each))}
     h1 = page.tree.css_first("h1")
     heading = " ".join([title_of(page), *(h1.text().split() if h1 else ())])
     return HtmlTags(rules, canonicals, short_hash(heading), nofollow_links(page))
 
 
 def read_html_tags(source: Source) -> HtmlTags:
-    return html_tags(parse_html(*source[:3]), OWN_AGENT)
+    page = parse_html(*source[:3])
+    return html_tags(page, OWN_AGENT)._replace(is_shell=is_shell(page))
 
 
 def tags_of(

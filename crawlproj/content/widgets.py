@@ -90,8 +90,11 @@ def anchor_of(heading: LexborNode) -> str | None:
 
 
 def _anchors(heading: LexborNode) -> Iterator[str | None]:
-    yield heading.id
     inside = [node for node in heading.traverse() if node.is_element_node]
+    # On docsify's home page, `#setup` would be taken for a route.
+    if heading.id and any(unquote(node.attrs.get("href") or "") == f"#/?id={heading.id}" for node in inside):
+        yield f"/?id={heading.id}"
+    yield heading.id
     for node in inside:
         if (reference := node.attrs.get("href") or "").startswith("#") and is_permalink(node):
             yield unquote(reference[1:])

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, uuid5
 
+from crawlproj.common.urls import route_in
 from crawlproj.changes.documents import started_ahead
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.text import json_text, short_hash
@@ -99,6 +100,8 @@ def section_rows(converted: Converted, size: int) -> Iterator[Row]:
 
 
 def anchored(url: str, anchor: str | None) -> str:
+    if anchor and route_in(url):
+        return f"{url}{'&' if '?' in route_in(url) else '?'}id={quote(anchor)}"
     return f"{url}#{quote(anchor, safe='/?:@!$&()*+,;=')}" if anchor else url
 
 

@@ -12,7 +12,7 @@ from warcio.warcwriter import WARCWriter
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.http import REDIRECT_STATUSES
 from crawlproj.common.times import iso_time
-from crawlproj.common.urls import identity
+from crawlproj.common.urls import page_identity
 from crawlproj.corpus.pages import Page, crawled_pages
 from crawlproj.sites.registry import IS_CRAWLED, Site, id_of
 from crawlproj.sites.scope import LinkKind
@@ -64,7 +64,7 @@ def _redirects(db: Database, site_id: int | None) -> Iterator[_Redirect]:
 
 def _write_response(writer: WARCWriter, url: str, time: float, head: StatusAndHeaders, body: bytes) -> None:
     record = writer.create_warc_record(
-        identity(url) or url,
+        page_identity(url) or url,
         "response",
         payload=BytesIO(body),
         length=len(body),

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
-from crawlproj.changes.documents import Documents, StoredPage, reading_of
-from crawlproj.changes.versions import stored_snapshot
+from crawlproj.changes.documents import reading_of
 from crawlproj.common.http import Outcome
 from crawlproj.common.urls import origin_of
 from crawlproj.content import pool
@@ -19,6 +18,7 @@ from crawlproj.content.first_reading import FirstReading
 from crawlproj.content.html import is_html
 from crawlproj.content.stand_ins import SHORT, Impression, impressions_of
 from crawlproj.content.template import NO_TEMPLATE, Template
+from crawlproj.crawl.shells import stored_source
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.templates import Known, templates_of
 from crawlproj.store.database import Database
@@ -80,7 +80,7 @@ class Inspector:
     ) -> tuple[Visit, list[Impression]]:
         """Those of the answer and of the stored copy, whose document is kept for the comparison to come."""
         old = (
-            await self._store.read(_stored_source, self._store.db, claim)
+            await self._store.read(stored_source, self._store.db, claim)
             if self._store and claim.digest
             else None
         )
@@ -147,11 +147,6 @@ def _beside_the_old(visit: Visit, claim: Claim, new: Impression, old: Impression
             new.likeness(old) if old else new.text_hash, old_hash, not old or new.may_be_an_outage(old)
         ),
     )
-
-
-def _stored_source(db: Database, claim: Claim) -> Source | None:
-    snapshot = stored_snapshot(db, claim.url)
-    return snapshot and Documents(db).source_of(StoredPage(claim.url, snapshot, claim.filter))
 
 
 def _error_page_of(db: Database, origin: str) -> _ErrorPage | None:

@@ -14,21 +14,23 @@ from crawlproj.changes.documents import UNREADABLE, reading_of
 from crawlproj.common import http
 from crawlproj.common.http import Outcome, header_value
 from crawlproj.common.text import printable
-from crawlproj.common.urls import location_target, origin_of, resolve
+from crawlproj.common.urls import location_target, origin_of, resolve, route_in
 from crawlproj.content import pool
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import is_text
 from crawlproj.content.features import Features
 from crawlproj.content.first_reading import FirstReading, instant_refresh, read_first
-from crawlproj.content.html import is_html
+from crawlproj.content.html import is_html, is_rendered
 from crawlproj.content.html_links import refresh_target
-from crawlproj.content.stand_ins import leads_to_login
+from crawlproj.content.stand_ins import has_a_challenge, leads_to_login
 from crawlproj.content.tags import robots_header, tags_of
 from crawlproj.crawl.claims import REFETCH_URL
 from crawlproj.crawl.inspector import Inspector, failed
+from crawlproj.crawl.shells import Shells
 from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.hosts import ORIGIN_STATE
 from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.rendering import Render, RenderingError
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.variants import SeenFeatures, pattern_of
@@ -48,6 +50,7 @@ logger = logging.getLogger(__name__)
 # No request asks for a range, so a part is no answer either.
 _NOT_THE_PAGE = (HTTPStatus.ACCEPTED, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
+_RENDERED = "rendered"
 _SHORT_TEXT = 2000
 _STAND_INS_UNTIL_STOP = 50
 
@@ -64,16 +67,26 @@ class Links(NamedTuple):
 class ResponseReader:
     """Reads one process's responses."""
 
-    def __init__(self, store: StoreThread | None, agent: str, *, accepts: bool) -> None:
+    def __init__(self, store: StoreThread | None, shells: Shells | None, agent: str, *, accepts: bool) -> None:
         """With `accepts`, an empty body, a login or a page that says "not found" is taken as it is."""
         self._accepts = accepts
         self._agent = agent
+        self._shells = shells
         self._inspector = Inspector(store, accepts=accepts)
         self._seen = SeenFeatures()
         self._stand_ins_in_a_row: Counter[str] = Counter()
 
     async def read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
-        """The visit, and the page's links. None: this answer leaves the stored links as they are."""
+        """The visit, and the page's links. None: this answer leaves the stored links as they are.
+
+        For a shell, it may raise NoBrowserError or CrawlEndingError.
+        """
+        is_unread = response.status == http.NOT_MODIFIED and claim.stored and claim.stored.may_be_a_shell
+        if is_unread and self._shells and (shell := await self._shells.stored_shell(claim)):
+            response = response.replace(status=200, headers={"Content-Type": shell.content_type}, body=shell.body)
+        return await self._read(response, claim, now)
+
+    async def _read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
         visit, found = _visit_of(response, claim, now), None
         if fault := _fault_in(response, visit) or (not self._accepts and _loss_in(response, claim, visit)):
             visit = failed(visit, fault)
@@ -97,9 +110,16 @@ class ResponseReader:
         target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
         visit = self._with_tags(visit, claim, None)
         if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
-            if not (first := await pool.call(read_first, source, has_changed, is_variant, self._agent)):
+            if not (first := await pool.call(read_first, source, has_changed, is_variant, self._agent, is_rendered(claim.content_type))):
                 _warn(claim, UNREADABLE.warning)
                 return visit, None
+            if not (target or first.refreshes_to or _RENDERED in response.flags):
+                if self._shells and _is_to_be_rendered(claim, first, source):
+                    return await self._read_rendered(self._shells, response, claim, visit)
+                visit = _unrendered(visit, claim, first)
+                # Without scripts to show it, a route is only a place in its page.
+                if claim.page_url != claim.request_url:
+                    return _as_redirect(visit), Links([claim.request_url], [])
             visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
             found = Links(first.document.links, first.document.assets, first.tags.nofollow_links)
             target = target or first.refreshes_to
@@ -127,6 +147,20 @@ class ResponseReader:
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
         return visit, found if copy.body is not None else Links([], [])
 
+    async def _read_rendered(
+        self, shells: Shells, response: Response, claim: Claim, visit: Visit
+    ) -> tuple[Visit, Links | None]:
+        try:
+            rendered, mishap = await shells.render(response, claim)
+        except RenderingError as error:
+            return _failed_to_render(visit, str(error)), None
+        is_first = bool(await shells.stored_shell(claim))
+        rendered.flags.append(_RENDERED)
+        result, found = await self._read(rendered, replace(claim, digest=None) if is_first else claim, visit.time)
+        if mishap and result.replacement and result.replacement.may_be_an_outage:
+            return _failed_to_render(visit, mishap), None
+        return replace(result, is_baseline=is_first), found
+
     def _is_new_variant(self, claim: Claim) -> bool:
         is_first_visit = claim.site_id is not None and claim.wants_body and claim.digest is None
         return is_first_visit and bool(pattern_of(claim.url)) and self._seen.is_worth_a_look(claim.url)
@@ -135,7 +169,7 @@ class ResponseReader:
         if not ((copy := visit.copy) and copy.digest):
             return visit
         html = first.tags if first else None
-        return visit.with_tags(tags_of(claim.request_url, copy.headers, copy.digest, html, self._agent))
+        return visit.with_tags(tags_of(claim.page_url, copy.headers, copy.digest, html, self._agent))
 
     def _with_reading(self, visit: Visit, claim: Claim, first: FirstReading) -> Visit:
         if first.packed and visit.copy and visit.copy.digest:
@@ -201,6 +235,26 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     )
 
 
+def _is_to_be_rendered(claim: Claim, first: FirstReading, source: Source) -> bool:
+    if claim.render is Render.NEVER or not claim.wants_body:
+        return False
+    is_wanted = claim.render is Render.ALWAYS or claim.page_url != claim.request_url
+    return first.is_shell or (is_wanted and not has_a_challenge(source.body))
+
+
+def _unrendered(visit: Visit, claim: Claim, first: FirstReading) -> Visit:
+    """A shell keeps no validators, so that it is read again once its site is rendered."""
+    assert visit.copy
+    if not first.is_shell:
+        return visit
+    copy = replace(visit.copy, etag=None, last_modified=None)
+    return replace(visit, copy=copy, is_baseline=is_rendered(claim.content_type))
+
+
+def _failed_to_render(visit: Visit, cause: str) -> Visit:
+    return replace(failed(visit, ""), error=cause)
+
+
 def _fault_in(response: Response, visit: Visit) -> str | None:
     """What shows, without reading the body, that an answer is not the page."""
     if visit.status_code is None or visit.not_modified:
@@ -221,18 +275,19 @@ def _loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
         return "an empty body" if had_content or (is_a_page and claim.digest is None) else None
     target = _location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.is_live else None
     is_temporary = response.status in http.TEMPORARY_REDIRECT_STATUSES
-    is_login = target and leads_to_login(claim.request_url, target, is_temporary=is_temporary)
+    is_login = target and leads_to_login(claim.page_url, target, is_temporary=is_temporary)
     return "a redirect to a login" if is_login else None
 
 
 def _location_of(response: Response, claim: Claim) -> str | None:
     location = response.headers.get("Location")
-    return location_target(claim.request_url, location) if location else None
+    target = location_target(claim.request_url, location) if location else None
+    return target + route_in(location.decode()) if target and location and _RENDERED in response.flags else target
 
 
 def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
     has_body = "download_stopped" not in response.flags
-    return Source(claim.request_url, visit.content_type, response.body, claim.filter) if has_body else None
+    return Source(claim.page_url, visit.content_type, response.body, claim.filter) if has_body else None
 
 
 def _as_redirect(visit: Visit) -> Visit:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlproj.common.urls import identity, origin_of
+from crawlproj.common.urls import identity, origin_of, page_identity
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import DueTime, RevisitSignals, after_plainer_urls, under_force
@@ -93,7 +93,7 @@ class Classifier:
         """Take in the URLs in scope that no link of the site reaches, or else all that a sitemap lists."""
         for ids in _chunks(url_ids):
             found = [
-                (row, url) for row in self._unlinked(site, ids, are_listed) if (url := identity(row.url))
+                (row, url) for row in self._unlinked(site, ids, are_listed) if (url := page_identity(row.url))
             ]
             classifier = {
                 row.url_id: site.scope.classify_unlinked(url, trusted=bool(row.trusted)) for row, url in found

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
-from crawlproj.common.urls import folder_of, folders_above, host_of, origin_of
+from crawlproj.common.urls import folder_of, folders_above, host_of, origin_of, without_route
 from crawlproj.sites.options import SiteOptions
 
 MAX_REDIRECTS = 20
@@ -96,7 +96,7 @@ class Scope:
     def covers(self, url: str) -> bool:
         if origin_of(url) not in self.origins:
             return False
-        if url.partition("?")[0] + "/" in self.prefixes:
+        if without_route(url).partition("?")[0] + "/" in self.prefixes:
             return True
         if self._options.scope:
             return url.startswith(tuple(self.prefixes))

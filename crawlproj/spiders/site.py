@@ -15,10 +15,12 @@ from crawlproj.content.tags import OWN_AGENT
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.crawl.responses import ResponseReader
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
+from crawlproj.crawl.shells import Shells
 from crawlproj.crawl.workers import ChildWorker, Worker
 from crawlproj.errors import UsageError
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.fetching.failures import RequestBlocked, describe
+from crawlproj.fetching.rendering import CrawlEndingError, NoBrowserError
 from crawlproj.fetching.requests import Access
 from crawlproj.items import LinkItem, ResponseItem, VisitedPage
 from crawlproj.notify.apprise_channel import check_target
@@ -29,7 +31,7 @@ from crawlproj.sites.traps import is_trap, links_below, possible_originals
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.opening import LEAVE_STORE_ALONE, require_store
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import Skip, Visit
+from crawlproj.store.visits import Block, Skip, Visit
 
 
 class SiteSpider(Spider):
@@ -78,7 +80,12 @@ class SiteSpider(Spider):
         return []
 
     async def _items(self, claim: Claim, response: Response) -> AsyncIterator[Item]:
-        visit, found = await self._reader.read(response, claim, self._now())
+        try:
+            visit, found = await self._reader.read(response, claim, self._now())
+        except (NoBrowserError, CrawlEndingError) as error:
+            block = Block.BROWSER if isinstance(error, NoBrowserError) else None
+            PageRecorder.of(self.crawler).record(Skip(claim.url, self._now(), block))
+            return
         page = VisitedPage(visit)
         if found:
             links, assets = map(self._without_traps, (found.links, found.assets))
@@ -112,7 +119,8 @@ class SiteSpider(Spider):
     def _reader(self) -> ResponseReader:
         settings = self.crawler.settings
         agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
-        return ResponseReader(self._store, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept)
+        shells = Shells(self.crawler, self._store) if self._store else None
+        return ResponseReader(self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept)
 
     @cached_property
     def _store(self) -> StoreThread | None:

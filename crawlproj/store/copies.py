@@ -31,7 +31,7 @@ def record_copies(db: Database, visits: Sequence[Visit]) -> None:
         drop_if_unused(db, replaced)
     # The page's links are gone too, so it must be read in full if it comes back.
     if left := [visit.url for visit in visits if visit.outcome in (Outcome.DEAD, Outcome.REDIRECT)]:
-        _drop_validators(db, left)
+        drop_validators(db, left)
 
 
 def set_tags(db: Database, url: str, tags: Tags) -> bool:
@@ -51,11 +51,11 @@ def expire_if_retagged(db: Database, visits: Sequence[Visit]) -> list[str]:
         rows=rows,
     )
     if urls:
-        _drop_validators(db, urls)
+        drop_validators(db, urls)
     return urls
 
 
-def _drop_validators(db: Database, urls: list[str]) -> None:
+def drop_validators(db: Database, urls: list[str]) -> None:
     db.run(f"UPDATE copies SET etag = NULL, last_modified = NULL WHERE url_id IN {IDS_OF_URLS}", urls=urls)
 
 

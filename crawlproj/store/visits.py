@@ -12,6 +12,7 @@ IN_PLACE_OF_THE_PAGE = " in place of the page"
 """How the error of a visit ends that got a stand-in, such as a bot challenge. It is a failure like 503."""
 OF_HEADERS = "headers:"
 """How the digest of a body starts that was too large to download."""
+INSTALL_A_BROWSER = "pip install playwright && playwright install chromium"
 _MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
 
 
@@ -99,6 +100,8 @@ class Visit:
     """A URL that is due again, because this visit has got the cookie that it asked for."""
     robots_header: str | None = None
     """The `X-Robots-Tag` of a 304."""
+    is_baseline: bool = False
+    """Its copy differs from the stored one because only one of them was rendered, which is no edit."""
 
     def with_tags(self, tags: Tags) -> Self:
         assert self.copy
@@ -117,11 +120,12 @@ class Visit:
 
 
 class Block(StrEnum):
-    """Why a due URL was not asked for."""
+    """Why a due URL was not asked for, or not read."""
 
     ROBOTS = "robots"
     ROBOTS_FAILING = "robots_failing"
     PRIVATE = "private"
+    BROWSER = "browser"
 
     @property
     def words(self) -> str:
@@ -129,6 +133,7 @@ class Block(StrEnum):
             Block.ROBOTS: "forbidden by robots.txt",
             Block.ROBOTS_FAILING: "on a host whose robots.txt fails",
             Block.PRIVATE: "on a private network",
+            Block.BROWSER: f"filled by scripts, and needs a browser: {INSTALL_A_BROWSER}",
         }[self]
 
 

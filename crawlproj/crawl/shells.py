@@ -1,0 +1,123 @@
+"""Has shells rendered, and turns what the browser saw into a response like any other."""
+
+import logging
+from dataclasses import replace
+from functools import cached_property
+from http import HTTPStatus
+from typing import TYPE_CHECKING, NamedTuple
+
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from crawlproj.changes.documents import Documents, StoredPage
+from crawlproj.changes.versions import stored_snapshot
+from crawlproj.common.http import header_value
+from crawlproj.common.text import printable
+from crawlproj.common.urls import page_identity
+from crawlproj.content import pool
+from crawlproj.content.document import Source
+from crawlproj.content.html import is_html, is_rendered, rendered_type
+from crawlproj.content.shells import holds_a_shell, is_unfilled, says_little
+from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.rendering import NoBrowserError, Render, Rendering, RenderingError, Shell
+from crawlproj.sites.frontier import Claim
+from crawlproj.store.database import Database
+from crawlproj.store.thread import StoreThread
+
+if TYPE_CHECKING:
+    from crawlproj.fetching.browser.renderer import Renderer
+
+logger = logging.getLogger(__name__)
+
+# They describe the shell, and say nothing about the content.
+_OF_THE_SHELL = ("ETag", "Last-Modified", "Content-Length", "Refresh")
+
+
+class Rendered(NamedTuple):
+    """What a page would have answered, had the server done the work of its scripts."""
+
+    response: Response
+    mishap: str | None
+    """Something that failed, and that the page may or may not have needed."""
+
+
+class Shells:
+    """One process's way to the browser, which is imported and started for the first shell."""
+
+    def __init__(self, crawler: Crawler, store: StoreThread) -> None:
+        self._crawler = crawler
+        self._store = store
+        self._has_warned = False
+
+    async def render(self, response: Response, claim: Claim) -> Rendered:
+        """Raises RenderingError, NoBrowserError or CrawlEndingError."""
+        rendering = await self._rendering_of(response, claim)
+        url = page_identity(rendering.url, has_id_anchors=rendering.has_id_anchors)
+        # An app may add parameters to its own address, which is no move.
+        if url and (rendering.html is None or url.partition("?")[0] != claim.page_url.partition("?")[0]):
+            return Rendered(response.replace(status=HTTPStatus.FOUND.value, headers={"Location": url}), None)
+        source = _source_of(rendering)
+        if rendering.data_status and await pool.call(says_little, source):
+            return Rendered(response.replace(status=rendering.data_status, body=b""), None)
+        had_content = is_rendered(claim.content_type) and claim.is_live
+        if (rendering.mishap or had_content) and await _is_empty(rendering) and not await self._was_empty(claim):
+            raise RenderingError(rendering.mishap or "its scripts leave it empty")
+        headers = response.headers.copy()
+        for name in _OF_THE_SHELL:
+            headers.pop(name, None)
+        headers["Content-Type"] = source.content_type
+        return Rendered(Response(response.url, status=response.status, headers=headers, body=source.body,
+            request=response.request), rendering.mishap)
+
+    async def stored_shell(self, claim: Claim) -> Source | None:
+        """The stored copy, if that is a shell which was never rendered."""
+        if not claim.digest or is_rendered(claim.content_type) or claim.render is Render.NEVER:
+            return None
+        source = await self._store.read(stored_source, self._store.db, claim)
+        if not (source and is_html(source.content_type, source.body)):
+            return None
+        return source if claim.render is Render.ALWAYS or await pool.call(holds_a_shell, source) else None
+
+    async def _was_empty(self, claim: Claim) -> bool:
+        if not is_rendered(claim.content_type):
+            return False
+        source = await self._store.read(stored_source, self._store.db, claim)
+        return bool(source and await pool.call(is_unfilled, source))
+
+    async def _rendering_of(self, response: Response, claim: Claim) -> Rendering:
+        try:
+            if not (renderer := self._renderer):
+                raise NoBrowserError("Playwright is not installed")
+            from crawlproj.fetching.browser.downloads import headers_of
+
+            headers = headers_of(response) | {"content-type": header_value(response.headers, "Content-Type") or "text/html"}
+            shell = Shell(claim.page_url, headers, response.body, claim.wait_for, claim.site_id)
+            # As with links, only a page that came from a private address may lead to one.
+            access = replace(claim.access, trusted=bool(TRUSTED.get(response)))
+            return await renderer.render(shell, access, response, _is_empty)
+        except NoBrowserError as error:
+            if not self._has_warned:
+                logger.warning("%s", printable(f"No browser can be started: {error}."))
+            self._has_warned = True
+            raise
+
+    @cached_property
+    def _renderer(self) -> "Renderer | None":
+        try:
+            from crawlproj.fetching.browser.renderer import Renderer
+        except ImportError:
+            return None
+        return Renderer(self._crawler)
+
+
+def stored_source(db: Database, claim: Claim) -> Source | None:
+    snapshot = stored_snapshot(db, claim.url)
+    return snapshot and Documents(db).source_of(StoredPage(claim.url, snapshot, claim.filter))
+
+
+def _source_of(rendering: Rendering) -> Source:
+    return Source(rendering.url, rendered_type(has_id_anchors=rendering.has_id_anchors), rendering.html or b"")
+
+
+async def _is_empty(rendering: Rendering) -> bool:
+    return bool(await pool.call(is_unfilled, _source_of(rendering)))
