@@ -13,12 +13,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from crawlproj.common.urls import split_anchor
 from crawlproj.changes import log
 from crawlproj.changes.diffs import change_json
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.output import tell
 from crawlproj.common.times import parse_span
+from crawlproj.common.urls import split_anchor
 from crawlproj.content.sections import MarkdownPage, Part
 from crawlproj.corpus.conversion import Converter, Form
 from crawlproj.corpus.pages import corpus_pages_at

@@ -93,7 +93,7 @@ def route_in(reference: str, *, has_id_anchors: bool = False) -> str:
     mark, _, path = found[0].partition("/")
     if has_id_anchors:
         path = _ID_PARAMETER.sub("", path)
-    normal = path_and_query(identity(f"http://route/{path}") or "http://route/").rstrip("?&")
+    normal = path_and_query(identity(f"http://route/{path.rstrip('?& ')}") or "http://route/").rstrip("?&")
     return "" if normal == "/" else mark + normal
 
 

@@ -33,7 +33,9 @@ class FirstReading(NamedTuple):
     """A bot challenge is none, as it is not ours to solve."""
 
 
-def read_first(source: Source, with_text: bool, with_features: bool, agent: str, was_a_shell: bool = False) -> FirstReading:
+def read_first(
+    source: Source, with_text: bool, with_features: bool, agent: str, was_a_shell: bool = False
+) -> FirstReading:
     """The text costs far more than the links, so only a page that will be compared has it read."""
     page = parse_html(*source[:3])
     document, target = replace(links_of(page), title=title_of(page)), _refresh_target(page)
@@ -44,7 +46,13 @@ def read_first(source: Source, with_text: bool, with_features: bool, agent: str,
         whole = without_text(read_page(page, source.filter, document), source.filter.ignore_text)
         is_suspect, packed = is_suspect or is_short(whole), whole.packed()
     return FirstReading(
-        document, target, is_suspect, packed, features_of(page, document) if with_features else None, tags, needs_scripts
+        document,
+        target,
+        is_suspect,
+        packed,
+        features_of(page, document) if with_features else None,
+        tags,
+        needs_scripts,
     )
 
 

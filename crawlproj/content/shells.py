@@ -11,11 +11,14 @@ from crawlproj.content.html import ParsedHtml, parse_html
 _NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "button", "select", "dialog"})
 _AROUND = frozenset({"nav", "header", "footer", "aside"})
 _NAMED_AS_AROUND = re.compile(
-    r"(?<![a-z])(?:nav(?:bar|igation)?|menu|header|footer|sidebar|cookies?|consent|no-?js|noscript)(?![a-z])", re.I
+    r"(?<![a-z])(?:nav(?:bar|igation)?|menu|header|footer|sidebar|cookies?|consent|no-?js|noscript)(?![a-z])",
+    re.I,
 )
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _EMBEDDED = frozenset({"img", "iframe", "frame", "video", "audio", "object", "embed", "input", "canvas"})
-_MOUNT_NAME = re.compile(r"(?:.*[-_])?(?:app|root|mount|next|nuxt|gatsby|outlet|application)|main|content", re.I)
+_MOUNT_NAME = re.compile(
+    r"(?:.*[-_])?(?:app|root|mount|next|nuxt|gatsby|outlet|application)|main|content", re.I
+)
 _PLACEHOLDER = re.compile(
     r"""(?:(?:loading|please\ wait|one\ moment|initiali[sz]ing|chargement|cargando|lädt|laden|загрузка
         |加载中|読み込み中)(?:(?:,?\ \w+){0,3}\ ?(?:\.\.\.|…)|\W*)\ ?)+
@@ -54,7 +57,9 @@ def is_shell(page: ParsedHtml, *, was_one: bool = False) -> bool:
     if outline.words > most_words or not page.tree.css_first("script:not([type*=json i])"):
         return False
     is_bare = not (outline.has_labels or outline.words)
-    return outline.has_mount_point or (is_bare and (outline.has_empty_element or not outline.has_surroundings))
+    return outline.has_mount_point or (
+        is_bare and (outline.has_empty_element or not outline.has_surroundings)
+    )
 
 
 def holds_a_shell(source: Source) -> bool:
@@ -110,7 +115,9 @@ def _add_element(outline: _Outline, node: LexborNode) -> bool:
     if tag in _AROUND or _is_named_as_around(node, f"{name} {attributes.get('class')}"):
         outline.has_surroundings = True
         return False
-    is_mount = tag == "main" or bool(_MOUNT_NAME.fullmatch(name) or ("-" in tag and _MOUNT_NAME.fullmatch(tag)))
+    is_mount = tag == "main" or bool(
+        _MOUNT_NAME.fullmatch(name) or ("-" in tag and _MOUNT_NAME.fullmatch(tag))
+    )
     if (is_mount or name or "-" in tag) and _is_empty(node):
         outline.has_empty_element = True
         outline.has_mount_point |= is_mount

@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 from uuid import NAMESPACE_URL, uuid5
 
-from crawlproj.common.urls import route_in
 from crawlproj.changes.documents import started_ahead
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.text import json_text, short_hash
 from crawlproj.common.times import iso_time
+from crawlproj.common.urls import route_in
 from crawlproj.content.sections import sections_of
 from crawlproj.corpus.conversion import Converted, Converter, Form
 from crawlproj.corpus.pages import Page, corpus_pages, corpus_urls

@@ -15,7 +15,7 @@ from crawlproj.sites.classifier import RoleCounts
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import FETCHED, Role
-from crawlproj.store.visits import Block
+from crawlproj.store.visits import NOT_RENDERED, Block
 
 
 class ProblemKind(Enum):
@@ -138,6 +138,8 @@ def _failed_starts(sites: list[Site], starts: list[StartState]) -> list[Problem]
     for start in starts:
         if start.site_id not in lists and outcome_of(start.status_code) in (Outcome.DEAD, Outcome.REFUSED):
             site_ids[ProblemKind.DEAD_START, start.url, f"answers {start.status_code}"].add(start.site_id)
+        elif start.site_id not in lists and start.error and start.error.startswith(NOT_RENDERED):
+            site_ids[ProblemKind.BLOCKED_START, start.url, start.error].add(start.site_id)
     return [Problem(*problem, frozenset(ids)) for problem, ids in site_ids.items()]
 
 

@@ -37,6 +37,7 @@ from crawlproj.sites.variants import SeenFeatures, pattern_of
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import (
     IN_PLACE_OF_THE_PAGE,
+    NOT_RENDERED,
     Copy,
     PackedDocument,
     Replacement,
@@ -67,7 +68,9 @@ class Links(NamedTuple):
 class ResponseReader:
     """Reads one process's responses."""
 
-    def __init__(self, store: StoreThread | None, shells: Shells | None, agent: str, *, accepts: bool) -> None:
+    def __init__(
+        self, store: StoreThread | None, shells: Shells | None, agent: str, *, accepts: bool
+    ) -> None:
         """With `accepts`, an empty body, a login or a page that says "not found" is taken as it is."""
         self._accepts = accepts
         self._agent = agent
@@ -83,7 +86,9 @@ class ResponseReader:
         """
         is_unread = response.status == http.NOT_MODIFIED and claim.stored and claim.stored.may_be_a_shell
         if is_unread and self._shells and (shell := await self._shells.stored_shell(claim)):
-            response = response.replace(status=200, headers={"Content-Type": shell.content_type}, body=shell.body)
+            response = response.replace(
+                status=200, headers={"Content-Type": shell.content_type}, body=shell.body
+            )
         return await self._read(response, claim, now)
 
     async def _read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
@@ -110,16 +115,17 @@ class ResponseReader:
         target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
         visit = self._with_tags(visit, claim, None)
         if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
-            if not (first := await pool.call(read_first, source, has_changed, is_variant, self._agent, is_rendered(claim.content_type))):
+            if not (
+                first := await pool.call(
+                    read_first, source, has_changed, is_variant, self._agent, is_rendered(claim.content_type)
+                )
+            ):
                 _warn(claim, UNREADABLE.warning)
                 return visit, None
-            if not (target or first.refreshes_to or _RENDERED in response.flags):
-                if self._shells and _is_to_be_rendered(claim, first, source):
-                    return await self._read_rendered(self._shells, response, claim, visit)
-                visit = _unrendered(visit, claim, first)
-                # Without scripts to show it, a route is only a place in its page.
-                if claim.page_url != claim.request_url:
-                    return _as_redirect(visit), Links([claim.request_url], [])
+            is_plain = not (target or first.refreshes_to or _RENDERED in response.flags)
+            if is_plain and (read := await self._read_shell(response, claim, visit, first)):
+                return read
+            visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
             visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
             found = Links(first.document.links, first.document.assets, first.tags.nofollow_links)
             target = target or first.refreshes_to
@@ -147,6 +153,16 @@ class ResponseReader:
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
         return visit, found if copy.body is not None else Links([], [])
 
+    async def _read_shell(
+        self, response: Response, claim: Claim, visit: Visit, first: FirstReading
+    ) -> tuple[Visit, Links | None] | None:
+        """None: the page is read as it came."""
+        if self._shells and _is_to_be_rendered(claim, first, response.body):
+            return await self._read_rendered(self._shells, response, claim, visit)
+        # Without scripts to show it, a route is only a place in its page.
+        is_route = claim.page_url != claim.request_url
+        return (_as_redirect(visit), Links([claim.request_url], [])) if is_route else None
+
     async def _read_rendered(
         self, shells: Shells, response: Response, claim: Claim, visit: Visit
     ) -> tuple[Visit, Links | None]:
@@ -156,7 +172,9 @@ class ResponseReader:
             return _failed_to_render(visit, str(error)), None
         is_first = bool(await shells.stored_shell(claim))
         rendered.flags.append(_RENDERED)
-        result, found = await self._read(rendered, replace(claim, digest=None) if is_first else claim, visit.time)
+        result, found = await self._read(
+            rendered, replace(claim, digest=None) if is_first else claim, visit.time
+        )
         if mishap and result.replacement and result.replacement.may_be_an_outage:
             return _failed_to_render(visit, mishap), None
         return replace(result, is_baseline=is_first), found
@@ -235,24 +253,22 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     )
 
 
-def _is_to_be_rendered(claim: Claim, first: FirstReading, source: Source) -> bool:
+def _is_to_be_rendered(claim: Claim, first: FirstReading, body: bytes) -> bool:
     if claim.render is Render.NEVER or not claim.wants_body:
         return False
     is_wanted = claim.render is Render.ALWAYS or claim.page_url != claim.request_url
-    return first.is_shell or (is_wanted and not has_a_challenge(source.body))
+    return first.is_shell or (is_wanted and not has_a_challenge(body))
 
 
-def _unrendered(visit: Visit, claim: Claim, first: FirstReading) -> Visit:
+def _unrendered(visit: Visit, claim: Claim) -> Visit:
     """A shell keeps no validators, so that it is read again once its site is rendered."""
     assert visit.copy
-    if not first.is_shell:
-        return visit
     copy = replace(visit.copy, etag=None, last_modified=None)
     return replace(visit, copy=copy, is_baseline=is_rendered(claim.content_type))
 
 
 def _failed_to_render(visit: Visit, cause: str) -> Visit:
-    return replace(failed(visit, ""), error=cause)
+    return replace(failed(visit, ""), error=NOT_RENDERED + cause)
 
 
 def _fault_in(response: Response, visit: Visit) -> str | None:
@@ -282,7 +298,11 @@ def _loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
 def _location_of(response: Response, claim: Claim) -> str | None:
     location = response.headers.get("Location")
     target = location_target(claim.request_url, location) if location else None
-    return target + route_in(location.decode()) if target and location and _RENDERED in response.flags else target
+    return (
+        target + route_in(location.decode())
+        if target and location and _RENDERED in response.flags
+        else target
+    )
 
 
 def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:

@@ -60,14 +60,26 @@ class Shells:
         if rendering.data_status and await pool.call(says_little, source):
             return Rendered(response.replace(status=rendering.data_status, body=b""), None)
         had_content = is_rendered(claim.content_type) and claim.is_live
-        if (rendering.mishap or had_content) and await _is_empty(rendering) and not await self._was_empty(claim):
+        if (
+            (rendering.mishap or had_content)
+            and await _is_empty(rendering)
+            and not await self._was_empty(claim)
+        ):
             raise RenderingError(rendering.mishap or "its scripts leave it empty")
         headers = response.headers.copy()
         for name in _OF_THE_SHELL:
             headers.pop(name, None)
         headers["Content-Type"] = source.content_type
-        return Rendered(Response(response.url, status=response.status, headers=headers, body=source.body,
-            request=response.request), rendering.mishap)
+        return Rendered(
+            Response(
+                response.url,
+                status=response.status,
+                headers=headers,
+                body=source.body,
+                request=response.request,
+            ),
+            rendering.mishap,
+        )
 
     async def stored_shell(self, claim: Claim) -> Source | None:
         """The stored copy, if that is a shell which was never rendered."""
@@ -90,7 +102,9 @@ class Shells:
                 raise NoBrowserError("Playwright is not installed")
             from crawlproj.fetching.browser.downloads import headers_of
 
-            headers = headers_of(response) | {"content-type": header_value(response.headers, "Content-Type") or "text/html"}
+            headers = headers_of(response) | {
+                "content-type": header_value(response.headers, "Content-Type") or "text/html"
+            }
             shell = Shell(claim.page_url, headers, response.body, claim.wait_for, claim.site_id)
             # As with links, only a page that came from a private address may lead to one.
             access = replace(claim.access, trusted=bool(TRUSTED.get(response)))
@@ -116,7 +130,9 @@ def stored_source(db: Database, claim: Claim) -> Source | None:
 
 
 def _source_of(rendering: Rendering) -> Source:
-    return Source(rendering.url, rendered_type(has_id_anchors=rendering.has_id_anchors), rendering.html or b"")
+    return Source(
+        rendering.url, rendered_type(has_id_anchors=rendering.has_id_anchors), rendering.html or b""
+    )
 
 
 async def _is_empty(rendering: Rendering) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawlproj.common.urls import host_of, identity
+from crawlproj.common.urls import host_of, identity, route_in
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.fetching.rendering import Render
 from crawlproj.fetching.requests import Access
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE, FORCED_LEAD, NEVER_VISITED
@@ -52,6 +53,8 @@ class StoredResponse(NamedTuple):
     content_type: str | None
     size: int | None
     validators: Validators
+    may_be_a_shell: bool
+    """Release 0.1 stored it, and nothing has read it since."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,13 @@ class Claim:
     """It has a copy, and is not known to be gone or moved."""
     content_type: str | None = None
     """Of that copy."""
+    render: Render = Render.NEVER
+    wait_for: str | None = None
+
+    @property
+    def page_url(self) -> str:
+        """The URL that is asked for, with the page's route if it has one."""
+        return self.request_url + route_in(self.url)
 
 
 class _DueRow(NamedTuple):
@@ -95,6 +105,7 @@ class _DueRow(NamedTuple):
     others_have_logins: bool
     digest: str | None
     trouble: str | None
+    is_unread: bool
 
 
 class _Held(NamedTuple):
@@ -280,7 +291,7 @@ class Frontier:
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
                 EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}),
-                digest, trouble
+                digest, trouble, heading IS NULL
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_IS_UNCLAIMED} AND due_at > :after
             ORDER BY due_at, depth LIMIT :limit""",
@@ -346,8 +357,12 @@ def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
     can_revalidate = (
         row.was_visited and validators.headers(url, now) and not (row.wants_body and row.checked_only)
     )
+    if site.options.render is Render.ALWAYS and "html" in (row.content_type or ""):
+        can_revalidate = False
     stored = (
-        StoredResponse(row.status_code, row.content_type, row.size, validators) if can_revalidate else None
+        StoredResponse(row.status_code, row.content_type, row.size, validators, row.is_unread)
+        if can_revalidate
+        else None
     )
     return Claim(
         row.url,
@@ -362,4 +377,6 @@ def _claim_of(row: _DueRow, site: Site, login: str | None, now: float) -> Claim:
         site.scope.starts_at(row.url),
         bool(row.digest) and row.trouble not in ("gone", "moved"),
         row.content_type,
+        site.options.render,
+        site.options.wait_for,
     )

@@ -16,12 +16,13 @@ from crawlproj.common.file_names import absolute_path
 from crawlproj.common.secrets import hidden
 from crawlproj.common.text import short_hash, without_password
 from crawlproj.common.times import DAY, parse_duration
-from crawlproj.common.urls import Address, parse_address, with_normal_escapes
+from crawlproj.common.urls import Address, parse_address, route_in, with_normal_escapes
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
 from crawlproj.fetching import credentials
 from crawlproj.fetching.credentials import Credentials, Pairs
+from crawlproj.fetching.rendering import Render, render_mode
 
 DEFAULT_MAX_AGE = DAY
 _SCRAPYD_ARGUMENTS = ("_job", "_version")
@@ -68,7 +69,7 @@ def _prefix(text: str) -> str:
     address = parse_address(text)
     if address.login:
         raise ValueError("a password belongs in url=")
-    return address.url
+    return address.url + route_in(text)
 
 
 def _login_page(text: str) -> str:
@@ -142,6 +143,12 @@ class SiteOptions:
     ignore_text: Annotated[
         str | None,
         Option(text_pattern, "REGEX", "text that does not count", needs_named_site=True, per_row=True),
+    ] = None
+    render: Annotated[
+        Render, _access_option(render_mode, "auto|always|never", "which pages to read with a browser")
+    ] = Render.AUTO
+    wait_for: Annotated[
+        str | None, _access_option(css_selector, "CSS", "a rendered page is ready once it holds this")
     ] = None
     header: Annotated[
         Pairs,

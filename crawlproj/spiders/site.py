@@ -120,7 +120,9 @@ class SiteSpider(Spider):
         settings = self.crawler.settings
         agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
         shells = Shells(self.crawler, self._store) if self._store else None
-        return ResponseReader(self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept)
+        return ResponseReader(
+            self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept
+        )
 
     @cached_property
     def _store(self) -> StoreThread | None:

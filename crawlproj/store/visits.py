@@ -10,6 +10,8 @@ from crawlproj.common.http import Outcome, outcome_of
 
 IN_PLACE_OF_THE_PAGE = " in place of the page"
 """How the error of a visit ends that got a stand-in, such as a bot challenge. It is a failure like 503."""
+NOT_RENDERED = "cannot be rendered: "
+"""How the error of a visit starts that failed in the browser."""
 OF_HEADERS = "headers:"
 """How the digest of a body starts that was too large to download."""
 INSTALL_A_BROWSER = "pip install playwright && playwright install chromium"

@@ -106,6 +106,7 @@ class Chromium:
         session = await context.new_cdp_session(page)
         await session.send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0})
         tab = Tab(owner, page, session)
+        page.on("crash", lambda _: _close(tab))
         await page.route("**/*", lambda route: tab.answer(route))
         return tab
 

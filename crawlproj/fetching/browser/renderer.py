@@ -27,6 +27,7 @@ _WATCH_SECONDS = 0.1
 _SECONDS_AFTER_A_MATCH = 2
 _SECONDS_OF_EMPTINESS = 1
 _SECONDS_TO_LEAVE = 5
+_CRASHED = "it crashed the browser"
 _BLANK = "/.crawlproj-blank"
 
 IsEmpty = Callable[[Rendering], Awaitable[bool]]
@@ -51,13 +52,13 @@ class Renderer:
                     self._raise_if_ending()
                     traffic = Traffic(shell, access, self._downloads, self._largest)
                     rendering = await self._within_limit(_Showing(tab, shell, access, traffic, is_empty))
-                    await _leave(tab, shell)
+                    await _leave(tab, origin_of(shell.url))
         except Error as error:
             self._raise_if_ending()
             logger.debug("Rendering %s: %s", shell.url, error)
             cause = error.message.partition("\n")[0]
             is_crash = "crash" in cause or "closed" in cause
-            raise RenderingError("it crashed the browser" if is_crash else f"in the browser, {cause}") from None
+            raise RenderingError(_CRASHED if is_crash else f"in the browser, {cause}") from None
         if self._largest and len(rendering.html or b"") > self._largest:
             raise RenderingError("it is larger than DOWNLOAD_MAXSIZE once it is rendered")
         return rendering
@@ -133,10 +134,25 @@ class _Showing:
 
     async def _sign_in(self) -> None:
         """Gives the page the cookies and the localStorage of a saved state."""
+        if not (credentials := self._access.credentials) or not credentials.are_for(self._shell.url):
+            return
+        state, tab = credentials.saved_state(), self._tab
+        await tab.page.context.add_cookies(
+            [
+                {"name": each.name, "value": each.value, "url": credentials.origin}
+                for each in state.script_cookies
+            ]
+        )
+        if state.local_storage:
+            await _show_blank(tab, credentials.origin)
+            fill = "items => { for (const [name, value] of items) localStorage.setItem(name, value); }"
+            await tab.page.evaluate(fill, [list(item) for item in state.local_storage.items()])
 
     async def _look(self) -> Rendering | None:
         """The result, or None if it is too early for that."""
         traffic, wait_for = self.traffic, self._shell.wait_for
+        if self._tab.page.is_closed():
+            raise RenderingError(_CRASHED)
         before, was_busy = traffic.activity, traffic.is_busy(time.monotonic())
         state = None if was_busy and not wait_for else await self._call("state", wait_for)
         now = time.monotonic()
@@ -171,9 +187,8 @@ class _Showing:
         return await self._tab.page.evaluate(f"argument => __crawlproj.{function}(argument)", argument)
 
 
-async def _leave(tab: Tab, shell: Shell) -> None:
-    """Ends the page's scripts and clears what they stored, so that no page depends on an earlier one."""
-    origin = origin_of(shell.url)
+async def _show_blank(tab: Tab, origin: str) -> None:
+    """On the same origin, a tab keeps its process, which saves most of the time that a new one takes."""
 
     async def answer(route: Route) -> None:
         with suppress(Error):
@@ -181,10 +196,14 @@ async def _leave(tab: Tab, shell: Shell) -> None:
             await (route.fulfill(content_type="text/html", body="") if is_blank else route.abort())
 
     tab.answer = answer
+    await tab.page.goto(origin + _BLANK, wait_until="commit")
+
+
+async def _leave(tab: Tab, origin: str) -> None:
+    """Ends the page's scripts and clears what they stored, so that no page depends on an earlier one."""
     with suppress(Error, TimeoutError):
         async with asyncio.timeout(_SECONDS_TO_LEAVE):
-            # On the same origin, the tab keeps its process, which saves most of the time of a new one.
-            await tab.page.goto(origin + _BLANK, wait_until="commit")
+            await _show_blank(tab, origin)
             await tab.page.evaluate("() => { sessionStorage.clear(); window.name = ''; }")
             cleared = {"origin": origin, "storageTypes": "cookies,local_storage,indexeddb,cache_storage"}
             await tab.session.send("Storage.clearDataForOrigin", cleared)

@@ -5,14 +5,14 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from playwright.async_api import Error, Route
 from playwright.async_api import Request as PageRequest
 from scrapy import Request
 
-from crawlproj.common.urls import identity, without_route
+from crawlproj.common.urls import identity, origin_of, without_route
 from crawlproj.fetching.browser.chromium import Tab
 from crawlproj.fetching.browser.downloads import ON_SENDING, Answer, Downloads
 from crawlproj.fetching.rendering import Shell, is_named_like, is_own, only_reads
@@ -26,7 +26,9 @@ _SECONDS_FOR_OTHERS = 3
 _TIMEOUT_FOR_OTHERS = 10
 _SECONDS_TO_READ = 0.5
 # The crawler sets these itself.
-_NOT_PASSED_ON = re.compile(r"cookie|host|user-agent|accept-(?:encoding|language)|content-length|(?:if|sec)-.*")
+_NOT_PASSED_ON = re.compile(
+    r"cookie|host|user-agent|accept-(?:encoding|language)|content-length|(?:if|sec)-.*"
+)
 _CACHE_BUSTER = re.compile(r"(?<=[?=])(?:\d{13}|0\.\d{8,})(?=&|$)")
 
 
@@ -47,7 +49,11 @@ class _Call:
 
     @property
     def failure(self) -> str | None:
-        return self.answer and self.answer.failure and f"its request for {self.url} failed: {self.answer.failure}"
+        return (
+            self.answer
+            and self.answer.failure
+            and f"its request for {self.url} failed: {self.answer.failure}"
+        )
 
 
 class Traffic:
@@ -94,7 +100,7 @@ class Traffic:
                 await route.fulfill(status=answer.status, headers=answer.headers, body=answer.body)
             else:
                 await route.abort()
-        self._handled_at.setdefault(request.url, time.monotonic())
+        self._handled_at.setdefault(_plain(request.url), time.monotonic())
 
     @property
     def activity(self) -> tuple[int, int]:
@@ -119,7 +125,7 @@ class Traffic:
         open_calls = [call for call in self._calls if call.answer is None]
         if any(call.is_needed or now - call.began_at < _SECONDS_FOR_OTHERS for call in open_calls):
             return True
-        unread = set(self._announced.values()) - {call.url for call in open_calls}
+        unread = set(self._announced.values()) - {_plain(call.url) for call in open_calls}
         return any(now - self._handled_at.get(url, now) < _SECONDS_TO_READ for url in unread)
 
     @property
@@ -144,6 +150,13 @@ class Traffic:
         statuses = [(call.answer and call.answer.status) or 0 for call in named]
         return statuses[0] if statuses and all(400 <= each < 500 for each in statuses) else None
 
+    @property
+    def _is_signed_in(self) -> bool:
+        credentials = self._access.credentials
+        return bool(
+            self._access.login or (credentials and (credentials.has_session or credentials.url_login))
+        )
+
     async def _navigate(self, route: Route) -> None:
         """Only the shell is ever shown. With 204, a frame stays empty and the page stays where it is."""
         request, shell = route.request, self._shell
@@ -161,11 +174,11 @@ class Traffic:
         if kind not in _FILES + _DATA or not identity(url) or len(self._calls) >= _MOST_REQUESTS:
             return None
         reads = only_reads(method, body)
-        if not reads and (method != "POST" or self._access.has_credentials):
+        if not reads and (method != "POST" or self._is_signed_in):
             self._mishaps.append(f"its {method} to {url} was not sent, as it might change something")
             return None
         # A page that polls is given its first answer again, so it settles and costs the host nothing.
-        key = method, _CACHE_BUSTER.sub("", url), body
+        key = method, _plain(url), body
         if key in self._tasks:
             return await asyncio.shield(self._tasks[key])
         page = self._shell.url
@@ -174,6 +187,7 @@ class Traffic:
         self._calls.append(call)
         self._tasks[key] = self._start(call, self._request_for(call, request))
         call.answer = await asyncio.shield(self._tasks[key])
+        self._handled_at[_plain(url)] = time.monotonic()
         return call.answer
 
     def _start(self, call: _Call, request: Request) -> asyncio.Task[Answer]:
@@ -183,9 +197,11 @@ class Traffic:
         return self._downloads.start_once(key, request, keeps_outage=not call.is_needed)
 
     def _request_for(self, call: _Call, asked: PageRequest) -> Request:
+        is_home = call.url.startswith(origin_of(self._shell.url) + "/")
         request = build_request(
             call.url,
-            self._access,
+            # Unlike a site's credentials, these would go to any origin.
+            self._access if is_home else replace(self._access, login=None, headers={}),
             body_limit=self._body_limit,
             meta={} if call.is_needed else {"dont_retry": True, "download_timeout": _TIMEOUT_FOR_OTHERS},
             method=asked.method,
@@ -202,10 +218,15 @@ class Traffic:
     def _announce(self, event: dict[str, Any]) -> None:
         url = event["request"]["url"]
         if event.get("type", "").lower() in _FILES + _DATA and url.startswith("http"):
-            self._announced[event["requestId"]] = url
+            self._announced[event["requestId"]] = _plain(url)
 
     def _forget(self, event: dict[str, Any]) -> None:
         self._announced.pop(event["requestId"], None)
 
     def _note_socket(self, _: object) -> None:
         self._mishaps.append("its WebSocket was refused")
+
+
+def _plain(url: str) -> str:
+    """The URL without a time or a random number that only serves to get past caches."""
+    return _CACHE_BUSTER.sub("", url)
