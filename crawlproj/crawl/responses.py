@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 from typing import NamedTuple
@@ -29,7 +29,7 @@ from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.crawl.shells import Shells
 from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.hosts import ORIGIN_STATE
-from crawlproj.fetching.meta import TRUSTED
+from crawlproj.fetching.meta import TRUSTED, MetaKey
 from crawlproj.fetching.rendering import Render, RenderingError
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
@@ -52,6 +52,9 @@ logger = logging.getLogger(__name__)
 _NOT_THE_PAGE = (HTTPStatus.ACCEPTED, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
 _RENDERED = "rendered"
+_Clean = Callable[[Response], Response]
+_UNCLEANED = MetaKey[tuple[bytes, _Clean]]("crawl_uncleaned")
+"""A body with its tokens, which its scripts may need, and how to take them out of what they write."""
 _SHORT_TEXT = 2000
 _STAND_INS_UNTIL_STOP = 50
 
@@ -79,17 +82,21 @@ class ResponseReader:
         self._seen = SeenFeatures()
         self._stand_ins_in_a_row: Counter[str] = Counter()
 
-    async def read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
+    async def read(
+        self, response: Response, claim: Claim, now: float, clean: _Clean | None = None
+    ) -> tuple[Visit, Links | None]:
         """The visit, and the page's links. None: this answer leaves the stored links as they are.
 
-        For a shell, it may raise NoBrowserError or CrawlEndingError.
+        `clean` takes a session's tokens out of a body. For a shell, it may raise NoBrowserError or CrawlEndingError.
         """
         is_unread = response.status == http.NOT_MODIFIED and claim.stored and claim.stored.may_be_a_shell
         if is_unread and self._shells and (shell := await self._shells.stored_shell(claim)):
             response = response.replace(
                 status=200, headers={"Content-Type": shell.content_type}, body=shell.body
             )
-        return await self._read(response, claim, now)
+        if clean and response.request:
+            _UNCLEANED.set(response.request, (response.body, clean))
+        return await self._read(clean(response) if clean else response, claim, now)
 
     async def _read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
         visit, found = _visit_of(response, claim, now), None
@@ -166,11 +173,13 @@ class ResponseReader:
     async def _read_rendered(
         self, shells: Shells, response: Response, claim: Claim, visit: Visit
     ) -> tuple[Visit, Links | None]:
+        body, clean = _UNCLEANED.get(response) or (response.body, None)
         try:
-            rendered, mishap = await shells.render(response, claim)
+            rendered, mishap = await shells.render(response.replace(body=body), claim)
         except RenderingError as error:
             return _failed_to_render(visit, str(error)), None
         is_first = bool(await shells.stored_shell(claim))
+        rendered = clean(rendered) if clean else rendered
         rendered.flags.append(_RENDERED)
         result, found = await self._read(
             rendered, replace(claim, digest=None) if is_first else claim, visit.time

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 
 from crawlproj.changes.documents import Documents, StoredPage
 from crawlproj.changes.versions import stored_snapshot
@@ -71,7 +71,7 @@ class Shells:
             headers.pop(name, None)
         headers["Content-Type"] = source.content_type
         return Rendered(
-            Response(
+            HtmlResponse(
                 response.url,
                 status=response.status,
                 headers=headers,

@@ -45,6 +45,8 @@ _LEFT_OUT = {
     "robots_failing": "on hosts whose robots.txt fails",
     "private": "on a private network",
     "browser": "for want of a browser",
+    "anothers": "to sites with other credentials",
+    "action": "as links that log out or act",
     "trap": "as crawl traps",
     "too_many_redirects": "after too many redirects",
 }

@@ -40,7 +40,7 @@ def changes(cli, web):
 
 
 def text_of(cli, url):
-    return cli.run("show", "--markdown", url).stdout
+    return cli.run("show", "--text", url).stdout
 
 
 def errors(cli, web):
@@ -61,13 +61,13 @@ def test_docsify(cli, web):
     cli.crawl(web.home)
     assert changes(cli, web) == [("new", "/"), ("new", "/#/assam"), ("new", "/#/green/sencha")]
     assert web.paths().count("/docsify.js") == 1
-    assert f"({web.home}#/assam?id=brewing)" in text_of(cli, web.home)
     assert f"{web.home}#/assam?id=brewing" in cli.run("search", "steep").stdout
     cli.run("export", "--markdown", "out")
     files = sorted(
         str(Path(*each.parts[each.parts.index("out") + 2 :])) for each in cli.folder.glob("out/*/**/*.md")
     )
     assert files == ["assam.md", "green/sencha.md", "index.md"]
+    assert f"({web.home}#/assam?id=brewing)" in next(cli.folder.glob("out/*/index.md")).read_text()
 
     web.replies["/assam.md"].body = web.replies["/assam.md"].body.replace("5 minutes", "4 minutes")
     del web.replies["/green/sencha.md"]
@@ -126,7 +126,7 @@ def test_when_a_page_has_settled(cli, web, elsewhere):
     assert cli.working(web) == ["/", "/clock", "/late", "/noisy", "/shadow"]
     assert cli.cell(web / "away", "status_code") == 302
     assert "Worth the wait" in text_of(cli, web / "late")
-    assert "Shadow and *slotted* text" in text_of(cli, web / "shadow")
+    assert "Shadow and slotted text" in text_of(cli, web / "shadow")
 
 
 def test_a_page_that_never_settles_fails_unless_wait_for_overrules_that(cli, web):

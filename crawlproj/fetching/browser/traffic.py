@@ -5,14 +5,14 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from playwright.async_api import Error, Route
 from playwright.async_api import Request as PageRequest
 from scrapy import Request
 
-from crawlproj.common.urls import identity, origin_of, without_route
+from crawlproj.common.urls import identity, without_route
 from crawlproj.fetching.browser.chromium import Tab
 from crawlproj.fetching.browser.downloads import ON_SENDING, Answer, Downloads
 from crawlproj.fetching.rendering import Shell, is_named_like, is_own, only_reads
@@ -197,11 +197,9 @@ class Traffic:
         return self._downloads.start_once(key, request, keeps_outage=not call.is_needed)
 
     def _request_for(self, call: _Call, asked: PageRequest) -> Request:
-        is_home = call.url.startswith(origin_of(self._shell.url) + "/")
         request = build_request(
             call.url,
-            # Unlike a site's credentials, these would go to any origin.
-            self._access if is_home else replace(self._access, login=None, headers={}),
+            self._access,
             body_limit=self._body_limit,
             meta={} if call.is_needed else {"dont_retry": True, "download_timeout": _TIMEOUT_FOR_OTHERS},
             method=asked.method,
