@@ -16,12 +16,14 @@ from pydantic import Field
 from crawlproj.changes import log
 from crawlproj.changes.diffs import change_json
 from crawlproj.changes.reader import StoreReader
+from crawlproj.changes.versions import stored_snapshot
 from crawlproj.cli.output import tell
 from crawlproj.common.times import parse_span
 from crawlproj.common.urls import split_anchor
 from crawlproj.content.sections import MarkdownPage, Part
 from crawlproj.corpus.conversion import Converter, Form
 from crawlproj.corpus.pages import corpus_pages_at
+from crawlproj.corpus.rows import anchored
 from crawlproj.corpus.search import DEFAULT_LIMIT, search
 from crawlproj.corpus.search_index import searchable
 from crawlproj.errors import CrawlError, UsageError
@@ -76,15 +78,15 @@ class _Tools:
 
     def read_page(self, url: str, offset: Offset = 0) -> Answer:
         """Read a stored page as Markdown. A URL with an #anchor gives that section and its subsections."""
-        address, anchor = split_anchor(url)
         with self._reading() as reader:
+            address, anchor = (url, "") if stored_snapshot(reader.db, url) else split_anchor(url)
             address = reader.page_meant_by(address)[0]
             page = _markdown_of(reader, address)
             if anchor:
                 page = page._replace(parts=_section(page.parts, anchor))
         markdown, end = page.markdown, offset + _CHARACTERS_AT_ONCE
         return {
-            "url": url if anchor and "#" in address else f"{address}#{anchor}" if anchor else address,
+            "url": anchored(address, unquote(anchor)),
             "title": page.title,
             "markdown": markdown[offset:end],
             "next_offset": end if end < len(markdown) else None,

@@ -108,7 +108,9 @@ def without_route(url: str) -> str:
 
 
 def split_anchor(url: str) -> tuple[str, str]:
-    """A page's URL and the anchor in it. After a route, the anchor is the parameter `id`."""
+    """A page's URL and the anchor in it. After a route, the anchor may be the parameter `id`."""
+    if route_in(url) and url.count("#") > 1:
+        return without_route(url) + route_in(url), url.split("#", 2)[2]
     if route_in(url, has_id_anchors=True):
         found = _ID_PARAMETER.search(url, url.index("#"))
         return without_route(url) + route_in(url, has_id_anchors=True), found[1] if found else ""

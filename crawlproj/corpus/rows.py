@@ -100,8 +100,9 @@ def section_rows(converted: Converted, size: int) -> Iterator[Row]:
 
 
 def anchored(url: str, anchor: str | None) -> str:
-    if anchor and route_in(url):
-        return f"{url}{'&' if '?' in route_in(url) else '?'}id={quote(anchor)}"
+    # docsify has its anchors in `id`. In another app, that must not displace a parameter of the route.
+    if anchor and (route := route_in(url)) and "?" not in route:
+        return f"{url}?id={quote(anchor)}"
     return f"{url}#{quote(anchor, safe='/?:@!$&()*+,;=')}" if anchor else url
 
 

@@ -97,7 +97,7 @@ class SiteSpider(Spider):
         if found:
             links, assets = map(self._without_traps, (found.links, found.assets))
             if session:
-                marked = acting_links(response)
+                marked = acting_links(response.replace(body=visit.copy.body) if visit.copy else response)
                 links, assets = (self._without_actions(urls, marked) for urls in (links, assets))
             page.nofollow = found.nofollow
             links = await self._without_echoes(page.visit, claim.request_url, links)

@@ -62,7 +62,7 @@ def test_docsify(cli, web):
     assert changes(cli, web) == [("new", "/"), ("new", "/#/assam"), ("new", "/#/green/sencha")]
     assert web.paths().count("/docsify.js") == 1
     assert f"{web.home}#/assam?id=brewing" in cli.run("search", "steep").stdout
-    cli.run("export", "--markdown", "out")
+    cli.run("export", "--format", "markdown", "out")
     files = sorted(
         str(Path(*each.parts[each.parts.index("out") + 2 :])) for each in cli.folder.glob("out/*/**/*.md")
     )
@@ -170,10 +170,13 @@ def test_a_page_with_a_login_reads_but_does_not_act(cli, web, elsewhere):
         post('/act', 'mutation {{ markAsRead }}').catch(() => null);
         fetch('/item', {{method: 'DELETE'}}).catch(() => null);
         fetch('{elsewhere / "other"}').catch(() => null);
-        post('/graphql', 'query {{ teas }}').then(r => r.text()).then(text => app.innerHTML = text);"""
-    web.replies = {"/": shell(code), "/graphql": Reply("<p>For members only")}
-    cli.crawl(web.home.replace("//", "//ann:secret@"))
-    assert "For members only" in text_of(cli, web.home)
+        post('/graphql', 'query {{ teas }}').then(r => r.text())
+            .then(text => app.innerHTML = text + localStorage.user);"""
+    web.replies = {"/": shell(code), "/graphql": Reply("<p>For members only, such as ")}
+    saved = [{"origin": web.origin, "localStorage": [{"name": "user", "value": "Ann"}]}]
+    (cli.folder / "state.json").write_text(json.dumps({"cookies": [], "origins": saved}))
+    cli.crawl(web.home, header="Authorization: Bearer secret", cookies="state.json")
+    assert "For members only, such as Ann" in text_of(cli, web.home)
     requests = web.requests()
     assert sorted(seen.path for seen in requests) == ["/", "/graphql"]
     assert all(seen.headers["Authorization"] for seen in requests)
@@ -185,7 +188,7 @@ def test_an_old_shell_is_rendered_without_an_edit_and_no_browser_loses_nothing(c
     cli.crawl(web.home, render="never")
     assert web.paths() == ["/"]
     # As release 0.1 left it.
-    cli.sql("UPDATE sites SET options = '{}'")
+    cli.sql("UPDATE sites SET options = '{}', view_hash = ''")
     cli.sql("UPDATE copies SET heading = NULL, etag = '\"old\"'")
     web.replies["/"].headers["ETag"] = '"old"'
     cli.crawl(web.home, max_age=0)

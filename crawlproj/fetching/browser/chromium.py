@@ -28,7 +28,22 @@ _WITHOUT_NETWORK = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
-_LEAN = ("--blink-settings=imagesEnabled=false", "--disable-remote-fonts", "--disable-gpu")
+_UNWANTED_FEATURES = (
+    # With several tabs, each page would start a spare process that is never used.
+    "SpareRendererForSitePerProcess",
+    # Each window would render its address bar in a process of its own.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI"),
+    # This list replaces Playwright's, of which these matter here.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "DestroyProfileOnBrowserClose"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "AvoidCorsURLLoaderRestartOnRedirect", "OptimizationHints"),
+    *("ThirdPartyStoragePartitioning", "LensOverlay", "MediaRouter", "Translate", "AimEnabled"),
+)
+_LEAN = (
+    f"--disable-features={','.join(_UNWANTED_FEATURES)}",
+    "--blink-settings=imagesEnabled=false",
+    "--disable-remote-fonts",
+    "--disable-gpu",
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -115,8 +130,9 @@ class Chromium:
         async with self._starting:
             if not (self._failure or (self._browser and self._browser.is_connected())):
                 self._idle.clear()
+                await self.close()
                 try:
-                    self._playwright = self._playwright or await async_playwright().start()
+                    self._playwright = await async_playwright().start()
                     self._browser = await _launch(self._playwright)
                 except (Error, OSError) as error:
                     self._failure = str(error).partition("\n")[0]
