@@ -87,7 +87,7 @@ class ResponseReader:
     ) -> tuple[Visit, Links | None]:
         """The visit, and the page's links. None: this answer leaves the stored links as they are.
 
-        `clean` takes a session's tokens out of a body. For a shell, it may raise NoBrowserError or CrawlEndingError.
+        `clean` takes a session's tokens out of a body. Raises NoBrowserError or CrawlEndingError.
         """
         is_unread = response.status == http.NOT_MODIFIED and claim.stored and claim.stored.may_be_a_shell
         if is_unread and self._shells and (shell := await self._shells.stored_shell(claim)):
