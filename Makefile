@@ -8,6 +8,7 @@ demo: .venv/has-runtime
 
 # The tests mostly wait for servers and delays, so more of them run at once than there are cores.
 test: install
+	$(BIN)/python -m compileall -q crawlproj
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 # The store's tests on the oldest SQLite that the README names. It needs Linux and micromamba.

@@ -1,3 +1,4 @@
+import gc
 from contextlib import closing
 from importlib.util import find_spec
 
@@ -8,6 +9,30 @@ from tests.support import require
 from tests.support.cli import Cli
 from tests.support.history import History
 from tests.support.web import Web
+
+# These hold the longest tests. One of them that began last would leave the other workers idle.
+_FIRST = (
+    "tests/project/",
+    "tests/crawling/test_storm.py",
+    "tests/crawling/test_crashes.py",
+    "tests/gateway/",
+)
+
+
+def pytest_configure():
+    gc.set_threshold(20_000)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Gives each xdist worker an equal share of every file, as `worksteal` cuts the list into equal parts."""
+    if workers := getattr(config, "workerinput", {}).get("workercount"):
+        ordered = sorted(items, key=lambda item: not item.nodeid.startswith(_FIRST))
+        items[:] = [item for worker in range(workers) for item in ordered[worker::workers]]
+
+
+def pytest_collection_finish():
+    """What has been imported lives to the end, so the garbage collector need not look at it again."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import random
 import resource
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -93,9 +94,7 @@ def test_a_full_disk_stops_the_crawl_and_the_next_carries_on(cli, web):
     for number, reply in enumerate(web.replies.values()):
         reply.body += random.Random(number).randbytes(20_000).hex()
 
-    def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_200_000, 1_200_000))
-
+    little_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1_200_000, 1_200_000))
     _, line = cli.run(*site_command(web.home), exits=1, preexec_fn=little_room).stderr.splitlines()
     assert line.startswith(f"Error: cannot use the store {cli.store}")
     committed = cli.working(web)

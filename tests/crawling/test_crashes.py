@@ -91,6 +91,7 @@ def test_a_round_of_max_age_zero_carries_on_within_the_hour(cli, web):
 
 def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web):
     open_store(cli.store).close()
+    cli.shorten_lock_tries()
     with cli.locked():
         process = cli.start(*site_command(web.home))
         assert process.stderr.readline().startswith("Store:")
@@ -102,6 +103,7 @@ def test_a_crawl_that_waits_for_the_store_says_so_and_can_be_stopped(cli, web):
 
 def test_a_crawl_that_meets_the_lock_midway_can_be_stopped(cli, web):
     web.replies = branching(200, seconds=0.05)
+    cli.shorten_lock_tries()
     process = cli.start(*site_command(web.home))
     web.await_requests(10)
     with cli.locked():

@@ -223,7 +223,7 @@ def test_many_large_bodies_at_once_take_little_memory(cli, web, coding):
     reply.headers = {"Content-Type": "image/png", "Content-Encoding": coding, "ETag": '"1"'}
     paths = [f"/{letter}{other}.png" for letter in "abcd" for other in "abcdefgh"]
     web.replies = {"/": page(*paths), **dict.fromkeys(paths, reply)}
-    process = cli.start(*site_command(web.home, *setting(CONCURRENT_REQUESTS_PER_DOMAIN=32)))
+    process = cli.start(*site_command(web.home, *setting(CONCURRENT_REQUESTS_PER_DOMAIN=32)), fresh=True)
     peaks = [0]
     while process.poll() is None:
         peaks += map(int, re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()))

@@ -85,6 +85,7 @@ def test_a_crawl_listens_on_no_port(cli, web):
     web.replies = branching(20, seconds=1)
     process = cli.start(*site_command(web.home))
     web.await_requests(2)
+    cli.suspend(process)
     sockets = {str(link.readlink()) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
     rows = [
         line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()

@@ -82,15 +82,17 @@ def test_a_redirect_is_no_delivery(feeds, web, elsewhere, hook):
 
 
 def test_a_kill_in_mid_delivery_loses_nothing(feeds, cli, web, hook, location):
-    web.replies["/feed"], reached = rss(), threading.Event()
+    web.replies["/feed"], reached, killed = rss(), threading.Event(), threading.Event()
     feeds("add", web / "feed", "--notify", hook.url)
     feeds.poll()
     web.replies["/feed"] = rss("c", "b", "a")
     feeds("refresh")
+    hook.refuses = lambda message: message["title"] == "b" and (reached.set(), killed.wait(60))
     process = cli.start("crawl", "feeds")
-    hook.refuses = lambda message: message["title"] == "b" and (process.kill(), reached.set())
     assert reached.wait(60)
+    process.kill()
     process.wait()
+    killed.set()
     hook.refuses = lambda _: False
     feeds.poll()
     assert hook.titles() == ["a", "b", "c"]

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -21,7 +22,7 @@ _MEGABYTE = 1 << 20
 
 
 def with_room_for(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
 
 
 def obeying_permissions():
@@ -138,6 +139,9 @@ def test_a_process_that_waits_names_the_stopped_one(cli, web, location, holding)
     script = f"""import os, signal, sys
 from crawlproj.store.opening import open_store
 with open_store(sys.argv[1]).{holding}: os.kill(os.getpid(), signal.SIGSTOP)"""
+    if location == str(cli.store):
+        # PostgreSQL takes a holder for stopped only once it has been silent for seconds.
+        cli.shorten_lock_tries()
     with python(cli, script, location) as stopped:
         try:
             os.waitpid(stopped.pid, os.WUNTRACED)

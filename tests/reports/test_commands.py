@@ -1,8 +1,9 @@
 """The reporting commands as a person or a script meets them."""
 
 import json
+import os
+import select
 import socket
-import subprocess
 
 import pytest
 
@@ -67,11 +68,11 @@ def test_a_terminal_gets_marked_words_and_no_control_codes_from_the_web(cli, his
 
 def test_a_cursor_stays_when_its_reader_dies_and_gives_two_readers_each_change_once(cli, history):
     history.run({"": "home", "a": "a"}, links="a")
-    never_reads = subprocess.Popen(["sleep", "3"], stdin=subprocess.PIPE)
-    with never_reads.stdin:
-        feeding = cli.start("changes", "--cursor", "index", stdout=never_reads.stdin)
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as never_read, os.fdopen(writing, "w") as output:
+        feeding = cli.start("changes", "--cursor", "index", stdout=output)
+        assert select.select([never_read], [], [], 90)[0]
     assert "Broken pipe" in cli.finish(feeding, exits=1).stderr
-    never_reads.wait()
     ours, theirs = socket.socketpair()
     with ours, theirs:
         feeding = cli.start("changes", "--cursor", "index", stdout=theirs)

@@ -7,10 +7,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 from crawlproj.store.opening import open_store
 from tests.support import ROOT
-from tests.support.forked import run_forked
+from tests.support.forked import Forked
 from tests.support.web import wait_until
 
 _PATIENCE = 120
@@ -30,24 +32,28 @@ class Cli:
         )
         self.env = {name: value for name, value in os.environ.items() if name.lower() not in unwanted}
         self.env |= {"PYTHONPATH": str(ROOT), "TZ": "America/Lima", "TERM": "xterm"}
+        self._constants = {}
         self._processes = []
 
-    def start(self, *arguments, **popen):
+    def start(self, *arguments, fresh=False, **popen):
+        """`fresh` asks for a new interpreter, which costs a second more than a fork."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         program = "scrapy" if (self.folder / "scrapy.cfg").exists() else "crawlproj"
         command = [sys.executable, "-m", program, *map(str, arguments)]
-        process = subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **streams | popen)
+        can_fork = all(name in streams or isinstance(value, partial) for name, value in popen.items())
+        launch = partial(Forked, constants=self._constants) if can_fork and not fresh else subprocess.Popen
+        process = launch(command, cwd=self.folder, env=self.env, text=True, **streams | popen)
         self._processes.append(process)
         return process
 
     def finish(self, process, exits=0):
         stdout, stderr = process.communicate(timeout=_PATIENCE)
-        return _checked(process.returncode, stdout, stderr, exits=exits)
+        assert process.returncode == exits, stderr
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess([], exits, stdout, stderr)
 
     def run(self, *arguments, exits=0, **popen):
-        if popen:
-            return self.finish(self.start(*arguments, **popen), exits)
-        return _checked(*run_forked(list(map(str, arguments)), self.folder, self.env, _PATIENCE), exits=exits)
+        return self.finish(self.start(*arguments, **popen), exits)
 
     def on_terminal(self, *arguments):
         """Returns all that the screen was sent."""
@@ -81,13 +87,18 @@ class Cli:
         with closing(open_store(self.env.get("CRAWL_DB", self.store))) as db, db.transaction():
             yield
 
+    def shorten_lock_tries(self):
+        """Later forks say after half a second, not five, that they wait for a named lock or for SQLite."""
+        for module in ("database", "dialects.sqlite"):
+            self._constants[f"crawlproj.store.{module}.LOCK_TRY_SECONDS"] = 0.5
+
     def suspend(self, process):
         """Stops a process outside a transaction. The signal takes a moment, in which it must get no lock."""
         waiting = """SELECT 1 FROM pg_locks JOIN pg_database ON oid = database
             WHERE NOT granted AND datname = current_database()"""
         with self.locked():
             process.send_signal(signal.SIGSTOP)
-            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            wait_until(lambda: _is_stopped(process) or process.poll() is not None)
             wait_until(lambda: "CRAWL_DB" not in self.env or not self.sql(waiting))
 
     def cell(self, url, columns):
@@ -108,10 +119,11 @@ class Cli:
             process.communicate()
 
 
-def _checked(exit_code, stdout, stderr, *, exits):
-    assert exit_code == exits, stderr
-    assert "Traceback" not in stderr, stderr
-    return subprocess.CompletedProcess([], exit_code, stdout, stderr)
+def _is_stopped(process):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        threads = Path(f"/proc/{process.pid}/task").iterdir()
+        return {(each / "stat").read_text().rpartition(") ")[2][0] for each in threads} == {"T"}
+    return False
 
 
 def site_command(url=None, *more, **options):
