@@ -1,15 +1,13 @@
 """Each gets one clear line and the right exit code, and nothing stored is lost."""
 
-import ctypes
 import random
-import resource
 import sqlite3
 from contextlib import closing
-from functools import partial
 
 import pytest
 
 from tests.support.cli import setting, site_command
+from tests.support.limits import obey_file_modes, with_room_for
 from tests.support.web import branching
 
 
@@ -72,12 +70,6 @@ def test_a_file_that_cannot_be_used_is_left_as_it_was(cli, web, make, cause):
     assert web.log == []
 
 
-def obey_file_modes():
-    """Root ignores them unless it gives up CAP_DAC_OVERRIDE."""
-    drop_from_bounding_set, dac_override = 24, 1
-    ctypes.CDLL(None).prctl(drop_from_bounding_set, dac_override, 0, 0, 0)
-
-
 def test_a_read_only_folder(cli, web):
     web.replies = branching(2)
     cli.crawl(web.home)
@@ -94,8 +86,9 @@ def test_a_full_disk_stops_the_crawl_and_the_next_carries_on(cli, web):
     for number, reply in enumerate(web.replies.values()):
         reply.body += random.Random(number).randbytes(20_000).hex()
 
-    little_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1_200_000, 1_200_000))
-    _, line = cli.run(*site_command(web.home), exits=1, preexec_fn=little_room).stderr.splitlines()
+    _, line = cli.run(
+        *site_command(web.home), exits=1, preexec_fn=with_room_for(1_200_000)
+    ).stderr.splitlines()
     assert line.startswith(f"Error: cannot use the store {cli.store}")
     committed = cli.working(web)
     web.requests()

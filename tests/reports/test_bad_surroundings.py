@@ -1,34 +1,21 @@
 """Full disks, read-only folders, kills, closed pipes and stopped processes."""
 
-import ctypes
 import json
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
 import sys
-from functools import partial
 
 import pytest
 
 from crawlproj.common.files import replacing
 from crawlproj.store.heartbeats import Heartbeat
 from tests.support.history import History
+from tests.support.limits import obey_file_modes, with_room_for
 
-_PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE = 24, 1
 _MEGABYTE = 1 << 20
-
-
-def with_room_for(size):
-    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
-
-
-def obeying_permissions():
-    """Makes a child of root subject to a folder's mode."""
-    if os.geteuid() == 0:
-        ctypes.CDLL(None).prctl(_PR_CAPBSET_DROP, _CAP_DAC_OVERRIDE, 0, 0, 0)
 
 
 def with_pages(history, count):
@@ -99,7 +86,7 @@ def test_a_store_in_a_read_only_folder_can_be_read(cli, tmp_path, endings):
     cli.env["CRAWL_DB"] = str(archive / "crawl.db")
 
     def run(*command, exits=0):
-        return cli.run(*command, exits=exits, preexec_fn=obeying_permissions).stdout
+        return cli.run(*command, exits=exits, preexec_fn=obey_file_modes).stdout
 
     assert json.loads(run("status", "--json"))["known"] == 3
     run("export", "pages/")
