@@ -11,8 +11,9 @@ from scrapy.utils.misc import walk_modules_iter
 _MODULES = """
 crawlproj.settings crawlproj.__main__ crawlproj.launching crawlproj.pipelines
 crawlproj.store.dialects.postgresql feedparser pebble uvloop tests.support.forked
-encodings.idna encodings.utf_8_sig encodings.cp1252 multiprocessing.popen_fork multiprocessing.synchronize
-scrapy.core.downloader.handlers.http11 scrapy.statscollectors
+encodings.charmap encodings.cp1252 encodings.idna encodings.utf_8_sig rapidfuzz.distance resource
+multiprocessing.popen_fork multiprocessing.popen_forkserver multiprocessing.synchronize
+scrapy.core.downloader.handlers.http11 scrapy.exporters scrapy.pqueues scrapy.squeues scrapy.statscollectors
 """
 _PACKAGES = """
 crawlproj.commands crawlproj.crawl crawlproj.extensions crawlproj.middlewares crawlproj.notify
