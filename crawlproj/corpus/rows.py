@@ -11,6 +11,7 @@ from crawlproj.changes.documents import started_ahead
 from crawlproj.common.file_names import markdown_paths
 from crawlproj.common.text import json_text, short_hash
 from crawlproj.common.times import iso_time
+from crawlproj.common.urls import route_in
 from crawlproj.content.sections import sections_of
 from crawlproj.corpus.conversion import Converted, Converter, Form
 from crawlproj.corpus.pages import Page, corpus_pages, corpus_urls
@@ -99,6 +100,9 @@ def section_rows(converted: Converted, size: int) -> Iterator[Row]:
 
 
 def anchored(url: str, anchor: str | None) -> str:
+    # docsify has its anchors in `id`. In another app, that must not displace a parameter of the route.
+    if anchor and (route := route_in(url)) and "?" not in route:
+        return f"{url}?id={quote(anchor)}"
     return f"{url}#{quote(anchor, safe='/?:@!$&()*+,;=')}" if anchor else url
 
 

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import AsyncIterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from scrapy import Item, Spider
@@ -15,10 +15,12 @@ from crawlproj.content.tags import OWN_AGENT
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.crawl.responses import ResponseReader
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
+from crawlproj.crawl.shells import Shells
 from crawlproj.crawl.workers import ChildWorker, Worker
 from crawlproj.errors import UsageError
 from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.fetching.failures import RequestBlocked, describe
+from crawlproj.fetching.rendering import CrawlEndingError, NoBrowserError
 from crawlproj.fetching.requests import Access
 from crawlproj.items import LinkItem, ResponseItem, VisitedPage
 from crawlproj.logins.actions import acts
@@ -32,7 +34,7 @@ from crawlproj.sites.traps import is_trap, links_below, possible_originals
 from crawlproj.store.copies import is_copy_of_any
 from crawlproj.store.opening import LEAVE_STORE_ALONE, require_store
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import Skip, Visit
+from crawlproj.store.visits import Block, Skip, Visit
 
 
 class SiteSpider(Spider):
@@ -84,13 +86,18 @@ class SiteSpider(Spider):
     async def _items(self, claim: Claim, response: Response) -> AsyncIterator[Item]:
         credentials = claim.access.credentials
         session = Sessions.of(self.crawler)[credentials] if credentials and credentials.has_session else None
-        response = without_tokens(response, session.secrets) if session else response
-        visit, found = await self._reader.read(response, claim, self._now())
+        clean = partial(without_tokens, secrets=session.secrets) if session else None
+        try:
+            visit, found = await self._reader.read(response, claim, self._now(), clean)
+        except (NoBrowserError, CrawlEndingError) as error:
+            block = Block.BROWSER if isinstance(error, NoBrowserError) else None
+            PageRecorder.of(self.crawler).record(Skip(claim.url, self._now(), block))
+            return
         page = VisitedPage(visit)
         if found:
             links, assets = map(self._without_traps, (found.links, found.assets))
             if session:
-                marked = acting_links(response)
+                marked = acting_links(response.replace(body=visit.copy.body) if visit.copy else response)
                 links, assets = (self._without_actions(urls, marked) for urls in (links, assets))
             page.nofollow = found.nofollow
             links = await self._without_echoes(page.visit, claim.request_url, links)
@@ -125,7 +132,10 @@ class SiteSpider(Spider):
     def _reader(self) -> ResponseReader:
         settings = self.crawler.settings
         agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
-        return ResponseReader(self._store, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept)
+        shells = Shells(self.crawler, self._store) if self._store else None
+        return ResponseReader(
+            self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept
+        )
 
     @cached_property
     def _store(self) -> StoreThread | None:
