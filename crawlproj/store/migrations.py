@@ -496,6 +496,11 @@ _SECOND: list[Step | Routine] = [
         UPDATE sites SET page_revision = page_revision + 1
         WHERE site_id IN (SELECT site_id FROM site_urls WHERE url_id = NEW.url_id);
     END""",
+    "ALTER TABLE sites ADD COLUMN requested_after INTEGER",  # the last run before a check was asked for
+    "ALTER TABLE sites ADD COLUMN request_accepts BOOLEAN NOT NULL DEFAULT false",
+    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # every run since has had a problem
+    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # failing or held: what its subscribers were told
+    "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",
