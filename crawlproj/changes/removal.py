@@ -91,6 +91,7 @@ def forget_site(db: Database, site: Site) -> Removed:
         "variants",
         "omissions",
         "contents",
+        "ignored_parts",
         "sites",
     ):
         db.run(f"DELETE FROM {table} WHERE site_id = :site", site=site.site_id)

@@ -21,6 +21,13 @@ class ContentFilter(NamedTuple):
         """This filter with its gaps filled from another, as a watch list's row takes from its list."""
         return ContentFilter(*(own or other for own, other in zip(self, fallback, strict=True)))
 
+    def also_ignoring(self, selector: str | None, pattern: str | None) -> "ContentFilter":
+        """This filter with one more part left out. Its own pattern stays first, as it may set flags."""
+        return self._replace(
+            ignore=", ".join(filter(None, [self.ignore, selector])) or None,
+            ignore_text="|".join(filter(None, [self.ignore_text, pattern])) or None,
+        )
+
     def joined(self, other: "ContentFilter") -> "ContentFilter":
         """A filter that keeps all that either does, for two rows with one URL."""
         shared = ContentFilter(*(own if own == its else None for own, its in zip(self, other, strict=True)))

@@ -24,6 +24,8 @@ from crawlproj.store.urls import add_urls
 logger = logging.getLogger(__name__)
 
 NOTHING_TO_CRAWL = "no site is remembered yet: name one with -a url=URL, or a watch list with -a urls=FILE"
+STORED_LIST = "list:"
+"""Starts the name of a watch list that was pasted, and so has no file."""
 _MOST_COMPLAINTS = 10
 
 
@@ -40,7 +42,8 @@ class SiteStarts:
 def named_site(job: Job) -> SiteStarts | None:
     """The site that a command names with `url` or `urls`. A watch list is read here."""
     if job.urls:
-        return _watch_list(str(absolute_path(job.urls)))
+        typed = str(job.urls)
+        return _watch_list(typed if typed.startswith(STORED_LIST) else str(absolute_path(typed)))
     return SiteStarts(job.url.url, False, [job.url]) if job.url else None
 
 
@@ -70,6 +73,8 @@ def add_site(db: Database, site: SiteStarts) -> int:
     """Returns the site's id, and adds its row if there is none. `update_sites` must follow."""
     add = "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id"
     known = db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
+    if not known and site.starts is None:
+        raise UsageError(f"no site is remembered as {site.name}")
     return int(known or db.value(add, name=site.name, is_list=site.is_list))
 
 
@@ -126,6 +131,8 @@ def _start_url(name: str) -> SiteStarts:
 
 
 def _watch_list(path: str) -> SiteStarts:
+    if path.startswith(STORED_LIST):
+        return SiteStarts(path, True, None)
     found = read_url_list(absolute_path(path))
     for complaint in found.complaints[:_MOST_COMPLAINTS]:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))

@@ -10,6 +10,7 @@ from crawlproj.common.urls import is_same_site, origin_of
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.credentials import Credentials, is_secret_header
 from crawlproj.sites.due import RevisitSignals, site_due_at
+from crawlproj.sites.ignored_parts import IgnoredPart, parts_by_page
 from crawlproj.sites.options import SiteOptions, shown
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
@@ -111,6 +112,8 @@ class Site:
     """Sites share pages only if this is the same."""
     homes: dict[str, str]
     """The first start URL on each origin. Credentials are for these origins alone."""
+    ignored_parts: dict[str | None, list[IgnoredPart]] = field(default_factory=dict)
+    """By URL. Those of every page are under None."""
 
     @property
     def has_sitemaps(self) -> bool:
@@ -123,7 +126,10 @@ class Site:
         return site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
 
     def filter_for(self, url: str) -> ContentFilter:
-        return self.filters.get(url, WHOLE_PAGE).over(self.options.filter)
+        found = self.filters.get(url, WHOLE_PAGE).over(self.options.filter)
+        for part in (*self.ignored_parts.get(None, ()), *self.ignored_parts.get(url, ())):
+            found = found.also_ignoring(part.selector, part.pattern)
+        return found
 
     def login_for(self, url: str) -> str | None:
         return self.logins.get(url) or self.logins.get(origin_of(url))
@@ -260,6 +266,7 @@ class Sites:
             bool(row.start_says_nofollow),
             row.view_hash,
             {origin_of(url): url for url in sorted(scope.starts, reverse=True)},
+            ignored_parts=parts_by_page(self._db, site_id),
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:

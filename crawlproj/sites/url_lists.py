@@ -56,7 +56,7 @@ class _Layout:
 
 def read_url_list(path: Path, parse: Parse = parse_address) -> UrlList:
     try:
-        found = _parse(read_text(path), parse)
+        found = parse_url_list(read_text(path), parse)
     except OSError as error:
         raise UsageError(f"cannot read the list {without_password(str(path))}: {error.strerror}") from None
     except ValueError as error:
@@ -67,7 +67,8 @@ def read_url_list(path: Path, parse: Parse = parse_address) -> UrlList:
     return found
 
 
-def _parse(text: str, parse: Parse) -> UrlList:
+def parse_url_list(text: str, parse: Parse = parse_address) -> UrlList:
+    """Raises ValueError."""
     layout = _layout_of(text)
     found = UrlList()
     for line, cell, row in _url_cells(text, layout):

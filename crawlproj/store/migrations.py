@@ -447,6 +447,16 @@ _SECOND: list[Step | Routine] = [
     # A hash of the options that shape a site's answers. Only sites with the same view share pages.
     "ALTER TABLE sites ADD COLUMN view_hash TEXT NOT NULL DEFAULT ''",
     "CREATE INDEX sites_by_view ON sites (view_hash)",
+    """CREATE TABLE ignored_parts (           -- what a click in a diff has set aside
+        part_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        site_id INTEGER NOT NULL,
+        url TEXT NOT NULL,                    -- the page on which it was chosen
+        is_site_wide BOOLEAN NOT NULL,
+        selector TEXT,                        -- either this or the pattern
+        pattern TEXT,
+        sample TEXT NOT NULL                  -- what the part said then
+    )""",
+    "CREATE INDEX ignored_parts_by_site ON ignored_parts (site_id)",
     "ALTER TABLE feeds ADD COLUMN options TEXT",  # JSON: its credentials, as they were typed
     """CREATE TABLE variants (                -- URLs that differ only in their query or numbers
         site_id INTEGER NOT NULL,
