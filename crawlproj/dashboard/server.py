@@ -1,7 +1,11 @@
-"""The routes, and the server that listens for them."""
+"""The application with its routes, and the server that listens for them."""
 
+import pkgutil
 import socket
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from ipaddress import ip_address
 
 import uvicorn
@@ -10,8 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from crawlproj.dashboard.context import answering, error_page, static_file
+from crawlproj.dashboard import views
+from crawlproj.dashboard.context import answering, error_page, static_file, writing
 from crawlproj.dashboard.guard import Guard
+from crawlproj.dashboard.tokens import SHORTEST, VARIABLE, Token
 from crawlproj.dashboard.views import changes, feeds, links, pages, results, sites
 from crawlproj.errors import CrawlError, UsageError
 
@@ -30,31 +36,83 @@ _VIEWS = {
     "/results": results.listing,
     "/results.{form}": results.download,
 }
-_SHORTEST_TOKEN = 16
+_SECONDS_TO_STOP = 3
 
 
-def listen(host: str, port: int, token: str | None) -> socket.socket:
+def make_app(
+    location: str,
+    token: Token,
+    *,
+    may_write: bool,
+    host_names: Sequence[str] = (),
+    is_shared: bool = False,
+    is_alive: Callable[[], bool] = lambda: True,
+) -> Starlette:
+    """The pages and the API of one store. `is_alive` is a further condition of `/healthz`."""
+    app = Starlette(
+        routes=[*_view_routes(location, may_write), Route("/static/{name}", static_file)],
+        middleware=[Middleware(Guard, host_names=host_names, is_shared=is_shared, token=token)],
+        exception_handlers={HTTPException: error_page, CrawlError: error_page},
+    )
+    app.state.may_write, app.state.token = may_write, token
+    return app
+
+
+def _view_routes(location: str, may_write: bool) -> list[Route]:
+    """The routes in the tables of the modules in `views`, each of which maps paths to views.
+
+    `PAGES` are always served. Only where writing is allowed are `FORMS`, which are pages too, and `POSTS`.
+    """
+    routes = [Route(path, answering(view, location)) for path, view in _VIEWS.items()]
+    for found in pkgutil.iter_modules(views.__path__):
+        tables = vars(import_module(f"{views.__name__}.{found.name}"))
+        shown = tables.get("PAGES", {}) | (tables.get("FORMS", {}) if may_write else {})
+        routes += [Route(path, answering(view, location)) for path, view in shown.items()]
+        posts = tables.get("POSTS", {}) if may_write else {}
+        routes += [Route(path, writing(view, location), methods=["POST"]) for path, view in posts.items()]
+    # `/sites/new` goes before `/sites/{id}`.
+    return sorted(routes, key=lambda route: route.path.count("{"))
+
+
+def listen(host: str, port: int, token: Token) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not ip_address(address[0]).is_loopback and len(token or "") < _SHORTEST_TOKEN:
-            raise UsageError(
-                f"to listen on {host}, set CRAWL_DASHBOARD_TOKEN to {_SHORTEST_TOKEN} or more characters"
-            )
+        if not ip_address(address[0]).is_loopback and len(token.text) < SHORTEST:
+            raise UsageError(f"to listen on {host}, {VARIABLE} needs {SHORTEST} or more characters")
         return socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise CrawlError(f"cannot listen on {host} port {port}: {cause}") from None
 
 
-def serve(location: str, listener: socket.socket, host_names: list[str], token: str | None) -> None:
-    """Serves the dashboard until Ctrl-C."""
-    is_shared = not ip_address(listener.getsockname()[0]).is_loopback
-    routes = [Route(path, answering(view, location)) for path, view in _VIEWS.items()]
-    app = Starlette(
-        routes=[*routes, Route("/static/{name}", static_file)],
-        middleware=[Middleware(Guard, host_names=host_names, is_shared=is_shared, token=token)],
-        exception_handlers={HTTPException: error_page, CrawlError: error_page},
-    )
-    config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", server_header=False)
+def serve(app: Starlette, listener: socket.socket) -> None:
+    """Serves until Ctrl-C."""
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        _server(app).run([listener])
+
+
+@contextmanager
+def serving(app: Starlette, listener: socket.socket) -> Iterator[None]:
+    """Serves in a thread until the block ends. Signals are left to the caller."""
+    server = _server(app)
+    thread = threading.Thread(target=server.run, args=([listener],), name="dashboard", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(2 * _SECONDS_TO_STOP)
+
+
+def _server(app: Starlette) -> uvicorn.Server:
+    # An access log would hold the token of the printed link, and the keys of feeds.
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_graceful_shutdown=_SECONDS_TO_STOP,
+    )
+    return uvicorn.Server(config)

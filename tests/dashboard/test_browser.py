@@ -41,7 +41,7 @@ def test_from_a_live_crawl_to_its_diff(tab, dashboard, cli, web, elsewhere):
     elsewhere.stop()
     cli.crawl(elsewhere.home, *NO_RETRIES, exits=3)
     board = dashboard()
-    tab.goto(board.url)
+    tab.goto(board.link)
     assert "cannot be reached" in tab.locator("[data-health=incomplete]").inner_text()
 
     web.replies["/tea"] = lambda _: may_answer.wait(90) and Reply(HOSTILE.format("four"))

@@ -75,6 +75,7 @@ def test_an_empty_store_says_which_command_to_run(dashboard, cli):
     for path in ("/", "/changes", "/pages", "/links", "/feeds", "/results"):
         assert "<code>crawlproj " in board.text(path)
     assert cli.run("dashboard", "--port", board.port, exits=1).stderr.endswith("Address already in use\n")
+    cli.env["CRAWL_DASHBOARD_TOKEN"] = "short"
     assert "CRAWL_DASHBOARD_TOKEN" in cli.run("dashboard", "--host", "0.0.0.0", exits=2).stderr
     cli.store.unlink()
     assert board.ask("/").status == 503
