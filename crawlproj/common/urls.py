@@ -8,7 +8,7 @@ import string
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import quote_from_bytes, unquote_to_bytes
@@ -133,6 +133,12 @@ def parse_address(text: str) -> Address:
     return Address(url, "Basic " + b64encode(login).decode())
 
 
+def parse_page_address(text: str) -> Address:
+    """Like `parse_address`, but it keeps a route."""
+    address = parse_address(text)
+    return replace(address, url=address.url + route_in(text))
+
+
 def origin_of(url: str) -> str:
     """`scheme://host[:port]` of an identity."""
     return url[: url.index("/", len("https://"))]
@@ -157,7 +163,7 @@ def host_of(url: str) -> str:
 
 def folder_of(url: str) -> str:
     """The folder that a start URL stands for: `/docs/a.html` and `/docs` both give `/docs/`."""
-    address = url.partition("?")[0]
+    address = without_route(url).partition("?")[0]
     parent, _, name = address.rpartition("/")
     return parent + "/" if not name or _FILE_NAME.search(name) else address + "/"
 

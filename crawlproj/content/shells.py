@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborNode
 
 from crawlproj.content.document import Source
+from crawlproj.content.extraction import extract
 from crawlproj.content.html import ParsedHtml, parse_html
 
 _NO_TEXT = frozenset({"script", "style", "noscript", "template", "svg", "button", "select", "dialog"})
@@ -19,9 +20,11 @@ _EMBEDDED = frozenset({"img", "iframe", "frame", "video", "audio", "object", "em
 _MOUNT_NAME = re.compile(
     r"(?:.*[-_])?(?:app|root|mount|next|nuxt|gatsby|outlet|application)|main|content", re.I
 )
+_NAMED_AS_OVERLAY = re.compile(r"^fb-|modal|portal|dialog|overlay|popup|toast|tooltip|chat|comment", re.I)
+_NAMED_AS_SPINNER = re.compile(r"(?<![a-z])(?:pre)?load(?:ing|er)|spin|splash|logo", re.I)
 _PLACEHOLDER = re.compile(
-    r"""(?:(?:loading|please\ wait|one\ moment|initiali[sz]ing|chargement|cargando|lädt|laden|загрузка
-        |加载中|読み込み中)(?:(?:,?\ \w+){0,3}\ ?(?:\.\.\.|…)|\W*)\ ?)+
+    r"""(?:(?:loading|connecting|please\ wait|one\ moment|initiali[sz]ing|chargement|cargando|lädt|laden
+        |загрузка|加载中|読み込み中)(?:(?:,?\ \w+){0,3}\ ?(?:\.\.\.|…)|\W*)\ ?)+
     | .*\{\{.*\}\}.*""",
     re.I | re.X,
 )
@@ -79,6 +82,10 @@ def says_little(source: Source) -> bool:
     return _outline_of(parse_html(*source[:3]), WORDS_OF_A_NOTICE).words <= WORDS_OF_A_NOTICE
 
 
+def says_the_same(source: Source, other: Source) -> bool:
+    return extract(source).blocks == extract(other).blocks
+
+
 def _outline_of(page: ParsedHtml, most_words: int) -> _Outline:
     outline, body = _Outline(), page.tree.body
     following = [body.child] if body else []
@@ -115,6 +122,8 @@ def _add_element(outline: _Outline, node: LexborNode) -> bool:
     if tag in _AROUND or _is_named_as_around(node, f"{name} {attributes.get('class')}"):
         outline.has_surroundings = True
         return False
+    if _NAMED_AS_OVERLAY.search(name) and _is_empty(node):
+        return False
     is_mount = tag == "main" or bool(
         _MOUNT_NAME.fullmatch(name) or ("-" in tag and _MOUNT_NAME.fullmatch(tag))
     )
@@ -132,7 +141,8 @@ def _is_named_as_around(node: LexborNode, names: str) -> bool:
 def _is_empty(element: LexborNode) -> bool:
     """Whether it has neither text nor things to look at. A spinner is none."""
     return not any(
-        node.tag in ("a", "iframe", "input", "canvas", "video")
+        node.tag in ("a", "iframe", "input", "canvas", "video", "audio", "object", "embed")
+        or (node.tag == "img" and not _NAMED_AS_SPINNER.search(str(node.attributes)))
         or (node.is_text_node and _is_seen(node) and _WORD.search(node.text_content or ""))
         for node in element.traverse(include_text=True)
     )

@@ -175,7 +175,7 @@ class ResponseReader:
     ) -> tuple[Visit, Links | None]:
         body, clean = _UNCLEANED.get(response) or (response.body, None)
         try:
-            rendered, mishap = await shells.render(response.replace(body=body), claim)
+            rendered, request_error = await shells.render(response.replace(body=body), claim)
         except RenderingError as error:
             return _failed_to_render(visit, str(error)), None
         is_first = bool(await shells.stored_shell(claim))
@@ -184,8 +184,8 @@ class ResponseReader:
         result, found = await self._read(
             rendered, replace(claim, digest=None) if is_first else claim, visit.time
         )
-        if mishap and result.replacement and result.replacement.may_be_an_outage:
-            return _failed_to_render(visit, mishap), None
+        if request_error and result.replacement and result.replacement.may_be_an_outage:
+            return _failed_to_render(visit, request_error), None
         return replace(result, is_baseline=is_first), found
 
     def _is_new_variant(self, claim: Claim) -> bool:
@@ -307,11 +307,12 @@ def _loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
 def _location_of(response: Response, claim: Claim) -> str | None:
     location = response.headers.get("Location")
     target = location_target(claim.request_url, location) if location else None
-    return (
-        target + route_in(location.decode())
-        if target and location and _RENDERED in response.flags
-        else target
-    )
+    if not (target and location):
+        return None
+    if _RENDERED in response.flags:
+        return target + route_in(location.decode())
+    # As in a browser, a route outlasts a server's redirect that names no fragment.
+    return target if b"#" in location else target + route_in(claim.url)
 
 
 def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:

@@ -17,7 +17,7 @@ from crawlproj.common.urls import page_identity
 from crawlproj.content import pool
 from crawlproj.content.document import Source
 from crawlproj.content.html import is_html, is_rendered, rendered_type
-from crawlproj.content.shells import holds_a_shell, is_unfilled, says_little
+from crawlproj.content.shells import holds_a_shell, is_unfilled, says_little, says_the_same
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.rendering import NoBrowserError, Render, Rendering, RenderingError, Shell
 from crawlproj.sites.frontier import Claim
@@ -31,20 +31,22 @@ logger = logging.getLogger(__name__)
 
 # They describe the shell, and say nothing about the content.
 _OF_THE_SHELL = ("ETag", "Last-Modified", "Content-Length", "Refresh")
+_INPUTS = b"<!-- crawlproj inputs: "
 
 
 class Rendered(NamedTuple):
     """What a page would have answered, had the server done the work of its scripts."""
 
     response: Response
-    mishap: str | None
+    request_error: str | None
     """Something that failed, and that the page may or may not have needed."""
 
 
 class Shells:
     """One process's way to the browser, which is imported and started for the first shell."""
 
-    def __init__(self, crawler: Crawler, store: StoreThread) -> None:
+    def __init__(self, crawler: Crawler, store: StoreThread, *, accepts: bool) -> None:
+        self._accepts = accepts
         self._crawler = crawler
         self._store = store
         self._has_warned = False
@@ -54,18 +56,22 @@ class Shells:
         rendering = await self._rendering_of(response, claim)
         url = page_identity(rendering.url, has_id_anchors=rendering.has_id_anchors)
         # An app may add parameters to its own address, which is no move.
-        if url and (rendering.html is None or url.partition("?")[0] != claim.page_url.partition("?")[0]):
+        has_moved = url and url.partition("?")[0] != claim.page_url.partition("?")[0]
+        names_an_anchor = page_identity(claim.url, has_id_anchors=rendering.has_id_anchors) != claim.page_url
+        if url and (rendering.html is None or has_moved or names_an_anchor):
             return Rendered(response.replace(status=HTTPStatus.FOUND.value, headers={"Location": url}), None)
         source = _source_of(rendering)
         if rendering.data_status and await pool.call(says_little, source):
             return Rendered(response.replace(status=rendering.data_status, body=b""), None)
         had_content = is_rendered(claim.content_type) and claim.is_live
         if (
-            (rendering.mishap or had_content)
+            (rendering.request_error or had_content)
             and await _is_empty(rendering)
             and not await self._was_empty(claim)
         ):
-            raise RenderingError(rendering.mishap or "its scripts leave it empty")
+            raise RenderingError(rendering.request_error or "its scripts leave it empty")
+        if had_content and not self._accepts:
+            await self._refuse_a_partial_page(rendering, claim)
         headers = response.headers.copy()
         for name in _OF_THE_SHELL:
             headers.pop(name, None)
@@ -75,10 +81,10 @@ class Shells:
                 response.url,
                 status=response.status,
                 headers=headers,
-                body=source.body,
+                body=source.body + _note_of_inputs(rendering),
                 request=response.request,
             ),
-            rendering.mishap,
+            rendering.request_error,
         )
 
     async def stored_shell(self, claim: Claim) -> Source | None:
@@ -89,6 +95,17 @@ class Shells:
         if not (source and is_html(source.content_type, source.body)):
             return None
         return source if claim.render is Render.ALWAYS or await pool.call(holds_a_shell, source) else None
+
+    async def _refuse_a_partial_page(self, rendering: Rendering, claim: Claim) -> None:
+        """Raises RenderingError if the text has changed while an input of the stored copy has failed."""
+        failed = {name: error for name, error in rendering.inputs.items() if error}
+        if not (failed and (old := await self._store.read(stored_source, self._store.db, claim))):
+            return
+        noted = old.body.rpartition(_INPUTS)[2].split() if _INPUTS in old.body else []
+        error = next((error for name, error in failed.items() if name.encode() in noted), None)
+        new = old._replace(body=rendering.html or b"", filter=claim.filter)
+        if error and not await pool.call(says_the_same, old._replace(filter=claim.filter), new):
+            raise RenderingError(error)
 
     async def _was_empty(self, claim: Claim) -> bool:
         if not is_rendered(claim.content_type):
@@ -122,6 +139,12 @@ class Shells:
         except ImportError:
             return None
         return Renderer(self._crawler)
+
+
+def _note_of_inputs(rendering: Rendering) -> bytes:
+    """A comment for the end of the copy, which names the inputs that worked."""
+    names = sorted(name for name, error in rendering.inputs.items() if not error)
+    return _INPUTS + " ".join(names).encode() + b" -->" if names else b""
 
 
 def stored_source(db: Database, claim: Claim) -> Source | None:

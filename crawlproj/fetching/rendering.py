@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -50,8 +51,10 @@ class Rendering(NamedTuple):
     """Its links name a heading with `?id=`, as docsify's do."""
     data_status: int | None = None
     """The 4xx with which the data that is named like the page was refused."""
-    mishap: str | None = None
+    request_error: str | None = None
     """Something that failed, and that the page may or may not have needed."""
+    inputs: Mapping[str, str | None] = MappingProxyType({})
+    """The page's scripts and data, under names that last between runs, each with its failure or None."""
 
 
 class RenderingError(Exception):
@@ -89,7 +92,11 @@ def is_own(page: str, url: str) -> bool:
     """Whether a request goes to the page's host or one beside it, such as `api.`, and is no analytics."""
     host, other = host_of(page), host_of(url)
     domain = host.partition(".")[2] if host.count(".") > 1 and not host[-1].isdigit() else host
-    return f".{other}".endswith(f".{domain}") and not _MEASURING.search(other + urlsplit(url).path)
+    return f".{other}".endswith(f".{domain}") and not is_analytics(url)
+
+
+def is_analytics(url: str) -> bool:
+    return bool(_MEASURING.search(host_of(url) + urlsplit(url).path))
 
 
 def is_named_like(page: str, url: str) -> bool:

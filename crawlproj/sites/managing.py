@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.text import printable
-from crawlproj.common.urls import Address, identity, origin_of
+from crawlproj.common.urls import Address, origin_of, page_identity, parse_page_address
 from crawlproj.errors import UsageError
 from crawlproj.fetching.credentials import has_secret_header
 from crawlproj.notify.subscribers import set_site_subscriber
@@ -104,11 +104,11 @@ def set_paused(db: Database, site: Site, *, is_paused: bool) -> None:
 
 def _start_url(name: str) -> SiteStarts:
     """Of two stored sites with one identity, one keeps another spelling of it as its name."""
-    return SiteStarts(name, False, [Address(identity(name) or name)])
+    return SiteStarts(name, False, [Address(page_identity(name) or name)])
 
 
 def _watch_list(path: str) -> SiteStarts:
-    found = read_url_list(absolute_path(path))
+    found = read_url_list(absolute_path(path), parse_page_address)
     for complaint in found.complaints[:_MOST_COMPLAINTS]:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))
     if len(found.complaints) > _MOST_COMPLAINTS:

@@ -16,7 +16,7 @@ from crawlproj.common.file_names import absolute_path
 from crawlproj.common.secrets import hidden
 from crawlproj.common.text import short_hash, without_password
 from crawlproj.common.times import DAY, parse_duration
-from crawlproj.common.urls import Address, parse_address, route_in, with_normal_escapes
+from crawlproj.common.urls import Address, parse_address, parse_page_address, with_normal_escapes
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
@@ -66,10 +66,10 @@ def _max_age(text: str) -> float | None:
 
 
 def _prefix(text: str) -> str:
-    address = parse_address(text)
+    address = parse_page_address(text)
     if address.login:
         raise ValueError("a password belongs in url=")
-    return address.url + route_in(text)
+    return address.url
 
 
 def _login_page(text: str) -> str:
@@ -225,7 +225,9 @@ class SiteOptions:
 class Job:
     """What one command asks for: which site, which changes to its options, and how to run."""
 
-    url: Annotated[Address | None, Option(parse_address, "URL", "the start URL", not_remembered=True)] = None
+    url: Annotated[
+        Address | None, Option(parse_page_address, "URL", "the start URL", not_remembered=True)
+    ] = None
     urls: Annotated[
         Path | None, Option(Path, "FILE", "a watch list", not_remembered=True, names_file=True)
     ] = None

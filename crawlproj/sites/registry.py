@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from crawlproj.common.urls import is_same_site, origin_of
+from crawlproj.common.urls import is_same_site, origin_of, without_route
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.credentials import Credentials, is_secret_header
 from crawlproj.sites.due import RevisitSignals, site_due_at
@@ -259,7 +259,7 @@ class Sites:
             bool(row.asks_for_english),
             bool(row.start_says_nofollow),
             row.view_hash,
-            {origin_of(url): url for url in sorted(scope.starts, reverse=True)},
+            {origin_of(url): without_route(url) for url in sorted(scope.starts, reverse=True)},
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crawlproj.common.files import read_text
 from crawlproj.common.text import without_password
-from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
+from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address, parse_page_address
 from crawlproj.errors import UsageError
 from crawlproj.sites.options import SITE_OPTIONS
 
@@ -100,7 +100,8 @@ def _address(cell: str, layout: _Layout, parse: Parse) -> Address:
     if len(cell) > MAX_URL_LENGTH:
         raise ValueError(f"longer than {MAX_URL_LENGTH:,} characters")
     if not _looks_like_url(cell):
-        raise ValueError("not an http or https URL" if parse is parse_address else "not a URL on a network")
+        is_for_the_web = parse in (parse_address, parse_page_address)
+        raise ValueError("not an http or https URL" if is_for_the_web else "not a URL on a network")
     if _RUNS_ON.search(cell) or (not layout.delimiter and _SECOND_CELL.search(cell)):
         raise ValueError("more than a URL (add a heading row, or write a space as %20)")
     return parse(cell)

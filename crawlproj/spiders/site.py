@@ -132,7 +132,7 @@ class SiteSpider(Spider):
     def _reader(self) -> ResponseReader:
         settings = self.crawler.settings
         agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
-        shells = Shells(self.crawler, self._store) if self._store else None
+        shells = Shells(self.crawler, self._store, accepts=self.job.accept) if self._store else None
         return ResponseReader(
             self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept
         )

@@ -115,18 +115,62 @@ def test_when_a_page_has_settled(cli, web, elsewhere):
             """app.innerHTML = '<i>slotted</i>';
             app.attachShadow({mode: 'open'}).innerHTML = '<p>Shadow and <slot></slot> text'"""
         ),
+        "/spinner": shell(
+            """app.innerHTML = '<p>Some tea<p class=spinner id=part>';
+            setTimeout(() => part.outerHTML = '<p>After the timer', 1200)"""
+        ),
+        "/worker": shell(
+            """app.innerHTML = '<p>Other tea<p id=part>Loading...';
+            new Worker('/worker.js').onmessage = event => part.textContent = event.data"""
+        ),
         "/away": shell("location.replace('/late')"),
     }
     web.replies = shells | {
         "/": page(*shells, "/#/no-route", text="Static"),
         "/analytics/hit": Reply(status=500),
+        "/worker.js": script("setTimeout(() => fetch('/part').then(r => r.text()).then(postMessage), 300)"),
+        "/part": Reply("From the worker"),
     }
     cli.crawl(web.home)
     assert errors(cli, web) == {}
-    assert cli.working(web) == ["/", "/clock", "/late", "/noisy", "/shadow"]
+    assert cli.working(web) == ["/", "/clock", "/late", "/noisy", "/shadow", "/spinner", "/worker"]
     assert cli.cell(web / "away", "status_code") == 302
     assert "Worth the wait" in text_of(cli, web / "late")
+    assert "After the timer" in text_of(cli, web / "spinner")
+    assert "From the worker" in text_of(cli, web / "worker")
+    assert not any(map(str.isdigit, text_of(cli, web / "clock")))
     assert "Shadow and slotted text" in text_of(cli, web / "shadow")
+
+
+def test_watched_routes_and_inputs_that_fail(cli, web, elsewhere):
+    code = f"""document.cookie = 'route=' + location.hash.slice(2) + ';path=/';
+        const text = url => fetch(url).then(r => r.ok ? r.text() : '', () => '');
+        const parts = {{
+            '#/price': () => text('{elsewhere / "price"}'),
+            '#/chunk': () => import('/chunk.js').then(module => module.default, () => ''),
+            '#/cookie': () => text('{elsewhere / "price"}').then(() => text('/echo')),
+        }};
+        parts[location.hash]().then(part => app.innerHTML = `<p>All about our tea.<p>${{part}}<aside>Ad`)"""
+    web.replies = {
+        "/": moved("/app/"),
+        "/app/": shell(code),
+        "/chunk.js": script("export default 'It is black.'"),
+        "/echo": lambda seen: Reply(f"Sent {seen.headers['Cookie']}"),
+    }
+    elsewhere.replies = {"/price": Reply("It costs 4.50.", headers={"Access-Control-Allow-Origin": "*"})}
+    rows = [f"{web.home}#/price,", f"{web.home}app/#/chunk,", f"{web.home}app/#/cookie,p + p"]
+    (cli.folder / "list.csv").write_text("\n".join(["url,select", *rows]))
+    cli.run("crawl", "site", "-a", "urls=list.csv")
+    assert "4.50" in text_of(cli, web / "app/#/price")
+    assert "Sent route=cookie" in text_of(cli, web / "app/#/cookie")
+    changes(cli, web)
+
+    elsewhere.replies["/price"] = Reply(status=503)
+    web.replies["/chunk.js"] = web.replies["/app/"]
+    web.replies["/app/"] = shell(code.replace("our tea", "teas"))
+    cli.run("crawl", "site", "-a", "max_age=0", *NO_RETRIES)
+    assert changes(cli, web) == []
+    assert sorted(errors(cli, web)) == ["/app/#/chunk", "/app/#/price"]
 
 
 def test_a_page_that_never_settles_fails_unless_wait_for_overrules_that(cli, web):

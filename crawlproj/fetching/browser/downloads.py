@@ -14,7 +14,7 @@ from crawlproj.fetching.meta import MetaKey
 from crawlproj.fetching.requests import fetch
 from crawlproj.store.visits import Block
 
-ON_SENDING = MetaKey[Callable[[], None]]("crawl_on_sending")
+ON_SENDING = MetaKey[Callable[[Request], None]]("crawl_on_sending")
 """Called when the request has waited for its host, and is sent."""
 _CACHED_BYTES = 64 * 1024 * 1024
 _CACHED_FILES = 2000
@@ -77,7 +77,7 @@ class Downloads:
 
     def _note_sending(self, request: Request) -> None:
         if callback := ON_SENDING.get(request):
-            callback()
+            callback(request)
 
 
 def headers_of(response: Response) -> dict[str, str]:

@@ -3,6 +3,9 @@
   const SHORT_TIMER_MS = 1000;
   const LONGEST_TIMER_MS = 20000;
   const CLOCK = /\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|\d[\d.]* ?(?:ms|s|secs?|seconds?)\b/g;
+  const DATE = /\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\b[AP]M\b/g;
+  const SPINNER = "[aria-busy=true], [role=progressbar], [class*=spinner i], [class*=skeleton i], .loading, .loader";
+  const LOADING = /\b(?:loading|connecting|please wait)(?: \w+){0,3} ?(?:\.\.\.|…)/i;
   const NO_TEXT = new Set(["script", "style", "noscript", "template"]);
   const { setTimeout, requestAnimationFrame, requestIdleCallback } = window;
 
@@ -19,9 +22,24 @@
 
   function textOf(node) {
     if (node.nodeType === Node.TEXT_NODE) return node.data;
-    let text = "";
-    if (!NO_TEXT.has(node.localName)) for (const child of childrenOf(node)) text += textOf(child);
+    if (NO_TEXT.has(node.localName)) return "";
+    let text = "", ownText = "";
+    for (const child of childrenOf(node)) {
+      text += textOf(child);
+      if (child.nodeType === Node.TEXT_NODE) ownText += child.data;
+    }
+    if (ownText.includes(":")) noteTick(node, ownText);
     return text;
+  }
+
+  // A clock is an element whose time has been seen to change, and to show the present minute.
+  const lastTimes = new WeakMap(), clocks = new WeakSet();
+  function noteTick(element, text) {
+    const last = lastTimes.get(element) ?? text;
+    const minute = (ago) => new Date(Date.now() - ago).toISOString().slice(13, 16);
+    const hasTicked = last !== text && last.replace(CLOCK, "") === text.replace(CLOCK, "");
+    if (hasTicked && [0, 2000].some((ago) => text.includes(minute(ago)))) clocks.add(element);
+    lastTimes.set(element, text);
   }
 
   // The version counts changes of the text. A clock that ticks is none, and neither is a change of style.
@@ -68,6 +86,19 @@
     window[name] = (id) => { timers.delete(id); clear(id); };
   }
 
+  let hasWorker = false;
+  window.Worker = new Proxy(Worker, {
+    construct(...given) {
+      hasWorker = true;
+      return Reflect.construct(...given);
+    },
+  });
+
+  function showsLoading() {
+    const hasSpinner = [...document.querySelectorAll(SPINNER)].some((each) => each.checkVisibility());
+    return hasSpinner || (LOADING.test(lastText) && LOADING.test(document.body.innerText));
+  }
+
   function isAwaited({ source, runsToBeIdle }) {
     const runs = idleRuns.get(source);
     return !(runs?.version === version && runs.count >= runsToBeIdle);
@@ -85,6 +116,8 @@
     return {
       is_busy: isChanging || awaited.some((timer) => timer.isShort),
       has_timers: awaited.length > 0,
+      has_worker: hasWorker,
+      shows_loading: showsLoading(),
       has_match: Boolean(selector) && matches(document, selector),
     };
   }
@@ -100,6 +133,10 @@
     function copy(node, parent) {
       if (node.nodeType === Node.COMMENT_NODE || node.localName === "noscript") return;
       const target = node.localName === "slot" ? parent : parent.appendChild(inert.importNode(node, false));
+      // The time of the visit would be a change at every visit.
+      if (node.nodeType === Node.TEXT_NODE && clocks.has(node.parentNode)) {
+        target.data = node.data.replace(CLOCK, "").replace(DATE, "");
+      }
       for (const child of childrenOf(node)) copy(child, target);
     }
     inert.documentElement.remove();

@@ -26,6 +26,8 @@ _POLL_SECONDS = 0.02
 _WATCH_SECONDS = 0.1
 _SECONDS_AFTER_A_MATCH = 2
 _SECONDS_OF_EMPTINESS = 1
+_SECONDS_OF_LOADING = 5
+"""How long a spinner is given while nothing happens. Some never go away."""
 _SECONDS_TO_LEAVE = 5
 _CRASHED = "it crashed the browser"
 _BLANK = "/.crawlproj-blank"
@@ -168,9 +170,12 @@ class _Showing:
             return await self._snapshot() if is_overruled and not traffic.lacks_a_script else None
         if wait_for and not traffic.data_status:
             return await self._snapshot() if self._matched_at else None
+        may_fill = state["has_timers"] or traffic.has_open_requests
+        is_loading = state["shows_loading"] and (may_fill or state["has_worker"])
+        if is_loading and now - self._active_at < _SECONDS_OF_LOADING:
+            return None
         rendering = await self._snapshot()
         # A page that is still empty may be waiting for anything, such as a long timer or a worker.
-        may_fill = state["has_timers"] or traffic.has_open_requests
         if (may_fill or now - self._active_at < _SECONDS_OF_EMPTINESS) and await self._is_empty(rendering):
             await asyncio.sleep(_WATCH_SECONDS)
             return None
@@ -180,7 +185,12 @@ class _Showing:
         found, traffic = await self._call("snapshot"), self.traffic
         html = str(found["html"]).encode(errors="replace")
         return Rendering(
-            str(found["url"]), html, bool(found["has_id_anchors"]), traffic.data_status, traffic.mishap
+            str(found["url"]),
+            html,
+            bool(found["has_id_anchors"]),
+            traffic.data_status,
+            traffic.request_error,
+            traffic.inputs,
         )
 
     async def _call(self, function: str, argument: str | None = None) -> Any:

@@ -12,10 +12,12 @@ from playwright.async_api import Error, Route
 from playwright.async_api import Request as PageRequest
 from scrapy import Request
 
-from crawlproj.common.urls import identity, without_route
+from crawlproj.common.http import header_value
+from crawlproj.common.text import short_hash
+from crawlproj.common.urls import identity, origin_of, without_route
 from crawlproj.fetching.browser.chromium import Tab
 from crawlproj.fetching.browser.downloads import ON_SENDING, Answer, Downloads
-from crawlproj.fetching.rendering import Shell, is_named_like, is_own, only_reads
+from crawlproj.fetching.rendering import Shell, is_analytics, is_named_like, is_own, only_reads
 from crawlproj.fetching.requests import Access, build_request
 
 _FILES = ("script", "stylesheet")
@@ -37,23 +39,41 @@ class _Call:
     """One of the page's requests."""
 
     url: str
-    is_data: bool
+    kind: str
     is_needed: bool
     """The page is not whole without it."""
     began_at: float
+    cookies: str = ""
+    """Those that the browser would send."""
     is_sent: bool = False
     answer: Answer | None = None
 
-    def note_sending(self) -> None:
+    def note_sending(self, request: Request) -> None:
         self.is_sent = True
+        if self.cookies and request.url == self.url:
+            _add_cookies(request, self.cookies)
+
+    @property
+    def is_data(self) -> bool:
+        return self.kind in _DATA
+
+    @property
+    def is_input(self) -> bool:
+        """Whether the page's text may depend on it."""
+        return self.kind != "stylesheet" and not is_analytics(self.url)
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.is_needed or (self.is_data and self.is_input)
 
     @property
     def failure(self) -> str | None:
-        return (
-            self.answer
-            and self.answer.failure
-            and f"its request for {self.url} failed: {self.answer.failure}"
-        )
+        if not self.answer:
+            return f"its request for {self.url} got no answer in time"
+        # A server that gives the shell for any path gives it for a missing script too.
+        is_html = self.kind == "script" and self.answer.body[:100].lstrip().lower().startswith(b"<!doctype")
+        cause = self.answer.failure or ("it answers with HTML" if is_html else None)
+        return cause and f"its request for {self.url} failed: {cause}"
 
 
 class Traffic:
@@ -68,7 +88,7 @@ class Traffic:
         self._body_limit = body_limit
         self._calls: list[_Call] = []
         self._tasks: dict[tuple[str, str, bytes | None], asyncio.Task[Answer]] = {}
-        self._mishaps: list[str] = []
+        self._refusals: list[str] = []
         self._announced: dict[str, str] = {}
         """The URLs of the requests that the page has begun and not yet read, by Chromium's id."""
         self._handled_at: dict[str, float] = {}
@@ -110,7 +130,7 @@ class Traffic:
     @property
     def is_held_back(self) -> bool:
         """Whether a request waits for its host's pace, which is no fault of the page."""
-        return any(call.is_needed and not (call.answer or call.is_sent) for call in self._calls)
+        return any(call.is_awaited and not (call.answer or call.is_sent) for call in self._calls)
 
     @property
     def lacks_a_script(self) -> bool:
@@ -123,7 +143,7 @@ class Traffic:
     def is_busy(self, now: float) -> bool:
         """Whether a request is under way that is worth waiting for."""
         open_calls = [call for call in self._calls if call.answer is None]
-        if any(call.is_needed or now - call.began_at < _SECONDS_FOR_OTHERS for call in open_calls):
+        if any(call.is_awaited or now - call.began_at < _SECONDS_FOR_OTHERS for call in open_calls):
             return True
         unread = set(self._announced.values()) - {_plain(call.url) for call in open_calls}
         return any(now - self._handled_at.get(url, now) < _SECONDS_TO_READ for url in unread)
@@ -137,11 +157,21 @@ class Traffic:
         return next((call.failure for call in failed), None)
 
     @property
-    def mishap(self) -> str | None:
+    def request_error(self) -> str | None:
         """The failure that most likely explains a page without content."""
-        calls = sorted(self._calls, key=lambda call: not call.is_needed)
-        late = [f"its request for {call.url} got no answer in time" for call in calls if not call.answer]
-        return next(filter(None, [*(call.failure for call in calls), *late, *self._mishaps]), None)
+        calls = sorted(self._calls, key=lambda call: (not call.answer, not call.is_needed))
+        return next(filter(None, [*(call.failure for call in calls), *self._refusals]), None)
+
+    @property
+    def inputs(self) -> dict[str, str | None]:
+        """Scripts count by origin, as each build renames them. Data that was deleted has not failed."""
+        found: dict[str, str | None] = {}
+        for call in self._calls:
+            is_deleted = call.is_data and call.answer and call.answer.status in (404, 410)
+            if call.is_input and not is_deleted:
+                name = short_hash(call.url.partition("?")[0] if call.is_data else origin_of(call.url))
+                found[name] = found.get(name) or call.failure
+        return found
 
     @property
     def data_status(self) -> int | None:
@@ -175,15 +205,17 @@ class Traffic:
             return None
         reads = only_reads(method, body)
         if not reads and (method != "POST" or self._is_signed_in):
-            self._mishaps.append(f"its {method} to {url} was not sent, as it might change something")
+            self._refusals.append(f"its {method} to {url} was not sent, as it might change something")
             return None
+        page = self._shell.url
+        is_own_data = kind in _DATA and url.startswith(origin_of(page) + "/")
+        cookies = request.headers.get("cookie", "") if is_own_data else ""
         # A page that polls is given its first answer again, so it settles and costs the host nothing.
         key = method, _plain(url), body
         if key in self._tasks:
             return await asyncio.shield(self._tasks[key])
-        page = self._shell.url
         is_needed = reads and (is_own(page, url) or (kind in _DATA and is_named_like(page, url)))
-        call = _Call(url, kind in _DATA, is_needed, time.monotonic())
+        call = _Call(url, kind, is_needed, time.monotonic(), cookies)
         self._calls.append(call)
         self._tasks[key] = self._start(call, self._request_for(call, request))
         call.answer = await asyncio.shield(self._tasks[key])
@@ -222,7 +254,15 @@ class Traffic:
         self._announced.pop(event["requestId"], None)
 
     def _note_socket(self, _: object) -> None:
-        self._mishaps.append("its WebSocket was refused")
+        self._refusals.append("its WebSocket was refused")
+
+
+def _add_cookies(request: Request, cookies: str) -> None:
+    """Adds a page's cookies to the crawler's, which win. They enter no jar, so no other page gets them."""
+    sent = (header_value(request.headers, "Cookie") or "").split("; ")
+    names = {each.partition("=")[0] for each in sent}
+    added = [each for each in cookies.split("; ") if each.partition("=")[0] not in names]
+    request.headers["Cookie"] = "; ".join(filter(None, sent + added))
 
 
 def _plain(url: str) -> str:
