@@ -265,7 +265,8 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
 def _is_to_be_rendered(claim: Claim, first: FirstReading, body: bytes) -> bool:
     if claim.render is Render.NEVER or not claim.wants_body:
         return False
-    is_wanted = claim.render is Render.ALWAYS or claim.page_url != claim.request_url
+    may_show_a_route = claim.page_url != claim.request_url and b"<script" in body.lower()
+    is_wanted = claim.render is Render.ALWAYS or may_show_a_route
     return first.is_shell or (is_wanted and not has_a_challenge(body))
 
 

@@ -153,14 +153,17 @@ def test_watched_routes_and_inputs_that_fail(cli, web, elsewhere):
         parts[location.hash]().then(part => app.innerHTML = `<p>All about our tea.<p>${{part}}<aside>Ad`)"""
     web.replies = {
         "/": moved("/app/"),
+        "/static": page(text="No script"),
         "/app/": shell(code),
         "/chunk.js": script("export default 'It is black.'"),
         "/echo": lambda seen: Reply(f"Sent {seen.headers['Cookie']}"),
     }
     elsewhere.replies = {"/price": Reply("It costs 4.50.", headers={"Access-Control-Allow-Origin": "*"})}
     rows = [f"{web.home}#/price,", f"{web.home}app/#/chunk,", f"{web.home}app/#/cookie,p + p"]
+    rows.append(f"{web.home}static#/part,")
     (cli.folder / "list.csv").write_text("\n".join(["url,select", *rows]))
     cli.run("crawl", "site", "-a", "urls=list.csv")
+    assert cli.cell(web / "static", "content_type") == "text/html"
     assert "4.50" in text_of(cli, web / "app/#/price")
     assert "Sent route=cookie" in text_of(cli, web / "app/#/cookie")
     changes(cli, web)
