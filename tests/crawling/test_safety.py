@@ -85,6 +85,7 @@ def test_a_crawl_listens_on_no_port(cli, web):
     web.replies = branching(20, seconds=1)
     process = cli.start(*site_command(web.home))
     web.await_requests(2)
+    cli.suspend(process)
     sockets = {str(link.readlink()) for link in Path(f"/proc/{process.pid}/fd").iterdir()}
     rows = [
         line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()
@@ -93,9 +94,13 @@ def test_a_crawl_listens_on_no_port(cli, web):
     assert states == {"01"}, "every socket is an established connection"
 
 
-def test_a_corrected_password_is_tried_at_once_and_serves_an_overlapping_site(cli, web):
+def test_a_corrected_password_is_tried_at_once_and_only_a_stored_overlap_shares_it(cli, web):
     web.replies = {"/": page("/in/"), "/in/": locked(page(), "ann:right")}
     for password in ("wrong", "right"):
         cli.crawl((web / "in/").replace("//", f"//ann:{password}@"))
+    assert "differ in the user" in cli.crawl(web.home, exits=2)
+    cli.run("sites", "add", web.home.replace("//", "//ann:right@"))
+    # As release 0.1 may have left it.
+    cli.sql("UPDATE starts SET login = NULL WHERE site_id = (SELECT max(site_id) FROM sites)")
     cli.crawl(web.home, max_age=0)
     assert [seen.status for seen in web.requests() if seen.path == "/in/"] == [401, 200, 304]
