@@ -127,6 +127,12 @@ def doubts_of(db: Database, site_id: int) -> list[Doubt]:
     )
 
 
+def is_held(db: Database, site_id: int) -> bool:
+    """Whether any of a site's answers were held back on a bad day."""
+    query = f"SELECT 1 FROM doubts CROSS JOIN site_urls USING (url_id) WHERE held AND {_CRAWLED} LIMIT 1"
+    return bool(db.value(query, site=site_id))
+
+
 def known_pages(db: Database, site_id: int) -> Iterator[KnownPage]:
     """The pages that can vouch for a site, in an order that has nothing to do with their sections."""
     return db.stream(

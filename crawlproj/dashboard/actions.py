@@ -13,7 +13,7 @@ from crawlproj.changes import ignoring, removal
 from crawlproj.changes.log import Change
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import counted
-from crawlproj.common.urls import Address, host_of
+from crawlproj.common.urls import Address, host_of, without_route
 from crawlproj.dashboard.actions_input import (
     ADDRESS,
     FieldError,
@@ -61,6 +61,12 @@ def add_list(reader: StoreReader, text: str, options: Mapping[str, str], *, name
     rows, edits = checked_list(text, []), checked_edits(options, {})
     with reader.db.transaction():
         return _save(reader, SiteStarts(_list_name(reader, name.strip(), rows), True, rows), edits, {})
+
+
+def add_alone(reader: StoreReader, start: Address, edits: Mapping[str, str], *, is_row: bool) -> Site:
+    """Adds a checked start URL, or a list of that one row, to a preview's store."""
+    with reader.db.transaction():
+        return _save(reader, SiteStarts(STORED_LIST * is_row + start.url, is_row, [start]), edits, {})
 
 
 def edit_site(
@@ -120,7 +126,7 @@ def send_test(reader: StoreReader, site: Site) -> str:
 
 def add_feed(reader: StoreReader, url: str, options: Mapping[str, str]) -> FeedRow:
     """Adds a feed, or a page that advertises one. Its options are `every`, `notify` and credentials."""
-    address, given = checked_address(url), dict(options)
+    address, given = checked_address(without_route(url)), dict(options)
     with in_field("every"):
         interval = parse_interval(every) if (every := given.pop("every", "").strip()) else None
     edits = checked_edits(given, {})

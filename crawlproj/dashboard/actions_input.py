@@ -3,14 +3,14 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawlproj.common.secrets import has_reference
-from crawlproj.common.urls import Address, origin_of
+from crawlproj.common.urls import Address, origin_of, parse_page_address, route_in
 from crawlproj.errors import MissingExtraError, UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
@@ -35,11 +35,11 @@ _FILE_PARAMETERS = ("keyfile", "subfile", "pgp")
 
 
 class FieldError(UsageError):
-    """What is wrong, by the name of each field. `option` is the first of them."""
+    """What is wrong, by the name of each field. `field` is the first of them."""
 
     def __init__(self, problems: Mapping[str, str]) -> None:
         self.problems = dict(problems)
-        self.option = next(iter(problems))
+        self.field = next(iter(problems))
         super().__init__("; ".join(f"{name}: {problem}" for name, problem in problems.items()))
 
 
@@ -51,11 +51,16 @@ class _Row(NamedTuple):
 
 @contextmanager
 def in_field(name: str) -> Iterator[None]:
-    """Lays an error at one field's door."""
+    """Turns an error into that of one field."""
     try:
         yield
     except (ValueError, UsageError, MissingExtraError) as error:
         raise FieldError({name: str(error)}) from None
+
+
+def problems_of(error: UsageError) -> dict[str, str]:
+    """An error by field. One that belongs to none has the empty name."""
+    return error.problems if isinstance(error, FieldError) else {"": str(error)}
 
 
 def stored_options(db: Database, site: Site) -> dict[str, str]:
@@ -87,13 +92,14 @@ def checked_address(text: str) -> Address:
         if not text.strip():
             raise ValueError("paste an address, such as https://example.org/")
         _refuse_references(text)
-        return _without_reference(read_address(text))
+        address = _without_reference(read_address(text))
+        return replace(address, url=address.url + route_in(text))
 
 
 def checked_list(text: str, stored: list[Address]) -> list[Address]:
     """A pasted list's rows. Those that are stored keep the secrets that the form did not show."""
     with in_field(ADDRESS):
-        found = parse_url_list(_with_plain_line_ends(text))
+        found = parse_url_list(_with_plain_line_ends(text), parse_page_address)
         if found.complaints or not found.addresses:
             raise ValueError("; ".join(found.complaints[:5]) or "the list holds no URL")
         known: dict[str, list[Address]] = {}
@@ -187,11 +193,8 @@ def _checked(name: str, typed: str, stored: str) -> str:
         raise ValueError("it names a local file, so only the command line takes it")
     if "\0" in text:
         raise ValueError("it holds a NUL character")
-    split: Callable[[str], list[str]] = (
-        (lambda each: each.split("\n")) if option.repeatable else lambda x: [x]
-    )
-    old = {shown_in_form(name, line): line for line in split(stored)}
-    lines = [line for line in split(text) if line.strip()]
+    old = {shown_in_form(name, line): line for line in _lines_of(name, stored)}
+    lines = [line for line in _lines_of(name, text) if line.strip()]
     for line in (line for line in lines if line not in old):
         _refuse_references(line)
         if option.is_secret and _STARS in line:
@@ -222,14 +225,17 @@ def _checked_row(row: Address, stored: list[Address]) -> Address:
 def _kept_secrets(name: str, stored: str, given: str | None) -> list[str]:
     """The secret lines of an option that stay, although the user has not typed them."""
     option = OPTIONS[name]
-    lines = stored.split("\n") if option.repeatable else [stored]
     left = None if given is None else _with_plain_line_ends(given).split("\n")
     return [
         line
-        for line in filter(None, lines)
+        for line in filter(None, _lines_of(name, stored))
         if (left is None or shown(name, line) in left)
         and (option.names_file or has_reference(line) or _is_hidden(name, line))
     ]
+
+
+def _lines_of(name: str, text: str) -> list[str]:
+    return text.split("\n") if OPTIONS[name].repeatable else [text]
 
 
 def _is_hidden(name: str, line: str) -> bool:

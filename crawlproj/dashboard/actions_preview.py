@@ -1,0 +1,144 @@
+"""Shows what would count on a page before it is added.
+
+A child process crawls the one page into a store that is thrown away, so all the rules of a real crawl hold.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from crawlproj.changes.reader import StoreReader
+from crawlproj.common.text import one_line
+from crawlproj.common.urls import Address, folder_of
+from crawlproj.content import pool
+from crawlproj.content.blocks import text_of
+from crawlproj.content.document import Source
+from crawlproj.content.html import is_html, is_rendered
+from crawlproj.dashboard import actions
+from crawlproj.dashboard.actions_input import ADDRESS, FieldError, checked_edits
+from crawlproj.errors import UsageError
+from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
+from crawlproj.sites.registry import Site
+from crawlproj.store.opening import open_store
+
+MOST_SECONDS = 60
+_MOST_LINES = 300
+_LONGEST_LINE = 1000
+_AT_ONCE = threading.BoundedSemaphore(2)
+# Somebody is waiting, and can try again.
+_SETTINGS = ("RETRY_TIMES=0", "DOWNLOAD_TIMEOUT=20", "FEEDS={}", "LOG_FILE=")
+
+
+class Preview(NamedTuple):
+    """What one page came to."""
+
+    url: str
+    problem: str | None = None
+    """Why there is no page to show."""
+    title: str = ""
+    lines: Sequence[str] = ()
+    more_lines: int = 0
+    remark: str | None = None
+    is_rendered: bool = False
+    feed: Feed | None = None
+    """The page is itself a feed."""
+    advertised_feed: str | None = None
+
+    @property
+    def folder(self) -> str:
+        return folder_of(self.url)
+
+
+def preview(
+    start: Address, options: Mapping[str, str], *, is_row: bool = False, settings: Sequence[str] = ()
+) -> Preview:
+    """Fetches a start URL or a list's row under these options. `settings` are the service's `NAME=VALUE`."""
+    alone = {"max_depth": "0", "external": "", "assets": "", "notify": ""}
+    edits = checked_edits(options, {}) | alone
+    with TemporaryDirectory(prefix="crawlproj-preview-") as folder:
+        location = Path(folder) / "preview.db"
+        with closing(open_store(location)) as db:
+            reader = StoreReader(db)
+            site = actions.add_alone(reader, start, edits, is_row=is_row)
+            said = _crawl([*settings, *_SETTINGS, f"CRAWL_DB={location}"])
+            return _read(reader, reader.sites.reread(site.site_id), start.url, said)
+
+
+def _crawl(settings: list[str]) -> str:
+    """Crawls the store's one site, and returns the last thing that the crawl said."""
+    command = [sys.executable, "-m", "scrapy", "crawl", "site", *(f"--set={each}" for each in settings)]
+    environment = {"SCRAPY_SETTINGS_MODULE": "crawlproj.settings", **os.environ}
+    if not _AT_ONCE.acquire(timeout=MOST_SECONDS):
+        raise FieldError({ADDRESS: "other previews are under way: try again in a moment"})
+    try:
+        with subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as child:
+            try:
+                said = child.communicate(timeout=MOST_SECONDS)[1].decode(errors="replace")
+            except subprocess.TimeoutExpired:
+                _kill(child)
+                return f"It did not answer within {MOST_SECONDS} seconds."
+    finally:
+        _AT_ONCE.release()
+    return one_line(said.strip().rpartition("\n")[2].removeprefix("Error: "), _LONGEST_LINE)
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    """Ends a crawl, and the browser that it may have started."""
+    if hasattr(os, "killpg"):
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
+
+
+def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:
+    try:
+        url, snapshot = reader.page_meant_by(start)
+    except UsageError:
+        stored = reader.db.value("SELECT max(problem) FROM run_sites")
+        moves = [f"It redirects to another site. Paste {each.target}" for each in reader.sites.moves(site)]
+        return Preview(start, next(iter(moves), stored or said or "It gave no page."))
+    body = reader.documents.body_of(url, snapshot) or b""
+    feed, advertised = pool.submit(_feeds_in, Source(url, snapshot.content_type, body)).result() or (
+        None,
+        None,
+    )
+    document = reader.document(url, snapshot, reader.view_of(url, site))
+    lines = list(filter(None, map(text_of, document.blocks or [])))
+    if document.is_unmatched:
+        remark: str | None = "select matches nothing on this page, so no change could be noticed."
+    elif document.blocks is None:
+        remark = "This file has no text that can be read, so any change to its bytes will count."
+    else:
+        remark = document.warning if lines else "No text counts on this page."
+    return Preview(
+        url,
+        title=document.title,
+        lines=[line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_MOST_LINES]],
+        more_lines=max(0, len(lines) - _MOST_LINES),
+        remark=remark,
+        is_rendered=is_rendered(snapshot.content_type),
+        feed=feed,
+        advertised_feed=advertised,
+    )
+
+
+def _feeds_in(source: Source) -> tuple[Feed | None, str | None]:
+    """The feed that a body is, or else the one that it advertises."""
+    try:
+        return read_feed(*source[:3]), None
+    except NoFeedError:
+        return None, advertised_feed(*source[:3]) if is_html(*source[1:3]) else None
