@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from crawlproj.common.text import short_hash
+from crawlproj.common.text import one_line, short_hash
 from crawlproj.common.urls import location_target
 from crawlproj.content.document import Source
 from crawlproj.content.html import ParsedHtml, parse_html
@@ -16,6 +16,7 @@ from crawlproj.store.visits import Tags
 OWN_AGENT = "crawlproj"
 
 _ALL_AGENTS = "robots"
+_LONGEST_TITLE = 200
 # In `max-image-preview: none`, the name is no agent and the value no rule.
 _RULE_WITH_A_VALUE = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:\s*[^\s,]*")
 _AGENT = re.compile(r"\s*([\w.*-]+)\s*:")
@@ -34,6 +35,8 @@ class HtmlTags(NamedTuple):
     nofollow_links: list[str]
     is_shell: bool = False
     """It is only known for a stored body."""
+    title: str = ""
+    """Its title, or else its first `h1`."""
 
 
 def html_tags(page: ParsedHtml, agent: str) -> HtmlTags:
@@ -45,8 +48,10 @@ def html_tags(page: ParsedHtml, agent: str) -> HtmlTags:
             references.append(node.attrs.get("href") or "")
     canonicals = {url for each in references if each.strip() and (url := Resolver(page).page_at(each))}
     h1 = page.tree.css_first("h1")
-    heading = " ".join([title_of(page), *(h1.text().split() if h1 else ())])
-    return HtmlTags(rules, canonicals, short_hash(heading), nofollow_links(page))
+    title = title_of(page)
+    heading = " ".join([title, *(h1.text().split() if h1 else ())])
+    name = one_line(title or heading, _LONGEST_TITLE)
+    return HtmlTags(rules, canonicals, short_hash(heading), nofollow_links(page), title=name)
 
 
 def read_html_tags(source: Source) -> HtmlTags:
@@ -68,6 +73,7 @@ def tags_of(
         canonical=canonicals.pop() if len(canonicals) == 1 else None,
         heading=html.heading,
         robots_header=header,
+        title=html.title or None,
     )
 
 

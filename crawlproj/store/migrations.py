@@ -476,6 +476,7 @@ _SECOND: list[Step | Routine] = [
     "ALTER TABLE copies ADD COLUMN canonical TEXT",
     "ALTER TABLE copies ADD COLUMN heading TEXT",  # a hash; NULL: the tags have not been read
     "ALTER TABLE copies ADD COLUMN robots_header TEXT",
+    "ALTER TABLE copies ADD COLUMN title TEXT",
     "CREATE INDEX copies_by_heading ON copies (heading) WHERE heading IS NOT NULL",
     "CREATE INDEX copies_unread ON copies (url_id) WHERE heading IS NULL AND digest IS NOT NULL",
     """CREATE TABLE contents (                -- a cache, for the bodies that may be duplicates

@@ -53,6 +53,7 @@ class Tags(NamedTuple):
     heading: str
     """A hash that duplicates share: of the title and the first `h1`, or of a file's bytes."""
     robots_header: str
+    title: str | None = None
 
 
 @dataclass(frozen=True)
