@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from unicodedata import category
 
 import orjson
 
@@ -14,7 +15,7 @@ from crawlproj.changes.log import Change, last_edit, stored_diff
 from crawlproj.changes.reader import StoreReader, View
 from crawlproj.changes.site_edits import ShownEdit
 from crawlproj.changes.versions import Version, versions_of
-from crawlproj.common.text import counted
+from crawlproj.common.text import UNSPACED, counted
 from crawlproj.common.times import iso_time
 from crawlproj.content.blocks import Block, line_of, words_of
 from crawlproj.content.document import Document
@@ -24,7 +25,10 @@ MarkedLine = list[tuple[str, bool]]
 """Its pieces, and whether each differs."""
 
 _CONTEXT = 3
-_TOKEN = re.compile(r"\w+|[^\S\n]+|.|\n")
+# Accents, and the vowel and tone marks of Indic scripts, Thai, Lao, Myanmar, Khmer and kana.
+_MARKS = "".join(each for each in map(chr, range(0x300, 0x3100)) if category(each).startswith("M"))
+_TOKEN = re.compile(rf"[{UNSPACED}][{_MARKS}]*|(?:[^\W{UNSPACED}][{_MARKS}]*)+|[^\S\n]+|.|\n")
+"""A word, or one letter of a script without spaces. A mark stays with its letter."""
 
 
 class Passage(NamedTuple):

@@ -178,6 +178,12 @@ def last_edit(db: Database, url: str, site: str | None) -> Change | None:
     )
 
 
+def trouble_of(db: Database, url: str) -> str | None:
+    """Whether the log last said that the URL is gone, moved or broken."""
+    trouble: str | None = db.value("SELECT trouble FROM urls WHERE url = :url", url=url)
+    return trouble
+
+
 def stored_diff(db: Database, change: Change) -> str | None:
     diff: str | None = db.value("SELECT diff FROM changes WHERE seq = :seq", seq=change.seq)
     return diff

@@ -3,6 +3,7 @@
 import argparse
 
 from crawlproj.changes.diffs import diff_since, last_diff
+from crawlproj.changes.log import trouble_of
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_site_option, chosen_site, moment
 from crawlproj.cli.output import print_diff, tell
@@ -24,7 +25,10 @@ class Command(ReportCommand):
         diff = (
             last_diff(reader, url, site) if opts.since is None else diff_since(reader, url, site, opts.since)
         )
+        since = "it was first stored" if opts.since is None else "then"
         if diff:
             print_diff(diff)
+        elif trouble := trouble_of(reader.db, url):
+            tell(f"{url} is logged as {trouble}. Until that, its text had stayed the same since {since}.")
         else:
-            tell(f"{url} has not changed since {'it was first stored' if opts.since is None else 'then'}.")
+            tell(f"{url} has not changed since {since}.")

@@ -17,6 +17,7 @@ from crawlproj.common.unfinished import unfinished
 
 _LINES_A_WRITE = 16
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+_SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?[.,]?[0-9]+(?:[., ][0-9]+)*(?:[eE][+-]?[0-9]+)? ?[%$€£¥]?")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 MAX_LIST_SIZE = 64 * 1024 * 1024
@@ -79,7 +80,8 @@ def _csv_cell(value: object) -> object:
     text = " ".join(value) if isinstance(value, list) else value
     if not isinstance(text, str):
         return text
-    lines = (f"'{text}" if _FORMULA.match(text) else text).replace("\r\n", "\n").split("\n")
+    is_formula = _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text)
+    lines = (f"'{text}" if is_formula else text).replace("\r\n", "\n").split("\n")
     return "\n".join(map(printable, lines))
 
 

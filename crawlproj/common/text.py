@@ -12,6 +12,13 @@ from w3lib.encoding import html_to_unicode
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _USER_NAME = re.compile(r"^[^:/]*:(?!//)|://[^:/]*:")
 
+# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul. Korean has spaces, but joins particles to its words.
+UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u1049\u1780-\u17d3\u3005-\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
+    "\uac00-\ud7a3\uf900-\ufaff\uff66-\uff9d\U00020000-\U000323af"
+)
+"""The letters of scripts that put no spaces between words, for a class in a pattern."""
+
 
 def printable(text: str) -> str:
     """One line of text, with anything that a terminal would obey spelled out."""

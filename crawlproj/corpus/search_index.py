@@ -26,6 +26,7 @@ Tell = Callable[[str], None]
 FORM = Form(with_links=False, section_size=DEFAULT_SECTION_SIZE)
 _VERSION = "1"
 """The replica's name. Raise it when a page would give other rows or terms, and the index is made anew."""
+_LOCK = "search-index"
 _LONGEST_NAME = 300
 _SECTIONS_A_TRANSACTION = 1000
 _SECONDS_BETWEEN_REMARKS = 5
@@ -55,7 +56,7 @@ def update_index(db: Database, tell: Tell) -> None:
     replica = _replica(db)
     if _has_index(db) and replica.is_current():
         return
-    with db.exclusively("search-index"):
+    with db.exclusively(_LOCK):
         if not _has_index(db):
             with db.transaction():
                 search_tables.create_tables(db)
@@ -63,6 +64,21 @@ def update_index(db: Database, tell: Tell) -> None:
             _index_logged(replica, tell)
             # `forget` may have run between reading a page and writing it.
             search_tables.drop_forgotten(db)
+
+
+class IndexState(NamedTuple):
+    """How far the index has got."""
+
+    exists: bool
+    is_current: bool
+    is_being_updated: bool
+
+
+def index_state(db: Database) -> IndexState:
+    """Looks at the index, and writes nothing."""
+    _require_full_text(db)
+    exists = _has_index(db)
+    return IndexState(exists, exists and _replica(db).is_current(), db.is_locked(_LOCK))
 
 
 def indexed_sections(url: str, title: str, page: MarkdownPage, sites: str) -> list[IndexedSection]:

@@ -13,22 +13,17 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from crawlproj.common.text import short_hash
+from crawlproj.common.text import UNSPACED, short_hash
 
-# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul. Korean has spaces, but joins particles to its words.
-_UNSPACED = (
-    "\u0e01-\u0eff\u1000-\u1049\u1780-\u17d3\u3005-\u3007\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
-    "\uac00-\ud7a3\uf900-\ufaff\uff66-\uff9d\U00020000-\U000323af"
-)
 # Accents, the vowel points of Hebrew and Arabic, and invisible hyphens and joiners.
 _IGNORED = "\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0670\xad\u200c\u200d"
 _INDIC = "\u0900-\u0963\u0966-\u0df3"
-_LETTER = rf"[^\W_{_UNSPACED}]"
+_LETTER = rf"[^\W_{UNSPACED}]"
 WORD = re.compile(
     rf"[A-Za-zＡ-Ｚａ-ｚ](?:[+＋]{{2}}|[#＃](?!{_LETTER}))"
-    rf"|{_LETTER}+(?:[{_IGNORED}{_INDIC}]+{_LETTER}*)*|[{_UNSPACED}][\u3099\u309a\uff9e\uff9f]?"
+    rf"|{_LETTER}+(?:[{_IGNORED}{_INDIC}]+{_LETTER}*)*|[{UNSPACED}][\u3099\u309a\uff9e\uff9f]?"
 )
-_NO_PART_OF_A_TERM = re.compile(rf"[{_IGNORED}]|[^\w+#{_UNSPACED}{_INDIC}]")
+_NO_PART_OF_A_TERM = re.compile(rf"[{_IGNORED}]|[^\w+#{UNSPACED}{_INDIC}]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _PLAIN_LETTERS |= dict.fromkeys(range(0x300, 0x370), "")
 _PLURAL = re.compile(r"(?<=..[^siu])s$")

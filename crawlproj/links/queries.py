@@ -6,8 +6,10 @@ from typing import NamedTuple
 from crawlproj.sites.link_graph import REDIRECT_TARGET
 from crawlproj.sites.registry import IS_CRAWLED
 from crawlproj.sites.scope import LinkKind, Role
-from crawlproj.store.database import Database
+from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import IS_LIVE
+
+_FROM_REFERRER = f"kind != {LinkKind.REDIRECT} AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED}"
 
 
 class Answer(NamedTuple):
@@ -59,12 +61,19 @@ def referrers(db: Database, url: str, site_id: int | None, most: int | None = No
     """The live, crawled pages that link to the URL or embed it."""
     found = db.column(
         f"""SELECT DISTINCT url FROM links CROSS JOIN urls
-        WHERE target_id = (SELECT url_id FROM urls WHERE url = :url) AND kind != {LinkKind.REDIRECT}
-            AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED} LIMIT {most or "ALL"}""",
+        WHERE target_id = (SELECT url_id FROM urls WHERE url = :url) AND {_FROM_REFERRER}
+        LIMIT {most or "ALL"}""",
         url=url,
         site=site_id,
     )
     return sorted(found)
+
+
+def with_referrers(db: Database, urls: list[str], site_id: int | None) -> set[str]:
+    """Those of the URLs that have any."""
+    query = f"""SELECT url FROM urls AS target WHERE url IN {batch("urls", "url")}
+        AND EXISTS (SELECT 1 FROM links CROSS JOIN urls WHERE target_id = target.url_id AND {_FROM_REFERRER})"""
+    return set(db.column(query, urls=urls, site=site_id))
 
 
 def orphans(db: Database, site_id: int | None) -> Iterator[Orphan]:

@@ -1,13 +1,12 @@
 """Broken links, redirects and orphans."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from crawlproj.common.http import REDIRECT_STATUSES
 from crawlproj.links import queries
-from crawlproj.links.queries import Answer, answers_other_than_pages, referrers
+from crawlproj.links.queries import Answer, answers_other_than_pages, referrers, with_referrers
 from crawlproj.sites.scope import MAX_REDIRECTS
 from crawlproj.store.database import Database
 from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Block
@@ -36,14 +35,12 @@ class _Chain(NamedTuple):
 
 
 class LinkReport:
-    """The broken and redirecting links, by URL. Referrers are costly, and looked up as rows are taken."""
+    """The broken and redirecting links, by URL. Its rows lack their referrers, which are costly."""
 
-    def __init__(
-        self, db: Database, site_id: int | None, after: str = "", most_referrers: int | None = None
-    ) -> None:
-        self._referrers = partial(referrers, db, site_id=site_id, most=most_referrers)
+    def __init__(self, db: Database, site_id: int | None) -> None:
         answers = {answer.url: answer for answer in answers_other_than_pages(db, site_id)}
-        self._chains = [_follow(answers[url], answers) for url in sorted(answers) if url > after]
+        self._chains = [_follow(answers[url], answers) for url in sorted(answers)]
+        self._linked = with_referrers(db, list(answers), site_id)
 
     def failing(self, *, unverified: bool) -> Iterator[LinkRow]:
         """The broken or the unverified links, each with the status that its redirects end in."""
@@ -58,23 +55,30 @@ class LinkReport:
             if is_unverified != unverified:
                 continue
             # A start URL counts as linked, so that a check of a dead site or list entry does not pass.
-            if (referrers := self._referrers(first.url)) or first.is_start:
+            if first.url in self._linked or first.is_start:
                 status_code = failure.status_code if was_asked else None
-                yield LinkRow(first.url, status_code, referrers, target, _error(failure), unverified)
+                yield LinkRow(first.url, status_code, [], target, _error(failure), unverified)
 
     def redirects(self) -> Iterator[LinkRow]:
         for first, _, target in self._chains:
-            if target and (referrers := self._referrers(first.url)):
-                yield LinkRow(first.url, first.status_code, referrers, target)
+            if target and first.url in self._linked:
+                yield LinkRow(first.url, first.status_code, [], target)
 
 
 def broken_links(db: Database, site_id: int | None) -> Iterator[LinkRow]:
     report = LinkReport(db, site_id)
-    return chain(report.failing(unverified=False), report.failing(unverified=True))
+    return completed(db, site_id, chain(report.failing(unverified=False), report.failing(unverified=True)))
 
 
 def redirects(db: Database, site_id: int | None) -> Iterator[LinkRow]:
-    return LinkReport(db, site_id).redirects()
+    return completed(db, site_id, LinkReport(db, site_id).redirects())
+
+
+def completed(
+    db: Database, site_id: int | None, rows: Iterable[LinkRow], most: int | None = None
+) -> Iterator[LinkRow]:
+    """A report's rows with their referrers."""
+    return (row._replace(referrers=referrers(db, row.url, site_id, most)) for row in rows)
 
 
 def orphans(db: Database, site_id: int | None) -> Iterator[LinkRow]:

@@ -19,7 +19,7 @@ _FAILING = f"""FROM urls CROSS JOIN site_urls USING (url_id)
 class _Failing(NamedTuple):
     urls: int
     pages: int
-    """Those that have had a page."""
+    """Those that have had a page, or that the user named."""
 
 
 class _Unmatched(NamedTuple):
@@ -59,12 +59,15 @@ def selectors_of(site: Site, url: str) -> str:
 
 
 def _mostly_failing(db: Database, site: Site) -> str | None:
-    """A dead page that nothing links to any more has been taken down on purpose."""
+    """A dead page that no link or sitemap names any more has been taken down on purpose."""
     (failing,) = db.rows(
         _Failing,
-        f"""SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id))
+        f"""SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id)
+            OR EXISTS (SELECT 1 FROM starts WHERE url_id = urls.url_id AND site_id = :site))
         {_FAILING} AND (depth = 0 OR coalesce(status_code, 0) NOT IN (404, 410)
-            OR EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id))""",
+            OR EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
+            OR EXISTS (SELECT 1 FROM hints
+                WHERE url_id = urls.url_id AND site_id = :site AND sitemap_id > 0))""",
         site=site.site_id,
     )
     count = failing.urls if failing.urls >= _FEWEST_BROKEN_LINKS else failing.pages

@@ -147,6 +147,31 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
     )
 
 
+def ids_of_doubtful_sites(db: Database, now: float) -> list[int]:
+    """The sites whose health may be other than `ok`. It spares a report on each of a thousand."""
+    return db.column(
+        f"""SELECT site_id FROM sites WHERE NOT paused AND NOT EXISTS (
+            SELECT 1 FROM run_sites JOIN runs USING (run_id)
+            WHERE site_id = sites.site_id AND finished_at IS NOT NULL AND problem IS NULL
+            AND run_sites.run_id = (SELECT max(run_id) FROM run_sites WHERE site_id = sites.site_id)
+            AND (started_at >= :recently OR NOT EXISTS (
+                SELECT 1 FROM site_urls WHERE site_id = sites.site_id AND due_at <= :now)))
+        UNION SELECT site_id FROM urls CROSS JOIN site_urls USING (url_id)
+            WHERE {IS_IN_TROUBLE} AND failures > 0
+        UNION SELECT site_id FROM hints WHERE unmatched IS NOT NULL""",
+        now=now,
+        recently=now - 2 * HOUR,
+    )
+
+
+def live_run_starts(db: Database) -> list[float]:
+    """When each of the runs that are under way began."""
+    query = (
+        f"SELECT started_at FROM workers JOIN runs USING (run_id) WHERE worker_id IN {batch('live', 'id')}"
+    )
+    return db.column(query, live=live_worker_ids(db))
+
+
 def health_of(run: PastRun | None) -> Health:
     """The health that a run leaves. Broken pages are findings, and no fault of the run."""
     if run is None:

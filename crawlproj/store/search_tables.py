@@ -77,6 +77,10 @@ def sections_with_ids(db: Database, ids: list[int]) -> list[IndexedSection]:
     return db.rows(IndexedSection, query, ids=ids)
 
 
+def count_indexed_pages(db: Database) -> int:
+    return int(db.value(f"SELECT count(*) FROM replica_pages WHERE replica_id IN ({_ITS_REPLICA})"))
+
+
 def indexed_sites(db: Database, urls: list[str]) -> dict[str, str]:
     query = f"SELECT url, sites FROM search_sections WHERE {_IS_AT_URLS} AND number = 0"
     return dict(db.rows(_PageSites, query, urls=urls))
