@@ -39,7 +39,7 @@ class Command(PlainCommand):
         elif is_terminal():
             print("\n\n".join(map(_for_terminal, hits)))
         else:
-            print_table((), ((hit.url, _name(hit), _excerpt(hit, with_colour=False)) for hit in hits))
+            print_table((), ((hit.url, hit.name, _excerpt(hit, with_colour=False)) for hit in hits))
 
 
 @checked
@@ -49,14 +49,8 @@ def _limit(text: str) -> int:
 
 def _for_terminal(hit: Hit) -> str:
     has_colours = coloured("x", Colour.BOLD) != "x"
-    lines = coloured(_name(hit), Colour.BOLD), coloured(hit.url, Colour.CYAN)
+    lines = coloured(hit.name, Colour.BOLD), coloured(hit.url, Colour.CYAN)
     return "\n".join(filter(None, [*lines, _excerpt(hit, with_colour=has_colours)]))
-
-
-def _name(hit: Hit) -> str:
-    """The title and the headings. The top heading mostly repeats the title."""
-    repeats_title = bool(hit.headings) and hit.headings[0] in hit.title
-    return " > ".join(filter(None, [hit.title, *hit.headings[repeats_title:]]))
 
 
 def _excerpt(hit: Hit, *, with_colour: bool) -> str:

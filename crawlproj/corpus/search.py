@@ -39,6 +39,12 @@ class Hit(NamedTuple):
     def url(self) -> str:
         return anchored(self.page, self.anchor)
 
+    @property
+    def name(self) -> str:
+        """The title and the headings. The top heading mostly repeats the title."""
+        repeats_title = bool(self.headings) and self.headings[0] in self.title
+        return " > ".join(filter(None, [self.title, *self.headings[repeats_title:]]))
+
     def as_json(self) -> Row:
         return {
             "url": self.url,

@@ -1,22 +1,18 @@
-"""The dashboard's SQL. Lists are read a screen at a time, and a late screen costs no more than the first."""
+"""The dashboard's SQL. Lists are counted, and read a screen at a time."""
 
 import re
-from collections.abc import Callable
 from enum import StrEnum
 from string import printable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from crawlproj.changes.log import ALL_CHANGES, IS_OF_SITE, Change
-from crawlproj.store.database import Database, seconds
+from crawlproj.store.database import Database, batch, seconds
 
-# Letters beyond ASCII are stored escaped, where `lower` does not reach them.
-_CASES: dict[str, Callable[[str], str]] = {"as_typed": str, "lower": str.lower, "capital": str.title}
-_MENTIONS = "(" + " OR ".join(f"lower(url) LIKE :like_{case} ESCAPE '\\'" for case in _CASES) + ")"
-
-
-_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")}, {seconds("mtime")}
-    FROM urls"""
+_MOST_WORDS = 16
+_LONGEST_WORD = 200
+_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")}, {seconds("mtime")},
+    trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
 
 
 class PageState(StrEnum):
@@ -47,6 +43,42 @@ class PageRow(NamedTuple):
     size: int | None
     ctime: float | None
     mtime: float | None
+    trouble: str | None
+    title: str | None
+
+
+class ChangeFilter(NamedTuple):
+    """Which changes a list holds."""
+
+    site: str | None = None
+    kind: str | None = None
+    url: str | None = None
+    search: str = ""
+    since: float | None = None
+    run_id: int | None = None
+    after: int = 0
+    before: int | None = None
+    without: tuple[int, ...] = ()
+    """Like `after` and `before`, these are values of `seq`."""
+
+
+class FeedChange(NamedTuple):
+    """A change, with its run and the number of that run's changes."""
+
+    change: Change
+    run_id: int
+    in_run: int
+
+
+class _Placed(NamedTuple):
+    seq: int
+    run_id: int
+    in_run: int
+
+
+class _Title(NamedTuple):
+    url: str
+    title: str
 
 
 def page_with_id(db: Database, url_id: int) -> PageRow | None:
@@ -61,54 +93,111 @@ def change_with_seq(db: Database, seq: int) -> Change | None:
     return db.row(Change, f"{ALL_CHANGES} WHERE seq = :seq AND taskid IS NULL", seq=seq)
 
 
+def titles_at(db: Database, urls: list[str]) -> dict[str, str]:
+    query = f"""SELECT url, title FROM urls CROSS JOIN copies USING (url_id)
+        WHERE url IN {batch("urls", "url")} AND title IS NOT NULL"""
+    return dict(db.rows(_Title, query, urls=urls))
+
+
+def count_pages(db: Database, site_id: int | None, state: PageState | None, search: str) -> int:
+    condition, values = _page_condition(site_id, state, search)
+    return int(db.value(f"SELECT count(*) FROM urls WHERE {condition}", **values))
+
+
 def find_pages(
-    db: Database, limit: int, *, site_id: int | None, state: PageState | None, search: str, after_id: int
+    db: Database, site_id: int | None, state: PageState | None, search: str, *, limit: int, skip: int
 ) -> list[PageRow]:
-    """The next screen of the URLs that a site visits."""
-    return db.rows(
-        PageRow,
-        f"""{_PAGE} WHERE url_id > :after AND {_MENTIONS if search else "true"}
-        AND {_IS_IN_STATE[state] if state else "true"}
+    """One screen of the URLs that a site visits."""
+    condition, values = _page_condition(site_id, state, search)
+    query = f"{_PAGE} WHERE {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
+    return db.rows(PageRow, query, limit=limit, skip=skip, **values)
+
+
+def count_changes(db: Database, chosen: ChangeFilter) -> int:
+    condition, values = _change_condition(chosen)
+    return int(db.value(f"SELECT count(*) FROM changes WHERE {condition}", **values))
+
+
+def latest_changes(db: Database, limit: int, chosen: ChangeFilter, skip: int = 0) -> list[Change]:
+    """One screen of changes, newest first."""
+    condition, values = _change_condition(chosen)
+    query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq DESC LIMIT :limit OFFSET :skip"
+    return db.rows(Change, query, limit=limit, skip=skip, **values)
+
+
+def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: int) -> list[FeedChange]:
+    """The newest changes, with a limit for each run. Within that, new pages give way to the other kinds."""
+    condition, values = _change_condition(chosen)
+    placed = db.rows(
+        _Placed,
+        f"""SELECT seq, run, in_run FROM (
+            SELECT seq, coalesce(run_id, 0) AS run, count(*) OVER (PARTITION BY run_id) AS in_run,
+                row_number() OVER (PARTITION BY run_id ORDER BY kind = 'new', seq DESC) AS place
+            FROM changes WHERE {condition}
+        ) AS placed WHERE place <= :most ORDER BY seq DESC LIMIT :limit""",
+        most=most_of_a_run,
+        limit=limit,
+        **values,
+    )
+    query = f"{ALL_CHANGES} WHERE seq IN {batch('seqs', 'id')} ORDER BY seq DESC"
+    changes = db.rows(Change, query, seqs=[each.seq for each in placed])
+    return [FeedChange(change, *each[1:]) for change, each in zip(changes, placed, strict=True)]
+
+
+def first_seq_since(db: Database, time: float) -> int:
+    """Where the changes of the runs since a time begin."""
+    query = "SELECT coalesce(min(seq_before), :never) + 1 FROM runs WHERE seen_at >= :time"
+    return int(db.value(query, time=time, never=2**62))
+
+
+def count_runs(db: Database, site_id: int) -> int:
+    return int(db.value("SELECT count(*) FROM run_sites WHERE site_id = :site", site=site_id))
+
+
+def _page_condition(site_id: int | None, state: PageState | None, search: str) -> tuple[str, dict[str, Any]]:
+    mentions, values = _mentions(search)
+    condition = f"""{mentions} AND {_IS_IN_STATE[state] if state else "true"}
         AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
-            AND (:site IS NULL OR site_id = :site))
-        ORDER BY url_id LIMIT :limit""",
-        after=after_id,
-        site=site_id,
-        limit=limit,
-        **_patterns(search),
-    )
+            AND (:site IS NULL OR site_id = :site))"""
+    return condition, {"site": site_id, **values}
 
 
-def latest_changes(
-    db: Database,
-    limit: int,
-    *,
-    site: str | None = None,
-    kind: str | None = None,
-    url: str | None = None,
-    search: str = "",
-    before: int | None = None,
-) -> list[Change]:
-    """The next screen of changes, newest first."""
-    return db.rows(
-        Change,
-        f"""{ALL_CHANGES}
-        WHERE seq < :before AND (:kind IS NULL OR kind = :kind) AND (:url IS NULL OR url = :url)
-            AND {IS_OF_SITE} AND {_MENTIONS if search else "true"}
-        ORDER BY seq DESC LIMIT :limit""",
-        before=before or 2**62,
-        kind=kind,
-        url=url,
-        site=site,
-        limit=limit,
-        **_patterns(search),
-    )
+def _change_condition(chosen: ChangeFilter) -> tuple[str, dict[str, Any]]:
+    mentions, patterns = _mentions(chosen.search, "excerpt")
+    optional = {
+        "kind": "kind = :kind",
+        "url": "url = :url",
+        "since": "time >= :since",
+        "run_id": "coalesce(run_id, 0) = :run_id",
+        "before": "seq < :before",
+        "without": f"seq NOT IN {batch('without', 'id')}",
+    }
+    values = chosen._asdict() | {"without": list(chosen.without) or None}
+    given = [condition for name, condition in optional.items() if values[name] is not None]
+    return " AND ".join(["seq > :after", IS_OF_SITE, *given, mentions]), values | patterns
 
 
-def _patterns(search: str) -> dict[str, str]:
-    """The LIKE patterns that find each word of a search, in the order given."""
-    escaped = {case: quote(change(search), safe=printable).lower() for case, change in _CASES.items()}
-    return {f"like_{case}": f"%{'%'.join(_literal(text).split())}%" for case, text in escaped.items()}
+def _mentions(search: str, *columns: str) -> tuple[str, dict[str, str]]:
+    """SQL and its values: each word, in any order, is in the URL, the page's title or one of the columns."""
+    values: dict[str, str] = {}
+
+    def holds(column: str, spellings: set[str]) -> str:
+        named = {f"like_{len(values) + at}": f"%{_literal(text)}%" for at, text in enumerate(spellings)}
+        values.update(named)
+        return " OR ".join(f"lower({column}) LIKE :{name} ESCAPE '\\'" for name in named)
+
+    conditions = []
+    for word in search.split()[:_MOST_WORDS]:
+        # SQLite's `lower` does not reach letters beyond ASCII, and in a URL they are stored escaped.
+        cases = {case(word[:_LONGEST_WORD]) for case in (str, str.lower, str.capitalize, str.upper)}
+        plain = {re.sub("[A-Z]", lambda letter: letter[0].lower(), each) for each in cases}
+        places = [
+            holds("url", {quote(each, safe=printable).lower() for each in cases}),
+            *(holds(column, plain) for column in columns),
+            f"url IN (SELECT url FROM copies CROSS JOIN urls USING (url_id) WHERE {holds('title', plain)})",
+        ]
+        conditions.append(f"({' OR '.join(places)})")
+    return " AND ".join(conditions) or "true", values
 
 
 def _literal(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -42,13 +42,17 @@ def _is_a_moment(value: float | None) -> bool:
     return value is not None and abs(value - time.time()) < 1000 * 365 * DAY
 
 
-def _readable(url: str) -> str:
-    """A URL with its letters unescaped, for lists. A page's own heading gives its URL as it is."""
-    return one_line(_LETTERS.sub(lambda run: _decoded(run[0]), _shown_url(url)), _LONGEST_LISTED_URL)
+def readable(url: str) -> str:
+    """A URL with the letters and signs of all scripts unescaped. What cannot be seen stays escaped."""
+    return _LETTERS.sub(lambda run: _decoded(run[0]), _shown_url(url))
 
 
 def _decoded(escaped: str) -> str:
-    return text if (text := unquote(escaped)).isalnum() else escaped
+    try:
+        text = unquote(escaped, errors="strict")
+    except UnicodeError:
+        return escaped
+    return "".join(each if each.isprintable() else quote(each) for each in text)
 
 
 def _shown_url(url: str) -> str:
@@ -69,10 +73,10 @@ TEMPLATES.filters |= {
     "duration": rough_duration,
     "iso": iso_time,
     "number": "{:,}".format,
-    "readable": _readable,
+    "readable": readable,
+    "short_url": lambda url: one_line(readable(url), _LONGEST_LISTED_URL),
     "relative": _relative,
     "shown_time": shown_time,
-    "shown_url": _shown_url,
     "size": rough_size,
     "web_url": identity,
 }

@@ -181,12 +181,13 @@ def health_of(run: PastRun | None) -> Health:
     return Health.INCOMPLETE if run.problem else Health.OK
 
 
-def recent_runs(db: Database, site_id: int, limit: int) -> list[PastRun]:
+def recent_runs(db: Database, site_id: int, limit: int, skip: int = 0) -> list[PastRun]:
     return db.rows(
         PastRun,
         f"""SELECT {", ".join(PastRun._fields)} FROM run_sites JOIN runs USING (run_id) WHERE site_id = :site
-        ORDER BY run_sites.run_id DESC LIMIT :limit""",
+        ORDER BY run_sites.run_id DESC LIMIT :limit OFFSET :skip""",
         site=site_id,
+        skip=skip,
         limit=limit,
     )
 

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.context import ROWS, RequestContext
+from crawlproj.dashboard.context import RequestContext
+from crawlproj.dashboard.paging import screen_of
 from crawlproj.feeds.status import feed_reports
 
 
@@ -10,6 +11,5 @@ def listing(context: RequestContext) -> Response:
     reports = sorted(
         feed_reports(context.db, context.now, search=context.text("q")), key=lambda each: not each.trouble
     )
-    end = (context.number("skip") or 0) + ROWS
-    more = context.link_with(skip=end) if reports[end:] else None
-    return context.render("feeds.html", reports=reports[end - ROWS : end], more=more)
+    screen = screen_of(context, len(reports))
+    return context.render("feeds.html", reports=screen.of(reports), screen=screen)

@@ -1,15 +1,18 @@
 """Broken links and redirects, with their referrers."""
 
 from enum import StrEnum
-from itertools import islice
 
 from starlette.responses import Response
 
-from crawlproj.dashboard.context import ROWS, RequestContext
-from crawlproj.links.report import LinkReport
+from crawlproj.dashboard.context import RequestContext
+from crawlproj.dashboard.names import site_labels
+from crawlproj.dashboard.paging import screen_of
+from crawlproj.dashboard.queries import page_at
+from crawlproj.links.report import LinkReport, completed
 from crawlproj.sites.registry import id_of
 
-_MOST_REFERRERS = 5
+_MOST_COUNTED = 1000
+"""Of a link's referrers. One in a footer has as many as the site has pages."""
 
 
 class Which(StrEnum):
@@ -22,13 +25,23 @@ class Which(StrEnum):
 
 def listing(context: RequestContext) -> Response:
     which = context.choice("kind", Which) or Which.BROKEN
-    report = LinkReport(context.db, id_of(context.site()), context.text("after"), _MOST_REFERRERS + 1)
-    found = (
+    db, site_id = context.db, id_of(context.site())
+    report = LinkReport(db, site_id)
+    links = list(
         report.redirects()
         if which is Which.REDIRECTS
         else report.failing(unverified=which is Which.UNVERIFIED)
     )
-    paged = context.paged(list(islice(found, ROWS + 1)), "after", lambda link: link.url)
+    screen = screen_of(context, len(links))
     return context.render(
-        "links.html", which=which, kinds=list(Which), most_referrers=_MOST_REFERRERS, **paged
+        "links.html",
+        which=which,
+        kinds=list(Which),
+        labels=site_labels(db),
+        rows=[
+            (link, page_at(db, link.url))
+            for link in completed(db, site_id, screen.of(links), _MOST_COUNTED + 1)
+        ],
+        most_counted=_MOST_COUNTED,
+        screen=screen,
     )

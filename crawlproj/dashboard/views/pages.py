@@ -6,47 +6,69 @@ from crawlproj.changes.diffs import diff_between
 from crawlproj.changes.versions import Version, versions_of
 from crawlproj.common.text import decode
 from crawlproj.content.extraction import is_readable
+from crawlproj.dashboard.change_lists import listed
 from crawlproj.dashboard.context import ROWS, RequestContext, found
-from crawlproj.dashboard.queries import PageRow, PageState, find_pages, latest_changes, page_with_id
+from crawlproj.dashboard.names import site_labels
+from crawlproj.dashboard.paging import screen_of
+from crawlproj.dashboard.queries import (
+    ChangeFilter,
+    PageRow,
+    PageState,
+    count_changes,
+    count_pages,
+    find_pages,
+    latest_changes,
+    page_at,
+    page_with_id,
+)
 from crawlproj.dashboard.views.changes import side_by_side
 from crawlproj.links.queries import referrers
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import id_of
 
-_MOST_REFERRERS = 20
+_MOST_COUNTED = 1000
 
 
 def listing(context: RequestContext) -> Response:
-    pages = find_pages(
-        context.db,
-        ROWS + 1,
-        site_id=id_of(context.site()),
-        state=context.choice("state", PageState),
-        search=context.text("q"),
-        after_id=context.number("after") or 0,
-    )
+    db, wanted = context.db, (id_of(context.site()), context.choice("state", PageState), context.text("q"))
+    screen = screen_of(context, count_pages(db, *wanted))
     return context.render(
-        "pages.html", states=list(PageState), **context.paged(pages, "after", lambda page: page.url_id)
+        "pages.html",
+        states=list(PageState),
+        labels=site_labels(db),
+        rows=find_pages(db, *wanted, limit=ROWS, skip=screen.start),
+        screen=screen,
     )
 
 
 def one_page(context: RequestContext) -> Response:
-    page = _page(context)
-    versions = versions_of(context.db, page.url)
+    db, page = context.db, _page(context)
+    versions, of_page = versions_of(db, page.url), ChangeFilter(url=page.url)
     old, new = _chosen(context, "from", versions, -2), _chosen(context, "to", versions, -1)
     diff = diff_between(context.reader, page.url, old, new) if old and new else None
+    change_screen = screen_of(context, count_changes(db, of_page))
     return context.render(
         "page.html",
         page=page,
-        target=redirect_target(context.db, page.url),
+        target=redirect_target(db, page.url),
         versions=versions[::-1],
+        version_screen=screen_of(context, len(versions), "older"),
         old=old,
         new=new,
-        table=side_by_side(diff),
-        changes=latest_changes(context.db, ROWS, url=page.url),
-        referrers=referrers(context.db, page.url, None, _MOST_REFERRERS + 1),
-        most_referrers=_MOST_REFERRERS,
+        table=side_by_side(context, diff),
+        changes=listed(context, latest_changes(db, ROWS, of_page, change_screen.start)),
+        change_screen=change_screen,
+        referrers=referrers(db, page.url, None, _MOST_COUNTED + 1),
+        most_counted=_MOST_COUNTED,
     )
+
+
+def all_referrers(context: RequestContext) -> Response:
+    page = _page(context)
+    urls = referrers(context.db, page.url, id_of(context.site()))
+    screen = screen_of(context, len(urls))
+    rows = [page_at(context.db, url) for url in screen.of(urls)]
+    return context.render("referrers.html", page=page, rows=rows, screen=screen)
 
 
 def source(context: RequestContext) -> Response:

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from tempfile import TemporaryFile
 from typing import TextIO
 
+import orjson
 from starlette.responses import Response, StreamingResponse
 
-from crawlproj.addon.result_reports import flat_fields, result_rows, result_table, summary_of
+from crawlproj.addon.result_reports import flat_fields, result_rows, result_table
 from crawlproj.addon.result_tables import count_results, current_results
-from crawlproj.changes.log import SPIDER_PREFIX, project_names
+from crawlproj.changes.log import SPIDER_PREFIX, Change, project_names
 from crawlproj.common.file_names import safe_name
 from crawlproj.common.files import write_csv, write_json
 from crawlproj.dashboard.context import ROWS, RequestContext, found
-from crawlproj.dashboard.queries import latest_changes
+from crawlproj.dashboard.paging import screen_of
+from crawlproj.dashboard.queries import ChangeFilter, count_changes, latest_changes
 
-_MOST_COLUMNS = 12
 _RECENT = 10
 _MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
@@ -23,20 +24,30 @@ def listing(context: RequestContext) -> Response:
     projects = project_names(context.db)
     if not (projects or context.text("spider")):
         return context.render("results.html", projects=projects)
-    project, skip = _project(context, projects), context.number("skip") or 0
-    total = count_results(context.db, project)
-    rows = [(row, flat_fields(row.result)) for row in current_results(context.db, project, skip, ROWS)]
-    changes = latest_changes(context.db, _RECENT, site=SPIDER_PREFIX + project)
+    db, project = context.db, _project(context, projects)
+    screen = screen_of(context, count_results(db, project))
+    rows = [(row, flat_fields(row.result)) for row in current_results(db, project, screen.start, ROWS)]
+    of_project = ChangeFilter(SPIDER_PREFIX + project)
+    change_screen = screen_of(context, count_changes(db, of_project), "older", _RECENT)
+    changes = latest_changes(db, _RECENT, of_project, change_screen.start)
     return context.render(
         "results.html",
         projects=projects,
         project=project,
-        total=total,
-        columns=list(dict.fromkeys(name for _, fields in rows for name in fields))[:_MOST_COLUMNS],
+        columns=list(dict.fromkeys(name for _, fields in rows for name in fields)),
         rows=rows,
-        changes=[(change, summary_of(change)) for change in changes],
-        more=context.link_with(skip=skip + ROWS) if skip + ROWS < total else None,
+        screen=screen,
+        changes=[(change, *_described(change)) for change in changes],
+        change_screen=change_screen,
     )
+
+
+def _described(change: Change) -> tuple[dict[str, object], dict[str, dict[str, object]]]:
+    """The fields that stayed, which tell which result it is; and the old and new values of the others."""
+    edits = orjson.loads(change.fields or "{}")
+    return {
+        name: value for name, value in flat_fields(change.result or "{}").items() if name not in edits
+    }, edits
 
 
 def download(context: RequestContext) -> Response:

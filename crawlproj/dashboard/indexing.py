@@ -1,0 +1,54 @@
+"""Updates the search index in a child process, as a first indexing takes minutes and much memory."""
+
+import atexit
+import os
+import subprocess
+import sys
+import threading
+import time
+from functools import cache
+
+_SECONDS_OF_REST = 10
+"""A crawl puts the index behind again at once, and an open search page keeps asking."""
+
+
+class Indexer:
+    """Runs one update of one store's index at a time. An update that is cut short carries on in the next."""
+
+    def __init__(self, location: str) -> None:
+        self.error: str | None = None
+        """Why the last update failed."""
+        self._location = location
+        self._turn = threading.Lock()
+
+    def start(self) -> None:
+        """Starts an update, unless one is under way or has just ended."""
+        if self._turn.acquire(blocking=False):
+            threading.Thread(target=self._take_turn, daemon=True).start()
+
+    def _take_turn(self) -> None:
+        try:
+            self.error = self._update()
+            time.sleep(_SECONDS_OF_REST)
+        finally:
+            self._turn.release()
+
+    def _update(self) -> str | None:
+        # Any search updates the index first. The location may hold a password, so it is no argument.
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "crawlproj", "search", "index"],
+            env=os.environ | {"CRAWL_DB": self._location},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            errors="replace",
+        ) as child:
+            atexit.register(child.terminate)
+            said = child.communicate()[1].strip().rpartition("\n")[2]
+            atexit.unregister(child.terminate)
+        return (said or "it was stopped") if child.returncode else None
+
+
+@cache
+def indexer_of(location: str) -> Indexer:
+    return Indexer(location)
