@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from benchmarks.generated import tree_locations
 from benchmarks.large_store import url_of
@@ -18,13 +18,15 @@ from benchmarks.measuring import PYTHON, cost_of
 
 _VIEWS = f"""/ /live /sites/1 /changes /changes?q=nowhere /changes?kind=gone /changes?before=500
     /changes/100000 /changes.atom /pages /pages?q=nowhere /pages?state=redirecting /pages/5000
-    /pages/5000/source /links /links?after={url_of(95)} /links?kind=redirects /feeds /results /pages/2"""
+    /pages/5000/source /links /links?after={url_of(95)} /links?kind=redirects /feeds /results
+    /metrics /api/sites /api/runs /api/changes /api/pages /api/links /pages/2"""
+_TOKEN = "the-token-of-the-benchmark"
 
 
 @contextmanager
 def dashboard(folder: Path) -> Iterator[str]:
     command = [*PYTHON, "crawlproj", "dashboard", "--port", "0"]
-    environment = {**os.environ, "CRAWL_DB": str(folder / "crawl.db")}
+    environment = {**os.environ, "CRAWL_DB": str(folder / "crawl.db"), "CRAWL_DASHBOARD_TOKEN": _TOKEN}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
@@ -35,7 +37,7 @@ def dashboard(folder: Path) -> Iterator[str]:
 
 def seconds_for(url: str) -> float:
     began = time.perf_counter()
-    with build_opener(ProxyHandler({})).open(url) as answer:
+    with build_opener(ProxyHandler({})).open(Request(url, headers={"Authorization": f"Bearer {_TOKEN}"})) as answer:
         answer.read()
     return time.perf_counter() - began
 

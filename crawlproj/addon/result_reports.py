@@ -15,8 +15,11 @@ _OWN_COLUMNS = ("project", "taskid", "url", "updatetime")
 
 
 def result_rows(db: Database, project: str) -> Iterator[dict[str, Any]]:
-    for row in current_results(db, project):
-        yield row._asdict() | {"result": orjson.loads(row.result), "updatetime": iso_time(row.updatetime)}
+    return map(result_json, current_results(db, project))
+
+
+def result_json(row: CurrentResult) -> dict[str, Any]:
+    return row._asdict() | {"result": orjson.loads(row.result), "updatetime": iso_time(row.updatetime)}
 
 
 def result_table(db: Database, project: str) -> tuple[list[str], Iterator[dict[str, object]]]:

@@ -19,7 +19,7 @@ from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import one_line
 from crawlproj.dashboard.templating import TEMPLATES
 from crawlproj.dashboard.tokens import FEED_PATH
-from crawlproj.errors import UsageError
+from crawlproj.errors import CrawlError, UsageError
 from crawlproj.sites.registry import Site, site_ids_by_name
 from crawlproj.store.opening import open_existing
 
@@ -160,8 +160,10 @@ def error_page(request: Request, error: Exception) -> Response:
     """The answer to a failure: a page for people, and JSON for programs."""
     if isinstance(error, HTTPException):
         status, cause, headers = error.status_code, error.detail, error.headers
-    else:
+    elif isinstance(error, CrawlError):
         status, cause, headers = 400 if isinstance(error, UsageError) else 503, str(error), None
+    else:
+        status, cause, headers = 500, "the program went wrong; the server's log has the details", None
     if is_for_programs(request):
         return JSONResponse({"error": cause, "field": getattr(error, "field", None)}, status, headers)
     return plain_page("error.html", request, status, cause=cause)

@@ -16,6 +16,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from crawlproj.dashboard.context import error_page, is_for_programs, plain_page, read_form
+from crawlproj.dashboard.peers import user_at
 from crawlproj.dashboard.tokens import FEED_PATH, LOGIN_SECONDS, Token
 
 _HEADERS = {
@@ -80,7 +81,7 @@ class Guard(BaseHTTPMiddleware):
         token, query = self._token, request.query_params
         return (
             token.matches(_token_in_header(request))
-            or token.accepts_cookie(request.cookies.get(token.cookie_name, ""), time.time())
+            or token.accepts_cookie(request.cookies.get(token.cookie_name, ""), _local_user(request), time.time())
             or (
                 request.scope["path"] == FEED_PATH
                 and token.accepts_feed_key(query.get("key", ""), query.items())
@@ -96,7 +97,7 @@ class Guard(BaseHTTPMiddleware):
         is_tls = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
         response.set_cookie(
             self._token.cookie_name,
-            self._token.cookie(time.time()),
+            self._token.cookie(_local_user(request), time.time()),
             max_age=LOGIN_SECONDS,
             secure=is_tls or request.headers.get("origin", "").startswith("https:"),
             httponly=True,
@@ -107,7 +108,7 @@ class Guard(BaseHTTPMiddleware):
 
 
 def _is_from_elsewhere(request: Request) -> bool:
-    """Whether a page of another origin may have sent this. To `SameSite`, all ports of a host are one site."""
+    """Whether a page of another origin may have sent this. To `SameSite`, a host's ports are one site."""
     headers = request.headers
     # This one holds behind a proxy that rewrites `Host`. Browsers send it only to HTTPS and loopback.
     if site := headers.get("sec-fetch-site"):
@@ -115,6 +116,13 @@ def _is_from_elsewhere(request: Request) -> bool:
     if "origin" in headers:
         return headers["origin"].partition("://")[2].lower() != headers["host"].lower()
     return "cookie" in headers and "authorization" not in headers
+
+
+def _local_user(request: Request) -> int | None:
+    # Uvicorn takes the client's address from this header, which any local user can write.
+    if request.client is None or "x-forwarded-for" in request.headers:
+        return None
+    return user_at(request.client, request.scope["server"])
 
 
 def _token_in_header(request: Request) -> str:

@@ -15,8 +15,10 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from crawlproj.dashboard import views
+from crawlproj.dashboard.api.routes import api_routes
 from crawlproj.dashboard.context import answering, error_page, static_file, writing
 from crawlproj.dashboard.guard import Guard
+from crawlproj.dashboard.monitoring import health_check, metrics
 from crawlproj.dashboard.tokens import SHORTEST, VARIABLE, Token
 from crawlproj.dashboard.views import changes, feeds, links, pages, results, sites
 from crawlproj.errors import CrawlError, UsageError
@@ -50,9 +52,15 @@ def make_app(
 ) -> Starlette:
     """The pages and the API of one store. `is_alive` is a further condition of `/healthz`."""
     app = Starlette(
-        routes=[*_view_routes(location, may_write), Route("/static/{name}", static_file)],
+        routes=[
+            *_view_routes(location, may_write),
+            *api_routes(location, may_write),
+            Route("/healthz", health_check(location, is_alive)),
+            Route("/metrics", answering(metrics, location)),
+            Route("/static/{name}", static_file),
+        ],
         middleware=[Middleware(Guard, host_names=host_names, is_shared=is_shared, token=token)],
-        exception_handlers={HTTPException: error_page, CrawlError: error_page},
+        exception_handlers={HTTPException: error_page, CrawlError: error_page, Exception: error_page},
     )
     app.state.may_write, app.state.token = may_write, token
     return app

@@ -40,13 +40,14 @@ class Token(NamedTuple):
         """Cookies ignore ports, so two services on one machine need two names."""
         return f"crawlproj-{self._signature('cookie name')[:8]}"
 
-    def cookie(self, now: float) -> str:
+    def cookie(self, user: int | None, now: float) -> str:
+        """A login for one user of this machine, as other users' servers on this host are sent it too."""
         ends = int(now) + LOGIN_SECONDS
-        return f"{ends}.{self._signature(f'login {ends}')}"
+        return f"{ends}.{self._signature(f'login {user} {ends}')}"
 
-    def accepts_cookie(self, value: str, now: float) -> bool:
+    def accepts_cookie(self, value: str, user: int | None, now: float) -> bool:
         ends, _, signature = value.partition(".")
-        return _same(signature, self._signature(f"login {ends}")) and now < int(ends)
+        return _same(signature, self._signature(f"login {user} {ends}")) and now < int(ends)
 
     def feed_key(self, parameters: Iterable[tuple[str, str]]) -> str:
         """The key to the Atom feed with these filters, and to its older pages."""
@@ -77,7 +78,7 @@ def token_for(location: str) -> Token:
 
 
 def _places(location: str) -> list[Path]:
-    """Beside the store, so that it moves with it; and the user's own folder, for a server or a read-only disk."""
+    """Beside the store, to move with it; or, for a server or a read-only disk, in the user's folder."""
     store = file_of(location)
     name = sha256(_bytes(str(store.resolve()) if store else name_of(location))).hexdigest()[:16]
     own = user_state_path("crawlproj") / f"{name}.token"
