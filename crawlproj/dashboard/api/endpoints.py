@@ -24,12 +24,12 @@ Json = dict[str, Any]
 _MOST_ROWS = 1000
 
 
-class FieldError(HTTPException):
-    """A refusal that one parameter or field is the cause of."""
+class Refusal(HTTPException):
+    """An error that one field is the cause of. As in a form's error, `option` names it."""
 
     def __init__(self, field: str, cause: str, status: int = 400) -> None:
         super().__init__(status, f"{field}: {cause}")
-        self.field = field
+        self.option = field
 
 
 class Kind(NamedTuple):
@@ -82,6 +82,8 @@ class Call:
     def __init__(self, context: RequestContext, values: Mapping[str, Any]) -> None:
         self.context, self.reader, self.db = context, context.reader, context.db
         self.limit: int = values.get("limit") or ROWS
+        self.headers: dict[str, str] = {}
+        """Further headers of the answer."""
         self._values = values
 
     def __getitem__(self, name: str) -> Any:
@@ -89,7 +91,7 @@ class Call:
 
     def site_in_path(self) -> Site:
         if self["id"] not in self.context.site_ids.values():
-            raise FieldError("id", "there is no such site", 404)
+            raise Refusal("id", "there is no such site", 404)
         return self.reader.sites.get(self["id"])
 
     def chosen_site(self) -> Site | None:
@@ -99,7 +101,7 @@ class Call:
             return self.reader.sites.get(site_id)
         with suppress(UsageError):
             return self.reader.site_meant_by(typed)
-        raise FieldError("site", "there is no such site", 404)
+        raise Refusal("site", "there is no such site", 404)
 
     def listed(
         self, rows: Sequence[Row], as_json: Callable[[Row], Json], parameter: str, key_of: Callable[[Row], object]
@@ -141,7 +143,7 @@ class Endpoint:
         in_query = {name: text for name, text in query if text}
         try:
             values = _checked(self.path_fields, path)
-        except FieldError as error:
+        except Refusal as error:
             error.status_code = 404
             raise
         if self.writes:
@@ -160,14 +162,14 @@ def _checked(fields: Sequence[Field], given: Mapping[str, object]) -> Json:
     """A mistyped filter is refused, as it would otherwise quietly match everything."""
     names = [field.name for field in fields]
     if unknown := [one_line(name, 60) for name in given if name not in names]:
-        raise FieldError(unknown[0], f"it is not known here{suggestion(unknown[0], names)}")
+        raise Refusal(unknown[0], f"it is not known here{suggestion(unknown[0], names)}")
     return {field.name: _parsed(field, given.get(field.name)) for field in fields}
 
 
 def _parsed(field: Field, value: object) -> Any:
     if value is None and field.is_required:
-        raise FieldError(field.name, "it is required")
+        raise Refusal(field.name, "it is required")
     try:
         return None if value is None else field.kind.parse(value)
     except ValueError as error:
-        raise FieldError(field.name, str(error)) from None
+        raise Refusal(field.name, str(error)) from None

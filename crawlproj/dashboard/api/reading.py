@@ -4,9 +4,11 @@ from itertools import islice
 
 from crawlproj.addon.result_reports import result_json
 from crawlproj.addon.result_tables import CurrentResult
-from crawlproj.changes.diffs import change_json, diff_since, last_diff
+from crawlproj.changes.diffs import change_json, diff_of_change, diff_since, last_diff
+from crawlproj.changes.ignoring import key_of, pieces_of
+from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.changes.kinds import Kind as ChangeKind
-from crawlproj.changes.log import project_names
+from crawlproj.changes.log import Change, project_names
 from crawlproj.common.text import without_password
 from crawlproj.common.times import iso_time
 from crawlproj.common.user_input import whole_number
@@ -21,7 +23,7 @@ from crawlproj.dashboard.api.endpoints import (
     Call,
     Endpoint,
     Field,
-    FieldError,
+    Refusal,
     Json,
     Kind,
     number,
@@ -29,7 +31,7 @@ from crawlproj.dashboard.api.endpoints import (
 )
 from crawlproj.dashboard.api.queries import SiteRun, latest_runs, results_after
 from crawlproj.dashboard.api.schemas import list_of
-from crawlproj.dashboard.queries import PageRow, PageState, change_with_seq, find_pages, latest_changes
+from crawlproj.dashboard.queries import ChangeFilter, PageRow, PageState, change_with_seq, earliest_changes, find_pages, latest_changes
 from crawlproj.dashboard.views.links import Which
 from crawlproj.errors import UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
@@ -75,14 +77,16 @@ def _run_key(text: str) -> tuple[int, int]:
 def list_changes(call: Call) -> Json:
     """List the changes, newest first; or with `after`, oldest first."""
     site = call.chosen_site()
-    changes = latest_changes(
-        call.db,
-        call.limit + 1,
+    chosen = ChangeFilter(
         site=site.name if site else None,
         kind=call["kind"],
         search=call["q"] or "",
+        since=call["since"],
+        run_id=call["run"],
+        after=call["after"] or 0,
         before=call["before"],
     )
+    changes = (latest_changes if call["after"] is None else earliest_changes)(call.db, call.limit + 1, chosen)
     return call.listed(
         changes,
         lambda change: _without_login(change_json(call.reader, change, with_diff=bool(call["diff"]))),
@@ -92,10 +96,35 @@ def list_changes(call: Call) -> Json:
 
 
 def get_change(call: Call) -> Json:
-    """Get one change by its `seq`, with its diff."""
+    """Get one change by its `seq`, with its diff and the passages that can be ignored."""
+    change = change_in_path(call)
+    diff = diff_of_change(call.reader, change)
+    passages = [
+        {"key": key_of(piece), "removed": piece.removed, "added": piece.added}
+        for hunk in (diff.hunks if diff else [])
+        for passage in hunk.passages
+        for piece in pieces_of(passage)
+    ]
+    row = change_json(call.reader, change, with_diff=False)
+    return _without_login(row | {"diff": diff and diff.text, "passages": passages})
+
+
+def change_in_path(call: Call) -> Change:
     if not (change := change_with_seq(call.db, call["id"])):
-        raise FieldError("id", "there is no such change", 404)
-    return _without_login(change_json(call.reader, change, with_diff=True))
+        raise Refusal("id", "there is no such change", 404)
+    return change
+
+
+def list_ignored_parts(call: Call) -> Json:
+    """List the parts of a site that were ignored from a diff."""
+    parts = sorted(part for parts in call.site_in_path().ignored_parts.values() for part in parts)
+    later = [part for part in parts if part.part_id > (call["after"] or 0)]
+    return call.listed(later, part_json, "after", lambda part: part.part_id)
+
+
+def part_json(part: IgnoredPart) -> Json:
+    row = part._asdict() | {"is_site_wide": bool(part.is_site_wide)}
+    return {"id": row.pop("part_id"), **row}
 
 
 def get_diff(call: Call) -> Json:
@@ -104,9 +133,9 @@ def get_diff(call: Call) -> Json:
     try:
         url, _ = call.reader.page_meant_by(call["url"])
     except UsageError as error:
-        raise FieldError("url", str(error), 404) from None
+        raise Refusal("url", str(error), 404) from None
     diff = last_diff(call.reader, url, site) if since is None else diff_since(call.reader, url, site, since)
-    return {"url": url, "diff": diff and "".join(f"{line}\n" for line in diff.lines())}
+    return {"url": url, "diff": diff and diff.text}
 
 
 def search_pages(call: Call) -> Json:
@@ -131,19 +160,13 @@ def feed_json(report: FeedReport) -> Json:
 
 def list_pages(call: Call) -> Json:
     """List the URLs that sites visit."""
-    pages = find_pages(
-        call.db,
-        call.limit + 1,
-        site_id=id_of(call.chosen_site()),
-        state=call["state"],
-        search=call["q"] or "",
-        after_id=call["after"] or 0,
-    )
+    chosen = id_of(call.chosen_site()), call["state"], call["q"] or ""
+    pages = find_pages(call.db, *chosen, limit=call.limit + 1, skip=0, after_id=call["after"] or 0)
     return call.listed(pages, _page_json, "after", lambda page: page.url_id)
 
 
 def _page_json(page: PageRow) -> Json:
-    names = ("url", "status_code", "error", "content_type", "size")
+    names = ("url", "title", "status_code", "error", "content_type", "size")
     return _without_login({"id": page.url_id, **{name: getattr(page, name) for name in names}})
 
 
@@ -166,7 +189,7 @@ def list_links(call: Call) -> Json:
 def list_results(call: Call) -> Json:
     """List the current results of a spider or a chain."""
     if call["spider"] not in project_names(call.db):
-        raise FieldError("spider", "no such spider has run", 404)
+        raise Refusal("spider", "no such spider has run", 404)
     rows = results_after(call.db, call.limit + 1, call["spider"], call["after"] or 0)
     return call.listed(rows, lambda row: result_json(CurrentResult(*row[1:])), "after", lambda row: row.result_id)
 
@@ -174,12 +197,13 @@ def list_results(call: Call) -> Json:
 _SET_BY_NEXT = "Where to go on from. `next` sets it."
 _AFTER = Field("after", number(), _SET_BY_NEXT)
 _SINCE = Field("since", MOMENT, "A duration ago, such as `7d`, or an ISO time.")
-_IN_URL = Field("q", TEXT, "Words in the URL.")
+_IN_URL = Field("q", TEXT, "Words in the URL, the title or a change's excerpt.")
 _OF_CHANGES = [
     SITE,
     Field("kind", one_of(ChangeKind), "Only this kind."),
     _IN_URL,
     _SINCE,
+    Field("run", number(), "Only those of the run with this id."),
     Field("diff", SWITCH, "Add each change's diff."),
     Field("after", number(), "Only those after this `seq`, oldest first. 0 gives all."),
     Field("before", number(1), "Only those before this `seq`."),
@@ -200,6 +224,7 @@ _OF_RESULTS = [Field("spider", TEXT, "A spider's name, or a chain's project.", i
 ENDPOINTS = [
     Endpoint("GET", "/api/sites", list_sites, list_of(schemas.SITE), [_AFTER, LIMIT]),
     Endpoint("GET", "/api/sites/{id}", get_site, schemas.SITE),
+    Endpoint("GET", "/api/sites/{id}/ignored", list_ignored_parts, list_of(schemas.IGNORED_PART), [_AFTER, LIMIT]),
     Endpoint("GET", "/api/runs", list_runs, list_of(schemas.RUN), _OF_RUNS),
     Endpoint("GET", "/api/changes", list_changes, list_of(schemas.CHANGE), _OF_CHANGES),
     Endpoint("GET", "/api/changes/{id}", get_change, schemas.CHANGE),

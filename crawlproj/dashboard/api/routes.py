@@ -32,8 +32,9 @@ def _handler(by_method: dict[str, Endpoint], location: str) -> Callable[[Request
         values = endpoint.values_of(request.path_params, request.query_params.items(), body)
 
         def view(context: RequestContext) -> Response:
-            result = endpoint.work(Call(context, values))
-            return Response(None, endpoint.status) if result is None else JSONResponse(result, endpoint.status)
+            call = Call(context, values)
+            result = endpoint.work(call)
+            return (Response if result is None else JSONResponse)(result, endpoint.status, call.headers)
 
         if endpoint.writes:
             return await run_writing(view, location, request)

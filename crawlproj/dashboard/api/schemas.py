@@ -71,8 +71,22 @@ CHANGE = _object(
     status_code=_maybe(_WHOLE),
     detail=_maybe(_TEXT),
     excerpt=_maybe(_TEXT),
-    optional={"diff": _maybe(_TEXT)},
+    optional={
+        "diff": _maybe(_TEXT),
+        "passages": _array(_object("Passage", key=_TEXT, removed=_array(_TEXT), added=_array(_TEXT))),
+    },
 )
+IGNORED_PART = _object(
+    "IgnoredPart",
+    id=_WHOLE,
+    site_id=_WHOLE,
+    url=_TEXT,
+    is_site_wide=_SWITCH,
+    selector=_maybe(_TEXT),
+    pattern=_maybe(_TEXT),
+    sample=_TEXT,
+)
+MESSAGE = _object("Message", message=_TEXT)
 DIFF = _object("Diff", url=_TEXT, diff=_maybe(_TEXT))
 HIT = _object(
     "Hit",
@@ -105,6 +119,7 @@ PAGE = _object(
     "Page",
     id=_WHOLE,
     url=_TEXT,
+    title=_maybe(_TEXT),
     status_code=_maybe(_WHOLE),
     error=_maybe(_TEXT),
     content_type=_maybe(_TEXT),
