@@ -1,4 +1,4 @@
-"""`forget` and `prune`: the only ways that history leaves the store."""
+"""`forget`, `prune` and the service's tidying: the only ways that history leaves the store."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from crawlproj.common.text import counted
 from crawlproj.errors import UsageError
 from crawlproj.sites.overlaps import replan_neighbours
 from crawlproj.sites.registry import Site, Sites
+from crawlproj.sites.revisits import RUNS_TO_RECALL
 from crawlproj.sites.scope import Role
 from crawlproj.sites.status import count_workers
 from crawlproj.store.copies import BODY_IS_UNUSED, drop_if_unused
@@ -20,6 +21,7 @@ from crawlproj.store.database import Database, batch
 from crawlproj.store.search_tables import drop_forgotten
 
 _ROWS_A_TURN = 2000
+_RUNS_KEPT = max(50, RUNS_TO_RECALL)
 _BYTES_A_TURN = 4 * 1024 * 1024
 # SQL, for a row of `changes` that has outlived its URL or its site, and has been given to every cursor.
 _IS_OF_NOTHING_KNOWN = f"""site NOT IN (SELECT site FROM runs WHERE site IS NOT NULL)
@@ -30,6 +32,11 @@ _IS_OF_NOTHING_KNOWN = f"""site NOT IN (SELECT site FROM runs WHERE site IS NOT 
 class _Version(NamedTuple):
     url_id: int
     number: int
+
+
+class _RunOfSite(NamedTuple):
+    run_id: int
+    site_id: int
 
 
 class _Body(NamedTuple):
@@ -145,6 +152,55 @@ def prune(db: Database, keep: int, before: float) -> Removed:
     return removed
 
 
+def drop_old_runs(db: Database, before: float | None) -> None:
+    """Drops each site's runs that found nothing, and those from before a time, but for its latest ones.
+
+    Its first finished run stays too, as that tells which changes were only the first crawl's.
+    """
+    with db.snapshot():
+        spare = db.stream(
+            _RunOfSite,
+            """SELECT run_id, site_id FROM (
+                SELECT run_id, site_id, changes, started_at,
+                    row_number() OVER (PARTITION BY site_id ORDER BY run_id DESC) AS place,
+                    min(run_id) FILTER (WHERE finished_at IS NOT NULL) OVER (PARTITION BY site_id) AS first_id
+                FROM run_sites JOIN runs USING (run_id)
+            ) AS ranked
+            WHERE place > :kept AND run_id != coalesce(first_id, 0)
+                AND (coalesce(changes, 0) = 0 OR started_at < :before)
+                AND NOT EXISTS (SELECT 1 FROM workers WHERE workers.run_id = ranked.run_id)
+            ORDER BY run_id""",
+            kept=_RUNS_KEPT,
+            before=before or 0,
+        )
+        rows = list(spare)
+    _in_turns(db, rows, partial(_drop_runs_of_sites, db))
+    with db.transaction():
+        db.run(
+            """DELETE FROM runs WHERE site IS NULL
+            AND NOT EXISTS (SELECT 1 FROM run_sites WHERE run_id = runs.run_id)
+            AND NOT EXISTS (SELECT 1 FROM workers WHERE run_id = runs.run_id)"""
+        )
+
+
+def drop_old_changes(db: Database, before: float) -> None:
+    """Drops the changes from before a time, but for each page's last edit and those still to be told."""
+    is_spare = f"""time < :before AND NOT {AWAITS_A_CURSOR} AND NOT EXISTS (
+        SELECT 1 FROM untold WHERE untold.name = changes.site AND told_to < changes.seq)"""
+    untold = "WITH untold AS MATERIALIZED (SELECT name, told_to FROM subscribers JOIN sites USING (site_id))"
+    with db.snapshot():
+        # The newest stays, as runs and digests mark their place in the log by it.
+        seqs = db.column(
+            f"""{untold} SELECT seq FROM changes WHERE {is_spare} AND seq < :newest
+            EXCEPT SELECT max(seq) FROM changes WHERE kind IN ('changed', 'unmatched') AND taskid IS NULL
+            GROUP BY site, url, kind""",
+            before=before,
+            newest=last_seq(db),
+        )
+    delete = f"DELETE FROM changes WHERE seq IN {batch('seqs', 'id')} AND NOT {AWAITS_A_CURSOR}"
+    _in_turns(db, seqs, lambda some: db.run(delete, seqs=some))
+
+
 @contextmanager
 def removing(db: Database) -> Iterator[None]:
     """A transaction for removing history. Afterwards, unused bodies and indexed text are dropped."""
@@ -181,6 +237,14 @@ def _drop_versions(db: Database, seen_to: int, versions: list[_Version]) -> int:
     return sum(
         db.run(delete, number=number, ids=[each.url_id for each in alike if each.url_id not in changed])
         for number, alike in groupby(versions, attrgetter("number"))
+    )
+
+
+def _drop_runs_of_sites(db: Database, rows: list[_RunOfSite]) -> int:
+    delete = f"DELETE FROM run_sites WHERE run_id = :run AND site_id IN {batch('ids', 'id')}"
+    return sum(
+        db.run(delete, run=run_id, ids=[each.site_id for each in alike])
+        for run_id, alike in groupby(rows, attrgetter("run_id"))
     )
 
 

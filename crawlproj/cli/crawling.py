@@ -56,8 +56,12 @@ def prepare_to_crawl(command: ScrapyCommand, before_the_loop: Callable[[], None]
     except CrawlError as error:
         exit_with(error)
     before_the_loop()
+    set_event_loop(command.settings)
+
+
+def set_event_loop(settings: Settings) -> None:
     # Scrapy would first make a stock loop and drop it unclosed, which can end in a traceback.
-    if loop_class := command.settings.get("ASYNCIO_EVENT_LOOP"):
+    if loop_class := settings.get("ASYNCIO_EVENT_LOOP"):
         asyncio.set_event_loop(load_object(loop_class)())
 
 

@@ -8,13 +8,12 @@ from scrapy.commands import crawl
 
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl, report_failure
 from crawlproj.common.text import program, without_password
+from crawlproj.crawl.summary import RUN_EXTENSIONS
 from crawlproj.crawl.workers import ChildWorker, LeadWorker, fork_workers
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.tuning import import_components
 from crawlproj.sites.options import OPTIONS, Job, help_on, split_arguments
 from crawlproj.spiders.site import SiteSpider
-
-_LEAD_WORKERS_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
 
 
 class Command(crawl.Command):
@@ -79,9 +78,7 @@ class Command(crawl.Command):
         import_components(self.settings)
         self._worker = fork_workers(job.workers)
         if isinstance(self._worker, ChildWorker):
-            silenced = {
-                "EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(_LEAD_WORKERS_EXTENSIONS)
-            }
+            silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(RUN_EXTENSIONS)}
             self.settings.setdict(silenced, priority="cmdline")
 
     def _spider_named(self, args: list[str]) -> str:

@@ -13,7 +13,6 @@ from crawlproj.common.times import HOUR
 from crawlproj.common.urls import origin_of_row
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
-from crawlproj.notify import outbox, subscribers
 from crawlproj.sites.frontier import make_due
 from crawlproj.sites.registry import Site
 from crawlproj.store.database import Database
@@ -80,16 +79,9 @@ class Judge:
             self._writer.believe(some)
         return bool(some)
 
-    def announce(self) -> None:
-        """Queues one message for each site whose hold has just begun."""
-        for site_id, hold in self.holds.items():
-            found = doubts.doubts_of(self._db, site_id)
-            if not any(each.held for each in found):
-                for subscriber in subscribers.site_subscribers(self._db, [site_id]):
-                    outbox.post(
-                        self._db, subscriber.subscriber_id, f"Held back: {subscriber.site}", f"{hold}."
-                    )
-            doubts.mark_as_held(self._db, [each.url for each in found])
+    def mark_holds(self) -> None:
+        for site_id in self.holds:
+            doubts.mark_as_held(self._db, [each.url for each in doubts.doubts_of(self._db, site_id)])
 
     def _judge_site(self, site: Site, found: list[Doubt], this_round: _Round) -> None:
         """Another site that shares a page only has a say if it holds that page's doubt."""
@@ -100,7 +92,9 @@ class Judge:
         withheld = {each.url for each in held + waiting * is_own}
         this_round.withheld |= withheld
         believed = [each for each in found if each.url not in withheld]
-        this_round.believed |= dict.fromkeys(each.url for each in believed if self._is_fresh(each))
+        # Another site's fresh doubts may be those of a run beside this one, which nobody has accepted.
+        if is_own or not self._accepts:
+            this_round.believed |= dict.fromkeys(each.url for each in believed if self._is_fresh(each))
         if is_own:
             # The site may have recovered since an earlier run's doubt.
             stale = [each for each in believed if not self._was_visited(each)]

@@ -14,6 +14,7 @@ from crawlproj.sites.health import wall_around
 from crawlproj.sites.managing import SiteStarts, add_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.registry import Move, Site
+from crawlproj.sites.run_requests import close_requests
 from crawlproj.sites.sitemap_entries import StoredSitemaps
 from crawlproj.sites.wrong_clocks import mend_future_times
 from crawlproj.store.database import Database, seconds
@@ -53,12 +54,23 @@ class Run:
         self.frontier = Frontier(db, writer.planner.sites, info, self._heartbeat.worker_id)
 
     @classmethod
-    def begin(cls, db: Database, writer: PageWriter, sites: list[SiteStarts], job: Job, now: float) -> Self:
+    def begin(
+        cls,
+        db: Database,
+        writer: PageWriter,
+        sites: list[SiteStarts],
+        job: Job,
+        now: float,
+        *,
+        is_unattended: bool = False,
+    ) -> Self:
+        """A site that cannot be crawled is an error if it is the only one and somebody waits for the run."""
+        is_alone = len(sites) == 1 and not is_unattended
         run_id = open_run(db, now, max_pages=job.max_pages)
         run = cls(db, writer, RunInfo(run_id, now, [], set()), now)
         restore_replaced_ids(db)
         mend_future_times(db, writer.planner, now)
-        run._site_ids += [run._add_site(site, job, is_alone=len(sites) == 1) for site in sites]
+        run._site_ids += [run._add_site(site, job, is_alone=is_alone) for site in sites]
         writer.planner.follow_mtimes()
         for site in run.sites():
             if site.has_sitemaps:
@@ -118,6 +130,11 @@ class Run:
             self._planner.learn(site, now, sitemap_failed=site.site_id in self.sites_without_sitemaps)
         close_run(self._db, self.run_id, now, finished=finished)
         self.leave()
+
+    def close_requests(self, job: Job) -> None:
+        """Call it when the run has finished. Only one that was to check every page meets a request."""
+        if job.revisit_all and job.max_pages is None:
+            close_requests(self._db, self._site_ids, self.run_id, has_accepted=job.accept)
 
     def note_outcome(self, checked: int, problems: dict[int, str]) -> None:
         """Stores each site's counts and problem for `status`. `checked` counts the whole run's visits."""

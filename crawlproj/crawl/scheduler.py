@@ -19,11 +19,13 @@ from crawlproj.changes.digests import send_digests
 from crawlproj.changes.pending import sites_with_pending
 from crawlproj.common.text import counted, printable
 from crawlproj.common.times import HOUR
+from crawlproj.crawl.assigned import begin_assigned
 from crawlproj.crawl.claims import Claims
 from crawlproj.crawl.deciding import decide_pending
 from crawlproj.crawl.judging import Judge
 from crawlproj.crawl.loop import CrawlLoop
 from crawlproj.crawl.origin import RunContext
+from crawlproj.crawl.outages import note_outages
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.crawl.report import ProblemKind, RunReport, report_on
 from crawlproj.crawl.run import Run
@@ -53,6 +55,8 @@ class StoreDrivenSpider(Protocol):
     job: Job
     site: SiteStarts | None
     """None: every remembered site."""
+    site_ids: list[int] | None
+    """The sites that a service has assigned to the run."""
     worker: Worker
 
     def read(self, claim: Claim, answer: Response | BaseException) -> Any: ...
@@ -150,6 +154,8 @@ class LeadScheduler(SiteScheduler):
 
     async def _begin(self) -> Run:
         store, job = self.store, self._spider.job
+        if self._spider.site_ids is not None:
+            return await begin_assigned(store, self._recorder.writer, self._spider.site_ids, job)
         if self._spider.site:
             sites = [self._spider.site]
         else:
@@ -191,7 +197,7 @@ class LeadScheduler(SiteScheduler):
             while await store.transact(judge.believe_some):
                 pass
             await loop.run()
-        await store.transact(judge.announce)
+        await store.transact(judge.mark_holds)
         self._holds = judge.holds
         self._notes += judge.notes
 
@@ -209,7 +215,7 @@ class LeadScheduler(SiteScheduler):
     async def _end(self, loop: CrawlLoop, *, finished: bool) -> None:
         worker, store, run = self._spider.worker, self.store, self._run
         others = await worker.stop_children() if isinstance(worker, LeadWorker) else []
-        await store.transact(run.end, time.time(), finished=finished)
+        await store.transact(self._end_run, finished=finished)
         if finished:
             await store.in_turns(run.retime_some)
         report = await store.transact(
@@ -220,7 +226,14 @@ class LeadScheduler(SiteScheduler):
         await store.transact(run.note_outcome, checked, report.problem_of_each_site())
         self._publish(report)
         if finished:
+            await store.transact(note_outages, store.db, run.info, report.problems, self._holds)
             await send_digests(self.crawler, run.info.site_ids)
+
+    def _end_run(self, *, finished: bool) -> None:
+        """It is one transaction, or a service would find the request open and the site free."""
+        self._run.end(time.time(), finished=finished)
+        if finished:
+            self._run.close_requests(self._spider.job)
 
     def _take_message(self, before: WorkerStats, message: WorkerStats | CrawlError) -> None:
         if isinstance(message, CrawlError):

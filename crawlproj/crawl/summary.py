@@ -20,6 +20,8 @@ run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
 run_ended = object()
 """Signal, with `report`."""
+RUN_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
+"""The extensions that report to a person, which a process that works for another leaves out."""
 
 logger = logging.getLogger(__name__)
 

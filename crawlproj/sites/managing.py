@@ -58,12 +58,17 @@ def remembered_sites(sites: list[SiteName], job: Job) -> tuple[list[SiteStarts],
     found, error = [], None
     for name, is_list, _ in (site for site in sites if not site.is_paused):
         try:
-            found.append(_watch_list(name) if is_list else _start_url(name))
+            found.append(current_starts(name, is_list))
         except UsageError as unreadable:
             error = error or unreadable
     if error and not found:
         raise error
     return found, error
+
+
+def current_starts(name: str, is_list: bool) -> SiteStarts:
+    """A remembered site's start URLs of today. Raises UsageError if its watch list cannot be read."""
+    return _watch_list(name) if is_list else _start_url(name)
 
 
 def add_site(db: Database, site: SiteStarts) -> int:

@@ -239,7 +239,7 @@ class Sites:
         (row,) = self._db.rows(
             _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
         )
-        options = _read_options(row.options, row.is_list)
+        options = read_options(row.options, row.is_list)
         starts = self._starts(site_id, self.start_ids(site_id))
         logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
         scope = Scope(options, [(each.start, each.url) for each in starts])
@@ -305,7 +305,7 @@ def neighbours_of(db: Database, site_id: int, view: str) -> list[Neighbour]:
     found: dict[int, Neighbour] = {}
     for row in rows:
         if row.site_id not in found:
-            options = _read_options(row.options, row.is_list)
+            options = read_options(row.options, row.is_list)
             found[row.site_id] = Neighbour(row.site_id, row.name, row.view, Scope(options, []))
         found[row.site_id].scope.extend([(row.start, row.url)])
     return list(found.values())
@@ -376,7 +376,7 @@ def site_names(db: Database) -> list[SiteName]:
 
 
 @lru_cache(maxsize=4096)
-def _read_options(stored: str, is_list: bool) -> SiteOptions:
+def read_options(stored: str, is_list: bool) -> SiteOptions:
     return SiteOptions.read(json.loads(stored), is_list=is_list)
 
 

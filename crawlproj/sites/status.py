@@ -12,7 +12,7 @@ from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
 from crawlproj.sites.templates import templates_of
 from crawlproj.store.database import Database, batch
-from crawlproj.store.heartbeats import live_worker_ids
+from crawlproj.store.heartbeats import HUNG_AFTER_SECONDS, live_worker_ids
 from crawlproj.store.urls import IS_IN_TROUBLE, IS_UNPLANNED
 
 _FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
@@ -83,6 +83,14 @@ def count_workers(db: Database, site_id: int) -> int:
         live=live_worker_ids(db),
     )
     return count
+
+
+def crawled_site_ids(db: Database, now: float) -> set[int]:
+    """The sites that some process is crawling, unless it hangs."""
+    live = live_worker_ids(db)
+    query = f"""SELECT site_id FROM workers CROSS JOIN run_sites USING (run_id)
+        WHERE worker_id IN {batch("live", "id")} AND seen_at > :lately"""
+    return set(db.column(query, live=live, lately=now - HUNG_AFTER_SECONDS) if live else ())
 
 
 def count_left(db: Database, site_id: int, run_started_at: float) -> int:

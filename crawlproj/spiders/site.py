@@ -42,7 +42,13 @@ class SiteSpider(Spider):
 
     name = "site"
 
-    def __init__(self, _job: str | None = None, _worker: Worker | None = None, **options: object) -> None:
+    def __init__(
+        self,
+        _job: str | None = None,
+        _worker: Worker | None = None,
+        _site_ids: list[int] | None = None,
+        **options: object,
+    ) -> None:
         super().__init__(_job=_job)
         self.job = Job.read(options)
         self.worker = _worker or Worker()
@@ -51,6 +57,7 @@ class SiteSpider(Spider):
         if self.job.notify:
             check_target(self.job.notify)
         self.site = named_site(self.job)
+        self.site_ids = _site_ids
         self._left_out_hashes: set[int] = set()
 
     @classmethod

@@ -498,8 +498,9 @@ _SECOND: list[Step | Routine] = [
     END""",
     "ALTER TABLE sites ADD COLUMN requested_after INTEGER",  # the last run before a check was asked for
     "ALTER TABLE sites ADD COLUMN request_accepts BOOLEAN NOT NULL DEFAULT false",
-    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # every run since has had a problem
-    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # failing or held: what its subscribers were told
+    "ALTER TABLE sites ADD COLUMN failed_runs INTEGER NOT NULL DEFAULT 0",  # in a row
+    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # the start of the first of those
+    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # what its subscribers have heard of that
     "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it

@@ -1,0 +1,76 @@
+"""Tells a site's subscribers once that it is held or keeps failing, and once that it is back."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawlproj.common.times import HOUR, shown_time
+from crawlproj.crawl.report import Problem
+from crawlproj.notify import outbox, subscribers
+from crawlproj.sites.frontier import RunInfo
+from crawlproj.sites.status import count_left
+from crawlproj.store.database import Database
+
+_FAILED_RUNS_TO_TELL = 3
+
+
+class _Told(StrEnum):
+    """What the subscribers have last heard. It heads the message."""
+
+    HELD = "Held back"
+    FAILING = "Failing"
+
+
+class _State(NamedTuple):
+    site_id: int
+    name: str
+    checked: int | None
+    failed_runs: int
+    trouble_since: float | None
+    trouble_told: str | None
+
+
+def note_outages(db: Database, run: RunInfo, problems: list[Problem], holds: dict[int, str]) -> None:
+    """Call it when a finished run's outcome is stored. A run that has asked a site nothing says nothing."""
+    causes = {
+        site_id: str(problem)
+        for problem in reversed(problems)
+        if problem.makes_run_incomplete
+        for site_id in problem.site_ids
+    }
+    query = f"""SELECT {", ".join(_State._fields)} FROM run_sites CROSS JOIN sites USING (site_id)
+        WHERE run_id = :run AND (problem IS NOT NULL OR failed_runs > 0)"""
+    for site in db.rows(_State, query, run=run.run_id):
+        cause, is_held = causes.get(site.site_id), site.site_id in holds
+        if cause and (is_held or site.checked or count_left(db, site.site_id, run.started_at)):
+            _store(db, _after_failure(db, site, cause, run.started_at, is_held=is_held))
+        elif not cause and site.checked:
+            if site.trouble_told:
+                _post(
+                    db, site, "Back", f"The trouble that began at {shown_time(site.trouble_since)} is over."
+                )
+            _store(db, site._replace(failed_runs=0, trouble_since=None, trouble_told=None))
+
+
+def _after_failure(db: Database, site: _State, cause: str, now: float, *, is_held: bool) -> _State:
+    since, runs, told = site.trouble_since or now, site.failed_runs + 1, site.trouble_told
+    if is_held and told != _Told.HELD:
+        _post(db, site, told := _Told.HELD, f"{cause}.")
+    elif not told and (runs >= _FAILED_RUNS_TO_TELL or now - since >= HOUR):
+        _post(db, site, told := _Told.FAILING, f"{cause}. Every run since {shown_time(since)} has failed.")
+    return site._replace(failed_runs=runs, trouble_since=since, trouble_told=told)
+
+
+def _post(db: Database, site: _State, heading: str, text: str) -> None:
+    for subscriber in subscribers.site_subscribers(db, [site.site_id]):
+        outbox.post(db, subscriber.subscriber_id, f"{heading}: {site.name}", text)
+
+
+def _store(db: Database, site: _State) -> None:
+    db.run(
+        """UPDATE sites SET failed_runs = :runs, trouble_since = :since, trouble_told = :told
+        WHERE site_id = :site""",
+        site=site.site_id,
+        runs=site.failed_runs,
+        since=site.trouble_since,
+        told=site.trouble_told,
+    )
