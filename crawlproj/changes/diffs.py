@@ -19,6 +19,7 @@ from crawlproj.common.times import iso_time
 from crawlproj.content.blocks import Block, line_of, words_of
 from crawlproj.content.document import Document
 from crawlproj.sites.registry import Site
+from crawlproj.store.database import Database
 
 MarkedLine = list[tuple[str, bool]]
 """Its pieces, and whether each differs."""
@@ -115,6 +116,10 @@ def diff_between(reader: StoreReader, url: str, old: Version, new: Version) -> D
     return _if_any(reader, url, [old, new], None)
 
 
+def template_edits(db: Database, change: Change) -> list[ShownEdit]:
+    return [ShownEdit(*each) for each in orjson.loads(stored_diff(db, change) or "[]")]
+
+
 def marked_words(passage: Passage) -> tuple[list[MarkedLine], list[MarkedLine]]:
     """A passage's removed and added lines, with the words that differ marked."""
     old, new = (_TOKEN.findall("\n".join(lines)) for lines in (passage.removed, passage.added))
@@ -176,7 +181,7 @@ def _lines(old: list[Block], new: list[Block]) -> tuple[list[str], list[str]]:
 
 def _template_diff(reader: StoreReader, change: Change) -> Diff:
     """A hunk for each distinct edit, under the number of its pages and one of them."""
-    edits = [ShownEdit(*each) for each in orjson.loads(stored_diff(reader.db, change) or "[]")]
+    edits = template_edits(reader.db, change)
     found = [
         Hunk(f"@@ {counted(each.pages, 'page')} @@ {each.url}", [Passage([], each.removed, each.added)])
         for each in edits

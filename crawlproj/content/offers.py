@@ -3,8 +3,8 @@
 import re
 
 _LONGEST = 80
-_CURRENCY = r"(?:[$€£¥₹₽₩₺円元]|\b(?:usd|eur|gbp|chf|cad|aud|rs|kr|zł|kč|ft|lei)\b\.?)"
-_PRICE = re.compile(rf"{_CURRENCY}\s?\d|\d\s?{_CURRENCY}", re.I)
+CURRENCY = r"(?:[$€£¥₹₽₩₺円元]|\b(?:usd|eur|gbp|chf|cad|aud|rs|kr|zł|kč|ft|lei)\b\.?)"
+_PRICE = re.compile(rf"{CURRENCY}\s?\d|\d\s?{CURRENCY}", re.I)
 _STOCK = re.compile(
     r"\b(?:(?:in|out of|en|low) stock|sold out|(?:un)?available|\d+ left|add to (?:cart|basket|bag)|buy now"
     r"|auf lager|lieferbar|ausverkauft|épuisé|agotado|disponible)\b",

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
-from crawlproj.common.secrets import MissingSecretError, resolved
+from crawlproj.common.secrets import MissingSecretError, has_reference, resolved
 from crawlproj.common.text import one_line
 from crawlproj.errors import CrawlError, MissingExtraError, UsageError
 from crawlproj.notify.outbox import Message
@@ -45,6 +45,14 @@ def check_target(target: str) -> str:
     with suppress(MissingSecretError):
         _service_of(target)
     return target
+
+
+def is_target(text: str) -> bool:
+    """Whether Apprise can use a text. One that is no URL at all does not have it loaded."""
+    try:
+        return ("://" in text or has_reference(text)) and bool(check_target(text))
+    except CrawlError:
+        return False
 
 
 class AppriseChannel:

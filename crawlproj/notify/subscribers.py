@@ -1,9 +1,11 @@
 """Subscribers to a feed's entries or a site's changes: their SQL, and masking their targets' secrets."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from crawlproj.common.secrets import hidden
+from crawlproj.common.text import short_hash
 from crawlproj.store.database import Database, batch
 
 GATEWAY_PREFIX = "jid:"
@@ -28,11 +30,15 @@ class Subscriber(NamedTuple):
 
 
 class SiteSubscriber(NamedTuple):
-    """The subscriber to a site's digests. `told_to` is the last change that it was sent."""
+    """A subscriber to a site's digests. `told_to` is the last change that it was sent."""
 
     subscriber_id: int
     site: str
     told_to: int | None
+    site_id: int
+    target: str
+    is_of_rows: bool
+    """It hears only of the rows of a watch list that name its target."""
 
 
 def subscribe(db: Database, feed_id: int, target: str) -> None:
@@ -67,35 +73,73 @@ def feed_subscribers(db: Database, feed_id: int | None = None) -> list[Subscribe
     )
 
 
+def key_of(target: str) -> str:
+    """What stands for a target in a watch list's stored rows, which hold no secret."""
+    return short_hash(target)
+
+
 def set_site_subscriber(db: Database, site_id: int, target: str) -> None:
     """Sets where a site's digests go. An empty target ends them, and a new one gets those still unsent."""
-    db.run(
-        """UPDATE outbox SET is_set_aside = false, attempts = 0, reached = NULL WHERE subscriber_id IN (
-            SELECT subscriber_id FROM subscribers WHERE site_id = :site AND target != :target)""",
-        site=site_id,
-        target=target,
-    )
-    if not target:
-        db.run("DELETE FROM subscribers WHERE site_id = :site", site=site_id)
-    elif not db.run(
-        "UPDATE subscribers SET target = :target WHERE site_id = :site", site=site_id, target=target
-    ):
-        db.run(
-            """INSERT INTO subscribers (site_id, target, told_to) VALUES (:site, :target, (
-                SELECT (SELECT coalesce(max(seq), 0) FROM changes) FROM run_sites JOIN runs USING (run_id)
-                WHERE site_id = :site AND finished_at IS NOT NULL LIMIT 1))""",
-            site=site_id,
-            target=target,
-        )
+    old = next(iter(site_subscribers(db, [site_id])), None)
+    if old and not target:
+        _remove(db, old)
+    elif old and old.target != target:
+        _redirect(db, old, target)
+    elif target and not old:
+        _add(db, site_id, target, is_of_rows=False)
 
 
-def site_subscribers(db: Database, site_ids: list[int]) -> list[SiteSubscriber]:
+def set_row_subscribers(db: Database, site_id: int, former_keys: Mapping[str, set[str | None]]) -> None:
+    """Sets the targets of a list's rows, each of which comes with the keys that its rows had before.
+
+    A target that takes another's place, as when a typo is corrected, gets the digests that are still unsent.
+    """
+    old = [each for each in site_subscribers(db, [site_id], with_rows=True) if each.is_of_rows]
+    dropped = {key_of(each.target): each for each in old if each.target not in former_keys}
+    for target in sorted(former_keys.keys() - {each.target for each in old}):
+        if replaced := next((dropped.pop(key) for key in former_keys[target] if key in dropped), None):
+            _redirect(db, replaced, target)
+        else:
+            _add(db, site_id, target, is_of_rows=True)
+    for subscriber in dropped.values():
+        _remove(db, subscriber)
+
+
+def site_subscribers(db: Database, site_ids: list[int], *, with_rows: bool = False) -> list[SiteSubscriber]:
+    """The sites' own subscribers, each before those of its rows if these are wanted too."""
     return db.rows(
         SiteSubscriber,
-        f"""SELECT subscriber_id, name, told_to FROM subscribers JOIN sites USING (site_id)
-        WHERE site_id IN {batch("ids", "id")}""",
+        f"""SELECT subscriber_id, name, told_to, site_id, target, is_of_rows
+        FROM subscribers JOIN sites USING (site_id)
+        WHERE site_id IN {batch("ids", "id")} AND (:with_rows OR NOT is_of_rows)
+        ORDER BY site_id, is_of_rows, subscriber_id""",
         ids=site_ids,
+        with_rows=with_rows,
     )
+
+
+def _add(db: Database, site_id: int, target: str, *, is_of_rows: bool) -> None:
+    db.run(
+        """INSERT INTO subscribers (site_id, target, is_of_rows, told_to) VALUES (:site, :target, :of_rows, (
+            SELECT (SELECT coalesce(max(seq), 0) FROM changes) FROM run_sites JOIN runs USING (run_id)
+            WHERE site_id = :site AND finished_at IS NOT NULL LIMIT 1))""",
+        site=site_id,
+        target=target,
+        of_rows=is_of_rows,
+    )
+
+
+def _redirect(db: Database, subscriber: SiteSubscriber, target: str) -> None:
+    key = subscriber.subscriber_id
+    db.run(
+        "UPDATE outbox SET is_set_aside = false, attempts = 0, reached = NULL WHERE subscriber_id = :id",
+        id=key,
+    )
+    db.run("UPDATE subscribers SET target = :target WHERE subscriber_id = :id", id=key, target=target)
+
+
+def _remove(db: Database, subscriber: SiteSubscriber) -> None:
+    db.run("DELETE FROM subscribers WHERE subscriber_id = :id", id=subscriber.subscriber_id)
 
 
 def advance(db: Database, subscriber: SiteSubscriber, seq: int) -> bool:

@@ -109,7 +109,7 @@ def learn(db: Database, site: Site, now: float, *, sitemap_failed: bool) -> Lear
         # A sitemap that cannot be read announces nothing.
         trust = trust._replace(told=trust.told / 2)
     learned = replace(site.learned, trust=trust)
-    if not (site.options.is_auto and learned.needs_tuning(now / DAY)):
+    if not (site.has_auto_pages and learned.needs_tuning(now / DAY)):
         return learned
     starts = db.column(
         """SELECT started_at FROM run_sites CROSS JOIN runs USING (run_id)

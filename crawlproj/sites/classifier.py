@@ -243,7 +243,9 @@ class Classifier:
 
 
 def _due_time(site: Site, url: str, role: Role, last: LastVisit, signals: RevisitSignals) -> DueTime:
-    return under_force(after_plainer_urls(site.due_at(role, last, signals), url), last.time, site.forced_at)
+    return under_force(
+        after_plainer_urls(site.due_at(url, role, last, signals), url), last.time, site.forced_at
+    )
 
 
 def _chunks(ids: list[int]) -> Iterator[list[int]]:

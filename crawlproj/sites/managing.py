@@ -4,14 +4,15 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crawlproj.common.file_names import absolute_path
-from crawlproj.common.text import printable
+from crawlproj.common.text import counted, printable
 from crawlproj.common.urls import Address, identity, origin_of
 from crawlproj.errors import UsageError
 from crawlproj.fetching.credentials import has_secret_header
-from crawlproj.notify.subscribers import set_site_subscriber
+from crawlproj.notify.apprise_channel import is_target
+from crawlproj.notify.subscribers import key_of, set_row_subscribers, set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
 from crawlproj.sites.planner import Planner
@@ -102,6 +103,8 @@ def _store_site(
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list
     )
+    if site.is_list and site.starts is not None:
+        _set_row_targets(db, old, site.starts)
     if job.notify is not None:
         set_site_subscriber(db, site_id, job.notify)
     if view != old.view:
@@ -131,7 +134,31 @@ def _watch_list(path: str) -> SiteStarts:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))
     if len(found.complaints) > _MOST_COMPLAINTS:
         logger.warning("Skipped %d more lines.", len(found.complaints) - _MOST_COMPLAINTS)
-    return SiteStarts(path, True, found.addresses)
+    return SiteStarts(path, True, _with_usable_targets(path, found.addresses))
+
+
+def _with_usable_targets(path: str, rows: list[Address]) -> list[Address]:
+    """The rows without the `notify` cells that are no targets. Such a column may well hold people's names."""
+    cells = {row.options["notify"] for row in rows if "notify" in row.options}
+    unusable = {cell for cell in cells if not is_target(cell)}
+    if urls := [row.url for row in rows if row.options.get("notify") in unusable]:
+        where = f"{counted(len(urls), 'row')} of {path}, such as that of {urls[0]}"
+        logger.warning("%s", printable(f"notify is no Apprise URL in {where}. The list's own applies there."))
+    return [
+        replace(row, options={name: text for name, text in row.options.items() if name != "notify"})
+        if row.options.get("notify") in unusable
+        else row
+        for row in rows
+    ]
+
+
+def _set_row_targets(db: Database, old: Site, rows: list[Address]) -> None:
+    """Gives each target that rows name a subscriber, and tells it which targets its rows had before."""
+    former_keys: dict[str, set[str | None]] = defaultdict(set)
+    for row in rows:
+        if target := row.options.get("notify"):
+            former_keys[target] |= {each.target_key for each in old.watches_of(row.url)}
+    set_row_subscribers(db, old.site_id, former_keys)
 
 
 def _checked_view(
@@ -180,7 +207,7 @@ def _set_starts(db: Database, sites: Sites, site_id: int, starts: list[Address],
     new_logins = _set_column(db, site_id, "login", logins)
     new_options = _set_column(db, site_id, "options", _row_options(starts))
     if removed or added or new_logins or new_options:
-        sites.revise(site_id, replan=bool(removed or added))
+        sites.revise(site_id, replan=bool(removed or added or new_options))
     return bool(new_logins)
 
 
@@ -188,7 +215,8 @@ def _row_options(starts: list[Address]) -> dict[str, str | None]:
     """Each URL's rows as a JSON list, since a watch list may name one URL several times."""
     rows = defaultdict(list)
     for start in starts:
-        rows[start.url].append(start.options)
+        target = start.options.get("notify")
+        rows[start.url].append(start.options | ({"notify": key_of(target)} if target else {}))
     return {url: json.dumps(each, sort_keys=True) if any(each) else None for url, each in rows.items()}
 
 

@@ -14,10 +14,11 @@ from typing import Annotated, Any, Self
 
 from crawlproj.common.file_names import absolute_path
 from crawlproj.common.secrets import hidden
-from crawlproj.common.text import short_hash, without_password
+from crawlproj.common.text import one_line, short_hash, without_password
 from crawlproj.common.times import DAY, parse_duration
 from crawlproj.common.urls import Address, parse_address, route_in, with_normal_escapes
 from crawlproj.common.user_input import regular_expression, switch, whole_number, worker_count
+from crawlproj.content.conditions import Condition, parse_conditions
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
 from crawlproj.fetching import credentials
@@ -25,6 +26,7 @@ from crawlproj.fetching.credentials import Credentials, Pairs
 from crawlproj.fetching.rendering import Render, render_mode
 
 DEFAULT_MAX_AGE = DAY
+_LONGEST_NAME = 100
 _SCRAPYD_ARGUMENTS = ("_job", "_version")
 
 
@@ -65,6 +67,10 @@ def _max_age(text: str) -> float | None:
         raise ValueError(f"{error}, or auto") from None
 
 
+def _name(text: str) -> str:
+    return one_line(text, _LONGEST_NAME)
+
+
 def _prefix(text: str) -> str:
     address = parse_address(text)
     if address.login:
@@ -91,9 +97,15 @@ _access_option = partial(Option, needs_named_site=True, replans=True, shapes_ans
 class SiteOptions:
     """A site's remembered options, with the defaults filled in. A `max_age` of None means auto."""
 
+    name: Annotated[
+        str | None,
+        Option(_name, "TEXT", "what alerts and the dashboard call it", needs_named_site=True, per_row=True),
+    ] = None
     max_age: Annotated[
         float | None,
-        Option(_max_age, "DURATION", "revisit pages after this long (1d), or auto", replans=True),
+        Option(
+            _max_age, "DURATION", "revisit pages after this long (1d), or auto", replans=True, per_row=True
+        ),
     ] = DEFAULT_MAX_AGE
     scope: Annotated[
         str | None,
@@ -144,6 +156,17 @@ class SiteOptions:
         str | None,
         Option(text_pattern, "REGEX", "text that does not count", needs_named_site=True, per_row=True),
     ] = None
+    alert_if: Annotated[
+        tuple[Condition, ...],
+        Option(
+            parse_conditions,
+            "CONDITION",
+            "send only edits that meet this: added REGEX, removed REGEX, below N, above N or moves N%",
+            needs_named_site=True,
+            per_row=True,
+            repeatable=True,
+        ),
+    ] = ()
     render: Annotated[
         Render, _access_option(render_mode, "auto|always|never", "which pages to read with a browser")
     ] = Render.AUTO
@@ -237,7 +260,7 @@ class Job:
         bool, Option(switch, "1", "believe answers that were held back", not_remembered=True)
     ] = False
     notify: Annotated[
-        str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes", mask=hidden)
+        str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes", mask=hidden, per_row=True)
     ] = field(default=None, repr=False)
     """It is kept with the subscribers, and never shown. Empty ends the digests."""
     edits: Mapping[str, str] = field(default_factory=dict, repr=False)

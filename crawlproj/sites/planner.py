@@ -40,6 +40,7 @@ class _Classified(NamedTuple):
     site_id: int
     revision: int
     role: str
+    url: str
 
 
 class _Member(NamedTuple):
@@ -231,17 +232,19 @@ class Planner:
     def _due_times(self, url_ids: list[int]) -> Iterator[tuple[int, int, float | None, float]]:
         rows = self._db.rows(
             _Classified,
-            f"""SELECT url_id, site_id, revision, role FROM site_urls CROSS JOIN sites USING (site_id)
+            f"""SELECT url_id, site_id, revision, role, (SELECT url FROM urls WHERE url_id = site_urls.url_id)
+            FROM site_urls CROSS JOIN sites USING (site_id)
             WHERE url_id IN {batch("ids", "id")} AND due_at IS NOT NULL""",
             ids=url_ids,
         )
+        urls = {row.url_id: row.url for row in rows}
         roles: dict[tuple[int, int], dict[int, Role]] = defaultdict(dict)
         for row in rows:
             roles[row.site_id, row.revision][row.url_id] = Role(row.role)
         for (site_id, revision), role_of in roles.items():
             site = self.sites.get(site_id, revision)
             for url_id, (last, signals) in due_facts(self._db, site_id, list(role_of)).items():
-                due = site.due_at(role_of[url_id], last, signals)
+                due = site.due_at(urls[url_id], role_of[url_id], last, signals)
                 yield url_id, site_id, *under_force(due, last.time, site.forced_at)
 
     def _by_site(self, column: str, table: str, url_ids: list[int]) -> list[tuple[Site, list[int]]]:

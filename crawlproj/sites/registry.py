@@ -1,9 +1,10 @@
 """Reads remembered sites from the store: their options, start URLs and passwords."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Literal, NamedTuple
 
 from crawlproj.common.urls import is_same_site, origin_of
@@ -13,6 +14,7 @@ from crawlproj.sites.due import RevisitSignals, site_due_at
 from crawlproj.sites.options import SiteOptions, shown
 from crawlproj.sites.revisits import Learned
 from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
+from crawlproj.sites.watches import Watch
 from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import IS_LIVE
 from crawlproj.store.visits import LastVisit
@@ -20,6 +22,9 @@ from crawlproj.store.visits import LastVisit
 IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id
     AND role = '{Role.CRAWL}' AND (:site IS NULL OR site_id = :site))"""
 """SQL: the site with the id `:site`, or any if that is NULL, crawls this row of `urls`."""
+
+_Row = dict[str, str | None]
+"""The stored options of a row of a watch list."""
 
 
 class SiteName(NamedTuple):
@@ -102,6 +107,8 @@ class Site:
     """`Authorization` values, by start URL and by origin."""
     filters: dict[str, ContentFilter]
     """A watch list's own, by start URL and by the URLs that one redirects to."""
+    watches: dict[str, list[Watch]]
+    """Those of the rows that have options, by the same URLs. A list may name a URL several times."""
     learned: Learned
     is_paused: bool
     asks_for_english: bool
@@ -116,10 +123,31 @@ class Site:
     def has_sitemaps(self) -> bool:
         return not self.is_list and self.options.max_depth > 0
 
-    def due_at(self, role: Role, last: LastVisit, signals: RevisitSignals) -> float | None:
+    @property
+    def title(self) -> str:
+        """What to call the site: its `name`, or else its start URL or its path."""
+        return self.options.name or self.name
+
+    @property
+    def has_auto_pages(self) -> bool:
+        return self.options.is_auto or any(
+            row.max_age is None for rows in self.watches.values() for row in rows
+        )
+
+    def name_of(self, url: str) -> str | None:
+        """The name that the user gave a page: its row's, or the site's if it is the start page."""
+        if self.is_list:
+            return next((each.name for each in self.watches.get(url, ()) if each.name), None)
+        return self.options.name if self.scope.starts_at(url) else None
+
+    def watches_of(self, url: str) -> list[Watch]:
+        return self.watches.get(url) or [Watch.of(self.options, {})]
+
+    def due_at(self, url: str, role: Role, last: LastVisit, signals: RevisitSignals) -> float | None:
         if role not in FETCHED:
             return None
-        max_age = self.learned.schedule if self.options.max_age is None else self.options.max_age
+        ages = [each.max_age for each in self.watches.get(url, ())] or [self.options.max_age]
+        max_age = min((each for each in ages if each is not None), default=self.learned.schedule)
         return site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
 
     def filter_for(self, url: str) -> ContentFilter:
@@ -195,6 +223,7 @@ class Sites:
         # Reading a long list again for each of its redirects would take quadratic time.
         site.scope.extend(found)
         site.filters |= {url: site.filters[start] for start, url in found if start in site.filters}
+        site.watches |= {url: site.watches[start] for start, url in found if start in site.watches}
         site.revision = self.revise(site.site_id, replan=True)
         return True
 
@@ -242,6 +271,7 @@ class Sites:
         options = _read_options(row.options, row.is_list)
         starts = self._starts(site_id, self.start_ids(site_id))
         logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
+        rows = _rows_by_url(starts)
         scope = Scope(options, [(each.start, each.url) for each in starts])
         scope.apart_from = [each.scope for each in neighbours_of(self._db, site_id, row.view_hash)]
         return Site(
@@ -253,7 +283,8 @@ class Sites:
             row.revision,
             row.forced_at,
             logins,
-            _filters(starts),
+            _filters(rows),
+            _watches(rows, options),
             Learned.from_json(row.learned),
             bool(row.paused),
             bool(row.asks_for_english),
@@ -380,16 +411,26 @@ def _read_options(stored: str, is_list: bool) -> SiteOptions:
     return SiteOptions.read(json.loads(stored), is_list=is_list)
 
 
-def _filters(starts: list[_Start]) -> dict[str, ContentFilter]:
-    """The filter of each URL that a watch list's rows name or lead to, unless it is the whole page."""
+def _rows_by_url(starts: list[_Start]) -> dict[str, list[_Row]]:
+    """The rows of a watch list that name each URL or lead to it, if any of them has options."""
     rows_of = {each.start: json.loads(each.options) for each in starts if each.options}
-    rows = ((each.url, row) for each in starts for row in rows_of.get(each.start, [{}]))
+    rows = defaultdict(list)
+    for each in starts if rows_of else ():
+        rows[each.url] += rows_of.get(each.start, [{}])
+    return {url: each for url, each in rows.items() if any(each)}
+
+
+def _filters(rows: dict[str, list[_Row]]) -> dict[str, ContentFilter]:
+    """The filter of each of these URLs, unless it is the whole page."""
     filters: dict[str, ContentFilter] = {}
-    for url, each in dict.fromkeys(
-        (url, ContentFilter(*map(row.get, ContentFilter._fields))) for url, row in rows
-    ):
-        filters[url] = filters.get(url, each).joined(each)
+    for url, its_rows in rows.items():
+        distinct = dict.fromkeys(ContentFilter(*map(row.get, ContentFilter._fields)) for row in its_rows)
+        filters[url] = reduce(ContentFilter.joined, distinct)
     return {url: each for url, each in filters.items() if each != WHOLE_PAGE}
+
+
+def _watches(rows: dict[str, list[_Row]], options: SiteOptions) -> dict[str, list[Watch]]:
+    return {url: list(dict.fromkeys(Watch.of(options, row) for row in each)) for url, each in rows.items()}
 
 
 def _followed(redirects: list[_Redirect], *, to_any_host: bool) -> Iterable[tuple[str, str]]:

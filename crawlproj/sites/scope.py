@@ -69,7 +69,7 @@ class Scope:
     def __init__(self, options: SiteOptions, entries: Iterable[tuple[str, str]]) -> None:
         self.options = options
         self.starts: set[str] = set()
-        self._entries: set[str] = set()
+        self.entries: set[str] = set()
         self._named_hosts = {host_of(options.scope)} if options.scope else set()
         self.prefixes = {options.scope} if options.scope else set()
         self.origins = set(map(origin_of, self.prefixes))
@@ -82,7 +82,7 @@ class Scope:
         prefix = self.options.scope
         for start, entry in entries:
             self.starts.add(start)
-            self._entries.add(entry)
+            self.entries.add(entry)
             self._named_hosts.add(host_of(start))
             self.origins.add(origin_of(entry))
             if not prefix:
@@ -99,9 +99,7 @@ class Scope:
     def all_shared_with(self, other: "Scope") -> list[str]:
         """The URLs that both would crawl, as far as their start URLs and folders show."""
         folders = [prefix for each in (self, other) if each.options.max_depth for prefix in each.prefixes]
-        samples = {url: url for url in self._entries | other._entries} | {
-            f"{each}x": each for each in folders
-        }
+        samples = {url: url for url in self.entries | other._entries} | {f"{each}x": each for each in folders}
         return sorted(
             shown for url, shown in samples.items() if self.would_crawl(url) and other.would_crawl(url)
         )
@@ -120,7 +118,7 @@ class Scope:
 
     def must_not_follow(self, url: str) -> bool:
         """Whether a link would log out, log in anew or act, if it were followed with the site's session."""
-        if not self._has_session or url in self._entries:
+        if not self._has_session or url in self.entries:
             return False
         return acts(url) or bool(self.options.login and self._is_login_page(url, self.options.login))
 
@@ -129,7 +127,7 @@ class Scope:
         return not (self.belongs_to_another(url) or (self._has_session and acts(url)))
 
     def starts_at(self, url: str) -> bool:
-        return url in self._entries
+        return url in self.entries
 
     def names_host_of(self, url: str) -> bool:
         """Whether the user gave this host, and so knows where it is."""
@@ -149,7 +147,7 @@ class Scope:
         is_redirect = kind is LinkKind.REDIRECT
         depth = source.depth if is_redirect else source.depth + 1
         hops = source.hops + 1 if is_redirect else 0
-        if url in self._entries:
+        if url in self.entries:
             return Classification(Role.CRAWL, 0, 0, source.trusted)
         role = Role.TOO_MANY_REDIRECTS if hops > MAX_REDIRECTS else self._role(source.role, kind, url, depth)
         if role in FETCHED and self.must_not_follow(url):
@@ -169,7 +167,7 @@ class Scope:
 
     def _is_login_page(self, url: str, login: str) -> bool:
         """Where the form is on the start page, that page's variants are real pages."""
-        return is_page(url, login) and not any(is_page(entry, login) for entry in self._entries)
+        return is_page(url, login) and not any(is_page(entry, login) for entry in self.entries)
 
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
         if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):

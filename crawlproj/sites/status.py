@@ -37,6 +37,7 @@ class _Totals(NamedTuple):
 
 class _Unsettled(NamedTuple):
     url_id: int
+    url: str
     role: str
 
 
@@ -57,9 +58,9 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     )
     rows = "FROM urls CROSS JOIN site_urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # The next run will derive these rows' due times anew.
-    roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
-    facts = due_facts(db, site.site_id, list(roles))
-    times = [site.due_at(Role(role), *facts[url_id]) or 0 for url_id, role in roles.items()]
+    unsettled = db.rows(_Unsettled, f"SELECT url_id, url, role {rows} AND {IS_UNPLANNED}", site=site.site_id)
+    facts = due_facts(db, site.site_id, [each.url_id for each in unsettled])
+    times = [site.due_at(url, Role(role), *facts[url_id]) or 0 for url_id, url, role in unsettled]
     earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
     return SiteStatus(
         totals.known,

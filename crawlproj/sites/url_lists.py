@@ -12,9 +12,9 @@ from crawlproj.common.files import read_text
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
 from crawlproj.errors import UsageError
-from crawlproj.sites.options import SITE_OPTIONS
+from crawlproj.sites.options import OPTIONS, shown
 
-_ROW_OPTIONS = {name: option for name, option in SITE_OPTIONS.items() if option.per_row}
+_ROW_OPTIONS = {name: option for name, option in OPTIONS.items() if option.per_row}
 _SAMPLE_LENGTH = 100_000
 """The layout is told from this many characters at the top."""
 _MOST_ROWS_ABOVE_DATA = 50
@@ -27,6 +27,8 @@ _BARE_URL = re.compile(
 # A URL parser would drop the tab or escape the space, and so make up a URL that nobody meant.
 _RUNS_ON = re.compile(r"[\t\n]| https?://", re.I)
 _MEANT_AS_A_URL = re.compile(r"\S*(?:://|::)|--?\w|[.~]*/")
+# In a row whose cells have slipped, a `notify` target may stand in the place of the URL.
+_TARGET = re.compile(r"(?<=://)(?<!http://)(?<!https://)(?<!ftp://)(?<!file://).+", re.I)
 _SECOND_CELL = re.compile(r"[,;|][^,;| ]* ")
 
 Parse = Callable[[str], Address]
@@ -70,28 +72,39 @@ def read_url_list(path: Path, parse: Parse = parse_address) -> UrlList:
 def _parse(text: str, parse: Parse) -> UrlList:
     layout = _layout_of(text)
     found = UrlList()
-    for line, cell, row in _url_cells(text, layout):
-        options = _row_options(row, line)
+    for line, cell, cells in _url_cells(text, layout):
+        options = _row_options(layout.headings, cells, line)
         try:
             address = _address(cell, layout, parse)
             found.addresses.append(replace(address, options=options) if options else address)
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or _MEANT_AS_A_URL.match(cell))
             if not is_title:
-                shown = without_password(cell)[:200]
-                found.complaints.append(f"line {line}: {error}: {shown}".removesuffix(": "))
+                quoted = _TARGET.sub("***", without_password(cell))[:200]
+                found.complaints.append(f"line {line}: {error}: {quoted}".removesuffix(": "))
     return found
 
 
-def _row_options(row: dict[str, str], line: int) -> dict[str, str]:
+def _row_options(headings: tuple[str, ...], cells: list[str], line: int) -> dict[str, str]:
     """A row's own options. A bad one refuses the list: skipping its row would end a watch unnoticed."""
-    options = {name: text for name, text in row.items() if text and name in _ROW_OPTIONS}
-    for name, text in options.items():
+    options: dict[str, str] = {}
+    for column, (name, text) in enumerate(zip(headings, cells, strict=False)):
+        if not (text and (option := _ROW_OPTIONS.get(name))):
+            continue
         try:
-            _ROW_OPTIONS[name].parse(text)
+            if option.parse(text) == 0:
+                raise ValueError("0 holds for one run, so give it to the command")
+            if name == "alert_if" and _is_cut_number(cells[column:], len(headings) - column):
+                raise ValueError("its number is cut at a comma, so put the cell in quotes")
         except ValueError as error:
-            raise ValueError(f"line {line}: bad {name} {text[:200]}: {error}") from None
+            raise ValueError(f"line {line}: bad {name} {shown(name, text)[:200]}: {error}") from None
+        options[name] = f"{options[name]}\n{text}" if option.repeatable and name in options else text
     return options
+
+
+def _is_cut_number(cells: list[str], columns: int) -> bool:
+    """Whether the first of these cells ends in a number that goes on in a cell too many."""
+    return len(cells) > columns and cells[0][-1].isdigit() and cells[1][:1].isdigit()
 
 
 def _address(cell: str, layout: _Layout, parse: Parse) -> Address:
@@ -110,14 +123,14 @@ def _looks_like_url(cell: str) -> bool:
     return bool(_FULL_URL.match(cell) or _BARE_URL.fullmatch(cell))
 
 
-def _url_cells(text: str, layout: _Layout) -> Iterator[tuple[int, str, dict[str, str]]]:
-    """The line number, the URL cell, and all cells by their heading."""
+def _url_cells(text: str, layout: _Layout) -> Iterator[tuple[int, str, list[str]]]:
+    """The line number, the URL cell, and all cells."""
     rows = _rows(text, layout.delimiter) if layout.delimiter else _lines(text)
     for line, cells in rows:
         cell = cells[layout.url_column] if layout.url_column < len(cells) else ""
         is_comment = cell.startswith("#") or (cells and cells[0].startswith("# "))
         if line > layout.heading_line and any(cells) and not is_comment:
-            yield line, cell, dict(zip(layout.headings, cells, strict=False))
+            yield line, cell, cells
 
 
 def _lines(text: str) -> Iterator[_Row]:
@@ -160,7 +173,11 @@ def _headed_layouts(delimiter: str, rows: list[_Row]) -> Iterator[tuple[int, _La
         if len(cells) < 2 or (column := _url_heading(cells)) is None:
             continue
         if urls := sum(column < len(row) and _looks_like_url(row[column]) for _, row in rows[index + 1 :]):
-            yield urls, _Layout(delimiter, column, line, tuple(map(str.lower, cells)))
+            yield urls, _Layout(delimiter, column, line, tuple(map(_option_name, cells)))
+
+
+def _option_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.lower())
 
 
 def _url_heading(cells: list[str]) -> int | None:

@@ -496,6 +496,23 @@ _SECOND: list[Step | Routine] = [
         UPDATE sites SET page_revision = page_revision + 1
         WHERE site_id IN (SELECT site_id FROM site_urls WHERE url_id = NEW.url_id);
     END""",
+    "ALTER TABLE subscribers ADD COLUMN is_of_rows BOOLEAN NOT NULL DEFAULT false",  # of a watch list
+    "CREATE INDEX subscribers_by_site ON subscribers (site_id)",
+    """CREATE TABLE alert_states (            -- a page's last number and flips, for one subscriber
+        subscriber_id INTEGER NOT NULL,
+        url_id INTEGER NOT NULL,
+        watch TEXT NOT NULL,                  -- a hash of the filter and the conditions
+        state TEXT NOT NULL,                  -- JSON
+        settles_at REAL,                      -- when an edit that was withheld as a flip is sent after all
+        PRIMARY KEY (url_id, subscriber_id, watch)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX alert_states_by_subscriber ON alert_states (subscriber_id, settles_at)",
+    """CREATE TRIGGER subscribers_deleted_with_alerts AFTER DELETE ON subscribers BEGIN
+        DELETE FROM alert_states WHERE subscriber_id = OLD.subscriber_id;
+    END""",
+    """CREATE TRIGGER urls_deleted_with_alerts AFTER DELETE ON urls BEGIN
+        DELETE FROM alert_states WHERE url_id = OLD.url_id;
+    END""",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",

@@ -4,11 +4,10 @@ import pytest
 
 from crawlproj.changes import documents
 from crawlproj.changes.diffs import diff_of_change
-from crawlproj.changes.digests import digest_of
-from crawlproj.changes.log import last_seq, read_changes, since
+from crawlproj.changes.log import read_changes, since
 from crawlproj.changes.reader import StoreReader
 from crawlproj.sites.status import learned_about, site_status
-from tests.support.history import HOME
+from tests.support.history import HOME, TARGET
 from tests.support.shop import LOOKS, NAMES, content_of, shop, shop_page
 
 TEMPLATE = "template /tea0"
@@ -34,12 +33,15 @@ def diffs(history):
 
 def test_a_release_is_the_pages_edits_and_one_change_to_the_template(crawled):
     release = {"footer": "© Kettle, closed in June", "version": "1.1"}
-    seq = last_seq(crawled.db)
-    assert crawled.run(shop(**release) | edited("tea5", **release)) == ["changed /tea5", TEMPLATE]
+    assert crawled.run(shop(**release) | edited("tea5", **release), notify=TARGET) == [
+        "changed /tea5",
+        TEMPLATE,
+    ]
     page, template = diffs(crawled)
     assert page == ["-Steep for 3 minutes.", "+Steep for 5 minutes."]
     assert {"+© Kettle, closed in June", "+tea0 | Kettle 1.1"} < set(template)
-    first, second = digest_of(StoreReader(crawled.db), HOME, seq, last_seq(crawled.db)).text.splitlines()[:2]
+    (digest,) = crawled.digests()
+    first, second = digest.text.splitlines()[:2]
     assert first == f"changed {HOME}tea5 Steep for [-3-]{{+5+}} minutes."
     assert second.startswith(f"template {HOME}tea0 12 pages: ")
 

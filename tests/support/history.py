@@ -1,11 +1,13 @@
 """A real store, given visits directly. It spares a test of the log or a report the crawls."""
 
+from crawlproj.changes.digests import queue_digests, unsent_digests
 from crawlproj.changes.log import read_changes, since
 from crawlproj.changes.reader import StoreReader
 from crawlproj.crawl.deciding import decide
 from crawlproj.crawl.judging import Judge
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
+from crawlproj.notify.subscribers import site_subscribers
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
@@ -15,6 +17,7 @@ from crawlproj.store.thread import commit
 from crawlproj.store.visits import Copy, Visit
 
 HOME = "http://site.test/"
+TARGET = "json://127.0.0.1/never-sent"
 
 
 class History:
@@ -42,6 +45,13 @@ class History:
     def visit(self, answer, **options):
         """The kinds of change that one visit to the start URL gives."""
         return [change.split()[0] for change in self.run({"": answer}, **options)]
+
+    def digests(self):
+        """Queues the first site's digests, as the end of a run does, and returns them."""
+        unsent = unsent_digests(self.db, site_subscribers(self.db, [1], with_rows=True), self.now + 2)
+        with self.db.transaction():
+            queue_digests(self.db, unsent)
+        return [each.digest for each in unsent if each.digest]
 
     def listed(self, selection, site=None):
         found = read_changes(self.db, selection, site)
