@@ -99,7 +99,7 @@ class Scope:
     def all_shared_with(self, other: "Scope") -> list[str]:
         """The URLs that both would crawl, as far as their start URLs and folders show."""
         folders = [prefix for each in (self, other) if each.options.max_depth for prefix in each.prefixes]
-        samples = {url: url for url in self.entries | other._entries} | {f"{each}x": each for each in folders}
+        samples = {url: url for url in self.entries | other.entries} | {f"{each}x": each for each in folders}
         return sorted(
             shown for url, shown in samples.items() if self.would_crawl(url) and other.would_crawl(url)
         )

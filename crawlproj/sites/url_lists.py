@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crawlproj.common.files import read_text
 from crawlproj.common.text import without_password
-from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address
+from crawlproj.common.urls import MAX_URL_LENGTH, Address, parse_address, parse_page_address
 from crawlproj.errors import UsageError
 from crawlproj.sites.options import OPTIONS, shown
 
@@ -27,8 +27,6 @@ _BARE_URL = re.compile(
 # A URL parser would drop the tab or escape the space, and so make up a URL that nobody meant.
 _RUNS_ON = re.compile(r"[\t\n]| https?://", re.I)
 _MEANT_AS_A_URL = re.compile(r"\S*(?:://|::)|--?\w|[.~]*/")
-# In a row whose cells have slipped, a `notify` target may stand in the place of the URL.
-_TARGET = re.compile(r"(?<=://)(?<!http://)(?<!https://)(?<!ftp://)(?<!file://).+", re.I)
 _SECOND_CELL = re.compile(r"[,;|][^,;| ]* ")
 
 Parse = Callable[[str], Address]
@@ -80,7 +78,8 @@ def _parse(text: str, parse: Parse) -> UrlList:
         except ValueError as error:
             is_title = not (layout.heading_line or found.addresses or _MEANT_AS_A_URL.match(cell))
             if not is_title:
-                quoted = _TARGET.sub("***", without_password(cell))[:200]
+                # In a row whose cells have slipped, this may be a secret target.
+                quoted = "" if "notify" in layout.headings else without_password(cell)[:200]
                 found.complaints.append(f"line {line}: {error}: {quoted}".removesuffix(": "))
     return found
 
@@ -113,7 +112,8 @@ def _address(cell: str, layout: _Layout, parse: Parse) -> Address:
     if len(cell) > MAX_URL_LENGTH:
         raise ValueError(f"longer than {MAX_URL_LENGTH:,} characters")
     if not _looks_like_url(cell):
-        raise ValueError("not an http or https URL" if parse is parse_address else "not a URL on a network")
+        is_for_the_web = parse in (parse_address, parse_page_address)
+        raise ValueError("not an http or https URL" if is_for_the_web else "not a URL on a network")
     if _RUNS_ON.search(cell) or (not layout.delimiter and _SECOND_CELL.search(cell)):
         raise ValueError("more than a URL (add a heading row, or write a space as %20)")
     return parse(cell)
