@@ -48,6 +48,7 @@ def make_app(
     may_write: bool,
     host_names: Sequence[str] = (),
     is_shared: bool = False,
+    settings: Sequence[str] = (),
     is_alive: Callable[[], bool] = lambda: True,
 ) -> Starlette:
     """The pages and the API of one store. `is_alive` is a further condition of `/healthz`."""
@@ -63,6 +64,7 @@ def make_app(
         exception_handlers={HTTPException: error_page, CrawlError: error_page, Exception: error_page},
     )
     app.state.may_write, app.state.token = may_write, token
+    app.state.settings = settings  # Those given with -s, for previews.
     return app
 
 

@@ -45,6 +45,7 @@ def listening(
             location,
             token,
             may_write=may_write,
+            settings=opts.set,
             host_names=[opts.host, *opts.allow_host],
             is_shared=not ip_address(address).is_loopback,
             is_alive=is_alive,

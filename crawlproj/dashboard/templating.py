@@ -5,8 +5,9 @@ import time
 from urllib.parse import quote, unquote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from crawlproj.changes.doubts import is_held
 from crawlproj.common.text import (
     counted,
     one_line,
@@ -69,6 +70,8 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
+    # In a field, line breaks and tabs must come back as they went.
+    "as_typed": escape,
     "counted": counted,
     "duration": rough_duration,
     "iso": iso_time,
@@ -80,5 +83,5 @@ TEMPLATES.filters |= {
     "size": rough_size,
     "web_url": identity,
 }
-TEMPLATES.globals["program"] = program
+TEMPLATES.globals |= {"is_held": is_held, "program": program}
 TEMPLATES.tests["a_moment"] = _is_a_moment

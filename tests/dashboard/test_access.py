@@ -75,14 +75,24 @@ def test_the_printed_link_logs_in_and_no_log_holds_the_token(cli):
 
 def test_logging_in(app):
     board = app()
-    for path in ("/", "/changes.atom", "/api/sites", "/api/openapi.json", "/metrics", "/nowhere", "/?token=%ff"):
+    for path in (
+        "/",
+        "/changes.atom",
+        "/api/sites",
+        "/api/openapi.json",
+        "/metrics",
+        "/nowhere",
+        "/?token=%ff",
+    ):
         assert board.ask(path, Authorization=None).status == 401
     assert board.ask("/static/style.css", Authorization=None).status == 200
     page = board.ask("/changes?kind=new", Authorization=None, Sec_Fetch_Mode="navigate")
     assert 'name="next" value="/changes?kind=new"' in page.text
     assert page.getheader("WWW-Authenticate").startswith("Bearer")
     assert board.ask("/", Authorization=None).getheader("WWW-Authenticate").startswith("Basic")
-    assert board.ask("/", Authorization="Basic " + b64encode(f":{board.token}".encode()).decode()).status == 200
+    assert (
+        board.ask("/", Authorization="Basic " + b64encode(f":{board.token}".encode()).decode()).status == 200
+    )
 
     answer = board.ask(f"/changes?token={board.token}&kind=new", Authorization=None)
     cookie, *attributes = answer.getheader("Set-Cookie").split("; ")

@@ -31,7 +31,15 @@ from crawlproj.dashboard.api.endpoints import (
 )
 from crawlproj.dashboard.api.queries import SiteRun, latest_runs, results_after
 from crawlproj.dashboard.api.schemas import list_of
-from crawlproj.dashboard.queries import ChangeFilter, PageRow, PageState, change_with_seq, earliest_changes, find_pages, latest_changes
+from crawlproj.dashboard.queries import (
+    ChangeFilter,
+    PageRow,
+    PageState,
+    change_with_seq,
+    earliest_changes,
+    find_pages,
+    latest_changes,
+)
 from crawlproj.dashboard.views.links import Which
 from crawlproj.errors import UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
@@ -191,7 +199,9 @@ def list_results(call: Call) -> Json:
     if call["spider"] not in project_names(call.db):
         raise Refusal("spider", "no such spider has run", 404)
     rows = results_after(call.db, call.limit + 1, call["spider"], call["after"] or 0)
-    return call.listed(rows, lambda row: result_json(CurrentResult(*row[1:])), "after", lambda row: row.result_id)
+    return call.listed(
+        rows, lambda row: result_json(CurrentResult(*row[1:])), "after", lambda row: row.result_id
+    )
 
 
 _SET_BY_NEXT = "Where to go on from. `next` sets it."
@@ -218,13 +228,24 @@ _OF_SEARCH = [
     LIMIT,
 ]
 _OF_PAGES = [SITE, Field("state", one_of(PageState), "Only in this state."), _IN_URL, _AFTER, LIMIT]
-_OF_LINKS = [SITE, Field("kind", one_of(Which), "`broken` by default."), Field("after", TEXT, _SET_BY_NEXT), LIMIT]
-_OF_RESULTS = [Field("spider", TEXT, "A spider's name, or a chain's project.", is_required=True), _AFTER, LIMIT]
+_OF_LINKS = [
+    SITE,
+    Field("kind", one_of(Which), "`broken` by default."),
+    Field("after", TEXT, _SET_BY_NEXT),
+    LIMIT,
+]
+_OF_RESULTS = [
+    Field("spider", TEXT, "A spider's name, or a chain's project.", is_required=True),
+    _AFTER,
+    LIMIT,
+]
 
 ENDPOINTS = [
     Endpoint("GET", "/api/sites", list_sites, list_of(schemas.SITE), [_AFTER, LIMIT]),
     Endpoint("GET", "/api/sites/{id}", get_site, schemas.SITE),
-    Endpoint("GET", "/api/sites/{id}/ignored", list_ignored_parts, list_of(schemas.IGNORED_PART), [_AFTER, LIMIT]),
+    Endpoint(
+        "GET", "/api/sites/{id}/ignored", list_ignored_parts, list_of(schemas.IGNORED_PART), [_AFTER, LIMIT]
+    ),
     Endpoint("GET", "/api/runs", list_runs, list_of(schemas.RUN), _OF_RUNS),
     Endpoint("GET", "/api/changes", list_changes, list_of(schemas.CHANGE), _OF_CHANGES),
     Endpoint("GET", "/api/changes/{id}", get_change, schemas.CHANGE),

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
 from crawlproj.changes.diffs import Diff, MarkedLine, Passage, diff_of_change, marked_words
+from crawlproj.changes.ignoring import key_of, pieces_of
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import last_seq
 from crawlproj.common.times import parse_span
@@ -109,6 +110,8 @@ class Row(NamedTuple):
     """gap, kept or edited."""
     old: MarkedLine | None = None
     new: MarkedLine | None = None
+    key: str | None = None
+    """In the last row of an edited passage: what names it to be ignored."""
 
 
 class Table(NamedTuple):
@@ -138,7 +141,7 @@ def _passages(diff: Diff) -> Iterator[Passage | None]:
         if number:
             yield None
         for passage in hunk.passages:
-            yield from (Passage(passage.kept, [], []), passage._replace(kept=[]))
+            yield from (Passage(passage.kept, [], []), *pieces_of(passage))
 
 
 def _height(passage: Passage | None) -> int:
@@ -149,6 +152,8 @@ def _rows(passage: Passage | None, shown: slice) -> Iterator[Row]:
     if passage is None:
         yield Row("gap")
         return
+    key = key_of(passage) if shown.stop >= _height(passage) else None
     passage = Passage(*(lines[shown] for lines in passage))
     yield from (Row("kept", [(line, False)], [(line, False)]) for line in passage.kept)
-    yield from (Row("edited", *pair) for pair in zip_longest(*marked_words(passage)))
+    for number, (old, new) in enumerate(zip_longest(*marked_words(passage)), start=1):
+        yield Row("edited", old, new, key if number == _height(passage) else None)
