@@ -1,5 +1,7 @@
 """Turns a passage of a change's diff into a part to ignore."""
 
+from itertools import product
+
 from crawlproj.changes.diffs import Passage, diff_of_change
 from crawlproj.changes.documents import StoredPage
 from crawlproj.changes.ignore_rules import POSITION, Rule, rule_for
@@ -13,7 +15,9 @@ from crawlproj.errors import UsageError
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.registry import Site
 
-_MOST_LINES_APART = 4
+_MOST_LINES_APART = 6
+_ALIKE = 0.6
+"""Two lines that share more than this are one line, edited."""
 _LONGEST_SAMPLE = 200
 
 
@@ -24,9 +28,19 @@ def key_of(passage: Passage) -> str:
 
 def pieces_of(passage: Passage) -> list[Passage]:
     """What can be ignored on its own. A counter next to a price must not take the price with it."""
-    if 1 < len(passage.removed) == len(passage.added) <= _MOST_LINES_APART:
-        return [Passage([], [old], [new]) for old, new in zip(passage.removed, passage.added, strict=True)]
-    return [passage._replace(kept=[])] if passage.removed or passage.added else []
+    from rapidfuzz.distance import Indel  # Most commands need no diff.
+
+    _, removed, added = passage
+    if max(len(removed), len(added)) > _MOST_LINES_APART:
+        return [Passage([], removed, added)]
+    for old, new in product(range(len(removed)), range(len(added))):
+        if Indel.normalized_similarity(removed[old][:_LONGEST_SAMPLE], added[new][:_LONGEST_SAMPLE]) > _ALIKE:
+            return [
+                *pieces_of(Passage([], removed[:old], added[:new])),
+                Passage([], [removed[old]], [added[new]]),
+                *pieces_of(Passage([], removed[old + 1 :], added[new + 1 :])),
+            ]
+    return [Passage([], removed, added)] if removed or added else []
 
 
 def part_for(reader: StoreReader, site: Site, change: Change, key: str) -> IgnoredPart:

@@ -34,7 +34,7 @@ from crawlproj.feeds.schedule import parse_interval
 from crawlproj.notify.apprise_channel import AppriseChannel
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.sender import DeliveryError
-from crawlproj.notify.subscribers import GATEWAY_PREFIX, feed_subscribers, masked
+from crawlproj.notify.subscribers import GATEWAY_PREFIX, feed_subscribers, masked, site_subscribers
 from crawlproj.sites import ignored_parts, managing
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.managing import STORED_LIST, SiteStarts
@@ -119,9 +119,8 @@ def remove_site(reader: StoreReader, site: Site) -> removal.Removed:
 
 def send_test(reader: StoreReader, site: Site) -> str:
     """Sends a message to each of a site's targets at once, and says so. It needs a thread without a loop."""
-    rows = [row.options for row in stored_rows(reader.db, site)]
-    targets = [each["notify"] for each in (stored_options(reader.db, site), *rows) if each.get("notify")]
-    return _send_test(targets, site.name)
+    targets = [each.target for each in site_subscribers(reader.db, [site.site_id], with_rows=True)]
+    return _send_test(targets, site.options.name or site.name)
 
 
 def add_feed(reader: StoreReader, url: str, options: Mapping[str, str]) -> FeedRow:

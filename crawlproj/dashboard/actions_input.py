@@ -15,7 +15,7 @@ from crawlproj.errors import MissingExtraError, UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
 from crawlproj.notify.apprise_channel import check_target
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.subscribers import key_of, masked, site_subscribers
 from crawlproj.sites.options import CREDENTIAL_OPTIONS, OPTIONS, Job, shown
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.url_lists import parse_url_list
@@ -65,8 +65,8 @@ def problems_of(error: UsageError) -> dict[str, str]:
 
 def stored_options(db: Database, site: Site) -> dict[str, str]:
     """A site's options as they were typed, with `notify`."""
-    target = db.value("SELECT target FROM subscribers WHERE site_id = :site", site=site.site_id)
-    return typed_options(db, site.site_id) | ({"notify": target} if target else {})
+    own = {"notify": each.target for each in site_subscribers(db, [site.site_id])}
+    return typed_options(db, site.site_id) | own
 
 
 def shown_in_form(name: str, text: str) -> str:
@@ -163,7 +163,19 @@ def stored_rows(db: Database, site: Site) -> list[Address]:
         WHERE site_id = :site AND start_id = url_id ORDER BY url_id""",
         site=site.site_id,
     )
-    return [Address(row.url, row.login, each) for row in rows for each in json.loads(row.options or "[{}]")]
+    # A stored row holds only the key of its target.
+    targets = {
+        key_of(each.target): each.target for each in site_subscribers(db, [site.site_id], with_rows=True)
+    }
+    return [
+        Address(
+            row.url,
+            row.login,
+            each | ({"notify": targets.get(each["notify"], "")} if "notify" in each else {}),
+        )
+        for row in rows
+        for each in json.loads(row.options or "[{}]")
+    ]
 
 
 def list_as_text(rows: list[Address]) -> str:
@@ -172,13 +184,9 @@ def list_as_text(rows: list[Address]) -> str:
     if not names and not any(mark in row.url for row in rows for mark in ",;|"):
         return "\n".join(row.url for row in rows)
     text, names = io.StringIO(), names or ["select"]
-    cells = ([row.url, *(_shown_cell(name, row.options.get(name, "")) for name in names)] for row in rows)
+    cells = ([row.url, *(shown_in_form(name, row.options.get(name, "")) for name in names)] for row in rows)
     csv.writer(text, lineterminator="\n").writerows([["url", *names], *cells])
     return text.getvalue()
-
-
-def _shown_cell(name: str, text: str) -> str:
-    return shown_in_form(name, text) if name in EDITABLE else text
 
 
 def _checked(name: str, typed: str, stored: str) -> str:
@@ -214,10 +222,8 @@ def _checked_row(row: Address, stored: list[Address]) -> Address:
     options = {}
     for name, text in row.options.items():
         known = (each.options.get(name, "") for each in stored)
-        old = next((each for each in known if _shown_cell(name, each) == text), "")
-        if name not in EDITABLE:
-            _refuse_references(text)
-        options[name] = _checked(name, text, old) if name in EDITABLE else text
+        old = next((each for each in known if shown_in_form(name, each) == text), "")
+        options[name] = _checked(name, text, old)
     login = _without_reference(row).login or next((each.login for each in stored), None)
     return replace(row, login=login, options=options)
 

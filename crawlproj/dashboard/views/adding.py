@@ -38,9 +38,11 @@ def _add(context: RequestContext, kind: str, text: str, options: dict[str, str])
         own = {name: value for name, value in options.items() if name in (*CREDENTIAL_OPTIONS, "notify")}
         every = options.get("max_age", "").strip().lower()
         feed = actions.add_feed(context.reader, text, own | {"every": "" if every == "auto" else every})
+        if title := options.get("name"):
+            actions.edit_feed(context.reader, feed, {"title": title})
         return f"/feeds/{feed.feed_id}/edit?done=added"
     if kind == "list":
-        site = actions.add_list(context.reader, text, options, name=context.form.get("name", ""))
+        site = actions.add_list(context.reader, text, options)
     else:
         site = actions.add_site(context.reader, text, options, is_one_page=kind == "page")
     return f"/sites/{site.site_id}?done=added"
