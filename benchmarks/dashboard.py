@@ -12,13 +12,12 @@ from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, Request, build_opener
 
 from benchmarks.generated import tree_locations
-from benchmarks.large_store import url_of
 from benchmarks.manuals import serve
 from benchmarks.measuring import PYTHON, cost_of
 
-_VIEWS = f"""/ /live /sites/1 /changes /changes?q=nowhere /changes?kind=gone /changes?before=500
+_VIEWS = """/ /sites/1 /changes /changes?q=nowhere /changes?kind=gone /changes?skip=99000
     /changes/100000 /changes.atom /pages /pages?q=nowhere /pages?state=redirecting /pages/5000
-    /pages/5000/source /links /links?after={url_of(95)} /links?kind=redirects /feeds /results
+    /pages/5000/source /links /links?skip=900 /links?kind=redirects /feeds /results
     /metrics /api/sites /api/runs /api/changes /api/pages /api/links /pages/2"""
 _TOKEN = "the-token-of-the-benchmark"
 
@@ -37,7 +36,9 @@ def dashboard(folder: Path) -> Iterator[str]:
 
 def seconds_for(url: str) -> float:
     began = time.perf_counter()
-    with build_opener(ProxyHandler({})).open(Request(url, headers={"Authorization": f"Bearer {_TOKEN}"})) as answer:
+    with build_opener(ProxyHandler({})).open(
+        Request(url, headers={"Authorization": f"Bearer {_TOKEN}"})
+    ) as answer:
         answer.read()
     return time.perf_counter() - began
 
@@ -65,7 +66,7 @@ def measure_crawl(origin: str, folder: Path) -> None:
 def _watch(origin: str, is_watched: threading.Event) -> None:
     """At the pace of `live.js`."""
     while is_watched.wait():
-        time.sleep(max(1, 20 * seconds_for(f"{origin}/live")))
+        time.sleep(max(1, 10 * seconds_for(f"{origin}/")))
 
 
 if __name__ == "__main__":

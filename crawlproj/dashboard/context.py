@@ -79,13 +79,6 @@ class RequestContext:
         """The answer to a form that has done its work."""
         return RedirectResponse(path, 303)
 
-    def paged(
-        self, rows: list[Found], parameter: str, key_of: Callable[[Found], object]
-    ) -> dict[str, object]:
-        """One screen of rows, and a link to the next. Give it one row more than it shows, if there is one."""
-        more = self.link_with(**{parameter: key_of(rows[ROWS - 1])}) if rows[ROWS:] else None
-        return {"rows": rows[:ROWS], "more": more}
-
     def render(self, template: str, media_type: str = "text/html", /, **values: Any) -> Response:
         return Response(_filled(template, self.request, {"context": self, **values}), media_type=media_type)
 

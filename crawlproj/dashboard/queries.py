@@ -105,12 +105,19 @@ def count_pages(db: Database, site_id: int | None, state: PageState | None, sear
 
 
 def find_pages(
-    db: Database, site_id: int | None, state: PageState | None, search: str, *, limit: int, skip: int
+    db: Database,
+    site_id: int | None,
+    state: PageState | None,
+    search: str,
+    *,
+    limit: int,
+    skip: int = 0,
+    after_id: int = 0,
 ) -> list[PageRow]:
     """One screen of the URLs that a site visits."""
     condition, values = _page_condition(site_id, state, search)
-    query = f"{_PAGE} WHERE {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
-    return db.rows(PageRow, query, limit=limit, skip=skip, **values)
+    query = f"{_PAGE} WHERE url_id > :after AND {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
+    return db.rows(PageRow, query, after=after_id, limit=limit, skip=skip, **values)
 
 
 def count_changes(db: Database, chosen: ChangeFilter) -> int:

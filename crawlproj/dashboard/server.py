@@ -20,24 +20,8 @@ from crawlproj.dashboard.context import answering, error_page, static_file, writ
 from crawlproj.dashboard.guard import Guard
 from crawlproj.dashboard.monitoring import health_check, metrics
 from crawlproj.dashboard.tokens import SHORTEST, VARIABLE, Token
-from crawlproj.dashboard.views import changes, feeds, links, pages, results, sites
 from crawlproj.errors import CrawlError, UsageError
 
-_VIEWS = {
-    "/": sites.overview,
-    "/live": sites.live,
-    "/sites/{id}": sites.one_site,
-    "/changes": changes.listing,
-    "/changes.atom": changes.atom,
-    "/changes/{id}": changes.one_change,
-    "/pages": pages.listing,
-    "/pages/{id}": pages.one_page,
-    "/pages/{id}/source": pages.source,
-    "/links": links.listing,
-    "/feeds": feeds.listing,
-    "/results": results.listing,
-    "/results.{form}": results.download,
-}
 _SECONDS_TO_STOP = 3
 
 
@@ -62,7 +46,7 @@ def make_app(
         middleware=[Middleware(Guard, host_names=host_names, is_shared=is_shared, token=token)],
         exception_handlers={HTTPException: error_page, CrawlError: error_page, Exception: error_page},
     )
-    app.state.may_write, app.state.token = may_write, token
+    app.state.location, app.state.may_write, app.state.token = location, may_write, token
     return app
 
 
@@ -71,7 +55,7 @@ def _view_routes(location: str, may_write: bool) -> list[Route]:
 
     `PAGES` are always served. Only where writing is allowed are `FORMS`, which are pages too, and `POSTS`.
     """
-    routes = [Route(path, answering(view, location)) for path, view in _VIEWS.items()]
+    routes: list[Route] = []
     for found in pkgutil.iter_modules(views.__path__):
         tables = vars(import_module(f"{views.__name__}.{found.name}"))
         shown = tables.get("PAGES", {}) | (tables.get("FORMS", {}) if may_write else {})

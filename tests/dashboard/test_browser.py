@@ -3,12 +3,14 @@
 import shutil
 import threading
 from importlib.util import find_spec
+from urllib.parse import urlsplit
 
 import pytest
 
+from crawlproj.store.opening import open_store
 from tests.support import require
 from tests.support.cli import NO_RETRIES, site_command
-from tests.support.web import Reply, page
+from tests.support.web import Reply, page, wait_until
 
 HOSTILE = (
     "<script>alert(1)</script><p>Tea costs {} &lt;img src=x onerror=alert(2)&gt;"
@@ -55,8 +57,8 @@ def test_from_a_live_crawl_to_its_diff(tab, dashboard, cli, web, elsewhere):
 
     tab.keyboard.press("Tab")
     assert tab.locator(":focus").inner_text() == "Skip to the content"
-    tab.locator("tr", has_text="changed").get_by_role("link").press("Enter")
-    tab.locator("del").wait_for()
+    tab.locator(".changes li", has_text="changed").get_by_role("link").press("Enter")
+    tab.locator(".diff del").wait_for()
     assert (tab.locator("del").inner_text(), tab.locator("ins").inner_text()) == ("three", "four")
     assert "<img src=x onerror=alert(2)>" in tab.locator("td.new").inner_text()
     old, new = (tab.locator(f".edited .{side}").bounding_box() for side in ("old", "new"))
@@ -73,7 +75,46 @@ def test_from_a_live_crawl_to_its_diff(tab, dashboard, cli, web, elsewhere):
     tab.get_by_role("link", name="Source").first.click()
     assert tab.locator("pre").inner_text() == HOSTILE.format("four")
     cli.sql("UPDATE urls SET url = 'javascript:alert(4)//' WHERE url = ?", web.home)
-    for path in ("", "sites/1", "changes", "pages", "pages/1", "pages/2"):
+    for path in ("", "sites/1", "changes", "pages", "pages/1", "pages/2", "search", "links"):
         tab.goto(board.url + path)
         assert tab.evaluate("document.documentElement.scrollWidth") <= 360
         assert tab.locator("a[href^=javascript]").count() == 0
+
+
+def test_an_open_page_follows_a_first_crawl_and_a_stopped_server(tab, cli, web, location):
+    may_answer = threading.Event()
+    web.replies = {
+        "/": page("/tea"),
+        "/tea": lambda _: may_answer.wait(90) and Reply("<title>Teas</title>Tea"),
+    }
+    open_store(location).close()
+    cli.env["CRAWL_DASHBOARD_TOKEN"] = "the-token-of-this-test"
+
+    def start(port):
+        server = cli.start("dashboard", "--port", port)
+        return server, urlsplit(server.stdout.readline().strip())
+
+    server, address = start(0)
+    tab.clock.install()
+    tab.goto(f"http://{address.netloc}/?token=the-token-of-this-test")
+    assert "Welcome" in tab.locator("main").inner_text()
+
+    def shows(text):
+        """Skips the page's rests between its updates."""
+        wait_until(lambda: tab.clock.run_for(500) or text in tab.locator("main").inner_text())
+
+    crawl = cli.start(*site_command(web.home))
+    shows("1 URL to go")
+    tab.get_by_role("link", name="Failing pages").focus()
+    server.kill()
+    server.wait()
+    shows("The server does not answer")
+    assert tab.locator(".state p").inner_text().strip() == "unknown"
+
+    may_answer.set()
+    cli.finish(crawl)
+    start(address.port)
+    shows("checked 2 URLs and found 2 changes")
+    assert tab.get_by_role("link", name="Teas").is_visible()
+    assert tab.locator("#away").is_hidden()
+    assert tab.locator(":focus").inner_text() == "Failing pages"

@@ -42,7 +42,7 @@ def test_every_view_of_a_store_answers_and_shows_no_secret(dashboard, cli, web, 
     assert {"/sites/1", "/pages/1", "/pages/1/source?version=2", "/results.csv?spider=a%2Fb"} <= seen
 
     def listed(path):
-        return re.findall(rf'href="/\w+/\d+">{HOME}(.*?)<', board.text(path))
+        return re.findall(rf'href="/\w+/\d+" dir="auto">{HOME}(.*?)<', board.text(path))
 
     assert listed("/pages?q=DEAD_") == ["dead_1"]
     assert sorted(listed("/pages?state=failing")) == ["1", "dead%", "dead_1", "Über"]

@@ -101,3 +101,6 @@ def _entries(
 def _is_small(context: RequestContext, url: str) -> bool:
     page = page_at(context.db, url)
     return bool(page and (page.size or 0) <= _LARGEST_DIFFED)
+
+
+PAGES = {"/changes.atom": feed}

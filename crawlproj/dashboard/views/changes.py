@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
@@ -47,7 +46,7 @@ def listing(context: RequestContext) -> Response:
         labels=site_labels(db),
         unread=count_changes(db, unread_of(ChangeFilter(), marks)),
         newest=last_seq(db),
-        query=urlencode(filter_parameters(context)),
+        parameters=filter_parameters(context),
         filter_words=filter_words(context),
     )
 
@@ -152,3 +151,6 @@ def _rows(passage: Passage | None, shown: slice) -> Iterator[Row]:
     passage = Passage(*(lines[shown] for lines in passage))
     yield from (Row("kept", [(line, False)], [(line, False)]) for line in passage.kept)
     yield from (Row("edited", *pair) for pair in zip_longest(*marked_words(passage)))
+
+
+PAGES = {"/changes": listing, "/changes/read": mark_as_read, "/changes/{id}": one_change}

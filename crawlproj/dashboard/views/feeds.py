@@ -13,3 +13,6 @@ def listing(context: RequestContext) -> Response:
     )
     screen = screen_of(context, len(reports))
     return context.render("feeds.html", reports=screen.of(reports), screen=screen)
+
+
+PAGES = {"/feeds": listing}

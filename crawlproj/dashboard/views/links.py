@@ -45,3 +45,6 @@ def listing(context: RequestContext) -> Response:
         most_counted=_MOST_COUNTED,
         screen=screen,
     )
+
+
+PAGES = {"/links": listing}

@@ -93,3 +93,11 @@ def _chosen(context: RequestContext, name: str, versions: list[Version], usual: 
     if (number := context.number(name)) is None:
         return versions[usual] if len(versions) >= -usual else None
     return found(next((version for version in versions if version.number == number), None))
+
+
+PAGES = {
+    "/pages": listing,
+    "/pages/{id}": one_page,
+    "/pages/{id}/source": source,
+    "/pages/{id}/referrers": all_referrers,
+}

@@ -74,3 +74,6 @@ def _chunks(file: TextIO) -> Iterator[str]:
         file.seek(0)
         while chunk := file.read(1 << 16):
             yield chunk
+
+
+PAGES = {"/results": listing, "/results.{form}": download}

@@ -19,7 +19,7 @@ _MOST_HITS = 200
 def listing(context: RequestContext) -> Response:
     """Searches the index as it is, and never waits for it. Only a server that may write has it updated."""
     db, words, site_id = context.db, context.text("q"), id_of(context.site())
-    index, indexer = index_state(db), indexer_of(context.location)
+    index, indexer = index_state(db), indexer_of(context.request.app.state.location)
     if context.may_write and context.site_ids and not (index.is_current or index.is_being_updated):
         indexer.start()
     hits = search(db, words, site_id, limit=_MOST_HITS) if index.exists else []
@@ -34,3 +34,6 @@ def listing(context: RequestContext) -> Response:
         indexed=0 if index.is_current else count_indexed_pages(db),
         error=indexer.error,
     )
+
+
+PAGES = {"/search": listing}

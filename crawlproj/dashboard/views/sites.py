@@ -96,3 +96,6 @@ def _recent_changes(context: RequestContext) -> list[Change]:
     distinct = {(change.time, change.url, change.kind): change for change in latest}.values()
     chosen = sorted(distinct, key=lambda change: (change.kind == Kind.NEW, -change.seq))[:_RECENT]
     return sorted(chosen, reverse=True)
+
+
+PAGES = {"/": overview, "/sites/{id}": one_site}
