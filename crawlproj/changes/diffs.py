@@ -56,6 +56,10 @@ class Diff:
     remark: str | None = None
     """In place of hunks, for a difference that has no lines."""
 
+    @property
+    def text(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines())
+
     def lines(self) -> Iterator[str]:
         yield from (f"--- {self.old_name}", f"+++ {self.new_name}")
         for hunk in self.hunks:
@@ -95,7 +99,7 @@ def change_json(reader: StoreReader, change: Change, *, with_diff: bool) -> dict
     }
     if with_diff:
         diff = diff_of_change(reader, change)
-        row["diff"] = diff and "".join(f"{line}\n" for line in diff.lines())
+        row["diff"] = diff and diff.text
     return row
 
 

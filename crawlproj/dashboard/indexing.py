@@ -20,16 +20,28 @@ class Indexer:
         """Why the last update failed."""
         self._location = location
         self._turn = threading.Lock()
+        self._is_awaited = threading.Event()
+        self._updates = 0
 
     def start(self) -> None:
         """Starts an update, unless one is under way or has just ended."""
         if self._turn.acquire(blocking=False):
             threading.Thread(target=self._take_turn, daemon=True).start()
 
+    def catch_up(self, seconds: float) -> None:
+        """Has an update made at once, and waits a limited time for its end."""
+        before, deadline = self._updates, time.monotonic() + seconds
+        self._is_awaited.set()
+        while self._updates == before and time.monotonic() < deadline:
+            self.start()
+            time.sleep(0.05)
+
     def _take_turn(self) -> None:
         try:
             self.error = self._update()
-            time.sleep(_SECONDS_OF_REST)
+            self._is_awaited.clear()
+            self._updates += 1
+            self._is_awaited.wait(_SECONDS_OF_REST)
         finally:
             self._turn.release()
 

@@ -132,6 +132,12 @@ def latest_changes(db: Database, limit: int, chosen: ChangeFilter, skip: int = 0
     return db.rows(Change, query, limit=limit, skip=skip, **values)
 
 
+def earliest_changes(db: Database, limit: int, chosen: ChangeFilter) -> list[Change]:
+    condition, values = _change_condition(chosen)
+    query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq LIMIT :limit"
+    return db.rows(Change, query, limit=limit, **values)
+
+
 def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: int) -> list[FeedChange]:
     """The newest changes, with a limit for each run. Within that, new pages give way to the other kinds."""
     condition, values = _change_condition(chosen)
