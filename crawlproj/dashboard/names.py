@@ -22,6 +22,8 @@ def site_labels(db: Database) -> dict[str, str]:
 
 
 def page_names(context: RequestContext, pages: Sequence[tuple[str, str]]) -> list[str | None]:
-    """For each site and URL, the name of its row in a watch list, or else the page's title."""
+    """For each site and URL, the name that the user gave it, or else the page's title."""
     titles = titles_at(context.db, [url for _, url in pages])
-    return [titles.get(url) for site, url in pages]
+    ids = {name: context.site_ids[name] for name, _ in pages if name in context.site_ids}
+    sites = {name: context.reader.sites.get(site_id) for name, site_id in ids.items()}
+    return [(sites[name].name_of(url) if name in sites else None) or titles.get(url) for name, url in pages]

@@ -12,7 +12,7 @@ from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
 from crawlproj.sites.templates import templates_of
 from crawlproj.store.database import Database, batch
-from crawlproj.store.heartbeats import live_worker_ids
+from crawlproj.store.heartbeats import HUNG_AFTER_SECONDS, live_worker_ids
 from crawlproj.store.urls import IS_IN_TROUBLE, IS_UNPLANNED
 
 _FRONTIER = "FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL"
@@ -37,6 +37,7 @@ class _Totals(NamedTuple):
 
 class _Unsettled(NamedTuple):
     url_id: int
+    url: str
     role: str
 
 
@@ -57,9 +58,9 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
     )
     rows = "FROM urls CROSS JOIN site_urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # The next run will derive these rows' due times anew.
-    roles = dict(db.rows(_Unsettled, f"SELECT url_id, role {rows} AND {IS_UNPLANNED}", site=site.site_id))
-    facts = due_facts(db, site.site_id, list(roles))
-    times = [site.due_at(Role(role), *facts[url_id]) or 0 for url_id, role in roles.items()]
+    unsettled = db.rows(_Unsettled, f"SELECT url_id, url, role {rows} AND {IS_UNPLANNED}", site=site.site_id)
+    facts = due_facts(db, site.site_id, [each.url_id for each in unsettled])
+    times = [site.due_at(url, Role(role), *facts[url_id]) or 0 for url_id, url, role in unsettled]
     earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
     return SiteStatus(
         totals.known,
@@ -83,6 +84,14 @@ def count_workers(db: Database, site_id: int) -> int:
         live=live_worker_ids(db),
     )
     return count
+
+
+def crawled_site_ids(db: Database, now: float) -> set[int]:
+    """The sites that some process is crawling, unless it hangs."""
+    live = live_worker_ids(db)
+    query = f"""SELECT site_id FROM workers CROSS JOIN run_sites USING (run_id)
+        WHERE worker_id IN {batch("live", "id")} AND seen_at > :lately"""
+    return set(db.column(query, live=live, lately=now - HUNG_AFTER_SECONDS) if live else ())
 
 
 def count_left(db: Database, site_id: int, run_started_at: float) -> int:

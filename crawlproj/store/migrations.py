@@ -509,9 +509,27 @@ _SECOND: list[Step | Routine] = [
     END""",
     "ALTER TABLE sites ADD COLUMN requested_after INTEGER",  # the last run before a check was asked for
     "ALTER TABLE sites ADD COLUMN request_accepts BOOLEAN NOT NULL DEFAULT false",
-    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # every run since has had a problem
-    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # failing or held: what its subscribers were told
+    "ALTER TABLE sites ADD COLUMN failed_runs INTEGER NOT NULL DEFAULT 0",  # in a row
+    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # the start of the first of those
+    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # what its subscribers have heard of that
     "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
+    "ALTER TABLE subscribers ADD COLUMN is_of_rows BOOLEAN NOT NULL DEFAULT false",  # of a watch list
+    "CREATE INDEX subscribers_by_site ON subscribers (site_id)",
+    """CREATE TABLE alert_states (            -- a page's last number and flips, for one subscriber
+        subscriber_id INTEGER NOT NULL,
+        url_id INTEGER NOT NULL,
+        watch TEXT NOT NULL,                  -- a hash of the filter and the conditions
+        state TEXT NOT NULL,                  -- JSON
+        settles_at REAL,                      -- when an edit that was withheld as a flip is sent after all
+        PRIMARY KEY (url_id, subscriber_id, watch)
+    ) WITHOUT ROWID""",
+    "CREATE INDEX alert_states_by_subscriber ON alert_states (subscriber_id, settles_at)",
+    """CREATE TRIGGER subscribers_deleted_with_alerts AFTER DELETE ON subscribers BEGIN
+        DELETE FROM alert_states WHERE subscriber_id = OLD.subscriber_id;
+    END""",
+    """CREATE TRIGGER urls_deleted_with_alerts AFTER DELETE ON urls BEGIN
+        DELETE FROM alert_states WHERE url_id = OLD.url_id;
+    END""",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",
