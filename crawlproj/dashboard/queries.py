@@ -11,8 +11,8 @@ from crawlproj.store.database import Database, batch, seconds
 
 _MOST_WORDS = 16
 _LONGEST_WORD = 200
-_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")}, {seconds("mtime")},
-    trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
+_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")},
+    {seconds("mtime")}, trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
 
 
 class PageState(StrEnum):
@@ -105,12 +105,19 @@ def count_pages(db: Database, site_id: int | None, state: PageState | None, sear
 
 
 def find_pages(
-    db: Database, site_id: int | None, state: PageState | None, search: str, *, limit: int, skip: int
+    db: Database,
+    site_id: int | None,
+    state: PageState | None,
+    search: str,
+    *,
+    limit: int,
+    skip: int = 0,
+    after_id: int = 0,
 ) -> list[PageRow]:
     """One screen of the URLs that a site visits."""
     condition, values = _page_condition(site_id, state, search)
-    query = f"{_PAGE} WHERE {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
-    return db.rows(PageRow, query, limit=limit, skip=skip, **values)
+    query = f"{_PAGE} WHERE url_id > :after AND {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
+    return db.rows(PageRow, query, after=after_id, limit=limit, skip=skip, **values)
 
 
 def count_changes(db: Database, chosen: ChangeFilter) -> int:
@@ -123,6 +130,12 @@ def latest_changes(db: Database, limit: int, chosen: ChangeFilter, skip: int = 0
     condition, values = _change_condition(chosen)
     query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq DESC LIMIT :limit OFFSET :skip"
     return db.rows(Change, query, limit=limit, skip=skip, **values)
+
+
+def earliest_changes(db: Database, limit: int, chosen: ChangeFilter) -> list[Change]:
+    condition, values = _change_condition(chosen)
+    query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq LIMIT :limit"
+    return db.rows(Change, query, limit=limit, **values)
 
 
 def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: int) -> list[FeedChange]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
@@ -48,7 +47,7 @@ def listing(context: RequestContext) -> Response:
         labels=site_labels(db),
         unread=count_changes(db, unread_of(ChangeFilter(), marks)),
         newest=last_seq(db),
-        query=urlencode(filter_parameters(context)),
+        parameters=filter_parameters(context),
         filter_words=filter_words(context),
     )
 
@@ -157,3 +156,6 @@ def _rows(passage: Passage | None, shown: slice) -> Iterator[Row]:
     yield from (Row("kept", [(line, False)], [(line, False)]) for line in passage.kept)
     for number, (old, new) in enumerate(zip_longest(*marked_words(passage)), start=1):
         yield Row("edited", old, new, key if number == _height(passage) else None)
+
+
+PAGES = {"/changes": listing, "/changes/read": mark_as_read, "/changes/{id}": one_change}
