@@ -81,7 +81,9 @@ class Guard(BaseHTTPMiddleware):
         token, query = self._token, request.query_params
         return (
             token.matches(_token_in_header(request))
-            or token.accepts_cookie(request.cookies.get(token.cookie_name, ""), _local_user(request), time.time())
+            or token.accepts_cookie(
+                request.cookies.get(token.cookie_name, ""), _local_user(request), time.time()
+            )
             or (
                 request.scope["path"] == FEED_PATH
                 and token.accepts_feed_key(query.get("key", ""), query.items())

@@ -56,7 +56,9 @@ def health_check(location: str, is_alive: Callable[[], bool]) -> Callable[[Reque
                 last_seq(db)
         except CrawlError:
             return PlainTextResponse("the store cannot be read\n", 503)
-        return PlainTextResponse("ok\n") if is_alive() else PlainTextResponse("the scheduler has stopped\n", 503)
+        return (
+            PlainTextResponse("ok\n") if is_alive() else PlainTextResponse("the scheduler has stopped\n", 503)
+        )
 
     return answer
 

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import time
+from argparse import Namespace
 from base64 import b64encode
 from contextlib import closing
 from urllib.parse import urlencode
@@ -12,6 +13,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import pytest
 
 from crawlproj.dashboard.peers import user_at
+from crawlproj.dashboard.starting import listening
 from crawlproj.dashboard.tokens import LOGIN_SECONDS, VARIABLE, Token, token_for
 from crawlproj.errors import CrawlError
 from crawlproj.store.opening import open_store
@@ -64,25 +66,36 @@ def test_the_printed_link_logs_in_and_no_log_holds_the_token(cli):
     assert token not in "".join(process.communicate())
     assert cli.store.read_bytes() == stored
 
-    journal, ours = socket.socketpair()
-    with journal, ours, ours.makefile() as lines:
-        facts = os.fstat(journal.fileno())
-        cli.env["JOURNAL_STREAM"] = f"{facts.st_dev}:{facts.st_ino}"
-        cli.start("dashboard", "--port", "0", stdout=journal, fresh=True)
-        journal.close()
-        assert lines.readline().endswith("/\n")
+
+def test_the_journal_gets_a_link_without_the_token(tmp_path, state, capfd, monkeypatch):
+    output = os.fstat(sys.stdout.fileno())
+    monkeypatch.setenv("JOURNAL_STREAM", f"{output.st_dev}:{output.st_ino}")
+    options = Namespace(host="127.0.0.1", port=0, allow_host=[])
+    with listening(str(tmp_path / "crawl.db"), options, may_write=False) as (_, listener):
+        link = f"http://127.0.0.1:{listener.getsockname()[1]}/\n"
+    assert capfd.readouterr() == (link, f"The token is in {tmp_path}/crawl.db.token.\n")
 
 
 def test_logging_in(app):
     board = app()
-    for path in ("/", "/changes.atom", "/api/sites", "/api/openapi.json", "/metrics", "/nowhere", "/?token=%ff"):
+    for path in (
+        "/",
+        "/changes.atom",
+        "/api/sites",
+        "/api/openapi.json",
+        "/metrics",
+        "/nowhere",
+        "/?token=%ff",
+    ):
         assert board.ask(path, Authorization=None).status == 401
     assert board.ask("/static/style.css", Authorization=None).status == 200
     page = board.ask("/changes?kind=new", Authorization=None, Sec_Fetch_Mode="navigate")
     assert 'name="next" value="/changes?kind=new"' in page.text
     assert page.getheader("WWW-Authenticate").startswith("Bearer")
     assert board.ask("/", Authorization=None).getheader("WWW-Authenticate").startswith("Basic")
-    assert board.ask("/", Authorization="Basic " + b64encode(f":{board.token}".encode()).decode()).status == 200
+    assert (
+        board.ask("/", Authorization="Basic " + b64encode(f":{board.token}".encode()).decode()).status == 200
+    )
 
     answer = board.ask(f"/changes?token={board.token}&kind=new", Authorization=None)
     cookie, *attributes = answer.getheader("Set-Cookie").split("; ")

@@ -104,7 +104,11 @@ class Call:
         raise Refusal("site", "there is no such site", 404)
 
     def listed(
-        self, rows: Sequence[Row], as_json: Callable[[Row], Json], parameter: str, key_of: Callable[[Row], object]
+        self,
+        rows: Sequence[Row],
+        as_json: Callable[[Row], Json],
+        parameter: str,
+        key_of: Callable[[Row], object],
     ) -> Json:
         """A list's answer, from one row more than the limit. The next goes on from the last item's key."""
         shown, link = rows[: self.limit], None

@@ -17,7 +17,10 @@ def description_of(endpoints: Sequence[Endpoint]) -> Json:
         "info": {"title": "crawlproj", "version": "1"},
         "security": [{"token": []}],
         "paths": paths,
-        "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "schemas": schemas},
+        "components": {
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "schemas": schemas,
+        },
     }
 
 

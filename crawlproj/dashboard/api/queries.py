@@ -22,7 +22,8 @@ def latest_runs(db: Database, limit: int, site_id: int | None, before: tuple[int
     """Newest first, from before a pair of a run's id and a site's."""
     return db.rows(
         SiteRun,
-        f"""SELECT {", ".join(SiteRun._fields)} FROM run_sites JOIN runs USING (run_id) JOIN sites USING (site_id)
+        f"""SELECT {", ".join(SiteRun._fields)}
+        FROM run_sites JOIN runs USING (run_id) JOIN sites USING (site_id)
         WHERE {"true" if site_id is None else "site_id = :site"}
             AND run_id <= :run AND (run_id < :run OR site_id < :last_site)
         ORDER BY run_id DESC, site_id DESC LIMIT :limit""",
@@ -47,8 +48,8 @@ class StoredResult(NamedTuple):
 def results_after(db: Database, limit: int, project: str, after_id: int) -> list[StoredResult]:
     return db.rows(
         StoredResult,
-        f"""SELECT {", ".join(StoredResult._fields)} FROM results WHERE project = :project AND result_id > :after
-        ORDER BY result_id LIMIT :limit""",
+        f"""SELECT {", ".join(StoredResult._fields)} FROM results
+        WHERE project = :project AND result_id > :after ORDER BY result_id LIMIT :limit""",
         project=project,
         after=after_id,
         limit=limit,

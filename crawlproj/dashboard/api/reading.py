@@ -1,18 +1,19 @@
 """The endpoints that read. Their rows come from the functions behind the commands' `--json`."""
 
+from contextlib import closing
 from itertools import islice
 
 from crawlproj.addon.result_reports import result_json
 from crawlproj.addon.result_tables import CurrentResult
 from crawlproj.changes.diffs import change_json, diff_of_change, diff_since, last_diff
 from crawlproj.changes.ignoring import key_of, pieces_of
-from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.changes.kinds import Kind as ChangeKind
 from crawlproj.changes.log import Change, project_names
-from crawlproj.common.text import without_password
+from crawlproj.common.text import program, without_password
 from crawlproj.common.times import iso_time
 from crawlproj.common.user_input import whole_number
 from crawlproj.corpus.search import search
+from crawlproj.corpus.search_index import index_state
 from crawlproj.dashboard.api import schemas
 from crawlproj.dashboard.api.endpoints import (
     LIMIT,
@@ -23,22 +24,35 @@ from crawlproj.dashboard.api.endpoints import (
     Call,
     Endpoint,
     Field,
-    Refusal,
     Json,
     Kind,
+    Refusal,
     number,
     one_of,
 )
 from crawlproj.dashboard.api.queries import SiteRun, latest_runs, results_after
 from crawlproj.dashboard.api.schemas import list_of
-from crawlproj.dashboard.queries import ChangeFilter, PageRow, PageState, change_with_seq, earliest_changes, find_pages, latest_changes
+from crawlproj.dashboard.indexing import indexer_of
+from crawlproj.dashboard.queries import (
+    ChangeFilter,
+    PageRow,
+    PageState,
+    change_with_seq,
+    earliest_changes,
+    find_pages,
+    latest_changes,
+)
 from crawlproj.dashboard.views.links import Which
-from crawlproj.errors import UsageError
+from crawlproj.errors import StoreError, UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
-from crawlproj.links.report import LinkReport, LinkRow
+from crawlproj.links.report import LinkReport, LinkRow, completed
 from crawlproj.notify.subscribers import without_keys
+from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.registry import id_of
 from crawlproj.sites.status import site_report, status_json
+from crawlproj.store.opening import open_existing
+
+_SECONDS_FOR_INDEXING = 20
 
 
 def list_sites(call: Call) -> Json:
@@ -141,7 +155,19 @@ def get_diff(call: Call) -> Json:
 def search_pages(call: Call) -> Json:
     """Search the pages' text, best first."""
     site_id, skip = id_of(call.chosen_site()), call["skip"] or 0
-    hits = search(call.db, call["q"], site_id, limit=call.limit + 1, offset=skip)
+    location = call.context.request.app.state.location
+    indexer = indexer_of(location)
+    # An update would shift the ranks under a client that is reading on.
+    if call.context.may_write and not skip and not index_state(call.db).is_current:
+        indexer.catch_up(_SECONDS_FOR_INDEXING)
+    # The request's own snapshot is from before that update.
+    with closing(open_existing(location, to_write=False)) as db, db.snapshot():
+        if not (index := index_state(db)).exists:
+            raise StoreError(
+                indexer.error or f"there is no search index yet: `{program()} search WORD` builds it"
+            )
+        hits = search(db, call["q"], site_id, limit=call.limit + 1, offset=skip)
+    call.headers["Search-Index"] = "current" if index.is_current else "behind"
     return call.listed(hits, lambda hit: dict(hit.as_json()), "skip", lambda _: skip + call.limit)
 
 
@@ -161,7 +187,7 @@ def feed_json(report: FeedReport) -> Json:
 def list_pages(call: Call) -> Json:
     """List the URLs that sites visit."""
     chosen = id_of(call.chosen_site()), call["state"], call["q"] or ""
-    pages = find_pages(call.db, *chosen, limit=call.limit + 1, skip=0, after_id=call["after"] or 0)
+    pages = find_pages(call.db, *chosen, limit=call.limit + 1, after_id=call["after"] or 0)
     return call.listed(pages, _page_json, "after", lambda page: page.url_id)
 
 
@@ -178,12 +204,14 @@ def _without_login(row: Json) -> Json:
 
 def list_links(call: Call) -> Json:
     """List the broken, unverified or redirecting links, with their referrers."""
-    report = LinkReport(call.db, id_of(call.chosen_site()), call["after"] or "")
+    site_id = id_of(call.chosen_site())
+    report = LinkReport(call.db, site_id)
     if call["kind"] is Which.REDIRECTS:
         links = report.redirects()
     else:
         links = report.failing(unverified=call["kind"] is Which.UNVERIFIED)
-    return call.listed(list(islice(links, call.limit + 1)), LinkRow._asdict, "after", lambda link: link.url)
+    later = completed(call.db, site_id, (link for link in links if link.url > (call["after"] or "")))
+    return call.listed(list(islice(later, call.limit + 1)), LinkRow._asdict, "after", lambda link: link.url)
 
 
 def list_results(call: Call) -> Json:
@@ -191,7 +219,9 @@ def list_results(call: Call) -> Json:
     if call["spider"] not in project_names(call.db):
         raise Refusal("spider", "no such spider has run", 404)
     rows = results_after(call.db, call.limit + 1, call["spider"], call["after"] or 0)
-    return call.listed(rows, lambda row: result_json(CurrentResult(*row[1:])), "after", lambda row: row.result_id)
+    return call.listed(
+        rows, lambda row: result_json(CurrentResult(*row[1:])), "after", lambda row: row.result_id
+    )
 
 
 _SET_BY_NEXT = "Where to go on from. `next` sets it."
@@ -218,13 +248,24 @@ _OF_SEARCH = [
     LIMIT,
 ]
 _OF_PAGES = [SITE, Field("state", one_of(PageState), "Only in this state."), _IN_URL, _AFTER, LIMIT]
-_OF_LINKS = [SITE, Field("kind", one_of(Which), "`broken` by default."), Field("after", TEXT, _SET_BY_NEXT), LIMIT]
-_OF_RESULTS = [Field("spider", TEXT, "A spider's name, or a chain's project.", is_required=True), _AFTER, LIMIT]
+_OF_LINKS = [
+    SITE,
+    Field("kind", one_of(Which), "`broken` by default."),
+    Field("after", TEXT, _SET_BY_NEXT),
+    LIMIT,
+]
+_OF_RESULTS = [
+    Field("spider", TEXT, "A spider's name, or a chain's project.", is_required=True),
+    _AFTER,
+    LIMIT,
+]
 
 ENDPOINTS = [
     Endpoint("GET", "/api/sites", list_sites, list_of(schemas.SITE), [_AFTER, LIMIT]),
     Endpoint("GET", "/api/sites/{id}", get_site, schemas.SITE),
-    Endpoint("GET", "/api/sites/{id}/ignored", list_ignored_parts, list_of(schemas.IGNORED_PART), [_AFTER, LIMIT]),
+    Endpoint(
+        "GET", "/api/sites/{id}/ignored", list_ignored_parts, list_of(schemas.IGNORED_PART), [_AFTER, LIMIT]
+    ),
     Endpoint("GET", "/api/runs", list_runs, list_of(schemas.RUN), _OF_RUNS),
     Endpoint("GET", "/api/changes", list_changes, list_of(schemas.CHANGE), _OF_CHANGES),
     Endpoint("GET", "/api/changes/{id}", get_change, schemas.CHANGE),
