@@ -7,6 +7,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,15 +30,21 @@ def add_listening_options(parser: argparse.ArgumentParser) -> None:
     add("--allow-host", action="append", default=[], metavar="NAME", help="a further name to answer to")
 
 
+def require_extra() -> None:
+    try:
+        import_module("crawlproj.dashboard.server")
+    except ModuleNotFoundError:
+        raise MissingExtraError("the dashboard", "starlette jinja2 uvicorn") from None
+
+
 @contextmanager
 def listening(
     location: str, opts: argparse.Namespace, *, may_write: bool, is_alive: Callable[[], bool] = lambda: True
 ) -> Iterator[tuple["Starlette", socket.socket]]:
     """Opens the port and prints its link. Give what it yields to `server.serve` or `server.serving`."""
-    try:
-        from crawlproj.dashboard.server import listen, make_app
-    except ModuleNotFoundError:
-        raise MissingExtraError("the dashboard", "starlette jinja2 uvicorn") from None
+    require_extra()
+    from crawlproj.dashboard.server import listen, make_app
+
     token = token_for(location)
     with listen(opts.host, opts.port, token) as listener:
         address, port = listener.getsockname()[:2]
