@@ -37,7 +37,9 @@ def dashboard(folder: Path) -> Iterator[str]:
 
 def seconds_for(url: str) -> float:
     began = time.perf_counter()
-    with build_opener(ProxyHandler({})).open(Request(url, headers={"Authorization": f"Bearer {_TOKEN}"})) as answer:
+    with build_opener(ProxyHandler({})).open(
+        Request(url, headers={"Authorization": f"Bearer {_TOKEN}"})
+    ) as answer:
         answer.read()
     return time.perf_counter() - began
 

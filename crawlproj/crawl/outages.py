@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from crawlproj.common.times import HOUR, shown_time
+from crawlproj.changes.kinds import Kind
+from crawlproj.common.times import shown_time
 from crawlproj.crawl.report import Problem
 from crawlproj.notify import outbox, subscribers
 from crawlproj.sites.frontier import RunInfo
@@ -44,10 +45,7 @@ def note_outages(db: Database, run: RunInfo, problems: list[Problem], holds: dic
         if cause and (is_held or site.checked or count_left(db, site.site_id, run.started_at)):
             _store(db, _after_failure(db, site, cause, run.started_at, is_held=is_held))
         elif not cause and site.checked:
-            if site.trouble_told:
-                _post(
-                    db, site, "Back", f"The trouble that began at {shown_time(site.trouble_since)} is over."
-                )
+            _tell_of_end(db, site)
             _store(db, site._replace(failed_runs=0, trouble_since=None, trouble_told=None))
 
 
@@ -55,9 +53,25 @@ def _after_failure(db: Database, site: _State, cause: str, now: float, *, is_hel
     since, runs, told = site.trouble_since or now, site.failed_runs + 1, site.trouble_told
     if is_held and told != _Told.HELD:
         _post(db, site, told := _Told.HELD, f"{cause}.")
-    elif not told and (runs >= _FAILED_RUNS_TO_TELL or now - since >= HOUR):
+    elif not told and runs >= _FAILED_RUNS_TO_TELL and not _is_logged_as_broken(db, site):
         _post(db, site, told := _Told.FAILING, f"{cause}. Every run since {shown_time(since)} has failed.")
     return site._replace(failed_runs=runs, trouble_since=since, trouble_told=told)
+
+
+def _tell_of_end(db: Database, site: _State) -> None:
+    since = shown_time(site.trouble_since)
+    if site.trouble_told == _Told.HELD:
+        _post(db, site, "No longer held back", "The site has recovered, or its answers have been believed.")
+    elif site.trouble_told:
+        _post(db, site, "Back", f"The site works again. It had been failing since {since}.")
+
+
+def _is_logged_as_broken(db: Database, site: _State) -> bool:
+    """Whether the change log says so of every start URL. Then the digest tells of it, and of its end."""
+    query = """SELECT 1 FROM starts CROSS JOIN urls USING (url_id)
+        WHERE site_id = :site AND trouble IS DISTINCT FROM :broken
+            AND coalesce(status_code, 0) NOT BETWEEN 300 AND 399 LIMIT 1"""
+    return not db.value(query, site=site.site_id, broken=Kind.BROKEN)
 
 
 def _post(db: Database, site: _State, heading: str, text: str) -> None:

@@ -68,15 +68,20 @@ class Ticker:
         self._tidy_at = time.monotonic() + (HOUR if history is None else 0)
         self._runs_when_tidied = 0
         self._db: Database | None = None
-        self._trouble: str | None = None
+        self._ticked_at = time.monotonic()
+        self._is_held_up = False
         self._must_stop = False
         for kind in (signal.SIGINT, signal.SIGTERM):
             signal.signal(kind, self._note_signal)
 
-    def run(self, is_wanted: Callable[[], bool]) -> None:
-        """Works until a signal comes or `is_wanted` says no, and then ends its children."""
+    def is_alive(self) -> bool:
+        """Whether it has looked for work lately. Any thread may ask."""
+        return time.monotonic() - self._ticked_at < MINUTE
+
+    def run(self) -> None:
+        """Works until a signal comes, and then ends its children."""
         try:
-            while not self._must_stop and is_wanted():
+            while not self._must_stop:
                 self._try_to_tick()
                 self._wait()
         finally:
@@ -93,13 +98,13 @@ class Ticker:
             self._tick(self._db, time.time())
         except (StoreError, OSError, EOFError) as error:
             self._disconnect()
-            if self._trouble is None:
+            if not self._is_held_up:
                 logger.warning("%s", printable(f"No work can be started for now: {error}"))
-            self._trouble = str(error)
+            self._is_held_up = True
         else:
-            if self._trouble is not None:
+            if self._is_held_up:
                 logger.log(NOTICE, "Work can be started again.")
-            self._trouble = None
+            self._is_held_up, self._ticked_at = False, time.monotonic()
 
     def _tick(self, db: Database, now: float) -> None:
         self._runs.tick(db, now)

@@ -140,6 +140,7 @@ def test_a_hold_is_told_once_and_believed_when_three_runs_over_a_day_agree(site,
     site.cli.sql("UPDATE doubts SET first_at = first_at - 86400")
     site.crawl(max_age=0)
     assert (len(site.told()), site.status()["health"]) == (12, "failing")
+    assert [b"No longer held back" in seen.body for seen in elsewhere.requests()] == [True, False]
 
 
 def test_accept_believes_at_once_and_follows_the_new_links(cli, web, location):
