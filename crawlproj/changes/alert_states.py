@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from crawlproj.changes.alert_rules import AlertState
-from crawlproj.store.database import Database, batch_by_url
+from crawlproj.sites.registry import Site
+from crawlproj.store.database import Database, batch, batch_by_url
 
 _OF_SUBSCRIBER = "FROM alert_states JOIN urls USING (url_id) WHERE subscriber_id = :id"
 
@@ -20,7 +21,8 @@ class StateKey(NamedTuple):
 class AlertStates:
     """One subscriber's states. Each is read when it is first needed, and written by `save`."""
 
-    def __init__(self, db: Database, subscriber_id: int) -> None:
+    def __init__(self, db: Database, site: Site, subscriber_id: int) -> None:
+        self._site = site
         self._db = db
         self._id = subscriber_id
         self._used: dict[StateKey, AlertState] = {}
@@ -44,6 +46,7 @@ class AlertStates:
     def save(self) -> None:
         if not self._used:
             return
+        self._drop_outdated()
         self._db.run(
             f"""INSERT INTO alert_states (subscriber_id, url_id, watch, state, settles_at)
             SELECT :id, url_id, watch, text, nullif(time, 0)
@@ -56,3 +59,21 @@ class AlertStates:
                 for key, state in self._used.items()
             ],
         )
+
+    def _drop_outdated(self) -> None:
+        """Forgets these pages' former watches. One that came back would start from a stale number."""
+        stored = self._db.rows(
+            StateKey,
+            f"SELECT url, watch {_OF_SUBSCRIBER} AND url IN {batch('urls', 'url')}",
+            id=self._id,
+            urls=[key.url for key in self._used],
+        )
+        for url, watch in stored:
+            if all(each.key != watch for each in self._site.watches_of(url)):
+                self._db.run(
+                    """DELETE FROM alert_states WHERE subscriber_id = :id AND watch = :watch
+                    AND url_id = (SELECT url_id FROM urls WHERE url = :url)""",
+                    id=self._id,
+                    url=url,
+                    watch=watch,
+                )

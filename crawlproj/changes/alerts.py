@@ -66,7 +66,7 @@ class Alerts:
     """One subscriber's alerts. Give it changes in the order of the log. It only reads the store."""
 
     def __init__(self, reader: StoreReader, site: Site, subscriber_id: int) -> None:
-        self.states = AlertStates(reader.db, subscriber_id)
+        self.states = AlertStates(reader.db, site, subscriber_id)
         self._reader, self._db, self._site = reader, reader.db, site
         self._too_slow: set[tuple[Condition, ...]] = set()
 

@@ -99,7 +99,7 @@ def number_of(document: Document, content: list[int], *, is_selected: bool) -> D
     }
     # A box beside the content may hold the price, but also an empty cart or an advertisement.
     prices = [
-        ((at in around, not is_offer(lines[at]), at < heading, at), each.value)
+        ((at in around, bool(document.elements) and not is_offer(lines[at]), at < heading, at), each.value)
         for at, each in found
         if each.is_price and not each.is_aside and (at not in around or (each.value and is_offer(lines[at])))
     ]
@@ -154,7 +154,7 @@ def _amounts_of_line(document: Document, at: int, line: str, language: str) -> l
         text = found["value"]
     key = (found["key"] or "").rpartition(".")[2].lower()
     amounts = [Amount(Decimal(text), False)] if _PROGRAMS_NUMBER.fullmatch(text) else amounts_in(text)
-    is_aside = bool(re.search("old|list|regular|original|compare|shipping", key))
+    is_aside = bool(re.search("(?<![a-z])(?:old|list(?!ing)|regular|original|compare|shipping)", key))
     return [
         Amount(each.value, each.is_price or "price" in key, each.is_aside or is_aside) for each in amounts
     ]

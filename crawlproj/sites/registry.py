@@ -414,7 +414,7 @@ def _read_options(stored: str, is_list: bool) -> SiteOptions:
 def _rows_by_url(starts: list[_Start]) -> dict[str, list[_Row]]:
     """The rows of a watch list that name each URL or lead to it, if any of them has options."""
     rows_of = {each.start: json.loads(each.options) for each in starts if each.options}
-    rows = defaultdict(list)
+    rows: dict[str, list[_Row]] = defaultdict(list)
     for each in starts if rows_of else ():
         rows[each.url] += rows_of.get(each.start, [{}])
     return {url: each for url, each in rows.items() if any(each)}

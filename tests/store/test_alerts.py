@@ -41,6 +41,26 @@ def test_a_page_without_a_number_is_told_once(history):
     assert told(history, "<p>Tea</p>") == told(history, "<p>Green tea</p>") == []
 
 
+@on_sqlite
+def test_a_condition_that_comes_back_starts_afresh(history):
+    told(history, price("$3"), alert_if="below 4")
+    assert told(history, price("$5"), alert_if="") == ["1 changed: Tea"]
+    assert told(history, price("$2"), alert_if="below 4") == ["Tea: below 4 (5 → 2)"]
+
+
+@on_sqlite
+def test_a_start_page_is_tested_when_the_whole_site_has_its_edit(history):
+    def titles(words, footer="a", **options):
+        content = {name: content_of(name).replace("In stock", words) for name in NAMES}
+        pages = {name: shop_page(name, content=each, footer=footer) for name, each in content.items()}
+        logged = history.run(pages, HOME + NAMES[0], links=NAMES, scope=HOME, notify=TARGET, **options)
+        return logged, [digest.title for digest in history.digests()]
+
+    titles("Sold out", name="Tea", alert_if="added in stock")
+    assert titles("In stock") == (["template /tea0"], ["Tea: added in stock"])
+    assert titles("In stock", footer="b") == (["template /tea0"], [])
+
+
 def test_flips(history):
     edit, flip = ["1 changed: Tea"], [f"Tea: {FLIPS}"]
     assert [told(history, price(each)) for each in "ABABCBC"] == [[], edit, flip, [], edit, flip, []]
