@@ -39,13 +39,16 @@ class Child:
             self._process.terminate()
         self._kill_at = min(self._kill_at, time.monotonic() + patience)
 
+    def kill(self) -> None:
+        self._process.kill()
+
     def poll(self) -> int | None:
         """The exit code, or None while it runs. Once that has been returned, the child is of no more use."""
         code = self._process.exitcode
         if code is not None:
             self._process.close()
         elif time.monotonic() > self._kill_at:
-            self._process.kill()
+            self.kill()
         return code
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from scrapy.settings import Settings
 
 from crawlproj.common.text import counted, printable
-from crawlproj.common.times import CLOCK_SLACK
+from crawlproj.common.times import CLOCK_SLACK, MINUTE
 from crawlproj.service import jobs, schedule
 from crawlproj.service.children import Child
 from crawlproj.service.jobs import Outcome
@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 # For what the pulse does not show, such as a due time that was edited by hand.
 _SURVEY_EVERY_SECONDS = 60
 _SECONDS_TO_MAKE_WAY = 3
+# Longer than a run waits for a locked store.
+_LONGEST_SILENCE = 6 * MINUTE
 _SECONDS_TO_SAVE_A_FILE = 1
 
 
@@ -30,6 +32,8 @@ _SECONDS_TO_SAVE_A_FILE = 1
 class _Run:
     plan: Underway
     child: Child
+    seen_at: float = field(default_factory=time.monotonic)
+    """When it last was among the store's living workers."""
     slow_site_ids: set[int] = field(default_factory=set)
     """Those for whose sake it was stopped."""
 
@@ -75,11 +79,21 @@ class SiteRuns:
         if state != self._state or is_any_late or now > self._surveyed_at + _SURVEY_EVERY_SECONDS:
             self._read_sites(db, now)
             self._state = state
+        crawling = self._find_crawling_runs(crawled)
         if now >= self._ask_at:
-            # A run that has left the store's workers is sending its digests, and is never stopped.
-            crawling = [run for run in self._runs if crawled.intersection(run.plan.batch.site_ids)]
             self._split_late_runs(crawling, now)
             self._start_due_runs(crawled, crawling, now)
+
+    def _find_crawling_runs(self, crawled: set[int]) -> list[_Run]:
+        """The runs that may be stopped. Any other is beginning or sending digests, or hangs and is killed."""
+        crawling = []
+        for run in self._runs:
+            if crawled.intersection(run.plan.batch.site_ids):
+                run.seen_at = time.monotonic()
+                crawling.append(run)
+            elif time.monotonic() - run.seen_at > _LONGEST_SILENCE:
+                run.child.kill()
+        return crawling
 
     def _read_sites(self, db: Database, now: float) -> None:
         sites = self._survey.sites(db)
