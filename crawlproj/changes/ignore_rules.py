@@ -199,7 +199,7 @@ def _has_content(filtered: Document, before: Document, template: Template) -> bo
 
 
 def _proposals(versions: list[_Version], removed: list[str], added: list[str]) -> Iterator[tuple[Rule, bool]]:
-    """Each rule, and whether it may cover more than the passage. A name outlasts words, and those a position."""
+    """Each rule, and whether it may cover more than the passage. Names last longest, and positions least."""
     old, new = versions[0], versions[-1]
     unchanged = {node.html for node in old.inline_nodes()} if old is not new else set()
     edited = (node for node in new.inline_nodes() if node.html not in unchanged)

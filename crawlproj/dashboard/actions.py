@@ -1,7 +1,7 @@
 """All that the pages and the API can do to a store.
 
-Each function takes a store that is open for writing, and runs its own transaction. It raises UsageError, which
-is a `FieldError` where it belongs to a field.
+Each function takes a store that is open for writing, and runs its own transaction. It raises UsageError,
+which is a `FieldError` where it belongs to a field.
 """
 
 import asyncio

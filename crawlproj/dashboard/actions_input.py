@@ -65,8 +65,8 @@ def problems_of(error: UsageError) -> dict[str, str]:
 
 def stored_options(db: Database, site: Site) -> dict[str, str]:
     """A site's options as they were typed, with `notify`."""
-    own = {"notify": each.target for each in site_subscribers(db, [site.site_id])}
-    return typed_options(db, site.site_id) | own
+    own = site_subscribers(db, [site.site_id])
+    return typed_options(db, site.site_id) | ({"notify": own[0].target} if own else {})
 
 
 def shown_in_form(name: str, text: str) -> str:
