@@ -32,6 +32,8 @@ _PLAIN_TAG = re.compile(r"[a-z][a-z0-9-]*")
 _LANDMARKS = ("title", "body", "main", "header", "footer", "aside", "nav")
 _LISTS = ("ul", "ol", "dl", "table")
 _NUMBER = r"\d+(?:[.,:/ -]+\d+)*"
+# Two texts after one label may well begin or end with the same word.
+_BY_CHANCE = re.compile(r"\W*(?:[^\W\d]+\W*)?")
 _CONTEXT_WORDS = 3
 _MOST_ELEMENTS = 8
 _MOST_TRIES = 40
@@ -292,9 +294,10 @@ def _around_words(old: str, new: str) -> tuple[str, str, str] | None:
         return None
     start, tail = new_words[found[0].new_start - 1].end(), new_words[found[-1].new_end :]
     before, after = new[:start], new[tail[0].start() :] if tail else ""
-    # What follows a label may begin or end alike by chance.
-    label, colon, _ = before.rpartition(":")
-    return label + colon or before, ".+?", after if len(tail) > _CONTEXT_WORDS else ""
+    label, colon, rest = before.rpartition(":")
+    if colon and _BY_CHANCE.fullmatch(rest):
+        before = label + colon
+    return before, ".+?", "" if _BY_CHANCE.fullmatch(after) else after
 
 
 def _patterns(found: tuple[str, str, str] | None) -> Iterator[Rule]:

@@ -20,7 +20,7 @@ from crawlproj.common.urls import Address, folder_of
 from crawlproj.content import pool
 from crawlproj.content.blocks import text_of
 from crawlproj.content.document import Source
-from crawlproj.content.html import is_html, is_rendered
+from crawlproj.content.html import is_html, is_rendered, parse_html
 from crawlproj.dashboard import actions
 from crawlproj.dashboard.actions_input import ADDRESS, FieldError, checked_edits
 from crawlproj.errors import UsageError
@@ -50,6 +50,8 @@ class Preview(NamedTuple):
     feed: Feed | None = None
     """The page is itself a feed."""
     advertised_feed: str | None = None
+    main_part: str | None = None
+    """A selector to suggest."""
 
     @property
     def folder(self) -> str:
@@ -111,11 +113,8 @@ def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:
         stored = reader.db.value("SELECT max(problem) FROM run_sites")
         moves = [f"It redirects to another site. Paste {each.target}" for each in reader.sites.moves(site)]
         return Preview(start, next(iter(moves), stored or said or "It gave no page."))
-    body = reader.documents.body_of(url, snapshot) or b""
-    feed, advertised = pool.submit(_feeds_in, Source(url, snapshot.content_type, body)).result() or (
-        None,
-        None,
-    )
+    source = Source(url, snapshot.content_type, reader.documents.body_of(url, snapshot) or b"")
+    found = pool.submit(_offers_of, source).result() or Preview(url)
     document = reader.document(url, snapshot, reader.view_of(url, site))
     lines = list(filter(None, map(text_of, document.blocks or [])))
     if document.is_unmatched:
@@ -124,21 +123,22 @@ def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:
         remark = "This file has no text that can be read, so any change to its bytes will count."
     else:
         remark = document.warning if lines else "No text counts on this page."
-    return Preview(
-        url,
+    return found._replace(
         title=document.title,
         lines=[line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_MOST_LINES]],
         more_lines=max(0, len(lines) - _MOST_LINES),
         remark=remark,
         is_rendered=is_rendered(snapshot.content_type),
-        feed=feed,
-        advertised_feed=advertised,
     )
 
 
-def _feeds_in(source: Source) -> tuple[Feed | None, str | None]:
-    """The feed that a body is, or else the one that it advertises."""
-    try:
-        return read_feed(*source[:3]), None
-    except NoFeedError:
-        return None, advertised_feed(*source[:3]) if is_html(*source[1:3]) else None
+def _offers_of(source: Source) -> Preview:
+    """The feed that a body is, or else the one that it advertises, and its main part."""
+    url, content_type, body, _ = source
+    with suppress(NoFeedError):
+        return Preview(url, feed=read_feed(url, content_type, body))
+    if not is_html(content_type, body):
+        return Preview(url)
+    tree = parse_html(url, content_type, body).tree
+    main_part = next((each for each in ("main", "[role=main]", "article") if len(tree.css(each)) == 1), None)
+    return Preview(url, advertised_feed=advertised_feed(url, content_type, body), main_part=main_part)

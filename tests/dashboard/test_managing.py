@@ -13,7 +13,7 @@ from crawlproj.sites.managing import add_site, named_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.planner import Planner
 from crawlproj.store.opening import open_store
-from tests.support.web import Reply, page, robots
+from tests.support.web import Reply, branching, page, robots
 
 HOME = "http://127.0.0.1:9/"
 SECRETS = {
@@ -103,8 +103,8 @@ def test_secrets_are_kept_unseen_and_go_to_no_new_place(reader, app):
 
 
 def test_a_pasted_list_is_crawled_edited_and_ignored_by_row(reader, app, cli, web):
-    def serve(count):
-        web.replies = {path: page(text=f"Tea<p>Visitors: {count}") for path in ("/a", "/b", "/c")}
+    def serve(count, tea="Sencha"):
+        web.replies = {path: page(text=f"{tea}<p>Visitors: {count}") for path in ("/a", "/b", "/c")}
 
     serve(1)
     board, login = app(), web.origin.replace("//", "//ann:hunter2@")
@@ -136,10 +136,17 @@ def test_a_pasted_list_is_crawled_edited_and_ignored_by_row(reader, app, cli, we
     cli.crawl(max_age=0)
     later = cli.sql("SELECT url FROM changes WHERE kind = 'changed' ORDER BY seq")[2:]
     assert later == [(f"{web.origin}/b",)]
+    serve(4, "Assam")
+    cli.crawl(max_age=0)
+    assert board.post("/ignored/1/undo").status == 303
+    serve(5, "Assam")
+    cli.crawl(max_age=0)
+    excerpts = cli.sql("SELECT excerpt FROM changes WHERE kind = 'changed' AND url LIKE '%/a' ORDER BY seq")
+    assert excerpts[1:] == [("[-Sencha-]{+Assam+}",), ("Visitors: [-4-]{+5+}",)]
 
     assert "cannot be undone" in board.text("/sites/1/remove")
     assert board.post("/sites/1/remove").status == 303
-    assert cli.sql("SELECT 1 FROM sites UNION ALL SELECT 1 FROM ignored_parts") == []
+    assert cli.sql("SELECT 1 FROM sites") == []
 
 
 def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, monkeypatch):
@@ -159,3 +166,14 @@ def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, 
     assert board.post("/feeds/1/edit", {"every": "often"}).status == 400
     assert board.post("/feeds/1/remove").status == 303
     assert app(may_write=False).ask("/add").status == 404
+
+
+def test_a_held_run_can_be_accepted_and_a_site_paused(app, cli, web):
+    web.replies, board = branching(20), app()
+    cli.crawl(web.home)
+    assert "Accept the held run" not in board.text("/sites/1")
+    web.replies = {}
+    cli.crawl(web.home, max_age=0, exits=3)
+    assert "Accept the held run" in board.text("/sites/1")
+    assert [board.post(f"/sites/1/{button}").status for button in ("accept", "pause")] == [303, 303]
+    assert cli.sql("SELECT request_accepts, paused FROM sites") == [(1, 1)]

@@ -78,6 +78,13 @@ def test_only_the_edited_figure_of_a_line_is_ignored():
             assert (lines(page(index, 500), rule) == lines(page(at, 0), rule)) == (index == at), rule
 
 
+def test_a_figure_beside_edited_words_still_counts():
+    for shape in ("<p>Hello {}. Price {}</p>", "<p>Price: {1} for {0}</p>"):
+        rule = last_rule(source(shape.format("Ann", 4)), source(shape.format("Bob", 4)))
+        assert lines(source(shape.format("Cy", 4)), rule) == lines(source(shape.format("Bob", 4)), rule)
+        assert lines(source(shape.format("Bob", 5)), rule) != lines(source(shape.format("Bob", 4)), rule)
+
+
 def test_it_adds_to_the_users_filter_and_reads_json():
     own = ContentFilter(ignore="h1", ignore_text="(?i)BYE")
     old, new = (source(f"<p>Visitors: {count}</p>", content_filter=own) for count in (1, 2))
