@@ -6,6 +6,8 @@ from string import printable
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import orjson
+
 from crawlproj.changes.log import ALL_CHANGES, IS_OF_SITE, Change
 from crawlproj.store.database import Database, batch, seconds
 
@@ -76,6 +78,11 @@ class _Placed(NamedTuple):
     in_run: int
 
 
+class _StartOptions(NamedTuple):
+    url: str
+    options: str
+
+
 class _Title(NamedTuple):
     url: str
     title: str
@@ -100,7 +107,7 @@ def titles_at(db: Database, urls: list[str]) -> dict[str, str]:
 
 
 def count_pages(db: Database, site_id: int | None, state: PageState | None, search: str) -> int:
-    condition, values = _page_condition(site_id, state, search)
+    condition, values = _page_condition(db, site_id, state, search)
     return int(db.value(f"SELECT count(*) FROM urls WHERE {condition}", **values))
 
 
@@ -115,32 +122,32 @@ def find_pages(
     after_id: int = 0,
 ) -> list[PageRow]:
     """One screen of the URLs that a site visits."""
-    condition, values = _page_condition(site_id, state, search)
+    condition, values = _page_condition(db, site_id, state, search)
     query = f"{_PAGE} WHERE url_id > :after AND {condition} ORDER BY url_id LIMIT :limit OFFSET :skip"
     return db.rows(PageRow, query, after=after_id, limit=limit, skip=skip, **values)
 
 
 def count_changes(db: Database, chosen: ChangeFilter) -> int:
-    condition, values = _change_condition(chosen)
+    condition, values = _change_condition(db, chosen)
     return int(db.value(f"SELECT count(*) FROM changes WHERE {condition}", **values))
 
 
 def latest_changes(db: Database, limit: int, chosen: ChangeFilter, skip: int = 0) -> list[Change]:
     """One screen of changes, newest first."""
-    condition, values = _change_condition(chosen)
+    condition, values = _change_condition(db, chosen)
     query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq DESC LIMIT :limit OFFSET :skip"
     return db.rows(Change, query, limit=limit, skip=skip, **values)
 
 
 def earliest_changes(db: Database, limit: int, chosen: ChangeFilter) -> list[Change]:
-    condition, values = _change_condition(chosen)
+    condition, values = _change_condition(db, chosen)
     query = f"{ALL_CHANGES} WHERE {condition} ORDER BY seq LIMIT :limit"
     return db.rows(Change, query, limit=limit, **values)
 
 
 def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: int) -> list[FeedChange]:
     """The newest changes, with a limit for each run. Within that, new pages give way to the other kinds."""
-    condition, values = _change_condition(chosen)
+    condition, values = _change_condition(db, chosen)
     placed = db.rows(
         _Placed,
         f"""SELECT seq, run, in_run FROM (
@@ -167,16 +174,18 @@ def count_runs(db: Database, site_id: int) -> int:
     return int(db.value("SELECT count(*) FROM run_sites WHERE site_id = :site", site=site_id))
 
 
-def _page_condition(site_id: int | None, state: PageState | None, search: str) -> tuple[str, dict[str, Any]]:
-    mentions, values = _mentions(search)
+def _page_condition(
+    db: Database, site_id: int | None, state: PageState | None, search: str
+) -> tuple[str, dict[str, Any]]:
+    mentions, values = _mentions(db, search)
     condition = f"""{mentions} AND {_IS_IN_STATE[state] if state else "true"}
         AND EXISTS (SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
             AND (:site IS NULL OR site_id = :site))"""
     return condition, {"site": site_id, **values}
 
 
-def _change_condition(chosen: ChangeFilter) -> tuple[str, dict[str, Any]]:
-    mentions, patterns = _mentions(chosen.search, "excerpt")
+def _change_condition(db: Database, chosen: ChangeFilter) -> tuple[str, dict[str, Any]]:
+    mentions, patterns = _mentions(db, chosen.search, "excerpt")
     optional = {
         "kind": "kind = :kind",
         "url": "url = :url",
@@ -190,9 +199,10 @@ def _change_condition(chosen: ChangeFilter) -> tuple[str, dict[str, Any]]:
     return " AND ".join(["seq > :after", IS_OF_SITE, *given, mentions]), values | patterns
 
 
-def _mentions(search: str, *columns: str) -> tuple[str, dict[str, str]]:
-    """SQL and its values: each word, in any order, is in the URL, the page's title or one of the columns."""
-    values: dict[str, str] = {}
+def _mentions(db: Database, search: str, *columns: str) -> tuple[str, dict[str, Any]]:
+    """SQL and its values: each word, in any order, is in the URL, the title, the name or a column."""
+    values: dict[str, Any] = {}
+    names = _given_names(db) if search else []
 
     def holds(column: str, spellings: set[str]) -> str:
         named = {f"like_{len(values) + at}": f"%{_literal(text)}%" for at, text in enumerate(spellings)}
@@ -200,17 +210,32 @@ def _mentions(search: str, *columns: str) -> tuple[str, dict[str, str]]:
         return " OR ".join(f"lower({column}) LIKE :{name} ESCAPE '\\'" for name in named)
 
     conditions = []
-    for word in search.split()[:_MOST_WORDS]:
+    for number, word in enumerate(search.split()[:_MOST_WORDS]):
+        values[f"named_{number}"] = [url for url, name in names if word.casefold() in name.casefold()]
         # SQLite's `lower` does not reach letters beyond ASCII, and in a URL they are stored escaped.
         cases = {case(word[:_LONGEST_WORD]) for case in (str, str.lower, str.capitalize, str.upper)}
         plain = {re.sub("[A-Z]", lambda letter: letter[0].lower(), each) for each in cases}
         places = [
             holds("url", {quote(each, safe=printable).lower() for each in cases}),
+            f"url IN {batch(f'named_{number}', 'url')}",
             *(holds(column, plain) for column in columns),
             f"url IN (SELECT url FROM copies CROSS JOIN urls USING (url_id) WHERE {holds('title', plain)})",
         ]
         conditions.append(f"({' OR '.join(places)})")
     return " AND ".join(conditions) or "true", values
+
+
+def _given_names(db: Database) -> list[tuple[str, str]]:
+    """The URLs that have a `name`, from a watch list's row or from the site that starts there."""
+    rows = db.rows(
+        _StartOptions,
+        """SELECT url, CASE WHEN is_list THEN starts.options ELSE '[' || sites.options || ']' END
+        FROM starts JOIN sites USING (site_id) JOIN urls USING (url_id)
+        WHERE NOT is_list OR starts.options IS NOT NULL""",
+    )
+    return [
+        (url, each["name"]) for url, options in rows for each in orjson.loads(options) if each.get("name")
+    ]
 
 
 def _literal(text: str) -> str:

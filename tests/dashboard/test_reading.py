@@ -100,12 +100,13 @@ def test_a_dead_site_is_listed_first_among_many(app, history, cli):
         history.run({f"{number}/": "<p>Fine"}, start=f"{HOME}{number}/", max_age="36500d")
     pages = {f"last/{number}": f"<p>Page {number}" for number in range(12)}
     history.run({"last/": "<p>Home", **pages}, start=f"{HOME}last/", links=pages)
-    history.run(dict.fromkeys(pages, 404), start=f"{HOME}last/", accept="1")
+    history.run(dict.fromkeys(pages, 404), start=f"{HOME}last/", accept="1", name="My wiki")
     board = app()
     html = board.text("/")
     assert re.findall(r'data-health="(\w+)"', html) == ["failing"] + ["ok"] * 13
     assert "12 of 13 pages are dead" in html
-    assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+site")) == ["14"]
+    assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+wiki")) == ["14"]
+    assert titles(board.text("/changes?q=wiki+my")) == ["My wiki"]
     assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "ok", "ok"]
 
 
