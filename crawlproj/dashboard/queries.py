@@ -164,12 +164,6 @@ def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: 
     return [FeedChange(change, *each[1:]) for change, each in zip(changes, placed, strict=True)]
 
 
-def first_seq_since(db: Database, time: float) -> int:
-    """Where the changes of the runs since a time begin."""
-    query = "SELECT coalesce(min(seq_before), :never) + 1 FROM runs WHERE seen_at >= :time"
-    return int(db.value(query, time=time, never=2**62))
-
-
 def count_runs(db: Database, site_id: int) -> int:
     return int(db.value("SELECT count(*) FROM run_sites WHERE site_id = :site", site=site_id))
 

@@ -83,7 +83,6 @@ def test_changes_are_named_filtered_marked_and_fed(app, history, monkeypatch):
         for each in ElementTree.fromstring(answer.text).iterfind(".//{*}content")
     )
     assert board.ask(address, If_None_Match=answer.getheader("ETag")).status == 304
-    monkeypatch.setattr("crawlproj.dashboard.views.atom._DAYS", 50_000)
     monkeypatch.setattr("crawlproj.dashboard.views.atom._MOST_OF_A_RUN", 60)
     listed = entries(board, "/changes.atom")[1]
     assert (listed[:2], len(listed)) == (["35 more changes in this run"] * 2, 122)

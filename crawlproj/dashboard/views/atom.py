@@ -17,7 +17,6 @@ from crawlproj.dashboard.queries import (
     ChangeFilter,
     count_changes,
     feed_changes,
-    first_seq_since,
     latest_changes,
     page_at,
 )
@@ -44,8 +43,7 @@ class Remainder(NamedTuple):
 
 def feed(context: RequestContext) -> Response:
     db, parameters = context.db, filter_parameters(context)
-    # The day counts too, as old entries leave the feed.
-    headers = {"ETag": f'W/"{last_seq(db)}-{int(context.now // DAY)}"'}
+    headers = {"ETag": f'W/"{last_seq(db)}"'}
     if context.request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     changes, remainders = _entries(context, _of_last_month(context), parameters)
@@ -64,11 +62,10 @@ def feed(context: RequestContext) -> Response:
 
 
 def _of_last_month(context: RequestContext) -> ChangeFilter:
-    """The request's filter, for the last month or the last screen of changes, whichever is more."""
+    """The request's filter, for the month up to its newest change, or the last screen if that is more."""
     chosen = chosen_filter(context)
-    newest = [change.seq for change in latest_changes(context.db, ROWS, chosen)]
-    first = min([first_seq_since(context.db, context.now - _DAYS * DAY), *newest])
-    return chosen._replace(after=first - 1)
+    times = [change.time for change in latest_changes(context.db, ROWS, chosen)] or [0]
+    return chosen._replace(since=min(*times, times[0] - _DAYS * DAY))
 
 
 def _entries(
@@ -90,7 +87,7 @@ def _entries(
     ]
     if len(rows) == _MOST_ENTRIES:
         earlier = count_changes(context.db, chosen) - sum(row.in_run for row in newest_of_runs.values())
-        key = f"{of_filter}:earlier:{int(context.now // DAY)}"
+        key = f"{of_filter}:earlier:{int(rows[0].change.time // DAY)}"
         if earlier:
             remainders.append(
                 Remainder(key, earlier, "before these", rows[-1].change.time, urlencode(parameters))
