@@ -15,7 +15,7 @@ _BATCH_TYPES = {
     **dict.fromkeys(("noindex", "nofollow"), "boolean"),
     **dict.fromkeys(("moved_at", "published", "waited"), "float8"),
 }
-_PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
+_PARAMETER = re.compile(r"(?<![:\w]):([a-z_][a-z0-9_]*)")
 _ORDERED_JOIN = re.compile(r"CROSS (JOIN \w+(?: AS \w+)? USING)")
 # As a join, a batch may be read once for each row of a table that has no statistics yet.
 _IN_BATCH = re.compile(r"(?<!NOT) IN (<<batch [^>]*>>)")
