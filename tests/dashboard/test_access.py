@@ -70,7 +70,7 @@ def test_the_printed_link_logs_in_and_no_log_holds_the_token(cli):
 def test_the_journal_gets_a_link_without_the_token(tmp_path, state, capfd, monkeypatch):
     output = os.fstat(sys.stdout.fileno())
     monkeypatch.setenv("JOURNAL_STREAM", f"{output.st_dev}:{output.st_ino}")
-    options = Namespace(host="127.0.0.1", port=0, allow_host=[])
+    options = Namespace(host="127.0.0.1", port=0, allow_host=[], set=[])
     with listening(str(tmp_path / "crawl.db"), options, may_write=False) as (_, listener):
         link = f"http://127.0.0.1:{listener.getsockname()[1]}/\n"
     assert capfd.readouterr() == (link, f"The token is in {tmp_path}/crawl.db.token.\n")
