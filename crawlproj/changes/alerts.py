@@ -201,7 +201,8 @@ class Alerts:
     def _page(self, url: str, snapshot: Snapshot | None, watch: Watch) -> _Page:
         if snapshot is None:
             return _Page(Document([]))
-        view = self._reader.view_of(url, self._site)._replace(filter=watch.filter)
+        own = self._site.with_ignored_parts(url, watch.filter)
+        view = self._reader.view_of(url, self._site)._replace(filter=own)
         return _Page(self._reader.document(url, snapshot, view), view.template, snapshot.digest)
 
     def _is_start(self, url: str) -> bool:

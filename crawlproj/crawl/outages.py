@@ -1,16 +1,21 @@
 """Tells a site's subscribers once that it is held or keeps failing, and once that it is back."""
 
+from collections import defaultdict
 from enum import StrEnum
 from typing import NamedTuple
 
+from crawlproj.common.text import one_line
 from crawlproj.common.times import HOUR, shown_time
+from crawlproj.common.urls import origin_of
 from crawlproj.crawl.report import Problem
 from crawlproj.notify import outbox, subscribers
 from crawlproj.sites.frontier import RunInfo
+from crawlproj.sites.registry import Sites
 from crawlproj.sites.status import count_left
 from crawlproj.store.database import Database
 
 _FAILED_RUNS_TO_TELL = 3
+_LONGEST_TITLE = 200
 
 
 class _Told(StrEnum):
@@ -42,12 +47,15 @@ def note_outages(db: Database, run: RunInfo, problems: list[Problem], holds: dic
     for site in db.rows(_State, query, run=run.run_id):
         cause, is_held = causes.get(site.site_id), site.site_id in holds
         if cause and (is_held or site.checked or count_left(db, site.site_id, run.started_at)):
-            _store(db, _after_failure(db, site, cause, run.started_at, is_held=is_held))
+            _store(db, state := _after_failure(db, site, cause, run.started_at, is_held=is_held))
+            if state.trouble_told:
+                _tell_rows(db, site.site_id, state.trouble_told, problems)
         elif not cause and site.checked:
             if site.trouble_told:
                 _post(
                     db, site, "Back", f"The trouble that began at {shown_time(site.trouble_since)} is over."
                 )
+                _tell_rows(db, site.site_id, "Back", [])
             _store(db, site._replace(failed_runs=0, trouble_since=None, trouble_told=None))
 
 
@@ -62,7 +70,31 @@ def _after_failure(db: Database, site: _State, cause: str, now: float, *, is_hel
 
 def _post(db: Database, site: _State, heading: str, text: str) -> None:
     for subscriber in subscribers.site_subscribers(db, [site.site_id]):
-        outbox.post(db, subscriber.subscriber_id, f"{heading}: {site.name}", text)
+        outbox.post(db, subscriber.subscriber_id, f"{heading}: {Sites(db).get(site.site_id).title}", text)
+
+
+def _tell_rows(db: Database, site_id: int, heading: str, problems: list[Problem]) -> None:
+    """Tells a row's own target of the problems that concern its rows. Without any, they are over."""
+    found = subscribers.site_subscribers(db, [site_id], with_rows=True)
+    told_already = {each.target for each in found if not each.is_of_rows}
+    if not (of_rows := [each for each in found if each.target not in told_already]):
+        return
+    site = Sites(db).get(site_id)
+    causes = {
+        each.subject: each for each in problems if each.makes_run_incomplete and site_id in each.site_ids
+    }
+    concerned: dict[str | None, dict[str, Problem | None]] = defaultdict(dict)
+    for url, watches in site.watches.items():
+        cause = next((causes[each] for each in (url, origin_of(url), site.name, "") if each in causes), None)
+        for watch in watches if cause or not problems else ():
+            concerned[watch.target_key][watch.name or url] = cause
+    for subscriber in of_rows:
+        rows = concerned[subscribers.key_of(subscriber.target)]
+        if rows and subscriber.knows_of_outage != bool(problems):
+            text = "\n".join(dict.fromkeys(f"{each or 'The trouble is over'}." for each in rows.values()))
+            title = one_line(f"{heading}: {', '.join(rows)}", _LONGEST_TITLE)
+            outbox.post(db, subscriber.subscriber_id, title, text)
+            subscribers.set_knows_of_outage(db, subscriber, knows=bool(problems))
 
 
 def _store(db: Database, site: _State) -> None:

@@ -15,7 +15,7 @@ from crawlproj.errors import MissingExtraError, UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
 from crawlproj.notify.apprise_channel import check_target
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.subscribers import key_of, masked, site_subscribers
 from crawlproj.sites.options import CREDENTIAL_OPTIONS, OPTIONS, Job, shown
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.url_lists import parse_url_list
@@ -65,8 +65,8 @@ def problems_of(error: UsageError) -> dict[str, str]:
 
 def stored_options(db: Database, site: Site) -> dict[str, str]:
     """A site's options as they were typed, with `notify`."""
-    target = db.value("SELECT target FROM subscribers WHERE site_id = :site", site=site.site_id)
-    return typed_options(db, site.site_id) | ({"notify": target} if target else {})
+    target = [("notify", each.target) for each in site_subscribers(db, [site.site_id])]
+    return typed_options(db, site.site_id) | dict(target)
 
 
 def shown_in_form(name: str, text: str) -> str:
@@ -163,7 +163,14 @@ def stored_rows(db: Database, site: Site) -> list[Address]:
         WHERE site_id = :site AND start_id = url_id ORDER BY url_id""",
         site=site.site_id,
     )
-    return [Address(row.url, row.login, each) for row in rows for each in json.loads(row.options or "[{}]")]
+    targets = {
+        key_of(each.target): each.target for each in site_subscribers(db, [site.site_id], with_rows=True)
+    }
+    return [
+        Address(row.url, row.login, each | ({"notify": targets[each["notify"]]} if "notify" in each else {}))
+        for row in rows
+        for each in json.loads(row.options or "[{}]")
+    ]
 
 
 def list_as_text(rows: list[Address]) -> str:

@@ -39,6 +39,8 @@ class SiteSubscriber(NamedTuple):
     target: str
     is_of_rows: bool
     """It hears only of the rows of a watch list that name its target."""
+    knows_of_outage: bool
+    """It has been told that those cannot be reached."""
 
 
 def subscribe(db: Database, feed_id: int, target: str) -> None:
@@ -109,13 +111,18 @@ def site_subscribers(db: Database, site_ids: list[int], *, with_rows: bool = Fal
     """The sites' own subscribers, each before those of its rows if these are wanted too."""
     return db.rows(
         SiteSubscriber,
-        f"""SELECT subscriber_id, name, told_to, site_id, target, is_of_rows
+        f"""SELECT subscriber_id, name, told_to, site_id, target, is_of_rows, knows_of_outage
         FROM subscribers JOIN sites USING (site_id)
         WHERE site_id IN {batch("ids", "id")} AND (:with_rows OR NOT is_of_rows)
         ORDER BY site_id, is_of_rows, subscriber_id""",
         ids=site_ids,
         with_rows=with_rows,
     )
+
+
+def set_knows_of_outage(db: Database, subscriber: SiteSubscriber, *, knows: bool) -> None:
+    update = "UPDATE subscribers SET knows_of_outage = :knows WHERE subscriber_id = :id"
+    db.run(update, id=subscriber.subscriber_id, knows=knows)
 
 
 def _add(db: Database, site_id: int, target: str, *, is_of_rows: bool) -> None:

@@ -154,7 +154,9 @@ class Site:
         return site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
 
     def filter_for(self, url: str) -> ContentFilter:
-        found = self.filters.get(url, WHOLE_PAGE).over(self.options.filter)
+        return self.with_ignored_parts(url, self.filters.get(url, WHOLE_PAGE).over(self.options.filter))
+
+    def with_ignored_parts(self, url: str, found: ContentFilter) -> ContentFilter:
         for part in (*self.ignored_parts.get(None, ()), *self.ignored_parts.get(url, ())):
             found = found.also_ignoring(part.selector, part.pattern)
         return found

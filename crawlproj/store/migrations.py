@@ -508,6 +508,7 @@ _SECOND: list[Step | Routine] = [
         WHERE site_id IN (SELECT site_id FROM site_urls WHERE url_id = NEW.url_id);
     END""",
     "ALTER TABLE subscribers ADD COLUMN is_of_rows BOOLEAN NOT NULL DEFAULT false",  # of a watch list
+    "ALTER TABLE subscribers ADD COLUMN knows_of_outage BOOLEAN NOT NULL DEFAULT false",  # of its rows
     "CREATE INDEX subscribers_by_site ON subscribers (site_id)",
     """CREATE TABLE alert_states (            -- a page's last number and flips, for one subscriber
         subscriber_id INTEGER NOT NULL,

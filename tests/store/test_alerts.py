@@ -4,6 +4,14 @@ import pytest
 
 from crawlproj.changes.alert_rules import FLIPS, NO_NUMBER, SETTLED
 from crawlproj.common.times import DAY
+from crawlproj.crawl.outages import note_outages
+from crawlproj.crawl.page_writer import PageWriter
+from crawlproj.crawl.report import Problem, ProblemKind
+from crawlproj.crawl.run import Run
+from crawlproj.dashboard import actions
+from crawlproj.dashboard.actions_input import list_as_text, stored_options, stored_rows
+from crawlproj.sites.managing import SiteStarts
+from crawlproj.sites.options import Job
 from tests.support.history import HOME, TARGET
 from tests.support.shop import NAMES, content_of, shop, shop_page
 
@@ -88,3 +96,23 @@ def test_a_search_that_runs_away_is_told(history):
     told(history, "<p>b</p>", alert_if="added (a+)+$")
     (title,) = told(history, f"<p>{'a' * 60}!</p>")
     assert "takes too long" in title
+
+
+def test_a_rows_target_outlives_an_edit_and_hears_of_its_own_outage(history):
+    db, text = history.db, f"url,name,notify\nhttp://a.test/,A,{TARGET}-a\nhttp://b.test/,B,{TARGET}-b"
+    site = actions.add_list(history.reader, text, {})
+    shown = list_as_text(stored_rows(db, site))
+    assert "never-sent" not in shown + str(stored_options(db, site))
+    actions.edit_site(history.reader, site, {}, rows=shown.replace(",A,", ",Tea,"))
+    down = Problem(ProblemKind.FAILED_ORIGIN, "http://a.test", "is down", frozenset([site.site_id]))
+    for at, problems in enumerate([[down]] * 4 + [[]] * 2):
+        with db.transaction():
+            starts = [SiteStarts(site.name, True, None)]
+            run = Run.begin(db, PageWriter(db), starts, Job(), history.now + at)
+            run.end(history.now + at, finished=True)
+            run.note_outcome(1, {site.site_id: str(down)} if problems else {})
+            note_outages(db, run.info, problems, {})
+    sent = (
+        "SELECT title || ' ' || target FROM outbox JOIN subscribers USING (subscriber_id) ORDER BY message_id"
+    )
+    assert db.column(sent) == [f"Failing: Tea {TARGET}-a", f"Back: Tea {TARGET}-a"]
