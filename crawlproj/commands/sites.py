@@ -32,7 +32,8 @@ class Command(GroupCommand):
 
     def add_subcommands(self) -> None:
         add_json_option(self.subcommand("list", self._list, "List the sites and their options"))
-        remembered = help_on(name for name, option in OPTIONS.items() if not option.not_remembered)
+        names = [name for name, option in OPTIONS.items() if not option.not_remembered]
+        remembered = help_on(names).replace("%", "%%")  # argparse formats it
         for name, work, meaning in (
             ("add", self._add, "Remember a site or a watch list, for the next crawl"),
             ("edit", self._edit, "Change a site's options"),
