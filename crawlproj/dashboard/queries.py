@@ -11,8 +11,8 @@ from crawlproj.store.database import Database, batch, seconds
 
 _MOST_WORDS = 16
 _LONGEST_WORD = 200
-_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")}, {seconds("mtime")},
-    trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
+_PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds("ctime")},
+    {seconds("mtime")}, trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
 
 
 class PageState(StrEnum):

@@ -72,7 +72,8 @@ def referrers(db: Database, url: str, site_id: int | None, most: int | None = No
 def with_referrers(db: Database, urls: list[str], site_id: int | None) -> set[str]:
     """Those of the URLs that have any."""
     query = f"""SELECT url FROM urls AS target WHERE url IN {batch("urls", "url")}
-        AND EXISTS (SELECT 1 FROM links CROSS JOIN urls WHERE target_id = target.url_id AND {_FROM_REFERRER})"""
+        AND EXISTS (SELECT 1 FROM links CROSS JOIN urls
+            WHERE target_id = target.url_id AND {_FROM_REFERRER})"""
     return set(db.column(query, urls=urls, site=site_id))
 
 

@@ -507,6 +507,12 @@ _SECOND: list[Step | Routine] = [
         UPDATE sites SET page_revision = page_revision + 1
         WHERE site_id IN (SELECT site_id FROM site_urls WHERE url_id = NEW.url_id);
     END""",
+    "ALTER TABLE sites ADD COLUMN requested_after INTEGER",  # the last run before a check was asked for
+    "ALTER TABLE sites ADD COLUMN request_accepts BOOLEAN NOT NULL DEFAULT false",
+    "ALTER TABLE sites ADD COLUMN failed_runs INTEGER NOT NULL DEFAULT 0",  # in a row
+    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # the start of the first of those
+    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # what its subscribers have heard of that
+    "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
     "ALTER TABLE subscribers ADD COLUMN is_of_rows BOOLEAN NOT NULL DEFAULT false",  # of a watch list
     "ALTER TABLE subscribers ADD COLUMN knows_of_outage BOOLEAN NOT NULL DEFAULT false",  # of its rows
     "CREATE INDEX subscribers_by_site ON subscribers (site_id)",
@@ -525,12 +531,6 @@ _SECOND: list[Step | Routine] = [
     """CREATE TRIGGER urls_deleted_with_alerts AFTER DELETE ON urls BEGIN
         DELETE FROM alert_states WHERE url_id = OLD.url_id;
     END""",
-    "ALTER TABLE sites ADD COLUMN requested_after INTEGER",  # the last run before a check was asked for
-    "ALTER TABLE sites ADD COLUMN request_accepts BOOLEAN NOT NULL DEFAULT false",
-    "ALTER TABLE sites ADD COLUMN failed_runs INTEGER NOT NULL DEFAULT 0",  # in a row
-    "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # the start of the first of those
-    "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # what its subscribers have heard of that
-    "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it
     "ALTER TABLE results ADD COLUMN missed_since REAL",

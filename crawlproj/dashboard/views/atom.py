@@ -44,7 +44,7 @@ class Remainder(NamedTuple):
 
 def feed(context: RequestContext) -> Response:
     db, parameters = context.db, filter_parameters(context)
-    # All else that an entry shows is fixed once its change is logged.
+    # The day counts too, as old entries leave the feed.
     headers = {"ETag": f'W/"{last_seq(db)}-{int(context.now // DAY)}"'}
     if context.request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
