@@ -158,7 +158,7 @@ def error_page(request: Request, error: Exception) -> Response:
     else:
         status, cause, headers = 500, "the program went wrong; the server's log has the details", None
     if is_for_programs(request):
-        return JSONResponse({"error": cause, "field": getattr(error, "option", None)}, status, headers)
+        return JSONResponse({"error": cause, "field": getattr(error, "field", None)}, status, headers)
     return plain_page("error.html", request, status, cause=cause)
 
 

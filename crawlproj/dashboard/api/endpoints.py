@@ -25,11 +25,11 @@ _MOST_ROWS = 1000
 
 
 class Refusal(HTTPException):
-    """An error that one field is the cause of. As in a form's error, `option` names it."""
+    """An error that one field is the cause of."""
 
     def __init__(self, field: str, cause: str, status: int = 400) -> None:
         super().__init__(status, f"{field}: {cause}")
-        self.option = field
+        self.field = field
 
 
 class Kind(NamedTuple):
