@@ -3,6 +3,7 @@
 A child process crawls the one page into a store that is thrown away, so all the rules of a real crawl hold.
 """
 
+import atexit
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -88,11 +90,15 @@ def _crawl(settings: list[str]) -> str:
             stderr=subprocess.PIPE,
             start_new_session=True,
         ) as child:
+            # The service may be stopped meanwhile.
+            kill = atexit.register(partial(_kill, child))
             try:
                 said = child.communicate(timeout=MOST_SECONDS)[1].decode(errors="replace")
             except subprocess.TimeoutExpired:
                 _kill(child)
                 return f"It did not answer within {MOST_SECONDS} seconds."
+            finally:
+                atexit.unregister(kill)
     finally:
         _AT_ONCE.release()
     return one_line(said.strip().rpartition("\n")[2].removeprefix("Error: "), _LONGEST_LINE)
