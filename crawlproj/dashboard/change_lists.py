@@ -42,6 +42,8 @@ class ListedChange(NamedTuple):
     def words(self) -> list[tuple[str, str | None]]:
         """Its note in pieces, each with `del`, `ins` or no tag."""
         note, done, pieces = self.change.note, 0, list[tuple[str, str | None]]()
+        if note == str(self.change.status_code):
+            return [(f"It answers {note}.", None)]
         for edit in _EDITED_WORDS.finditer(note) if self.change.excerpt else ():
             pieces += [(note[done : edit.start()], None), (edit["del"] or edit["ins"], edit.lastgroup)]
             done = edit.end()

@@ -106,7 +106,7 @@ def test_a_dead_site_is_listed_first_among_many(app, history, cli):
     assert "12 of 13 pages are dead" in html
     assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+wiki")) == ["14"]
     assert titles(board.text("/changes?q=wiki+my")) == ["My wiki"]
-    assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "ok", "ok"]
+    assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "finished", "finished"]
 
 
 @only_sqlite
@@ -131,7 +131,7 @@ def test_a_page_and_its_links_are_told_truly(app, history, cli):
     assert f">{HOME}お茶・価格</h1>" in gone
     assert "This page is gone" in gone
     assert "is logged as gone" in cli.run("diff", HOME + tea).stderr
-    assert re.findall(r'class="badge (\w+)"', board.text("/sites/1")) == ["overdue", "ok", "ok", "ok"]
+    assert re.findall(r'class="badge (\w+)"', board.text("/sites/1")) == ["overdue"] + ["finished"] * 3
     first_edit = history.db.value("SELECT min(seq) FROM changes WHERE kind = 'changed'")
     rest = words(board.text(link(board.text(f"/changes/{first_edit}"), r'href="([^"]*)" rel="next"')))
     assert "old 1199 new 1199" in rest
