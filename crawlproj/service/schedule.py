@@ -11,6 +11,7 @@ from crawlproj.common.times import DAY, HOUR, MINUTE
 from crawlproj.fetching.pacing import growing_delay
 
 _REST_SECONDS = 2.0
+_SHORTEST_RETRY_SECONDS = 5.0
 # A page is due at nine tenths of its `max_age`. Half of the rest is spent waiting for more to fall due.
 _SHARE_OF_WAIT_TO_GATHER = 0.05
 _LONGEST_GATHERING = 15 * MINUTE
@@ -202,5 +203,7 @@ def _retry_delay(site: SiteFacts, attempts: int) -> float:
         return 0.0
     max_age = site.max_age or DAY
     return growing_delay(
-        attempts, first=min(MINUTE, max(5.0, max_age / 5)), longest=min(HOUR, max(MINUTE, max_age))
+        attempts,
+        first=min(MINUTE, max(_SHORTEST_RETRY_SECONDS, max_age / 5)),
+        longest=min(HOUR, max(MINUTE, max_age)),
     )

@@ -107,9 +107,13 @@ class SiteRuns:
             sites[site_id] = site._replace(
                 is_unfinished=site.is_unfinished or stamp != read, instructions=(site.instructions, stamp)
             )
-        for site in sites.values():
-            schedule.note_facts(self._records[site.site_id], site)
+        # What the user does during a run must still be news at its end.
+        for site_id in sites.keys() - self._own_site_ids():
+            schedule.note_facts(self._records[site_id], sites[site_id])
         self._sites, self._surveyed_at, self._ask_at = sites, now, 0.0
+
+    def _own_site_ids(self) -> set[int]:
+        return {site.site_id for run in self._runs for site in run.plan.batch.sites}
 
     def _list_stamps(self, now: float) -> dict[int, float]:
         """The stamps of the watch lists, but for those that may be half written."""
@@ -124,7 +128,7 @@ class SiteRuns:
                     self._stop(run, slow)
 
     def _start_due_runs(self, crawled: set[int], crawling: list[_Run], now: float) -> None:
-        taken = crawled.union(*(run.plan.batch.site_ids for run in self._runs))
+        taken = crawled | self._own_site_ids()
         free = (site for site in self._sites.values() if site.site_id not in taken)
         batches, ask_at = schedule.due_batches(free, self._records, now)
         for batch in batches:

@@ -22,11 +22,13 @@ def serve(cli, *more):
     cli._constants |= {
         "crawlproj.service.ticker._TICK_SECONDS": 0.05,
         "crawlproj.service.schedule._REST_SECONDS": 0,
+        "crawlproj.service.schedule._SHORTEST_RETRY_SECONDS": 0.2,
         "crawlproj.service.site_runs._SECONDS_TO_SAVE_A_FILE": 0,
         "crawlproj.service.site_runs._SECONDS_TO_MAKE_WAY": 0.2,
     }
+    cli.env["CRAWL_DASHBOARD_TOKEN"] = "a-token-of-some-length"
     service = cli.start("serve", "--port", 0, *more)
-    with urlopen(service.stdout.readline().strip().partition("?")[0] + "healthz") as answer:
+    with urlopen(service.stdout.readline().strip() + "healthz") as answer:
         assert answer.status == 200
     return service
 

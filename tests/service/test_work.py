@@ -72,17 +72,17 @@ def test_tidying_spares_what_is_still_needed(history, monkeypatch):
 
 def test_an_outage_is_told_once_and_so_is_its_end_but_a_blip_is_not(cli, web, elsewhere):
     hook = Hook(elsewhere, "/hook")
-    web.replies["/"] = page(text="Tea")
 
-    def titles(*, down=None):
-        before = dict(web.replies)
-        web.replies |= {down: Reply("", 500)} if down else {}
-        cli.crawl(web.home, *NO_RETRIES, max_age=0, max_depth=0, notify=hook.url, exits=3 if down else 0)
-        web.replies = before
+    def titles(cause=None):
+        web.replies["/"] = Reply("", 500) if cause == "page" else page(text="Tea")
+        cli.env |= {"TEA": "green"}
+        if cause == "variable":
+            del cli.env["TEA"]
+        options = {"max_age": 0, "max_depth": 0, "notify": hook.url, "header": "X-Tea: ${TEA}"}
+        cli.crawl(web.home, *NO_RETRIES, **options, exits=3 if cause else 0)
         return [title.partition(":")[0] for title in hook.titles()]
 
-    assert [titles(), titles(down="/robots.txt"), titles()] == [[], [], []]
-    assert [titles(down="/robots.txt") for _ in range(4)] == [[], [], ["Failing"], []]
-    assert titles() == ["Back"]
+    assert [titles(), titles("page"), titles()] == [[], [], []]
+    assert [*(titles("variable") for _ in range(4)), titles()] == [[], [], ["Failing"], [], ["Back"]]
     # Where the page itself is asked and fails, the change log already says so.
-    assert [*(titles(down="/") for _ in range(3)), titles()] == [[], [], ["1 broken"], ["1 back"]]
+    assert [*(titles("page") for _ in range(3)), titles()] == [[], [], ["1 broken"], ["1 back"]]
