@@ -22,7 +22,7 @@ from crawlproj.dashboard.queries import change_with_seq
 from crawlproj.errors import UsageError
 from crawlproj.feeds.registry import FeedRow, feed_rows
 from crawlproj.feeds.status import label_of
-from crawlproj.notify.subscribers import feed_subscribers
+from crawlproj.notify.subscribers import feed_subscribers, without_keys
 from crawlproj.sites.ignored_parts import IgnoredPart, part_with_id
 from crawlproj.sites.registry import Site
 
@@ -64,7 +64,9 @@ def remove_site(context: RequestContext) -> Response:
 def feed_form(context: RequestContext, errors: Mapping[str, str] | None = None) -> Response:
     feed = _feed(context)
     labels = {each.subscriber_id: label_of(each) for each in feed_subscribers(context.db, feed.feed_id)}
-    return _page(context, "edit_feed.html", errors or {}, feed=feed, subscribers=labels)
+    return _page(
+        context, "edit_feed.html", errors or {}, feed=feed, address=without_keys(feed.url), subscribers=labels
+    )
 
 
 def edit_feed(context: RequestContext) -> Response:
