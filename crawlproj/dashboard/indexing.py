@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from functools import cache
+from pathlib import Path
 
 _SECONDS_OF_REST = 10
 """A crawl puts the index behind again at once, and an open search page keeps asking."""
@@ -46,10 +47,12 @@ class Indexer:
             self._turn.release()
 
     def _update(self) -> str | None:
+        # The child imports this copy of the project, and nothing from the folder that it runs in.
+        path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
         # Any search updates the index first. The location may hold a password, so it is no argument.
         with subprocess.Popen(
             [sys.executable, "-P", "-m", "crawlproj", "search", "index"],
-            env=os.environ | {"CRAWL_DB": self._location},
+            env=os.environ | {"CRAWL_DB": self._location, "PYTHONPATH": path},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -186,3 +186,13 @@ def test_a_signed_number_is_no_formula():
     numbers, formulas = ["-3", "+2.5", "-1e-3", "-5%", "-1 299.00 €"], ["-3+4", "-A1", "-", "=3", "-3 cmd|x"]
     write_csv(["a"], [{"a": each} for each in numbers + formulas], file := io.StringIO())
     assert file.getvalue().splitlines()[1:] == numbers + [f"'{each}" for each in formulas]
+
+
+def test_dead_pages_count_if_a_list_or_a_sitemap_names_them(cli, web, elsewhere):
+    web.replies = {"/": Reply("<p>Tea")}
+    (cli.folder / "list.txt").write_text("\n".join(web.home + path for path in ("", "a", "b", "c")))
+    listed = "".join(f"<url><loc>{elsewhere.home}{number}</loc></url>" for number in range(10))
+    elsewhere.replies = {"/": Reply("<p>Tea"), "/sitemap.xml": Reply(f"<urlset>{listed}</urlset>")}
+    cli.run("crawl", "site", "-a", "urls=list.txt")
+    cli.crawl(elsewhere.home)
+    assert re.findall(r'"health":"(\w+)"', cli.run("status", "--json").stdout) == ["failing"] * 2

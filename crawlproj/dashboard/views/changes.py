@@ -84,7 +84,7 @@ def filter_words(context: RequestContext) -> str:
     """That filter in words, for a title."""
     site, kind, search = context.site(), context.text("kind"), context.text("q")
     parts = [
-        site and f"in {site_labels(context.db)[site.name]}",
+        f"in {site.title}" if site else "",
         kind and f"({kind})",
         search and f"with “{search}”",
     ]
