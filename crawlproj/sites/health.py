@@ -73,6 +73,8 @@ def _mostly_failing(db: Database, site: Site) -> str | None:
     count = failing.urls if failing.urls >= _FEWEST_BROKEN_LINKS else failing.pages
     if not count or 2 * count <= (visited := _count_visited(db, site)):
         return None
+    if visited == 1:
+        return "its only page is dead or failing"
     return f"{failing.urls:,} of {counted(visited, 'page')} are dead or failing"
 
 
