@@ -83,7 +83,6 @@ def test_changes_are_named_filtered_marked_and_fed(app, history, monkeypatch):
         for each in ElementTree.fromstring(answer.text).iterfind(".//{*}content")
     )
     assert board.ask(address, If_None_Match=answer.getheader("ETag")).status == 304
-    monkeypatch.setattr("crawlproj.dashboard.views.atom._DAYS", 50_000)
     monkeypatch.setattr("crawlproj.dashboard.views.atom._MOST_OF_A_RUN", 60)
     listed = entries(board, "/changes.atom")[1]
     assert (listed[:2], len(listed)) == (["35 more changes in this run"] * 2, 122)
@@ -100,12 +99,13 @@ def test_a_dead_site_is_listed_first_among_many(app, history, cli):
         history.run({f"{number}/": "<p>Fine"}, start=f"{HOME}{number}/", max_age="36500d")
     pages = {f"last/{number}": f"<p>Page {number}" for number in range(12)}
     history.run({"last/": "<p>Home", **pages}, start=f"{HOME}last/", links=pages)
-    history.run(dict.fromkeys(pages, 404), start=f"{HOME}last/", accept="1")
+    history.run(dict.fromkeys(pages, 404), start=f"{HOME}last/", accept="1", name="My wiki")
     board = app()
     html = board.text("/")
     assert re.findall(r'data-health="(\w+)"', html) == ["failing"] + ["ok"] * 13
     assert "12 of 13 pages are dead" in html
-    assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+site")) == ["14"]
+    assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+wiki")) == ["14"]
+    assert titles(board.text("/changes?q=wiki+my")) == ["My wiki"]
     assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "ok", "ok"]
 
 

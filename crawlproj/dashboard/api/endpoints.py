@@ -25,11 +25,11 @@ _MOST_ROWS = 1000
 
 
 class Refusal(HTTPException):
-    """An error that one field is the cause of. As in a form's error, `option` names it."""
+    """An error that one field is the cause of."""
 
     def __init__(self, field: str, cause: str, status: int = 400) -> None:
         super().__init__(status, f"{field}: {cause}")
-        self.option = field
+        self.field = field
 
 
 class Kind(NamedTuple):
@@ -104,7 +104,11 @@ class Call:
         raise Refusal("site", "there is no such site", 404)
 
     def listed(
-        self, rows: Sequence[Row], as_json: Callable[[Row], Json], parameter: str, key_of: Callable[[Row], object]
+        self,
+        rows: Sequence[Row],
+        as_json: Callable[[Row], Json],
+        parameter: str,
+        key_of: Callable[[Row], object],
     ) -> Json:
         """A list's answer, from one row more than the limit. The next goes on from the last item's key."""
         shown, link = rows[: self.limit], None
