@@ -106,7 +106,7 @@ def test_a_dead_site_is_listed_first_among_many(app, history, cli):
     assert "12 of 13 pages are dead" in html
     assert re.findall(r'id="site-(\d+)"', board.text("/?q=LAST+wiki")) == ["14"]
     assert titles(board.text("/changes?q=wiki+my")) == ["My wiki"]
-    assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "ok", "ok"]
+    assert re.findall(r'class="badge (\w+)"', board.text("/sites/14")) == ["failing", "finished", "finished"]
 
 
 @only_sqlite
@@ -131,7 +131,7 @@ def test_a_page_and_its_links_are_told_truly(app, history, cli):
     assert f">{HOME}お茶・価格</h1>" in gone
     assert "This page is gone" in gone
     assert "is logged as gone" in cli.run("diff", HOME + tea).stderr
-    assert re.findall(r'class="badge (\w+)"', board.text("/sites/1")) == ["overdue", "ok", "ok", "ok"]
+    assert re.findall(r'class="badge (\w+)"', board.text("/sites/1")) == ["overdue"] + ["finished"] * 3
     first_edit = history.db.value("SELECT min(seq) FROM changes WHERE kind = 'changed'")
     rest = words(board.text(link(board.text(f"/changes/{first_edit}"), r'href="([^"]*)" rel="next"')))
     assert "old 1199 new 1199" in rest
@@ -186,3 +186,13 @@ def test_a_signed_number_is_no_formula():
     numbers, formulas = ["-3", "+2.5", "-1e-3", "-5%", "-1 299.00 €"], ["-3+4", "-A1", "-", "=3", "-3 cmd|x"]
     write_csv(["a"], [{"a": each} for each in numbers + formulas], file := io.StringIO())
     assert file.getvalue().splitlines()[1:] == numbers + [f"'{each}" for each in formulas]
+
+
+def test_dead_pages_count_if_a_list_or_a_sitemap_names_them(cli, web, elsewhere):
+    web.replies = {"/": Reply("<p>Tea")}
+    (cli.folder / "list.txt").write_text("\n".join(web.home + path for path in ("", "a", "b", "c")))
+    listed = "".join(f"<url><loc>{elsewhere.home}{number}</loc></url>" for number in range(10))
+    elsewhere.replies = {"/": Reply("<p>Tea"), "/sitemap.xml": Reply(f"<urlset>{listed}</urlset>")}
+    cli.run("crawl", "site", "-a", "urls=list.txt")
+    cli.crawl(elsewhere.home)
+    assert re.findall(r'"health":"(\w+)"', cli.run("status", "--json").stdout) == ["failing"] * 2
