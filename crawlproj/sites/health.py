@@ -36,7 +36,7 @@ def wall_around(db: Database, site: Site) -> str | None:
     """The words for it, if most of the site answers with a stand-in."""
     walled = f"{_FAILING} AND error LIKE '%{IN_PLACE_OF_THE_PAGE}'"
     count = db.value(f"SELECT count(*) {walled}", site=site.site_id)
-    if not count or 2 * count <= (visited := _count_visited(db, site)):
+    if not count or 2 * count <= (visited := _count_visited(db, site, 2 * count)):
         return None
     error = db.value(f"SELECT min(error) {walled}", site=site.site_id)
     return f"fails on {count:,} of {counted(visited, 'page')}: {error}"
@@ -71,7 +71,7 @@ def _mostly_failing(db: Database, site: Site) -> str | None:
         site=site.site_id,
     )
     count = failing.urls if failing.urls >= _FEWEST_BROKEN_LINKS else failing.pages
-    if not count or 2 * count <= (visited := _count_visited(db, site)):
+    if not count or 2 * count <= (visited := _count_visited(db, site, 2 * count)):
         return None
     if visited == 1:
         return "its only page is dead or failing"
@@ -90,11 +90,13 @@ def _mostly_unmatched(db: Database, site: Site) -> str | None:
         site=site.site_id,
     )
     count = sum(selectors == selectors_of(site, url) for url, selectors in rows)
-    pages = _count_visited(db, site, "status_code BETWEEN 200 AND 299") if has_select else len(selecting)
+    is_page = "status_code BETWEEN 200 AND 299"
+    pages = _count_visited(db, site, 2 * count, is_page) if has_select else len(selecting)
     return f"select finds nothing on {count:,} of {counted(pages, 'page')}" if 2 * count > pages else None
 
 
-def _count_visited(db: Database, site: Site, condition: str = "true") -> int:
-    query = f"""SELECT count(*) FROM site_urls CROSS JOIN urls USING (url_id)
-        WHERE {_CRAWLED} AND mtime IS NOT NULL AND {condition}"""
-    return int(db.value(query, site=site.site_id))
+def _count_visited(db: Database, site: Site, most: int, condition: str = "true") -> int:
+    """Counting stops at `most`, as a large and healthy site would take long."""
+    query = f"""SELECT count(*) FROM (SELECT 1 FROM site_urls CROSS JOIN urls USING (url_id)
+        WHERE {_CRAWLED} AND mtime IS NOT NULL AND {condition} LIMIT :most) AS visited"""
+    return int(db.value(query, site=site.site_id, most=most))
