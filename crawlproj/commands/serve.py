@@ -26,17 +26,17 @@ class Command(PlainCommand):
     def work(self, opts: argparse.Namespace) -> None:
         require_extra()
         from crawlproj.dashboard.server import serving
-        from crawlproj.service.ticker import Ticker
+        from crawlproj.service.main_loop import MainLoop
 
         assert self.settings is not None
         _prepare(self.settings)
         with self.writing(create=True) as reader:
             name = reader.db.name
-        ticker = Ticker(self.settings, opts.runs, opts.history)
-        with listening(self.location, opts, may_write=True, is_alive=ticker.is_alive) as (app, listener):
+        main_loop = MainLoop(self.settings, opts.runs, opts.history)
+        with listening(self.location, opts, may_write=True, is_alive=main_loop.is_alive) as (app, listener):
             tell(f"Serving {name}. Ctrl-C stops it.")
             with serving(app, listener):
-                ticker.run()
+                main_loop.run()
 
 
 def _prepare(settings: Settings) -> None:

@@ -14,7 +14,7 @@ from crawlproj.changes.log import Change
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import counted
 from crawlproj.common.urls import Address, host_of, without_route
-from crawlproj.dashboard.actions_input import (
+from crawlproj.dashboard.input_checks import (
     ADDRESS,
     FieldError,
     checked_address,

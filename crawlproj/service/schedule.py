@@ -17,8 +17,8 @@ _SHARE_OF_WAIT_TO_GATHER = 0.05
 _LONGEST_GATHERING = 15 * MINUTE
 # The rows of a list may each have their own `max_age`, and the first that is due does not speak for all.
 _LONGEST_GATHERING_OF_A_LIST = 30.0
-LANE_SECONDS = (10.0, MINUTE, 5 * MINUTE)
-"""How long a run of each lane may keep the sites that it has finished waiting for the others."""
+SPEED_CLASS_SECONDS = (10.0, MINUTE, 5 * MINUTE)
+"""How long a run of each speed class may keep the sites that it has finished waiting for the others."""
 TURN_SECONDS = 5 * MINUTE
 """How long a run may keep its place while another waits for one."""
 
@@ -64,7 +64,7 @@ class Record:
     """Runs in a row that have left work behind."""
     has_failed: bool = False
     """The last run ended with an error, so even newly due URLs wait."""
-    lane: int = 0
+    speed_class: int = 0
     """Sites share runs only with those that take about as long."""
     largest_run: float = inf
     """The most sites that its run may have. It is halved at each crash, which singles out the cause."""
@@ -83,11 +83,11 @@ class Batch(NamedTuple):
 
     sites: list[SiteFacts]
     mode: Mode
-    lane: int
+    speed_class: int
 
     @property
     def is_quick(self) -> bool:
-        return self.lane == 0 and not self.sites[0].is_large
+        return self.speed_class == 0 and not self.sites[0].is_large
 
     @property
     def site_ids(self) -> list[int]:
@@ -132,14 +132,14 @@ def due_batches(
         if closes_at > now:
             ask_at = min(ask_at, closes_at)
         if opens_at <= now:
-            key = site.mode, record.lane, record.largest_run, site.site_id * site.is_large
+            key = site.mode, record.speed_class, record.largest_run, site.site_id * site.is_large
             groups[key].append((closes_at, site))
     found = []
-    for (mode, lane, largest, _), members in groups.items():
+    for (mode, speed_class, largest, _), members in groups.items():
         size = int(min(largest, len(members)))
         for part in (members[start : start + size] for start in range(0, len(members), size)):
             if (closes_at := min(time for time, _ in part)) <= now:
-                found.append((closes_at, Batch([site for _, site in part], mode, lane)))
+                found.append((closes_at, Batch([site for _, site in part], mode, speed_class)))
     return [batch for _, batch in sorted(found, key=lambda each: each[0])], ask_at
 
 
@@ -153,14 +153,14 @@ def run_to_displace(waiting: Batch, running: Sequence[Underway], now: float) -> 
     """The run that has had its turn, and is to make way for one that has no room."""
     for run in sorted(running, key=lambda each: each.started_at):
         both_are_quick = waiting.is_quick and run.batch.is_quick
-        if now - run.started_at > (LANE_SECONDS[0] if both_are_quick else TURN_SECONDS):
+        if now - run.started_at > (SPEED_CLASS_SECONDS[0] if both_are_quick else TURN_SECONDS):
             return run
     return None
 
 
 def is_late(run: Underway, now: float) -> bool:
     """Whether a shared run has taken so long that its finished sites should wait no longer."""
-    return len(run.batch.sites) > 1 and now - run.started_at > LANE_SECONDS[run.batch.lane]
+    return len(run.batch.sites) > 1 and now - run.started_at > SPEED_CLASS_SECONDS[run.batch.speed_class]
 
 
 def stragglers(run: Underway, sites: Mapping[int, SiteFacts]) -> set[int]:
@@ -181,8 +181,8 @@ def note_end(record: Record, run: Underway, now: float, *, has_failed: bool) -> 
     record.ended_at, record.has_failed, record.largest_run = now, has_failed, inf
     record.attempts += 1
     # A shared run does not tell which of its sites made it slow.
-    lane = sum(now - run.started_at > seconds for seconds in LANE_SECONDS[:-1])
-    record.lane = lane if len(run.batch.sites) == 1 else min(lane, record.lane)
+    speed_class = sum(now - run.started_at > seconds for seconds in SPEED_CLASS_SECONDS[:-1])
+    record.speed_class = speed_class if len(run.batch.sites) == 1 else min(speed_class, record.speed_class)
 
 
 def note_crash(record: Record, run: Underway, now: float) -> None:
@@ -194,7 +194,7 @@ def note_crash(record: Record, run: Underway, now: float) -> None:
 def note_stop(record: Record, now: float, *, was_slow: bool) -> None:
     """The service has stopped the run itself, so the site carries on as soon as there is room."""
     record.ended_at, record.attempts, record.has_failed = now, 0, False
-    record.lane = min(record.lane + was_slow, len(LANE_SECONDS) - 1)
+    record.speed_class = min(record.speed_class + was_slow, len(SPEED_CLASS_SECONDS) - 1)
 
 
 def _retry_delay(site: SiteFacts, attempts: int) -> float:

@@ -14,13 +14,13 @@ from crawlproj.service import jobs, schedule
 from crawlproj.service.children import Child
 from crawlproj.service.jobs import Outcome
 from crawlproj.service.schedule import Batch, Record, SiteFacts, Underway
-from crawlproj.service.survey import Survey, pulse
+from crawlproj.service.survey import Survey, read_counters
 from crawlproj.sites.status import crawled_site_ids
 from crawlproj.store.database import Database
 
 logger = logging.getLogger(__name__)
 
-# For what the pulse does not show, such as a due time that was edited by hand.
+# For what the counters do not show, such as a due time that was edited by hand.
 _SURVEY_EVERY_SECONDS = 60
 _SECONDS_TO_MAKE_WAY = 3
 # Longer than a run waits for a locked store.
@@ -74,7 +74,7 @@ class SiteRuns:
             self._records.clear()
             self._state = None
         crawled, stamps = crawled_site_ids(db, now), self._list_stamps(now)
-        state = pulse(db), crawled, stamps, self.count
+        state = read_counters(db), crawled, stamps, self.count
         is_any_late = any(schedule.is_late(run.plan, now) for run in self._runs)
         if state != self._state or is_any_late or now > self._surveyed_at + _SURVEY_EVERY_SECONDS:
             self._read_sites(db, now)

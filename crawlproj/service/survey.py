@@ -19,7 +19,7 @@ from crawlproj.store.urls import IS_IN_TROUBLE, IS_UNPLANNED
 _URLS_OF_A_LARGE_SITE = 500
 
 
-class Pulse(NamedTuple):
+class Counters(NamedTuple):
     """Figures that are cheap to read. When a site may have new work, one of them differs."""
 
     last_site_id: int | None
@@ -65,9 +65,9 @@ class _LastChange(NamedTuple):
     seq: int
 
 
-def pulse(db: Database) -> Pulse:
+def read_counters(db: Database) -> Counters:
     (found,) = db.rows(
-        Pulse,
+        Counters,
         f"""SELECT max(site_id), count(*), sum(revision), sum(requested_after + 1),
             count(*) FILTER (WHERE request_accepts), (SELECT max(run_id) FROM runs),
             (SELECT url_id FROM urls WHERE {IS_UNPLANNED} LIMIT 1)

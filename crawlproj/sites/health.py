@@ -27,7 +27,7 @@ class _Unmatched(NamedTuple):
     selectors: str
 
 
-def ailment_of(db: Database, site: Site) -> str | None:
+def widespread_problem(db: Database, site: Site) -> str | None:
     """What is wrong with most of the site, if anything is."""
     return _mostly_failing(db, site) or _mostly_unmatched(db, site)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from crawlproj.common.times import DAY, HOUR, iso_time
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import USUAL_DUE_AT
-from crawlproj.sites.health import ailment_of
+from crawlproj.sites.health import widespread_problem
 from crawlproj.sites.registry import Site, shown_options
 from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
@@ -135,11 +135,11 @@ class SiteReport(NamedTuple):
     health: Health
     left: int | None = None
     """The URLs that a crawl under way has yet to visit."""
-    ailment: str | None = None
+    pages_problem: str | None = None
 
     @property
     def problem(self) -> str | None:
-        return self.ailment or (self.last_run.problem if self.last_run else None)
+        return self.pages_problem or (self.last_run.problem if self.last_run else None)
 
 
 def site_report(db: Database, site: Site, now: float) -> SiteReport:
@@ -148,8 +148,8 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
         return SiteReport(site, status, run, Health.CRAWLING, count_left(db, site.site_id, run.started_at))
     if site.is_paused:
         return SiteReport(site, status._replace(next_run=None), run, Health.PAUSED)
-    if health_of(run) is Health.OK and (ailment := ailment_of(db, site)):
-        return SiteReport(site, status, run, Health.FAILING, ailment=ailment)
+    if health_of(run) is Health.OK and (pages_problem := widespread_problem(db, site)):
+        return SiteReport(site, status, run, Health.FAILING, pages_problem=pages_problem)
     is_late = run and status.due and now - run.started_at > 2 * max(site.options.max_age or DAY, HOUR)
     return SiteReport(
         site, status, run, Health.OVERDUE if is_late and health_of(run) is Health.OK else health_of(run)

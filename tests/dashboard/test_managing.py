@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from crawlproj.changes.reader import StoreReader
-from crawlproj.dashboard import actions, actions_preview
-from crawlproj.dashboard.actions_input import FieldError, list_as_text, stored_options, stored_rows
+from crawlproj.dashboard import actions, previews
+from crawlproj.dashboard.input_checks import FieldError, list_as_text, stored_options, stored_rows
 from crawlproj.sites.managing import add_site, named_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.planner import Planner
@@ -156,7 +156,7 @@ def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, 
     assert "This is a feed: News" in board.post("/add", {"address": f"{web.origin}/feed"}).text
     assert "robots.txt" in board.post("/add", {"address": f"{web.origin}/private"}).text
     assert "/private" not in [seen.path for seen in web.log]
-    monkeypatch.setattr(actions_preview, "MOST_SECONDS", 0)
+    monkeypatch.setattr(previews, "MOST_SECONDS", 0)
     assert "did not answer within" in board.post("/add", {"address": f"{web.origin}/feed"}).text
     assert cli.sql("SELECT 1 FROM urls UNION ALL SELECT 1 FROM feeds") == []
 

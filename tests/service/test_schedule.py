@@ -77,7 +77,7 @@ def test_which_sites_share_a_run():
     kinds = [{}, {}, {"is_large": True}, {"is_large": True}, {"is_paused": True}]
     kinds += [{"is_paused": True, "mode": Mode.ALL}, {"mode": Mode.ALL_AND_ACCEPT}, {}]
     sites = [due._replace(site_id=number, **kind) for number, kind in enumerate(kinds)]
-    batches, _ = schedule.due_batches(sites, defaultdict(Record, {7: Record(lane=1)}), START)
+    batches, _ = schedule.due_batches(sites, defaultdict(Record, {7: Record(speed_class=1)}), START)
     assert sorted(batch.site_ids for batch in batches) == [[0, 1], [2], [3], [5], [6], [7]]
 
 

@@ -20,7 +20,7 @@ from tests.support.web import page, wait_until
 def serve(cli, *more):
     """Returns the service once it answers. Its pauses are cut short."""
     cli._constants |= {
-        "crawlproj.service.ticker._TICK_SECONDS": 0.05,
+        "crawlproj.service.main_loop._TICK_SECONDS": 0.05,
         "crawlproj.service.schedule._REST_SECONDS": 0,
         "crawlproj.service.schedule._SHORTEST_RETRY_SECONDS": 0.2,
         "crawlproj.service.site_runs._SECONDS_TO_SAVE_A_FILE": 0,
@@ -99,7 +99,7 @@ def test_a_hanging_site_holds_up_no_other_and_a_kill_loses_nothing(cli, web, els
     elsewhere.replies["/"] = lambda _: gate.wait() and page(text="slow")
     for site in (web, elsewhere):
         cli.run("sites", "add", site.home, "-a", "max_depth=0")
-    cli._constants["crawlproj.service.schedule.LANE_SECONDS"] = (0, 60, 300)
+    cli._constants["crawlproj.service.schedule.SPEED_CLASS_SECONDS"] = (0, 60, 300)
     service = serve(cli)
     finished = """SELECT name FROM sites JOIN run_sites USING (site_id) JOIN runs USING (run_id)
         WHERE finished_at IS NOT NULL"""

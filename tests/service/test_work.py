@@ -5,7 +5,7 @@ from math import inf
 from crawlproj.changes import cursors, removal
 from crawlproj.crawl.assigned import _still_wanted
 from crawlproj.service.schedule import Mode
-from crawlproj.service.survey import Survey, pulse
+from crawlproj.service.survey import Survey, read_counters
 from crawlproj.sites.options import Job
 from crawlproj.sites.run_requests import close_requests, is_requested, request_run
 from crawlproj.store.heartbeats import Heartbeat
@@ -30,9 +30,9 @@ def test_the_survey_tells_what_is_newly_due_from_what_was_left(history, location
     db.run("UPDATE subscribers SET told_to = 0")
     assert survey.sites(db)[1].is_unfinished
 
-    before, whole = pulse(db), Job.read({"max_age": 0, "accept": 1})
+    before, whole = read_counters(db), Job.read({"max_age": 0, "accept": 1})
     request_run(db, 1, accept=True)
-    assert (pulse(db) != before, survey.sites(db)[1].mode) == (True, Mode.ALL_AND_ACCEPT)
+    assert (read_counters(db) != before, survey.sites(db)[1].mode) == (True, Mode.ALL_AND_ACCEPT)
     close_requests(db, [1], 2, has_accepted=True)
     close_requests(db, [1], 3, has_accepted=False)
     assert (is_requested(db, 1), len(_still_wanted(db, [1], whole, history.now))) == (True, 1)

@@ -9,7 +9,7 @@ from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.report import Problem, ProblemKind
 from crawlproj.crawl.run import Run
 from crawlproj.dashboard import actions
-from crawlproj.dashboard.actions_input import list_as_text, stored_options, stored_rows
+from crawlproj.dashboard.input_checks import list_as_text, stored_options, stored_rows
 from crawlproj.sites.managing import SiteStarts
 from crawlproj.sites.options import Job
 from tests.support.history import HOME, TARGET

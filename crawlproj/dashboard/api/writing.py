@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crawlproj.dashboard import actions
-from crawlproj.dashboard.actions_input import ADDRESS, EDITABLE, FieldError
 from crawlproj.dashboard.api import schemas
 from crawlproj.dashboard.api.endpoints import SWITCH, TEXT, Call, Endpoint, Field, Json, Kind, Refusal, number
 from crawlproj.dashboard.api.reading import change_in_path, feed_json, part_json, site_json
+from crawlproj.dashboard.input_checks import ADDRESS, EDITABLE, FieldError
 from crawlproj.feeds.registry import FeedRow
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.sites.ignored_parts import IgnoredPart, part_with_id

@@ -6,10 +6,10 @@ from starlette.responses import Response
 
 from crawlproj.common.urls import Address
 from crawlproj.dashboard import actions
-from crawlproj.dashboard.actions_form import grouped_fields, options_in
-from crawlproj.dashboard.actions_input import ADDRESS, checked_address, checked_list, problems_of
-from crawlproj.dashboard.actions_preview import Preview, preview
 from crawlproj.dashboard.context import RequestContext
+from crawlproj.dashboard.input_checks import ADDRESS, checked_address, checked_list, problems_of
+from crawlproj.dashboard.option_form import grouped_fields, options_in
+from crawlproj.dashboard.previews import Preview, preview
 from crawlproj.errors import UsageError
 from crawlproj.sites.options import CREDENTIAL_OPTIONS
 

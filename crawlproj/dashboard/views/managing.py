@@ -7,8 +7,8 @@ from starlette.responses import Response
 from crawlproj.changes.ignoring import suits_other_pages
 from crawlproj.changes.reader import StoreReader
 from crawlproj.dashboard import actions
-from crawlproj.dashboard.actions_form import grouped_fields, options_in
-from crawlproj.dashboard.actions_input import (
+from crawlproj.dashboard.context import RequestContext, View, found
+from crawlproj.dashboard.input_checks import (
     ADDRESS,
     EDITABLE,
     list_as_text,
@@ -17,7 +17,7 @@ from crawlproj.dashboard.actions_input import (
     stored_options,
     stored_rows,
 )
-from crawlproj.dashboard.context import RequestContext, View, found
+from crawlproj.dashboard.option_form import grouped_fields, options_in
 from crawlproj.dashboard.queries import change_with_seq
 from crawlproj.errors import UsageError
 from crawlproj.feeds.registry import FeedRow, feed_rows

@@ -48,7 +48,7 @@ def overview(context: RequestContext) -> Response:
         reports=[doubtful.get(each) or _report(context, each) for each in screen.of(ids)],
         screen=screen,
         labels=labels,
-        ailing=len(ranks),
+        in_trouble=len(ranks),
         has_cards=has_cards,
         charts=charts(db, list(labels), context.now) if has_cards else {},
         changes=listed(context, _recent_changes(context)),

@@ -29,7 +29,7 @@ _WATCHER_STAYS_FOR = 30.0
 _TIDY_AFTER_RUNS = 100
 
 
-class _Chore:
+class _BackgroundJob:
     """A job of which one runs at a time, and which is started later and later while it keeps failing."""
 
     def __init__(self, name: str, function: Callable[..., int], *arguments: Any) -> None:
@@ -56,14 +56,14 @@ class _Chore:
                 logger.error("%s has died, and will be started again.", self._name)
 
 
-class Ticker:
+class MainLoop:
     """The scheduler of `scrapy serve`. From the moment that it is made, SIGTERM and Ctrl-C end `run`."""
 
     def __init__(self, settings: Settings, most_runs: int, history: float | None) -> None:
         self._location = store_location(settings)
         self._runs = SiteRuns(settings, most_runs)
-        self._watcher = _Chore("The feed watcher", jobs.watch_feeds, settings)
-        self._tidier = _Chore("Tidying the store", jobs.tidy, settings, history)
+        self._watcher = _BackgroundJob("The feed watcher", jobs.watch_feeds, settings)
+        self._tidier = _BackgroundJob("Tidying the store", jobs.tidy, settings, history)
         self._tidy_every = HOUR if history is None else min(HOUR, max(history, 10))
         self._tidy_at = time.monotonic() + (HOUR if history is None else 0)
         self._runs_when_tidied = 0

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from crawlproj.common.user_input import switch
-from crawlproj.dashboard.actions_input import EDITABLE
+from crawlproj.dashboard.input_checks import EDITABLE
 from crawlproj.sites.options import SITE_OPTIONS, Option
 
 CONTENT, ALERTS, SCOPE, ACCESS = GROUPS = (

@@ -24,7 +24,7 @@ from crawlproj.content.blocks import text_of
 from crawlproj.content.document import Source
 from crawlproj.content.html import is_html, is_rendered, parse_html
 from crawlproj.dashboard import actions
-from crawlproj.dashboard.actions_input import ADDRESS, FieldError, checked_edits
+from crawlproj.dashboard.input_checks import ADDRESS, FieldError, checked_edits
 from crawlproj.errors import UsageError
 from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.sites.registry import Site
