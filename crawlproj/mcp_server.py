@@ -28,7 +28,7 @@ from crawlproj.corpus.search import DEFAULT_LIMIT, search
 from crawlproj.corpus.search_index import searchable
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.sites.registry import id_of
-from crawlproj.sites.status import site_report, status_json
+from crawlproj.sites.status import site_report, status_rows
 from crawlproj.store.opening import open_existing
 
 Answer = dict[str, Any]
@@ -60,7 +60,7 @@ class _Tools:
         """List the crawled sites, with their numbers of pages and the time of their last crawl."""
         with self._reading() as reader:
             db, sites = reader.db, list(reader.sites.all())[offset:]
-            rows = [status_json(db, site_report(db, site, time.time())) for site in sites[:limit]]
+            rows = list(status_rows(db, (site_report(db, site, time.time()) for site in sites[:limit])))
         # Options may hold the address of a webhook, which is a secret.
         rows = [{name: cell for name, cell in row.items() if name != "options"} for row in rows]
         return {"sites": rows, "next_offset": offset + limit if sites[limit:] else None}

@@ -22,7 +22,7 @@ from crawlproj.sites.managing import SiteStarts, add_site, named_site, set_pause
 from crawlproj.sites.options import OPTIONS, Job, help_on, split_arguments
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import shown_options
-from crawlproj.sites.status import site_report, status_json
+from crawlproj.sites.status import site_report, status_rows
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[./~].*|.*\.(?:csv|tsv|txt)", re.I)
 
@@ -57,7 +57,7 @@ class Command(GroupCommand):
             reports = [site_report(reader.db, site, time.time()) for site in reader.sites.all()]
             rows = ((each.site.name, each.health, _options_of(reader, each.site.site_id)) for each in reports)
             if opts.json:
-                write_json((status_json(reader.db, each) for each in reports), sys.stdout)
+                write_json(status_rows(reader.db, reports), sys.stdout)
             elif not print_table(("site", "health", "options"), rows, HEALTH_COLOURS):
                 tell(f"No site is remembered yet. Add one with {program()} sites add URL")
 

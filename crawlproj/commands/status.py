@@ -13,7 +13,7 @@ from crawlproj.common.files import write_json
 from crawlproj.common.text import one_line, printable, program, rough_size
 from crawlproj.common.times import shown_time
 from crawlproj.content.template import STEP
-from crawlproj.sites.status import SiteReport, learned_about, site_report, status_json
+from crawlproj.sites.status import SiteReport, learned_about, site_report, status_rows
 
 _MOST_PLACES = 12
 
@@ -29,7 +29,7 @@ class Command(ReportCommand):
         db, now, chosen = reader.db, time.time(), chosen_site(reader, opts)
         reports = [site_report(db, site, now) for site in ([chosen] if chosen else reader.sites.all())]
         if opts.json:
-            write_json((status_json(db, each) for each in reports), sys.stdout)
+            write_json(status_rows(db, reports), sys.stdout)
             return
         headings = ("site", "known", "due", "failing", "last run", "next run", "workers", "health")
         if not print_table(headings, (_as_row(each, now) for each in reports), HEALTH_COLOURS):

@@ -12,8 +12,8 @@ from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE
 
 _FEWEST_BROKEN_LINKS = 10
 _CRAWLED = f"site_id = :site AND role = '{Role.CRAWL}' AND due_at IS NOT NULL"
-_FAILING = f"""FROM urls CROSS JOIN site_urls USING (url_id)
-    WHERE {IS_IN_TROUBLE} AND failures > 0 AND {_CRAWLED}"""
+_IS_FAILING = f"{IS_IN_TROUBLE} AND failures > 0 AND {_CRAWLED}"
+_MOST_URLS_TO_COMPARE = 2000
 
 
 class _Failing(NamedTuple):
@@ -27,6 +27,23 @@ class _Unmatched(NamedTuple):
     selectors: str
 
 
+def quickest_join(db: Database, site_id: int, indexed_condition: str) -> str:
+    """SQL that joins a site's URLs to the rows of `urls` in a partial index, starting from the fewer.
+
+    SQLite keeps the written order. Always starting from the index would read it once for each small site.
+    """
+    known = db.value(
+        """SELECT count(*) FROM (
+            SELECT 1 FROM site_urls WHERE site_id = :site AND due_at IS NOT NULL LIMIT :most) AS known""",
+        site=site_id,
+        most=_MOST_URLS_TO_COMPARE,
+    )
+    has_more = f"SELECT 1 FROM urls WHERE {indexed_condition} LIMIT 1 OFFSET :known"
+    if known < _MOST_URLS_TO_COMPARE and db.value(has_more, known=known):
+        return "site_urls CROSS JOIN urls USING (url_id)"
+    return "urls CROSS JOIN site_urls USING (url_id)"
+
+
 def widespread_problem(db: Database, site: Site) -> str | None:
     """What is wrong with most of the site, if anything is."""
     return _mostly_failing(db, site) or _mostly_unmatched(db, site)
@@ -34,7 +51,7 @@ def widespread_problem(db: Database, site: Site) -> str | None:
 
 def wall_around(db: Database, site: Site) -> str | None:
     """The words for it, if most of the site answers with a stand-in."""
-    walled = f"{_FAILING} AND error LIKE '%{IN_PLACE_OF_THE_PAGE}'"
+    walled = f"{_failing_rows(db, site)} AND error LIKE '%{IN_PLACE_OF_THE_PAGE}'"
     count = db.value(f"SELECT count(*) {walled}", site=site.site_id)
     if not count or 2 * count <= (visited := _count_visited(db, site, 2 * count)):
         return None
@@ -58,13 +75,17 @@ def selectors_of(site: Site, url: str) -> str:
     return (content_filter.select or "") + (content_filter.select_json or "")
 
 
+def _failing_rows(db: Database, site: Site) -> str:
+    return f"FROM {quickest_join(db, site.site_id, IS_IN_TROUBLE)} WHERE {_IS_FAILING}"
+
+
 def _mostly_failing(db: Database, site: Site) -> str | None:
     """A dead page that no link or sitemap names any more has been taken down on purpose."""
     (failing,) = db.rows(
         _Failing,
         f"""SELECT count(*), count(*) FILTER (WHERE EXISTS (SELECT 1 FROM copies WHERE url_id = urls.url_id)
             OR EXISTS (SELECT 1 FROM starts WHERE url_id = urls.url_id AND site_id = :site))
-        {_FAILING} AND (depth = 0 OR coalesce(status_code, 0) NOT IN (404, 410)
+        {_failing_rows(db, site)} AND (depth = 0 OR coalesce(status_code, 0) NOT IN (404, 410)
             OR EXISTS (SELECT 1 FROM links WHERE target_id = urls.url_id)
             OR EXISTS (SELECT 1 FROM hints
                 WHERE url_id = urls.url_id AND site_id = :site AND sitemap_id > 0))""",

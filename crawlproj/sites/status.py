@@ -1,12 +1,13 @@
 """The report on each site, for `scrapy status`, `scrapy sites` and the dashboard alike."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from crawlproj.common.times import DAY, HOUR, iso_time
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import USUAL_DUE_AT
-from crawlproj.sites.health import widespread_problem
+from crawlproj.sites.health import quickest_join, widespread_problem
 from crawlproj.sites.registry import Site, shown_options
 from crawlproj.sites.scope import Role
 from crawlproj.sites.sitemap_entries import count_listed
@@ -42,12 +43,15 @@ class _Unsettled(NamedTuple):
 
 
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
+    unplanned, in_trouble = (
+        f"FROM {quickest_join(db, site.site_id, each)} WHERE site_id = :site AND due_at IS NOT NULL AND {each}"
+        for each in (IS_UNPLANNED, IS_IN_TROUBLE)
+    )
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
     (totals,) = db.rows(
         _Totals,
         f"""WITH unsettled AS MATERIALIZED (
-            SELECT url_id FROM urls WHERE {IS_UNPLANNED}
-            UNION ALL SELECT url_id FROM urls WHERE {IS_IN_TROUBLE} AND blocked IS NOT NULL
+            SELECT url_id {unplanned} UNION ALL SELECT url_id {in_trouble} AND blocked IS NOT NULL
         )
         SELECT (SELECT count(*) {_FRONTIER}), count(*) FILTER (WHERE {USUAL_DUE_AT} <= :now),
             min({USUAL_DUE_AT})
@@ -56,16 +60,15 @@ def site_status(db: Database, site: Site, now: float) -> SiteStatus:
         site=site.site_id,
         now=now,
     )
-    rows = "FROM urls CROSS JOIN site_urls USING (url_id) WHERE site_id = :site AND due_at IS NOT NULL"
     # The next run will derive these rows' due times anew.
-    unsettled = db.rows(_Unsettled, f"SELECT url_id, url, role {rows} AND {IS_UNPLANNED}", site=site.site_id)
+    unsettled = db.rows(_Unsettled, f"SELECT url_id, url, role {unplanned}", site=site.site_id)
     facts = due_facts(db, site.site_id, [each.url_id for each in unsettled])
     times = [site.due_at(url, Role(role), *facts[url_id]) or 0 for url_id, url, role in unsettled]
     earliest = min([*times, *([] if totals.next_due is None else [totals.next_due])], default=None)
     return SiteStatus(
         totals.known,
         totals.due + sum(time <= now for time in times),
-        db.value(f"SELECT count(*) {rows} AND {IS_IN_TROUBLE} AND failures > 0", site=site.site_id),
+        db.value(f"SELECT count(*) {in_trouble} AND failures > 0", site=site.site_id),
         db.value(
             """SELECT started_at FROM runs JOIN run_sites USING (run_id) WHERE site_id = :site
             ORDER BY run_sites.run_id DESC LIMIT 1""",
@@ -219,8 +222,14 @@ def learned_about(db: Database, site: Site, status: SiteStatus) -> dict[str, Any
     }
 
 
-def status_json(db: Database, report: SiteReport) -> dict[str, object]:
-    """A site's row in `status --json` and `sites list --json`."""
+def status_rows(db: Database, reports: Iterable[SiteReport]) -> Iterator[dict[str, object]]:
+    """The rows of `status --json` and `sites list --json`."""
+    # PostgreSQL has to look at each of its files for this.
+    size = db.size()
+    return (_status_row(db, report) | {"store_size": size} for report in reports)
+
+
+def _status_row(db: Database, report: SiteReport) -> dict[str, object]:
     status = report.status
     times = {"last_run": status.last_run, "next_run": status.next_run}
     return {
@@ -231,5 +240,4 @@ def status_json(db: Database, report: SiteReport) -> dict[str, object]:
         "health": report.health,
         "problem": report.problem,
         **learned_about(db, report.site, status),
-        "store_size": db.size(),
     }

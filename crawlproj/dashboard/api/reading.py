@@ -49,7 +49,7 @@ from crawlproj.links.report import LinkReport, LinkRow, completed
 from crawlproj.notify.subscribers import without_keys
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.registry import id_of
-from crawlproj.sites.status import site_report, status_json
+from crawlproj.sites.status import site_report, status_rows
 from crawlproj.store.opening import open_existing
 
 _SECONDS_FOR_INDEXING = 20
@@ -58,7 +58,7 @@ _SECONDS_FOR_INDEXING = 20
 def list_sites(call: Call) -> Json:
     """List the sites, with their health and options."""
     ids = [each for each in call.context.site_ids.values() if each > (call["after"] or 0)]
-    return call.listed(ids, lambda site_id: site_json(call, site_id), "after", int)
+    return call.listed(_sites_json(call, ids[: call.limit + 1]), dict, "after", lambda row: row["id"])
 
 
 def get_site(call: Call) -> Json:
@@ -67,8 +67,12 @@ def get_site(call: Call) -> Json:
 
 
 def site_json(call: Call, site_id: int) -> Json:
-    report = site_report(call.db, call.reader.sites.get(site_id), call.context.now)
-    return {"id": site_id, **status_json(call.db, report)}
+    return _sites_json(call, [site_id])[0]
+
+
+def _sites_json(call: Call, ids: list[int]) -> list[Json]:
+    reports = (site_report(call.db, call.reader.sites.get(each), call.context.now) for each in ids)
+    return [{"id": each, **row} for each, row in zip(ids, status_rows(call.db, reports), strict=True)]
 
 
 def list_runs(call: Call) -> Json:
