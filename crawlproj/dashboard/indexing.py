@@ -1,13 +1,10 @@
 """Updates the search index in a child process, as a first indexing takes minutes and much memory."""
 
-import atexit
-import os
-import subprocess
-import sys
 import threading
 import time
 from functools import cache
-from pathlib import Path
+
+from crawlproj.dashboard.subprocesses import run_module
 
 _SECONDS_OF_REST = 10
 """A crawl puts the index behind again at once, and an open search page keeps asking."""
@@ -47,21 +44,9 @@ class Indexer:
             self._turn.release()
 
     def _update(self) -> str | None:
-        # The child imports this copy of the project, and nothing from the folder that it runs in.
-        path = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]))
         # Any search updates the index first. The location may hold a password, so it is no argument.
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "crawlproj", "search", "index"],
-            env=os.environ | {"CRAWL_DB": self._location, "PYTHONPATH": path},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            errors="replace",
-        ) as child:
-            atexit.register(child.terminate)
-            said = child.communicate()[1].strip().rpartition("\n")[2]
-            atexit.unregister(child.terminate)
-        return (said or "it was stopped") if child.returncode else None
+        ending = run_module(["crawlproj", "search", "index"], {"CRAWL_DB": self._location})
+        return (ending.last_line or "it was stopped") if ending.has_failed else None
 
 
 @cache

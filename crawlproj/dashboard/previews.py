@@ -3,15 +3,9 @@
 A child process crawls the one page into a store that is thrown away, so all the rules of a real crawl hold.
 """
 
-import atexit
-import os
-import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -25,6 +19,7 @@ from crawlproj.content.document import Source
 from crawlproj.content.html import is_html, is_rendered, parse_html
 from crawlproj.dashboard import actions
 from crawlproj.dashboard.input_checks import ADDRESS, FieldError, checked_edits
+from crawlproj.dashboard.subprocesses import run_module
 from crawlproj.errors import UsageError
 from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.sites.registry import Site
@@ -71,45 +66,22 @@ def preview(
         with closing(open_store(location)) as db:
             reader = StoreReader(db)
             site = actions.add_alone(reader, start, edits, is_row=is_row)
-            said = _crawl([*settings, *_SETTINGS, f"CRAWL_DB={location}"])
+            said = _crawl(location, settings)
             return _read(reader, reader.sites.reread(site.site_id), start.url, said)
 
 
-def _crawl(settings: list[str]) -> str:
+def _crawl(location: Path, settings: Sequence[str]) -> str:
     """Crawls the store's one site, and returns the last thing that the crawl said."""
-    command = [sys.executable, "-m", "scrapy", "crawl", "site", *(f"--set={each}" for each in settings)]
-    environment = {"SCRAPY_SETTINGS_MODULE": "crawlproj.settings", **os.environ}
+    flags = [f"--set={each}" for each in (*settings, *_SETTINGS, f"CRAWL_DB={location}")]
     if not _AT_ONCE.acquire(timeout=MOST_SECONDS):
         raise FieldError({ADDRESS: "other previews are under way: try again in a moment"})
     try:
-        with subprocess.Popen(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        ) as child:
-            # The service may be stopped meanwhile.
-            kill = atexit.register(partial(_kill, child))
-            try:
-                said = child.communicate(timeout=MOST_SECONDS)[1].decode(errors="replace")
-            except subprocess.TimeoutExpired:
-                _kill(child)
-                return f"It did not answer within {MOST_SECONDS} seconds."
-            finally:
-                atexit.unregister(kill)
+        ending = run_module(["scrapy", "crawl", "site", *flags], {}, MOST_SECONDS)
+    except TimeoutError:
+        return f"It did not answer within {MOST_SECONDS} seconds."
     finally:
         _AT_ONCE.release()
-    return one_line(said.strip().rpartition("\n")[2].removeprefix("Error: "), _LONGEST_LINE)
-
-
-def _kill(child: "subprocess.Popen[bytes]") -> None:
-    """Ends a crawl, and the browser that it may have started."""
-    if hasattr(os, "killpg"):
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
+    return one_line(ending.last_line, _LONGEST_LINE)
 
 
 def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:

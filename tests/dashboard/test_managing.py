@@ -13,7 +13,8 @@ from crawlproj.sites.managing import add_site, named_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.planner import Planner
 from crawlproj.store.opening import open_store
-from tests.support.web import Reply, branching, page, robots
+from tests.support.apps import require_a_browser, shell
+from tests.support.web import Reply, branching, moved, page, robots
 
 HOME = "http://127.0.0.1:9/"
 SECRETS = {
@@ -166,6 +167,25 @@ def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, 
     assert board.post("/feeds/1/edit", {"every": "often"}).status == 400
     assert board.post("/feeds/1/remove").status == 303
     assert app(may_write=False).ask("/add").status == 404
+
+
+def test_a_preview_logs_in_and_renders_whatever_lies_in_the_folder(app, cli, web, monkeypatch):
+    def private(seen):
+        if "tea=1" not in seen.headers.get("Cookie", ""):
+            return moved("/login", 302)
+        return shell("app.innerHTML = '<h1>Members</h1><p>Sencha is ' + 2 * 2 + ' euros for members.'")
+
+    def login(seen):
+        form = "<form method=post><input name=user><input name=word type=password></form>"
+        return moved("/", 303, cookie="tea=1") if b"word=sesame" in seen.body else Reply(form)
+
+    require_a_browser()
+    web.replies = {"/": private, "/login": login}
+    (cli.folder / "scrapy.py").write_text("raise SystemExit('a spider of my own')")
+    monkeypatch.chdir(cli.folder)
+    form = {"address": web.home, "login": web / "login", "login_user": "ann", "login_password": "sesame"}
+    html = app().post("/add", form).text
+    assert ("Sencha is 4 euros" in html, "as a browser shows it" in html) == (True, True)
 
 
 def test_a_held_run_can_be_accepted_and_a_site_paused(app, cli, web):
