@@ -48,7 +48,16 @@ def describe(error: BaseException) -> str:
     text = cause_of(root)
     if "certificate" in text.lower() or "VerificationError" in text:
         return "its TLS certificate is not trusted, has expired or names another host"
+    if "SSL routines" in text:
+        # So OpenSSL words an answer in plain HTTP.
+        is_plain = "wrong version number" in text
+        return "it does not speak TLS, so try http://" if is_plain else f"TLS failed: {_tls_reason(text)}"
     return text
+
+
+def _tls_reason(text: str) -> str:
+    """The last words of a list such as `[('SSL routines', '', 'unexpected eof while reading')]`."""
+    return text.rpartition(", ")[2].strip("'\")]")
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

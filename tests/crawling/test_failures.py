@@ -4,6 +4,9 @@ import gzip
 import resource
 from contextlib import ExitStack
 
+from OpenSSL import SSL
+
+from crawlproj.fetching.failures import describe
 from tests.support.cli import NO_RETRIES, setting, site_command
 from tests.support.web import Reply, Web, branching, page, then
 
@@ -129,6 +132,14 @@ def test_retries_end_when_the_host_is_given_up_and_what_was_asked_is_recorded(cl
     asked = set(web.paths())
     assert len(asked) <= 13
     assert cli.sql("SELECT count(*) FROM urls WHERE mtime IS NOT NULL") == [(len(asked),)]
+
+
+def test_a_failed_handshake_is_put_in_words():
+    causes = ("wrong version number", "unexpected eof while reading")
+    assert [describe(SSL.Error([("SSL routines", "", each)])) for each in causes] == [
+        "it does not speak TLS, so try http://",
+        "TLS failed: unexpected eof while reading",
+    ]
 
 
 def test_a_link_to_a_malformed_host_is_broken(cli, web):
