@@ -8,6 +8,9 @@ from crawlproj.changes import cursors
 from crawlproj.changes.diffs import diff_since, last_diff
 from crawlproj.changes.log import last_seq, of_last_run, read_changes, since
 from crawlproj.changes.versions import versions_of
+from crawlproj.sites.health import quickest_join
+from crawlproj.sites.status import site_report
+from crawlproj.store.urls import IS_IN_TROUBLE
 from crawlproj.store.visits import Copy
 from tests.support.history import HOME, pdf
 
@@ -74,6 +77,29 @@ def test_overlapping_sites_hear_and_diff_under_their_own_options(history):
     assert history.listed(since(0), HOME) == ["new /docs/", *["changed /docs/"] * 3]
     assert edits(last_diff(history.reader, DOCS, history.reader.sites.named(DOCS))) == ["-a", "+b"]
     assert edits(last_diff(history.reader, DOCS, None)) == ["-b", "-3", "+4"]
+
+
+def test_accept_believes_nothing_of_a_site_that_is_crawled_beside_it(history):
+    own, other = HOME + "own/", HOME + "other/"
+    pages = [f"other/{number}" for number in range(12)]
+    history.run({"own/": "<p>Own"}, start=own)
+    history.run({path: f"<p>About {path}" for path in ["other/", *pages]}, start=other, links=pages)
+    history.run(dict.fromkeys(pages, 404), start=other, finished=False)
+    history.now -= 100
+    assert history.run({"own/": 404}, start=own, accept=1) == ["gone /own/"]
+    assert history.listed(since(history.now), other) == []
+    assert history.count("doubts") == len(pages)
+
+
+def test_a_report_is_the_same_from_either_end_of_its_join(history):
+    small, dead = HOME + "small/", [f"large/{number}" for number in range(5)]
+    history.run({"small/": 404}, start=small)
+    reports = [site_report(history.db, history.reader.sites.get(1), history.now)]
+    joins = {quickest_join(history.db, 1, IS_IN_TROUBLE)}
+    history.run({"large/": "<p>Large", **dict.fromkeys(dead, 404)}, start=HOME + "large/", links=dead)
+    reports.append(site_report(history.db, history.reader.sites.get(1), history.now))
+    assert quickest_join(history.db, 1, IS_IN_TROUBLE) not in joins
+    assert [(each.status.failing, each.health) for each in reports] == [(1, "failing")] * 2
 
 
 def test_a_nonce_does_not_grow_the_store(history):
