@@ -211,6 +211,17 @@ def close_run(db: Database, run_id: int, now: float, *, finished: bool) -> None:
     )
 
 
+def mark_as_postponed(db: Database, site_ids: list[int], since: float) -> None:
+    """Notes that the run which these sites are in is stopped to make way for others, and not by a fault."""
+    db.run(
+        f"""UPDATE runs SET was_postponed = true WHERE started_at >= :since AND run_id IN (
+            SELECT run_id FROM workers CROSS JOIN run_sites USING (run_id)
+            WHERE site_id IN {batch("sites", "id")})""",
+        sites=site_ids,
+        since=since,
+    )
+
+
 def project_names(db: Database) -> list[str]:
     owners = db.column("SELECT DISTINCT site FROM runs WHERE site IS NOT NULL ORDER BY site")
     return [owner.removeprefix(SPIDER_PREFIX) for owner in owners]

@@ -94,7 +94,7 @@ class MainLoop:
     def _try_to_tick(self) -> None:
         """Outlasts a store that is away, and a system that has no room for another process."""
         try:
-            self._db = self._db or open_store(self._location)
+            self._db = self._db or self._connect()
             self._tick(self._db, time.time())
         except (StoreError, OSError, EOFError) as error:
             self._disconnect()
@@ -129,6 +129,11 @@ class MainLoop:
 
     def _children(self) -> list[Child]:
         return [*self._runs.children, *filter(None, [self._watcher.child, self._tidier.child])]
+
+    def _connect(self) -> Database:
+        db = open_store(self._location)
+        db.longest_wait = _TICK_SECONDS
+        return db
 
     def _disconnect(self) -> None:
         if self._db:

@@ -3,13 +3,16 @@
 import logging
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from scrapy.settings import Settings
 
+from crawlproj.changes.log import mark_as_postponed
 from crawlproj.common.text import counted, printable
 from crawlproj.common.times import CLOCK_SLACK, MINUTE
+from crawlproj.errors import StoreLockedError
 from crawlproj.service import jobs, schedule
 from crawlproj.service.children import Child
 from crawlproj.service.jobs import Outcome
@@ -81,8 +84,8 @@ class SiteRuns:
             self._state = state
         crawling = self._find_crawling_runs(crawled)
         if now >= self._ask_at:
-            self._split_late_runs(crawling, now)
-            self._start_due_runs(crawled, crawling, now)
+            self._split_late_runs(db, crawling, now)
+            self._start_due_runs(db, crawled, crawling, now)
 
     def _find_crawling_runs(self, crawled: set[int]) -> list[_Run]:
         """The runs that may be stopped. Any other is beginning or sending digests, or hangs and is killed."""
@@ -120,14 +123,14 @@ class SiteRuns:
         stamps = ((site_id, _stamp_of(path)) for site_id, path in self._lists.items())
         return {site_id: stamp for site_id, stamp in stamps if abs(now - stamp) > _SECONDS_TO_SAVE_A_FILE}
 
-    def _split_late_runs(self, crawling: list[_Run], now: float) -> None:
+    def _split_late_runs(self, db: Database, crawling: list[_Run], now: float) -> None:
         for run in crawling:
             if schedule.is_late(run.plan, now):
                 slow = schedule.stragglers(run.plan, self._sites)
                 if 0 < len(slow) < len(run.plan.batch.sites):
-                    self._stop(run, slow)
+                    self._postpone(db, run, slow)
 
-    def _start_due_runs(self, crawled: set[int], crawling: list[_Run], now: float) -> None:
+    def _start_due_runs(self, db: Database, crawled: set[int], crawling: list[_Run], now: float) -> None:
         taken = crawled | self._own_site_ids()
         free = (site for site in self._sites.values() if site.site_id not in taken)
         batches, ask_at = schedule.due_batches(free, self._records, now)
@@ -135,17 +138,17 @@ class SiteRuns:
             if schedule.has_room(batch, [run.plan for run in self._runs], self._most):
                 self._start(batch)
             else:
-                self._make_room(batch, crawling, now)
+                self._make_room(db, batch, crawling, now)
                 ask_at = now
         self._ask_at = ask_at
 
-    def _make_room(self, batch: Batch, crawling: list[_Run], now: float) -> None:
+    def _make_room(self, db: Database, batch: Batch, crawling: list[_Run], now: float) -> None:
         if any(child.was_stopped for child in self.children):
             return
         displaced = schedule.run_to_displace(batch, [run.plan for run in crawling], now)
         for run in crawling:
             if run.plan is displaced:
-                self._stop(run, set(run.plan.batch.site_ids))
+                self._postpone(db, run, set(run.plan.batch.site_ids))
 
     def _start(self, batch: Batch) -> None:
         stamps = {site.site_id: _stamp_of(Path(site.name)) for site in batch.sites if site.is_list}
@@ -153,10 +156,14 @@ class SiteRuns:
         self._lists_as_read |= stamps
         self._runs.append(_Run(Underway(batch, time.time()), child))
 
-    def _stop(self, run: _Run, slow_site_ids: set[int]) -> None:
-        if not run.child.was_stopped:
-            run.slow_site_ids = slow_site_ids
-            run.child.stop(_SECONDS_TO_MAKE_WAY)
+    def _postpone(self, db: Database, run: _Run, slow_site_ids: set[int]) -> None:
+        if run.child.was_stopped:
+            return
+        # The mark only words the run's health, so a locked store may go without it.
+        with suppress(StoreLockedError), db.transaction():
+            mark_as_postponed(db, run.plan.batch.site_ids, run.plan.started_at)
+        run.slow_site_ids = slow_site_ids
+        run.child.stop(_SECONDS_TO_MAKE_WAY)
 
     def _note_end(self, run: _Run, code: int, now: float) -> None:
         if not (run.child.was_stopped or code in list(Outcome)):

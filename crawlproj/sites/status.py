@@ -43,8 +43,9 @@ class _Unsettled(NamedTuple):
 
 
 def site_status(db: Database, site: Site, now: float) -> SiteStatus:
+    of_site = "site_id = :site AND due_at IS NOT NULL"
     unplanned, in_trouble = (
-        f"FROM {quickest_join(db, site.site_id, each)} WHERE site_id = :site AND due_at IS NOT NULL AND {each}"
+        f"FROM {quickest_join(db, site.site_id, each)} WHERE {of_site} AND {each}"
         for each in (IS_UNPLANNED, IS_IN_TROUBLE)
     )
     # A URL that robots.txt forbids is looked at in every run, but is no reason for one.
@@ -110,6 +111,8 @@ class Health(StrEnum):
     """It was added, and has not been crawled yet."""
     PAUSED = "paused"
     CRAWLING = "crawling"
+    POSTPONED = "postponed"
+    """A service has stopped its run so that other sites need not wait, and will resume it."""
     INTERRUPTED = "interrupted"
     INCOMPLETE = "incomplete"
     FAILING = "failing"
@@ -127,6 +130,7 @@ class PastRun(NamedTuple):
     checked: int | None
     changes: int | None
     problem: str | None
+    was_postponed: bool
 
 
 class SiteReport(NamedTuple):
@@ -154,9 +158,9 @@ def site_report(db: Database, site: Site, now: float) -> SiteReport:
     if health_of(run) is Health.OK and (pages_problem := widespread_problem(db, site)):
         return SiteReport(site, status, run, Health.FAILING, pages_problem=pages_problem)
     is_late = run and status.due and now - run.started_at > 2 * max(site.options.max_age or DAY, HOUR)
-    return SiteReport(
-        site, status, run, Health.OVERDUE if is_late and health_of(run) is Health.OK else health_of(run)
-    )
+    if is_late and health_of(run) in (Health.OK, Health.POSTPONED):
+        return SiteReport(site, status, run, Health.OVERDUE)
+    return SiteReport(site, status, run, health_of(run))
 
 
 def ids_of_doubtful_sites(db: Database, now: float) -> list[int]:
@@ -189,7 +193,7 @@ def health_of(run: PastRun | None) -> Health:
     if run is None:
         return Health.NEW
     if run.finished_at is None:
-        return Health.INTERRUPTED
+        return Health.POSTPONED if run.was_postponed else Health.INTERRUPTED
     return Health.INCOMPLETE if run.problem else Health.OK
 
 

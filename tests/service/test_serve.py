@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.postgresql import Postgresql
 from crawlproj.sites.run_requests import is_requested, request_run
+from crawlproj.sites.status import health_of, recent_runs
 from crawlproj.store.opening import open_store
 from tests.support.cli import setting
 from tests.support.feeds import Hook, rss
@@ -105,6 +106,8 @@ def test_a_hanging_site_holds_up_no_other_and_a_kill_loses_nothing(cli, web, els
         WHERE finished_at IS NOT NULL"""
     assert wait_until(lambda: cli.sql(finished)) == [(web.home,)]
     assert cli.sql("SELECT count(*) FROM run_sites WHERE run_id = 1") == [(2,)]
+    with closing(open_store(cli.store)) as db:
+        assert [health_of(run) for run in recent_runs(db, 1, 9)][-2:] == ["ok", "postponed"]
     wait_until(lambda: cli.sql("SELECT 1 FROM claims JOIN workers USING (worker_id) WHERE run_id > 1"))
 
     family = descendants(service.pid)
