@@ -212,7 +212,7 @@ def close_run(db: Database, run_id: int, now: float, *, finished: bool) -> None:
 
 
 def mark_as_postponed(db: Database, site_ids: list[int], since: float) -> None:
-    """Notes that the run which these sites are in is stopped to make way for others, and not by a fault."""
+    """Notes that the run which these sites are in is being stopped by a service, and not by a fault."""
     db.run(
         f"""UPDATE runs SET was_postponed = true WHERE started_at >= :since AND run_id IN (
             SELECT run_id FROM workers CROSS JOIN run_sites USING (run_id)

@@ -6,6 +6,7 @@ which is a `FieldError` where it belongs to a field.
 
 import asyncio
 import re
+import time
 from collections.abc import Mapping
 from itertools import count
 
@@ -42,7 +43,9 @@ from crawlproj.sites.options import CREDENTIAL_OPTIONS, Job, SiteOptions
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import Site, revise_pages
 from crawlproj.sites.run_requests import request_run
+from crawlproj.sites.status import count_workers
 
+_SECONDS_TO_STOP_A_RUN = 15
 _LIST_NAME = re.compile(r"\w[\w .,()'&+-]{0,79}")
 
 
@@ -113,8 +116,18 @@ def resume(reader: StoreReader, site: Site) -> None:
 
 
 def remove_site(reader: StoreReader, site: Site) -> removal.Removed:
-    with removal.removing(reader.db):
-        return removal.forget_site(reader.db, _current(reader, site))
+    """Removes a site. A run of it is stopped first, by a pause, which only a service heeds."""
+    pause(reader, site)
+    give_up_at = time.monotonic() + _SECONDS_TO_STOP_A_RUN
+    while count_workers(reader.db, site.site_id) and time.monotonic() < give_up_at:
+        time.sleep(0.1)
+    try:
+        with removal.removing(reader.db):
+            return removal.forget_site(reader.db, _current(reader, site))
+    except UsageError:
+        if not site.is_paused:
+            resume(reader, site)
+        raise
 
 
 def send_test(reader: StoreReader, site: Site) -> str:

@@ -169,6 +169,12 @@ def stragglers(run: Underway, sites: Mapping[int, SiteFacts]) -> set[int]:
     return {site.site_id for site in known if site.first_due_at <= run.started_at}
 
 
+def paused_sites(run: Underway, sites: Mapping[int, SiteFacts]) -> set[int]:
+    """The sites of a run that are paused, and for which no check is asked."""
+    known = (sites[site_id] for site_id in run.batch.site_ids if site_id in sites)
+    return {site.site_id for site in known if site.is_paused and site.mode is Mode.DUE}
+
+
 def note_facts(record: Record, site: SiteFacts) -> None:
     """Ends the backoff of a site that has no work left behind, or that the user has touched."""
     if site.instructions != record.instructions:

@@ -84,6 +84,7 @@ class SiteRuns:
             self._state = state
         crawling = self._find_crawling_runs(crawled)
         if now >= self._ask_at:
+            self._stop_paused_sites(db, crawling, now)
             self._split_late_runs(db, crawling, now)
             self._start_due_runs(db, crawled, crawling, now)
 
@@ -122,6 +123,13 @@ class SiteRuns:
         """The stamps of the watch lists, but for those that may be half written."""
         stamps = ((site_id, _stamp_of(path)) for site_id, path in self._lists.items())
         return {site_id: stamp for site_id, stamp in stamps if abs(now - stamp) > _SECONDS_TO_SAVE_A_FILE}
+
+    def _stop_paused_sites(self, db: Database, crawling: list[_Run], now: float) -> None:
+        for run in crawling:
+            paused = schedule.paused_sites(run.plan, self._sites)
+            # Asked again, as a requested run that has just finished looks the same, and has digests to send.
+            if paused and paused & crawled_site_ids(db, now):
+                self._postpone(db, run, set())
 
     def _split_late_runs(self, db: Database, crawling: list[_Run], now: float) -> None:
         for run in crawling:

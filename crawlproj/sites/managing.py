@@ -17,6 +17,7 @@ from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
+from crawlproj.sites.run_requests import withdraw_request
 from crawlproj.sites.scope import Scope
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
@@ -129,6 +130,9 @@ def _store_site(
 
 
 def set_paused(db: Database, site: Site, *, is_paused: bool) -> None:
+    """A pause also withdraws a requested check, so that a service stops the run that makes it."""
+    if is_paused:
+        withdraw_request(db, site.site_id)
     update = "UPDATE sites SET paused = :paused, revision = revision + 1 WHERE site_id = :id"
     db.run(update, id=site.site_id, paused=is_paused)
 

@@ -112,7 +112,7 @@ class Health(StrEnum):
     PAUSED = "paused"
     CRAWLING = "crawling"
     POSTPONED = "postponed"
-    """A service has stopped its run so that other sites need not wait, and will resume it."""
+    """A service has stopped its run for a pause, or so that other sites need not wait."""
     INTERRUPTED = "interrupted"
     INCOMPLETE = "incomplete"
     FAILING = "failing"

@@ -530,7 +530,7 @@ _SECOND: list[Step | Routine] = [
     "ALTER TABLE sites ADD COLUMN failed_runs INTEGER NOT NULL DEFAULT 0",  # in a row
     "ALTER TABLE sites ADD COLUMN trouble_since REAL",  # the start of the first of those
     "ALTER TABLE sites ADD COLUMN trouble_told TEXT",  # what its subscribers have heard of that
-    "ALTER TABLE runs ADD COLUMN was_postponed BOOLEAN NOT NULL DEFAULT false",  # to let other runs go first
+    "ALTER TABLE runs ADD COLUMN was_postponed BOOLEAN NOT NULL DEFAULT false",  # a service has stopped it
     "CREATE INDEX run_sites_by_run ON run_sites (run_id)",
     "ALTER TABLE replies ADD COLUMN cookies TEXT",  # a hash of those that were sent
     "ALTER TABLE results ADD COLUMN missed INTEGER NOT NULL DEFAULT 0",  # runs whose page lacked it

@@ -10,6 +10,8 @@ from urllib.request import urlopen
 import pytest
 
 from benchmarks.postgresql import Postgresql
+from crawlproj.changes.reader import StoreReader
+from crawlproj.dashboard import actions
 from crawlproj.sites.run_requests import is_requested, request_run
 from crawlproj.sites.status import health_of, recent_runs
 from crawlproj.store.opening import open_store
@@ -117,6 +119,14 @@ def test_a_hanging_site_holds_up_no_other_and_a_kill_loses_nothing(cli, web, els
     service = serve(cli)
     wait_until(lambda: (elsewhere.home,) in cli.sql(finished))
     assert sorted(cli.sql("SELECT url FROM changes")) == [(web.home,), (elsewhere.home,)]
+
+    gate.clear()
+    with closing(open_store(cli.store)) as db:
+        reader = StoreReader(db)
+        actions.check_now(reader, site := reader.sites.named(elsewhere.home))
+        wait_until(lambda: cli.sql("SELECT 1 FROM claims"))
+        actions.remove_site(reader, site)
+    assert cli.sql("SELECT name FROM sites") == [(web.home,)]
     stop(cli, service)
 
 
