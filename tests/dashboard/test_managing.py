@@ -195,5 +195,5 @@ def test_a_held_run_can_be_accepted_and_a_site_paused(app, cli, web):
     web.replies = {}
     cli.crawl(web.home, max_age=0, exits=3)
     assert "Accept the held run" in board.text("/sites/1")
-    assert [board.post(f"/sites/1/{button}").status for button in ("accept", "pause")] == [303, 303]
+    assert [board.post(f"/sites/1/{button}").status for button in ("pause", "accept")] == [303, 303]
     assert cli.sql("SELECT request_accepts, paused FROM sites") == [(1, 1)]
