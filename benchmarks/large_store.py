@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlproj.common.urls import Address
+from crawlproj.content.anchors import read_anchors
+from crawlproj.content.document import Source
 from crawlproj.crawl.page_writer import PageRecord, PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
@@ -38,9 +40,10 @@ def page(url: str, lines: list[str], links: list[str]) -> list[PageRecord]:
         [f"<title>{url}</title>", *lines, *(f'<a href="{link}">link</a>' for link in links)]
     ).encode()
     copy = Copy([("Content-Type", "text/html")], '"tag"', None, body)
+    anchors = read_anchors(Source(url, "text/html", body))
     return [
         PageLinks(url, {LinkKind.LINK: links}),
-        Visit(url, time.time(), 200, "text/html", len(body), copy=copy),
+        Visit(url, time.time(), 200, "text/html", len(body), copy=copy, anchors=anchors),
     ]
 
 

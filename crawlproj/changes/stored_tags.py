@@ -22,6 +22,7 @@ from crawlproj.store.database import Database
 from crawlproj.store.visits import PackedAnchors
 
 _AT_ONCE = 200
+_IS_UNREAD = "heading IS NULL AND digest IS NOT NULL"
 
 
 class _Unread(NamedTuple):
@@ -31,10 +32,14 @@ class _Unread(NamedTuple):
     headers: str
 
 
+def has_unread_copies(db: Database) -> bool:
+    return bool(db.value(f"SELECT 1 FROM copies WHERE {_IS_UNREAD} LIMIT 1"))
+
+
 def read_stored_tags(db: Database) -> Iterator[None]:
     """Reads them in short transactions. The caller may stop at any step."""
     query = f"""SELECT url, digest, copies.content_type, headers FROM copies CROSS JOIN urls USING (url_id)
-        WHERE heading IS NULL AND digest IS NOT NULL LIMIT {_AT_ONCE}"""
+        WHERE {_IS_UNREAD} LIMIT {_AT_ONCE}"""
     while unread := db.rows(_Unread, query):
         started = started_ahead(unread, partial(_start, db))
         read = [(copy, reading.result() if reading else None) for copy, reading in started]

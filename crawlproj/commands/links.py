@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from crawlproj.changes.reader import StoreReader
+from crawlproj.changes.stored_tags import has_unread_copies, read_stored_tags
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, chosen_site
 from crawlproj.cli.output import Colour, is_terminal, print_table, tell
 from crawlproj.common.files import write_csv, write_json
@@ -41,6 +42,20 @@ class Command(ReportCommand):
         parser.add_argument(
             "--fragments", action="store_true", help="with --exit-code, exit 4 for missing anchors too"
         )
+
+    def work(self, opts: argparse.Namespace) -> None:
+        if opts.which in (None, "broken"):
+            self._store_anchors()
+        super().work(opts)
+
+    def _store_anchors(self) -> None:
+        """Spares later reports the reading of the pages that release 0.1 stored."""
+        with self.looking() as reader:
+            if not (has_unread_copies(reader.db) and reader.db.may_be_written()):
+                return
+        with self.writing() as reader:
+            for _ in read_stored_tags(reader.db):
+                pass
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         site, which = chosen_site(reader, opts), opts.which or "broken"

@@ -144,6 +144,5 @@ def test_missing_anchors_fail_a_check_only_on_request(cli, history):
     )
     listed = cli.run("links", "--exit-code").stdout
     assert listed == "no anchor\thttp://site.test/a#lost\thttp://site.test/\tthe page has no such anchor\n"
-    history.run({})
     assert history.count("anchors WHERE names IS NOT NULL") == 2
     assert cli.run("links", "--exit-code", "--fragments", exits=4).stdout == listed
