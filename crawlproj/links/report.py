@@ -1,6 +1,7 @@
 """Broken links, redirects and orphans."""
 
 from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,6 +16,16 @@ from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, Block
 _TURNED_AWAY = (401, 403, 429, 999)
 
 
+class RowKind(StrEnum):
+    """What a row of a report is about."""
+
+    URL = "url"
+    FRAGMENT = "fragment"
+    """The page works, and lacks the anchor. The row's `url` includes the fragment."""
+    MALFORMED = "malformed"
+    """The row's `url` is the link as it was written."""
+
+
 class LinkRow(NamedTuple):
     """One reported link, with the pages that hold it."""
 
@@ -25,6 +36,7 @@ class LinkRow(NamedTuple):
     """Where its redirects end."""
     error: str | None = None
     unverified: bool = False
+    kind: RowKind = RowKind.URL
 
 
 class _Chain(NamedTuple):
@@ -66,6 +78,7 @@ class LinkReport:
 
 
 def broken_links(db: Database, site_id: int | None) -> Iterator[LinkRow]:
+    """The broken links of every kind, and then the unverified ones, with their referrers."""
     report = LinkReport(db, site_id)
     return completed(db, site_id, chain(report.failing(unverified=False), report.failing(unverified=True)))
 

@@ -85,11 +85,15 @@ def _login_page(text: str) -> str:
     return address.url
 
 
-def _url_pattern(text: str) -> re.Pattern[str]:
-    """A pattern for identities, in which an escape may be spelled as the site spells it."""
-    return regular_expression(with_normal_escapes(text, re.escape))
+def _url_patterns(text: str) -> tuple[re.Pattern[str], ...]:
+    """A pattern for identities on each line, in which an escape may be spelled as the site spells it."""
+    lines = filter(None, re.split(r"\r?\n", text))
+    return tuple(regular_expression(with_normal_escapes(line, re.escape)) for line in lines)
 
 
+_pattern_option = partial(
+    Option, _url_patterns, "REGEX", needs_named_site=True, replans=True, repeatable=True
+)
 _access_option = partial(Option, needs_named_site=True, replans=True, shapes_answers=True)
 
 
@@ -111,14 +115,8 @@ class SiteOptions:
         str | None,
         Option(_prefix, "PREFIX", "crawl the URLs that start with this", needs_named_site=True, replans=True),
     ] = None
-    allow: Annotated[
-        re.Pattern[str] | None,
-        Option(_url_pattern, "REGEX", "crawl only the URLs that match", needs_named_site=True, replans=True),
-    ] = None
-    deny: Annotated[
-        re.Pattern[str] | None,
-        Option(_url_pattern, "REGEX", "leave out the URLs that match", needs_named_site=True, replans=True),
-    ] = None
+    allow: Annotated[tuple[re.Pattern[str], ...], _pattern_option("crawl only the URLs that match")] = ()
+    deny: Annotated[tuple[re.Pattern[str], ...], _pattern_option("leave out the URLs that match")] = ()
     max_depth: Annotated[int, Option(whole_number, "N", "follow at most N links in a row", replans=True)] = (
         500
     )

@@ -126,6 +126,9 @@ class Scope:
         """Whether a start URL's redirect may be followed there."""
         return not (self.belongs_to_another(url) or (self._has_session and acts(url)))
 
+    def denies(self, url: str) -> bool:
+        return any(pattern.search(url) for pattern in self.options.deny)
+
     def starts_at(self, url: str) -> bool:
         return url in self.entries
 
@@ -175,7 +178,7 @@ class Scope:
             return self._role_by_tags(source, kind) if role is Role.CRAWL else role
         if source in (Role.TOO_DEEP, Role.NOFOLLOW) or (kind is LinkKind.ASSET and not self.options.assets):
             return Role.UNUSED
-        if self._denies(url):
+        if self.denies(url):
             return Role.FILTERED
         is_part_of_a_page = kind is LinkKind.ASSET or source is Role.CHECK
         if self.options.external or (is_part_of_a_page and origin_of(url) in self.origins):
@@ -184,7 +187,7 @@ class Scope:
 
     def _role_within(self, url: str, depth: int) -> Role:
         allow = self.options.allow
-        if self._denies(url) or (allow and not allow.search(url)):
+        if self.denies(url) or (allow and not any(pattern.search(url) for pattern in allow)):
             return Role.FILTERED
         return Role.CRAWL if depth <= self.options.max_depth else Role.TOO_DEEP
 
@@ -195,6 +198,3 @@ class Scope:
         if kind is LinkKind.NOFOLLOW and self.options.robots_tags:
             return Role.CHECK if self.options.external or self.options.assets else Role.NOFOLLOW
         return Role.CRAWL
-
-    def _denies(self, url: str) -> bool:
-        return bool(self.options.deny and self.options.deny.search(url))
