@@ -11,14 +11,15 @@ from crawlproj.common.files import write_csv, write_json
 from crawlproj.common.text import counted
 from crawlproj.errors import ExitCode
 from crawlproj.links.queries import count_nofollow
-from crawlproj.links.report import LinkRow, broken_links, orphans, redirects
+from crawlproj.links.report import LinkRow, RowKind, broken_links, orphans, redirects
 from crawlproj.sites.registry import id_of
 
 _REPORTS = {
-    "broken": (broken_links, "linked URLs that end in an error (the default)"),
+    "broken": (broken_links, "links that end in an error, lack their anchor or are malformed (the default)"),
     "orphans": (orphans, "live pages that no chain of links reaches from a start URL"),
     "redirects": (redirects, "linked URLs that redirect"),
 }
+_STATUSES = {RowKind.FRAGMENT: "no anchor", RowKind.MALFORMED: "malformed"}
 _MOST_REFERRERS_ON_SCREEN = 5
 
 
@@ -33,14 +34,19 @@ class Command(ReportCommand):
         add_json_option(form)
         form.add_argument("--csv", action="store_true", help="print CSV")
         parser.add_argument(
-            "--exit-code", action="store_true", help="exit 4 if it lists any but unverified links"
+            "--exit-code",
+            action="store_true",
+            help="exit 4 if it lists any but unverified links and missing anchors",
+        )
+        parser.add_argument(
+            "--fragments", action="store_true", help="with --exit-code, exit 4 for missing anchors too"
         )
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         site, which = chosen_site(reader, opts), opts.which or "broken"
         found = _REPORTS[which][0](reader.db, id_of(site))
         if opts.exit_code:
-            found = self._setting_exit_code(found)
+            found = self._setting_exit_code(found, opts.fragments)
         if opts.json:
             write_json(map(LinkRow._asdict, found), sys.stdout)
         elif opts.csv:
@@ -53,9 +59,9 @@ class Command(ReportCommand):
             links = counted(unchecked, "nofollow link")
             tell(f"Not checked: {links}. A crawl with -a assets=1 or -a external=1 checks those too.")
 
-    def _setting_exit_code(self, found: Iterator[LinkRow]) -> Iterator[LinkRow]:
+    def _setting_exit_code(self, found: Iterator[LinkRow], for_fragments: bool) -> Iterator[LinkRow]:
         for link in found:
-            if not link.unverified:
+            if not link.unverified and (for_fragments or link.kind is not RowKind.FRAGMENT):
                 self.exitcode = ExitCode.FINDINGS
             yield link
 
@@ -63,7 +69,9 @@ class Command(ReportCommand):
 def _rows(found: Iterator[LinkRow]) -> Iterator[tuple[object, ...]]:
     """A row for each referrer. On a screen, the further ones leave the other cells empty."""
     for link in found:
-        status = "unverified" if link.unverified else link.status_code or "no answer"
+        status = (
+            "unverified" if link.unverified else _STATUSES.get(link.kind) or link.status_code or "no answer"
+        )
         first, *others = link.referrers or [""]
         yield status, link.url, first, _note(link)
         if not is_terminal():
@@ -77,5 +85,6 @@ def _rows(found: Iterator[LinkRow]) -> Iterator[tuple[object, ...]]:
 
 
 def _note(link: LinkRow) -> str:
-    answer = f"answers {link.status_code}" if link.unverified and link.status_code else link.error
+    is_turned_away = link.unverified and link.status_code and link.kind is RowKind.URL
+    answer = f"answers {link.status_code}" if is_turned_away else link.error
     return ", ".join(filter(None, [link.target and f"redirects to {link.target}", answer]))

@@ -10,6 +10,7 @@ from typing import Any
 NOT_MODIFIED = 304
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 TEMPORARY_REDIRECT_STATUSES = frozenset({302, 303, 307})
+STYLE_SHEET_TYPE = "text/css"
 
 _LIST_MEMBER = re.compile(r'(?:[^,"]|"(?:\\.|[^"\\])*"?)+')
 _MEDIA_TYPE = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)", re.A)

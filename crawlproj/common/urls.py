@@ -175,6 +175,11 @@ def folders_above(url: str) -> list[str]:
     return [address[: index + 1] for index in range(start, len(address)) if address[index] == "/"]
 
 
+def is_veiled_address(url: str) -> bool:
+    """Whether it stands for an e-mail address that Cloudflare has hidden. A script puts the address back."""
+    return url.endswith("/cdn-cgi/l/email-protection")
+
+
 def has_userinfo(url: str) -> bool:
     """Whether a web URL holds a user name or a password."""
     return "@" in url and url.startswith(("http://", "https://")) and "@" in url.split("/", 3)[2]

@@ -11,7 +11,7 @@ from crawlproj.content.document import Document, Source
 from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import MAX_TAGS, ParsedHtml, is_html, parse_html
 from crawlproj.content.html_blocks import BlockReader
-from crawlproj.content.html_links import Resolver, asset_links, page_links
+from crawlproj.content.html_links import Resolver, anchor_names, asset_links, page_links
 from crawlproj.content.ignored_text import without_text
 from crawlproj.content.noise import without_feed_date
 from crawlproj.content.office import office_html
@@ -49,11 +49,10 @@ def links_of(page: ParsedHtml) -> Document:
 def read_page(page: ParsedHtml, content_filter: ContentFilter, links: Document) -> Document:
     """Completes the document that holds a page's links."""
     # All of this comes before parts of the tree are cut out.
-    anchors = (node.attrs.get("id") or node.attrs.get("name") for node in page.tree.css("[id], a[name]"))
     document = replace(
         links,
         title=title_of(page),
-        anchors=list(dict.fromkeys(filter(None, anchors))),
+        anchors=anchor_names(page),
         metadata=_metadata_of(page),
     )
     if (nodes := visible_nodes(page, content_filter)) is None:

@@ -53,6 +53,13 @@ class ParsedHtml:
         """The elements that may name a URL, except `a` and `area`, with their tags. One search finds all."""
         return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
 
+    @cached_property
+    def link_references(self) -> list[str]:
+        """The `href` of each `a` and `area`, once."""
+        return list(
+            dict.fromkeys(node.attrs.get("href") or "" for node in self.tree.css("a[href], area[href]"))
+        )
+
 
 def is_html(content_type: str | None, body: bytes) -> bool:
     if declared := media_type(content_type):

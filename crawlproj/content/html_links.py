@@ -6,10 +6,12 @@ from functools import lru_cache
 from itertools import chain
 from urllib.parse import quote_from_bytes
 
-from ada_url import join_url
+from ada_url import check_url, join_url
+from rapidfuzz.distance import OSA
 from selectolax.lexbor import LexborNode
 
-from crawlproj.common.urls import origin_of, resolve, route_in
+from crawlproj.common.text import without_password
+from crawlproj.common.urls import MAX_URL_LENGTH, is_veiled_address, origin_of, resolve, route_in
 from crawlproj.content.html import ParsedHtml
 
 _ASSET_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest"}
@@ -27,34 +29,86 @@ _REFRESH = re.compile(
 )
 _SRCSET_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)[^,]*", re.A)
 _STARTS_WITH_A_PATH = re.compile(r"https?://|[\w./-][\w./%-]*(?:[?#]|$)", re.A)
+_SCHEME_AND_SLASHES = re.compile(
+    r"(?:(?P<scheme>[a-z][a-z0-9+.-]*):|(?=//))(?P<slashes>//(?P<again>https?:?//)?)?", re.I | re.A
+)
+_IGNORED = re.compile(r"[\t\r\n]")
+_BLANKS = "".join(map(chr, range(0x21)))
 _LONGEST_REMEMBERED = 400
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def page_links(page: ParsedHtml) -> list[str]:
     """Where the page leads, each URL once."""
-    return _links_among(page, page.tree.css("a[href], area[href]"))
+    return _links_among(page, page.link_references)
 
 
 def nofollow_links(page: ParsedHtml) -> list[str]:
     """The URLs that the page links to with `rel=nofollow`, and in no other way."""
     if not (marked := page.tree.css(f"a[href]{_NOFOLLOW}, area[href]{_NOFOLLOW}")):
         return []
-    plain = set(_links_among(page, page.tree.css(f"a[href]:not({_NOFOLLOW}), area[href]:not({_NOFOLLOW})")))
+    unmarked = page.tree.css(f"a[href]:not({_NOFOLLOW}), area[href]:not({_NOFOLLOW})")
+    plain = set(_links_among(page, (node.attrs.get("href") or "" for node in unmarked)))
     urls = _resolve_all(page, (node.attrs.get("href") or "" for node in marked))
     return [url for url in urls if url not in plain]
 
 
-def _links_among(page: ParsedHtml, anchors: list[LexborNode]) -> list[str]:
-    """Where these anchors lead, and the page's frames and refreshes."""
-    others = (reference_of(node, tag) for tag, node in page.referring_elements)
-    return _resolve_all(page, chain((node.attrs.get("href") or "" for node in anchors), filter(None, others)))
+def _links_among(page: ParsedHtml, references: Iterable[str]) -> list[str]:
+    """Where these references lead, and the page's frames and refreshes."""
+    urls = _resolve_all(page, chain(references, _other_references(page)))
+    return [url for url in urls if not is_veiled_address(url)]
+
+
+def _other_references(page: ParsedHtml) -> Iterator[str]:
+    return filter(None, (reference_of(node, tag) for tag, node in page.referring_elements))
 
 
 def asset_links(page: ParsedHtml) -> list[str]:
     """The images, scripts, styles and media that the page embeds, each URL once."""
+    return _resolve_all(page, _asset_references(page))
+
+
+def _asset_references(page: ParsedHtml) -> Iterator[str]:
     references = (each for tag, node in page.referring_elements for each in _assets_of(node, tag))
-    return _resolve_all(page, (reference for reference in references if reference and reference.strip()))
+    return (reference for reference in references if reference and reference.strip())
+
+
+def anchor_names(page: ParsedHtml) -> list[str]:
+    """The ids of the page's elements and the names of its `a` elements, each once."""
+    ids = (node.id for node in page.tree.css("[id]"))
+    names = (node.attrs.get("name") for node in page.tree.css("a[name]"))
+    return list(dict.fromkeys(filter(None, chain(ids, names))))
+
+
+def malformed_links(page: ParsedHtml) -> tuple[list[str], list[str]]:
+    """The links, and the assets, that are meant for the web and are no valid URLs, as they were written."""
+    links = chain(page.link_references, _other_references(page))
+    return _malformed_among(links), _malformed_among(_asset_references(page))
+
+
+def trimmed(reference: str) -> str:
+    """Without what a browser drops: line breaks, tabs, and blanks at the end."""
+    return reference.rstrip(" ") if reference.isprintable() else _IGNORED.sub("", reference).rstrip(_BLANKS)
+
+
+def _malformed_among(references: Iterable[str]) -> list[str]:
+    absolute = (trimmed(each).lstrip(_BLANKS) for each in references if ":" in each or "//" in each)
+    shown = (without_password(each)[:MAX_URL_LENGTH] for each in absolute if _is_malformed(each))
+    return list(dict.fromkeys(shown))
+
+
+def _is_malformed(reference: str) -> bool:
+    if not (start := _SCHEME_AND_SLASHES.match(reference)):
+        return False
+    scheme = (start["scheme"] or "").lower()
+    if scheme in ("http", "https", ""):
+        # A browser takes `http:/x` for a path or for a host, by the scheme of the page.
+        return (
+            not start["slashes"]
+            or bool(start["again"])
+            or not check_url(reference if scheme else f"http:{reference}")
+        )
+    return bool(start["slashes"]) and min(OSA.distance(scheme, "http"), OSA.distance(scheme, "https")) == 1
 
 
 def refresh_target(content: str) -> str | None:

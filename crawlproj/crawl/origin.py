@@ -18,10 +18,13 @@ from twisted.python.failure import Failure
 from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.text import cause_of
 from crawlproj.common.urls import host_of
+from crawlproj.content.anchors import may_have_anchors
+from crawlproj.content.css_links import is_style_sheet
 from crawlproj.crawl.claims import CLAIM, Claims
 from crawlproj.crawl.recorder import PageRecorder
 from crawlproj.fetching.failures import CUT_OFF, describe
 from crawlproj.fetching.hosts import ORIGIN_STATE, HostQueues, OriginState
+from crawlproj.fetching.meta import BODY_LIMIT_BY_TYPE
 from crawlproj.fetching.requests import build_request, fetch
 from crawlproj.fetching.robots import RobotsPolicy, RobotsReader
 from crawlproj.logins.client import SessionError
@@ -35,6 +38,7 @@ _SPARE_REQUESTS = 8
 _SHORT_PAUSE = 1.0
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.1
 # A body this small is read even when nobody wants it, which keeps the connection open.
+_LARGEST_READ_IN_A_CHECK = 16 << 20
 _SMALL_BODY = 64 * 1024
 
 
@@ -167,6 +171,8 @@ class OriginCrawl:
             # robots.txt has been applied to the claim, and each redirect is a visit of its own.
             meta={"dont_obey_robotstxt": True, "dont_redirect": True, "handle_httpstatus_all": True},
         )
+        if not claim.wants_body:
+            BODY_LIMIT_BY_TYPE.set(request, partial(_limit_of_a_check, claim))
         ORIGIN_STATE.set(request, self.state)
         return request
 
@@ -232,3 +238,11 @@ def _failure_of(answer: Response | BaseException) -> str | None:
     if outcome_of(answer.status) is Outcome.FAILED:
         return f"it answers {answer.status}"
     return CUT_OFF if "dataloss" in answer.flags else None
+
+
+def _limit_of_a_check(claim: Claim, content_type: str | None) -> int:
+    """A check needs no body, but for a style sheet's assets, and the anchors that links lead to."""
+    is_read = is_style_sheet(content_type) or (
+        claim.wants_anchors and may_have_anchors(claim.url, content_type)
+    )
+    return _LARGEST_READ_IN_A_CHECK if is_read else _SMALL_BODY

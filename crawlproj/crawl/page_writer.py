@@ -8,6 +8,7 @@ from crawlproj.changes.findings import record_findings
 from crawlproj.changes.omissions import unvisited_twins
 from crawlproj.common.http import Outcome
 from crawlproj.sites import frontier
+from crawlproj.sites.anchor_records import record_anchors, record_locations, want_anchors_behind
 from crawlproj.sites.link_graph import PageLinks, replace_links
 from crawlproj.sites.planner import Planner
 from crawlproj.sites.registry import revise_pages_at
@@ -71,6 +72,7 @@ class PageWriter(Writer[PageRecord]):
             return set()
         if doubted := doubts.keep_aside(self._db, visits, links, self.run_id):
             urls.record_visits(self._db, [visit for visit in visits if visit.url in doubted])
+            record_locations(self._db, [visit for visit in visits if visit.url in doubted])
             self._end_claims(list(doubted))
         return doubted
 
@@ -91,6 +93,10 @@ class PageWriter(Writer[PageRecord]):
             self._end_claims([visit.url for visit in visits])
         if links:
             self.planner.follow_links(replace_links(self._db, links))
+        # Last, as it needs the links, and may make a page due again.
+        record_locations(self._db, visits)
+        record_anchors(self._db, {visit.url: visit.anchors for visit in visits if visit.copy})
+        want_anchors_behind(self._db, [visit.url for visit in visits if visit.outcome is Outcome.REDIRECT])
 
     def _end_claims(self, visited: list[str]) -> None:
         frontier.release_claims(self._db, visited)

@@ -16,12 +16,14 @@ from crawlproj.common.http import Outcome, header_value
 from crawlproj.common.text import printable
 from crawlproj.common.urls import location_target, origin_of, resolve, route_in
 from crawlproj.content import pool
+from crawlproj.content.anchors import UNREAD, may_have_anchors, read_anchors
+from crawlproj.content.css_links import is_style_sheet, sheet_links
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import is_text
 from crawlproj.content.features import Features
 from crawlproj.content.first_reading import FirstReading, instant_refresh, read_first
 from crawlproj.content.html import is_html, is_rendered
-from crawlproj.content.html_links import refresh_target
+from crawlproj.content.html_links import refresh_target, trimmed
 from crawlproj.content.stand_ins import has_a_challenge, leads_to_login
 from crawlproj.content.tags import robots_header, tags_of
 from crawlproj.crawl.claims import REFETCH_URL
@@ -104,8 +106,12 @@ class ResponseReader:
             visit = failed(visit, fault)
         elif visit.outcome is Outcome.REDIRECT:
             found = Links(list(filter(None, [_location_of(response, claim)])), [])
+            location = response.headers.get("Location") or b""
+            visit = replace(visit, location_fragment=_fragment_in(location.decode(errors="replace")))
         elif visit.copy:
             visit, found = await self._read_page(response, claim, visit, visit.copy)
+            if visit.copy and not visit.anchors:
+                visit, found = await _read_file(response, claim, visit, found)
         elif visit.status_code and not visit.not_modified and (source := _source_of(response, claim, visit)):
             visit = await self._inspector.inspect_error(visit, claim, source)
         self._stop_at_a_wall(response, claim, visit)
@@ -124,18 +130,27 @@ class ResponseReader:
         if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
             if not (
                 first := await pool.call(
-                    read_first, source, has_changed, is_variant, self._agent, is_rendered(claim.content_type)
+                    read_first,
+                    source,
+                    has_changed,
+                    is_variant,
+                    self._agent,
+                    is_rendered(claim.content_type),
+                    claim.wants_body,
                 )
             ):
                 _warn(claim, UNREADABLE.warning)
-                return visit, None
+                return replace(visit, anchors=UNREAD), None
             is_plain = not (target or first.refreshes_to or _RENDERED in response.flags)
             if is_plain and (read := await self._read_shell(response, claim, visit, first)):
                 return read
             visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
+            visit = replace(visit, anchors=first.anchors)
             visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
-            found = Links(first.document.links, first.document.assets, first.tags.nofollow_links)
-            target = target or first.refreshes_to
+            assets = list(dict.fromkeys([*first.document.assets, *first.style_assets]))
+            found = Links(first.document.links, assets, first.tags.nofollow_links)
+            if not target:
+                target, reference = first.refreshes_to, first.refresh_reference
             if target in (None, claim.request_url):
                 visit = await self._inspector.inspect(visit, claim, source, first)
         elif (
@@ -153,9 +168,10 @@ class ResponseReader:
                 and not self._accepts
                 and leads_to_login(claim.request_url, target, is_temporary=True)
             )
-            return failed(visit, "a redirect to a login") if is_login else _as_redirect(visit), Links(
-                [target], []
+            visit = (
+                failed(visit, "a redirect to a login") if is_login else _as_redirect(visit, reference or "")
             )
+            return visit, Links([target], [])
         if (later := refresh_target(refresh)) and (url := resolve(claim.request_url, later)):
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
         return visit, found if copy.body is not None else Links([], [])
@@ -168,7 +184,7 @@ class ResponseReader:
             return await self._read_rendered(self._shells, response, claim, visit)
         # Without scripts to show it, a route is only a place in its page.
         is_route = claim.page_url != claim.request_url
-        return (_as_redirect(visit), Links([claim.request_url], [])) if is_route else None
+        return (_as_redirect(visit, ""), Links([claim.request_url], [])) if is_route else None
 
     async def _read_rendered(
         self, shells: Shells, response: Response, claim: Claim, visit: Visit
@@ -221,6 +237,20 @@ class ResponseReader:
             state := ORIGIN_STATE.get(response)
         ):
             state.stop(f"keeps failing: {visit.error}")
+
+
+async def _read_file(
+    response: Response, claim: Claim, visit: Visit, found: Links | None
+) -> tuple[Visit, Links | None]:
+    """Adds what an answer holds that was not read as a page: a style sheet's assets, or wanted anchors."""
+    source = _source_of(response, claim, visit)
+    if source and is_style_sheet(visit.content_type):
+        assets = await pool.call(sheet_links, source)
+        return visit, None if assets is None else Links(found.links if found else [], assets)
+    if claim.wants_anchors and may_have_anchors(claim.url, visit.content_type):
+        anchors = await pool.call(read_anchors, source, True) if source else None
+        return replace(visit, anchors=anchors or UNREAD), found
+    return visit, found
 
 
 def _visit_of(response: Response, claim: Claim, now: float) -> Visit:
@@ -321,11 +351,21 @@ def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
     return Source(claim.page_url, visit.content_type, response.body, claim.filter) if has_body else None
 
 
-def _as_redirect(visit: Visit) -> Visit:
+def _as_redirect(visit: Visit, reference: str) -> Visit:
     """A page that refreshes to another at once is a redirect, and a permanent one to search engines."""
     return replace(
-        visit, status_code=int(HTTPStatus.MOVED_PERMANENTLY), copy=None, documents=(), variant_yield=None
+        visit,
+        status_code=int(HTTPStatus.MOVED_PERMANENTLY),
+        copy=None,
+        documents=(),
+        variant_yield=None,
+        anchors=None,
+        location_fragment=_fragment_in(reference),
     )
+
+
+def _fragment_in(reference: str) -> str:
+    return "".join(trimmed(reference).partition("#")[1:]).replace("\0", "%00")
 
 
 def _warn(claim: Claim, warning: str | None) -> None:

@@ -4,6 +4,7 @@ A key is declared beside the type of its value, so whoever uses it imports that 
 linter sees the dependency. The keys here hold plain values.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -36,6 +37,8 @@ ANY_LANGUAGE = MetaKey[bool]("crawl_any_language")
 """Whether the request goes without the `Accept-Language: en` that Scrapy adds by default."""
 BODY_LIMIT = MetaKey[int]("crawl_body_limit")
 """A longer body is not downloaded, and the response comes with its headers alone."""
+BODY_LIMIT_BY_TYPE = MetaKey[Callable[[str | None], int]]("crawl_body_limit_by_type")
+"""Gives the `BODY_LIMIT` anew, once the content type is known."""
 NOT_BEFORE = MetaKey[float]("crawl_not_before")
 """The Unix time until which the scheduler holds a retry back."""
 LAST_FAILURE = MetaKey[Response | Exception]("crawl_last_failure")

@@ -3,13 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawlproj.sites.link_graph import REDIRECT_TARGET
+from crawlproj.sites.link_graph import IS_A_STYLE_SHEET, REDIRECT_TARGET
 from crawlproj.sites.registry import IS_CRAWLED
 from crawlproj.sites.scope import LinkKind, Role
 from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import IS_LIVE
 
-_FROM_REFERRER = f"kind != {LinkKind.REDIRECT} AND urls.url_id = source_id AND {IS_LIVE} AND {IS_CRAWLED}"
+_IS_VISITED = """(SELECT 1 FROM site_urls WHERE url_id = urls.url_id AND due_at IS NOT NULL
+    AND (:site IS NULL OR site_id = :site) LIMIT 1) IS NOT NULL"""
+_IS_A_SHEET_IN_USE = f"""(SELECT {IS_A_STYLE_SHEET} FROM copies WHERE url_id = urls.url_id) AND {_IS_VISITED}
+    AND EXISTS (SELECT 1 FROM links AS use WHERE use.target_id = urls.url_id)"""
+_FROM_REFERRER = f"""kind != {LinkKind.REDIRECT} AND urls.url_id = source_id
+    AND ({IS_LIVE} AND {IS_CRAWLED} OR kind = {LinkKind.ASSET} AND {_IS_A_SHEET_IN_USE})"""
+_IS_READ = "(names IS NOT NULL AND coalesce(anchors.digest, '') = coalesce(copies.digest, ''))"
 
 
 class Answer(NamedTuple):
@@ -22,6 +28,31 @@ class Answer(NamedTuple):
     target: str | None
     is_start: bool
     was_visited: bool
+
+
+class Holder(NamedTuple):
+    """A live page of one site, with the packed details of its links if those were read."""
+
+    url: str
+    status_code: int
+    content_type: str | None
+    digest: str
+    site_id: int
+    revision: int
+    is_read: bool
+    details: str | None
+
+
+class Target(NamedTuple):
+    """A visited URL that a fragment leads to, with its packed anchors if those were read."""
+
+    url: str
+    status_code: int | None
+    content_type: str | None
+    digest: str | None
+    names: str | None
+    location: str | None
+    location_fragment: str | None
 
 
 class Orphan(NamedTuple):
@@ -46,6 +77,33 @@ def answers_other_than_pages(db: Database, site_id: int | None) -> Iterator[Answ
     )
 
 
+def link_holders(db: Database, site_id: int | None) -> Iterator[Holder]:
+    """The pages that may hold fragments or malformed links."""
+    return db.stream(
+        Holder,
+        f"""SELECT url, copies.status_code, copies.content_type, copies.digest, site_id, revision,
+            {_IS_READ}, details
+        FROM site_urls CROSS JOIN sites USING (site_id) CROSS JOIN urls USING (url_id)
+        CROSS JOIN copies USING (url_id) LEFT JOIN anchors USING (url_id)
+        WHERE role = '{Role.CRAWL}' AND (:site IS NULL OR site_id = :site) AND {IS_LIVE}
+            AND (details IS NOT NULL OR NOT {_IS_READ})""",
+        site=site_id,
+    )
+
+
+def targets_at(db: Database, urls: list[str], site_id: int | None) -> list[Target]:
+    """Those of the URLs that the site visits."""
+    return db.rows(
+        Target,
+        f"""SELECT url, urls.status_code, urls.content_type, copies.digest, CASE WHEN {_IS_READ} THEN names END,
+            CASE WHEN urls.status_code >= 300 THEN {REDIRECT_TARGET} END, location_fragment
+        FROM urls LEFT JOIN copies USING (url_id) LEFT JOIN anchors USING (url_id)
+        WHERE url IN {batch("urls", "url")} AND blocked IS NULL AND {_IS_VISITED}""",
+        urls=urls,
+        site=site_id,
+    )
+
+
 def count_nofollow(db: Database, site_id: int | None) -> int:
     """How many URLs are left out because only nofollow links lead to them, and no site asks for them."""
     count: int = db.value(
@@ -58,7 +116,7 @@ def count_nofollow(db: Database, site_id: int | None) -> int:
 
 
 def referrers(db: Database, url: str, site_id: int | None, most: int | None = None) -> list[str]:
-    """The live, crawled pages that link to the URL or embed it."""
+    """The live, crawled pages and the style sheets that link to the URL or embed it."""
     found = db.column(
         f"""SELECT DISTINCT url FROM links CROSS JOIN urls
         WHERE target_id = (SELECT url_id FROM urls WHERE url = :url) AND {_FROM_REFERRER}

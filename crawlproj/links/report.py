@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from functools import cached_property
+from heapq import merge
 from itertools import chain
 from typing import NamedTuple
 
 from crawlproj.common.http import REDIRECT_STATUSES
+from crawlproj.common.urls import is_veiled_address
 from crawlproj.links import queries
+from crawlproj.links.fragments import FaultFinder
 from crawlproj.links.queries import Answer, answers_other_than_pages, referrers, with_referrers
 from crawlproj.sites.scope import MAX_REDIRECTS
 from crawlproj.store.database import Database
@@ -47,15 +51,38 @@ class _Chain(NamedTuple):
 
 
 class LinkReport:
-    """The broken and redirecting links, by URL. Its rows lack their referrers, which are costly."""
+    """The broken and redirecting links, by URL. A row for a URL lacks its referrers, which are costly."""
 
     def __init__(self, db: Database, site_id: int | None) -> None:
-        answers = {answer.url: answer for answer in answers_other_than_pages(db, site_id)}
+        self._db, self._site_id = db, site_id
+        found = answers_other_than_pages(db, site_id)
+        answers = {answer.url: answer for answer in found if not is_veiled_address(answer.url)}
         self._chains = [_follow(answers[url], answers) for url in sorted(answers)]
         self._linked = with_referrers(db, list(answers), site_id)
 
     def failing(self, *, unverified: bool) -> Iterator[LinkRow]:
         """The broken or the unverified links, each with the status that its redirects end in."""
+        faults = (row for row in self._faults if row.unverified == unverified)
+        return iter(merge(self._failing_urls(unverified), faults, key=lambda row: row.url))
+
+    @cached_property
+    def _faults(self) -> list[LinkRow]:
+        rows = [
+            LinkRow(
+                link,
+                status_code,
+                holders,
+                target,
+                *lack,
+                RowKind.FRAGMENT if status_code else RowKind.MALFORMED,
+            )
+            for (link, lack, status_code, target), holders in FaultFinder(self._db, self._site_id)
+            .find()
+            .items()
+        ]
+        return sorted(rows, key=lambda row: row.url)
+
+    def _failing_urls(self, unverified: bool) -> Iterator[LinkRow]:
         for first, failure, target in self._chains:
             if not failure:
                 continue
@@ -91,7 +118,9 @@ def completed(
     db: Database, site_id: int | None, rows: Iterable[LinkRow], most: int | None = None
 ) -> Iterator[LinkRow]:
     """A report's rows with their referrers."""
-    return (row._replace(referrers=referrers(db, row.url, site_id, most)) for row in rows)
+    return (
+        row._replace(referrers=row.referrers[:most] or referrers(db, row.url, site_id, most)) for row in rows
+    )
 
 
 def orphans(db: Database, site_id: int | None) -> Iterator[LinkRow]:

@@ -5,12 +5,12 @@ from typing import Self
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import StopDownload
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
 from crawlproj.common.compression import DamagedBodyError, decompress
-from crawlproj.common.http import Outcome, header_text, outcome_of
+from crawlproj.common.http import Outcome, header_text, header_value, outcome_of
 from crawlproj.fetching.large_bodies import BODY_BUDGET, LARGE_BODY, BodyBudget, with_body
-from crawlproj.fetching.meta import BODY_LIMIT
+from crawlproj.fetching.meta import BODY_LIMIT, BODY_LIMIT_BY_TYPE
 
 _RECEIVED = "crawl_bytes_received"
 _LARGEST_STORABLE = 900_000_000
@@ -67,7 +67,9 @@ class BodyMiddleware:
         await self._budget.admit(request)
         return decompress(body, codings, limit)
 
-    def _stop_if_announced_too_long(self, body_length: object, request: Request) -> None:
+    def _stop_if_announced_too_long(self, headers: Headers, body_length: object, request: Request) -> None:
+        if limit_for := BODY_LIMIT_BY_TYPE.get(request):
+            BODY_LIMIT.set(request, limit_for(header_value(headers, "Content-Type")))
         if (
             BODY_LIMIT.get(request) is not None
             and isinstance(body_length, int)

@@ -9,6 +9,7 @@ from crawlproj.common.urls import identity, origin_of, page_identity
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
 from crawlproj.sites.due import DueTime, RevisitSignals, after_plainer_urls, under_force
+from crawlproj.sites.link_graph import IS_A_STYLE_SHEET
 from crawlproj.sites.registry import Site, revise_pages
 from crawlproj.sites.scope import FETCHED, Classification, LinkKind, Role
 from crawlproj.store.database import Database, batch
@@ -143,7 +144,7 @@ class Classifier:
                 LEFT JOIN site_urls AS target ON target.url_id = target_id AND target.site_id = :site
                 WHERE source.url_id IN {batch("ids", "id")} AND source.site_id = :site
                     AND source.role IN {batch("roles", "role")}
-                    AND (source.role != :check OR kind = :redirect)
+                    AND (source.role != :check OR kind = :redirect OR {IS_A_STYLE_SHEET})
                     AND (target.role IS DISTINCT FROM :crawl OR target.hops > 0
                         OR target.depth > source.depth + CASE WHEN kind = :redirect THEN 0 ELSE 1 END
                         OR target.trusted < (source.trusted AND page.private))

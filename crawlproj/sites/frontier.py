@@ -82,6 +82,8 @@ class Claim:
     """Of that copy."""
     render: Render = Render.NEVER
     wait_for: str | None = None
+    wants_anchors: bool = False
+    """A link with a fragment leads to it."""
 
     @property
     def page_url(self) -> str:
@@ -107,6 +109,7 @@ class _DueRow(NamedTuple):
     digest: str | None
     trouble: str | None
     is_unread: bool
+    wants_anchors: bool
 
 
 class _Held(NamedTuple):
@@ -316,7 +319,8 @@ class Frontier:
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
                 EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}),
-                digest, trouble, heading IS NULL
+                digest, trouble, heading IS NULL,
+                (SELECT is_wanted FROM anchors WHERE url_id = due.url_id)
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)
             WHERE {_IS_UNCLAIMED} AND due_at > :after
             ORDER BY due_at, depth LIMIT :limit""",
@@ -404,4 +408,5 @@ def _claim_of(row: _DueRow, site: Site, credentials: Credentials | None, now: fl
         row.content_type,
         site.options.render,
         site.options.wait_for,
+        bool(row.wants_anchors),
     )

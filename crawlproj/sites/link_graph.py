@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawlproj.common.http import STYLE_SHEET_TYPE
 from crawlproj.sites.scope import LinkKind
 from crawlproj.store.database import Database, batch
 from crawlproj.store.urls import IDS_OF_URLS, add_urls
 
 REDIRECT_TARGET = f"""(SELECT target.url FROM links JOIN urls AS target ON target.url_id = target_id
     WHERE source_id = urls.url_id AND kind = {LinkKind.REDIRECT})"""
+IS_A_STYLE_SHEET = f"lower(substr(copies.content_type, 1, {len(STYLE_SHEET_TYPE)})) = '{STYLE_SHEET_TYPE}'"
 
 
 @dataclass(frozen=True, slots=True)

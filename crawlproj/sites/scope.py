@@ -4,11 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
-from crawlproj.common.urls import folder_of, folders_above, host_of, origin_of, without_route
+from crawlproj.common.urls import (
+    folder_of,
+    folders_above,
+    host_of,
+    is_veiled_address,
+    origin_of,
+    without_route,
+)
 from crawlproj.logins.actions import acts, is_page
 from crawlproj.sites.options import SiteOptions
 
 MAX_REDIRECTS = 20
+_MOST_IMPORTS = 10
+"""Style sheets are followed this far beyond `max_depth`, as a server may make them up without end."""
 
 
 class LinkKind(IntEnum):
@@ -173,6 +182,10 @@ class Scope:
         return is_page(url, login) and not any(is_page(entry, login) for entry in self.entries)
 
     def _role(self, source: Role, kind: LinkKind, url: str, depth: int) -> Role:
+        if is_veiled_address(url) or (
+            source is Role.CHECK and depth > self.options.max_depth + _MOST_IMPORTS
+        ):
+            return Role.UNUSED
         if source is not Role.CHECK and kind is not LinkKind.ASSET and self.covers(url):
             role = self._role_within(url, depth)
             return self._role_by_tags(source, kind) if role is Role.CRAWL else role

@@ -21,6 +21,7 @@ class Routine(Enum):
     """A step of a migration that is written in Python. `schema.py` names its function."""
 
     RESPELL_URLS = auto()
+    JOIN_PATTERN_LINES = auto()
 
 
 Step = str | PerDatabase
@@ -458,6 +459,23 @@ _SECOND: list[Step | Routine] = [
     )""",
     "CREATE INDEX ignored_parts_by_site ON ignored_parts (site_id)",
     "ALTER TABLE feeds ADD COLUMN options TEXT",  # JSON: its credentials, as they were typed
+    Routine.JOIN_PATTERN_LINES,
+    """CREATE TABLE anchors (                 -- what fragments are checked with
+        url_id INTEGER PRIMARY KEY,
+        digest TEXT,                          -- of the copy that the next two were read in
+        names TEXT,                           -- packed: its anchors; NULL: not read
+        details TEXT,                         -- packed: its links' fragments, and its malformed links
+        location_fragment TEXT,               -- of its redirect; '': it names none
+        is_wanted BOOLEAN NOT NULL DEFAULT false -- a link with a fragment has led here
+    )""",
+    """CREATE TRIGGER copies_deleted_with_anchors AFTER DELETE ON copies BEGIN
+        UPDATE anchors SET names = NULL, details = NULL WHERE url_id = OLD.url_id;
+    END""",
+    """CREATE TRIGGER urls_deleted_with_anchors AFTER DELETE ON urls BEGIN
+        DELETE FROM anchors WHERE url_id = OLD.url_id;
+    END""",
+    # What style sheets refer to was never read.
+    "UPDATE copies SET etag = NULL, last_modified = NULL WHERE lower(substr(content_type, 1, 8)) = 'text/css'",
     """CREATE TABLE variants (                -- URLs that differ only in their query or numbers
         site_id INTEGER NOT NULL,
         pattern TEXT NOT NULL,                -- a hash

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from crawlproj.errors import StoreError
 from crawlproj.store.database import Database
 from crawlproj.store.migrations import MIGRATIONS, Routine, Step
+from crawlproj.store.pattern_lines import join_pattern_lines
 from crawlproj.store.respelling import respell_urls
 
 PUBLIC_COLUMNS = ("url_id", "url", "ctime", "mtime", "status_code", "content_type", "size")
 
-_ROUTINES = {Routine.RESPELL_URLS: respell_urls}
+_ROUTINES = {Routine.RESPELL_URLS: respell_urls, Routine.JOIN_PATTERN_LINES: join_pattern_lines}
 _STATEMENTS = [step for migration in MIGRATIONS for step in migration if not isinstance(step, Routine)]
 _DEFINITIONS = "\n".join(step if isinstance(step, str) else step.sqlite or "" for step in _STATEMENTS)
 TABLES: list[str] = list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", _DEFINITIONS)))

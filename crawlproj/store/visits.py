@@ -1,5 +1,6 @@
 """Visits and skipped URLs, as a crawl hands them to the store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -24,6 +25,15 @@ class PackedDocument(NamedTuple):
     digest: str
     reading: str
     zstd: bytes
+
+
+class PackedAnchors(NamedTuple):
+    """A page's anchors and the details of its links, as the table `anchors` keeps them."""
+
+    names: str
+    details: str | None = None
+    targets: Sequence[str] = ()
+    """The other pages that its fragments lead to."""
 
 
 class VariantYield(NamedTuple):
@@ -105,6 +115,9 @@ class Visit:
     """The `X-Robots-Tag` of a 304."""
     is_baseline: bool = False
     """Its copy differs from the stored one because only one of them was rendered, which is no edit."""
+    anchors: PackedAnchors | None = field(default=None, repr=False)
+    location_fragment: str | None = None
+    """The fragment that a redirect names, with its `#`, or empty."""
 
     def with_tags(self, tags: Tags) -> Self:
         assert self.copy

@@ -3,6 +3,7 @@
 from crawlproj.changes.kinds import Kind
 from crawlproj.dashboard.api.endpoints import Json
 from crawlproj.feeds.schedule import Status
+from crawlproj.links.report import RowKind
 from crawlproj.sites.status import Health
 
 _TEXT, _WHOLE, _NUMBER, _SWITCH = ({"type": name} for name in ("string", "integer", "number", "boolean"))
@@ -133,5 +134,6 @@ LINK = _object(
     target=_maybe(_TEXT),
     error=_maybe(_TEXT),
     unverified=_SWITCH,
+    kind=_TEXT | {"enum": list(RowKind)},
 )
 RESULT = _object("Result", project=_TEXT, taskid=_TEXT, url=_TEXT, result={}, updatetime=_TIME)

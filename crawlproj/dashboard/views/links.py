@@ -8,7 +8,7 @@ from crawlproj.dashboard.context import RequestContext
 from crawlproj.dashboard.names import site_labels
 from crawlproj.dashboard.paging import screen_of
 from crawlproj.dashboard.queries import page_at
-from crawlproj.links.report import LinkReport, completed
+from crawlproj.links.report import LinkReport, RowKind, completed
 from crawlproj.sites.registry import id_of
 
 _MOST_COUNTED = 1000
@@ -39,7 +39,7 @@ def listing(context: RequestContext) -> Response:
         kinds=list(Which),
         labels=site_labels(db),
         rows=[
-            (link, page_at(db, link.url))
+            (link, page_at(db, link.url) if link.kind is RowKind.URL else None)
             for link in completed(db, site_id, screen.of(links), _MOST_COUNTED + 1)
         ],
         most_counted=_MOST_COUNTED,
