@@ -73,6 +73,10 @@ def anchors_of(page: ParsedHtml, *, in_full: bool) -> PackedAnchors:
     return PackedAnchors(_packed_anchors(kept), _packed(details) if any(details) else None, list(fragments))
 
 
+def with_details(anchors: PackedAnchors, details: LinkDetails) -> PackedAnchors:
+    return PackedAnchors(anchors.names, _packed(details), list(details.fragments))
+
+
 def unpack_anchors(packed: str) -> Anchors:
     names, is_partial, scripts = _unpacked(packed)
     if scripts:

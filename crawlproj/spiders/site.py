@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from scrapy.http import Response
 
 from crawlproj.content.tags import OWN_AGENT
 from crawlproj.crawl.recorder import PageRecorder
-from crawlproj.crawl.responses import ResponseReader
+from crawlproj.crawl.responses import Links, ResponseReader
 from crawlproj.crawl.scheduler import ChildScheduler, LeadScheduler
 from crawlproj.crawl.shells import Shells
 from crawlproj.crawl.workers import ChildWorker, Worker
@@ -95,7 +95,7 @@ class SiteSpider(Spider):
         session = Sessions.of(self.crawler)[credentials] if credentials and credentials.has_session else None
         clean = partial(without_tokens, secrets=session.secrets) if session else None
         try:
-            visit, found = await self._reader.read(response, claim, self._now(), clean)
+            visit, found = await self._read_response(response, claim, clean)
         except (NoBrowserError, CrawlEndingError) as error:
             block = Block.BROWSER if isinstance(error, NoBrowserError) else None
             PageRecorder.of(self.crawler).record(Skip(claim.url, self._now(), block))
@@ -110,6 +110,11 @@ class SiteSpider(Spider):
             links = await self._without_echoes(page.visit, claim.request_url, links)
             yield LinkItem(source=claim.url, links=links, assets=assets).of_page(page)
         yield ResponseItem.of(page)
+
+    async def _read_response(
+        self, response: Response, claim: Claim, clean: Callable[[Response], Response] | None
+    ) -> tuple[Visit, Links | None]:
+        return await self._reader.read(response, claim, self._now(), clean)
 
     def _without_traps(self, urls: list[str]) -> list[str]:
         return self._leave_out(urls, set(filter(is_trap, urls)))
