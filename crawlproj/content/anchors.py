@@ -92,7 +92,8 @@ def _fragments_by_page(page: ParsedHtml) -> dict[str, list[str]]:
         address, _, fragment = reference.partition("#")
         if fragment:
             by_reference[address].append(trimmed(fragment))
-    resolver, by_page = Resolver(page), defaultdict(list)
+    resolver = Resolver(page)
+    by_page: defaultdict[str | None, list[str]] = defaultdict(list)
     for address, fragments in by_reference.items():
         if not page.has_routes:
             by_page[resolver.url_of(f"{address}#")] += fragments

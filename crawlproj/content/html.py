@@ -54,11 +54,9 @@ class ParsedHtml:
         return [(node.tag or "", node) for node in self.tree.css(_REFERRING)]
 
     @cached_property
-    def link_references(self) -> list[str]:
-        """The `href` of each `a` and `area`, once."""
-        return list(
-            dict.fromkeys(node.attrs.get("href") or "" for node in self.tree.css("a[href], area[href]"))
-        )
+    def link_references(self) -> Counter[str]:
+        """How many `a` and `area` elements have each `href`."""
+        return Counter([node.attrs.get("href") or "" for node in self.tree.css("a[href], area[href]")])
 
 
 def is_html(content_type: str | None, body: bytes) -> bool:

@@ -1,6 +1,7 @@
 """The links of a page, by the WHATWG HTML and URL rules."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -47,9 +48,9 @@ def nofollow_links(page: ParsedHtml) -> list[str]:
     """The URLs that the page links to with `rel=nofollow`, and in no other way."""
     if not (marked := page.tree.css(f"a[href]{_NOFOLLOW}, area[href]{_NOFOLLOW}")):
         return []
-    unmarked = page.tree.css(f"a[href]:not({_NOFOLLOW}), area[href]:not({_NOFOLLOW})")
-    plain = set(_links_among(page, (node.attrs.get("href") or "" for node in unmarked)))
-    urls = _resolve_all(page, (node.attrs.get("href") or "" for node in marked))
+    references = Counter(node.attrs.get("href") or "" for node in marked)
+    unmarked = (each for each, count in page.link_references.items() if count > references.get(each, 0))
+    plain, urls = set(_links_among(page, unmarked)), _resolve_all(page, references)
     return [url for url in urls if url not in plain]
 
 

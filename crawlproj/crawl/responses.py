@@ -149,8 +149,8 @@ class ResponseReader:
             visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
             assets = list(dict.fromkeys([*first.document.assets, *first.style_assets]))
             found = Links(first.document.links, assets, first.tags.nofollow_links)
-            if not target:
-                target, reference = first.refreshes_to, first.refresh_reference
+            reference = reference if target else first.refresh_reference
+            target = target or first.refreshes_to
             if target in (None, claim.request_url):
                 visit = await self._inspector.inspect(visit, claim, source, first)
         elif (

@@ -22,6 +22,7 @@ from crawlproj.content.anchors import (
 )
 from crawlproj.content.document import Source
 from crawlproj.content.fragments import NOT_CHECKED, Anchors, Lack
+from crawlproj.content.html import is_html
 from crawlproj.links.queries import Holder, Target, link_holders, targets_at
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import MAX_REDIRECTS
@@ -94,7 +95,8 @@ class FaultFinder:
         """A page that was stored without them, as by release 0.1, is read now."""
 
         def start(holder: Holder) -> Future[PackedAnchors | None] | None:
-            return None if holder.is_read or holder.url in self._read_here else self._read(holder, False)
+            is_read = holder.is_read or holder.url in self._read_here
+            return None if is_read or not is_html(holder.content_type, b"<") else self._read(holder, False)
 
         for holder, reading in started_ahead(link_holders(self._db, self._site_id), start):
             if reading:

@@ -95,7 +95,8 @@ def targets_at(db: Database, urls: list[str], site_id: int | None) -> list[Targe
     """Those of the URLs that the site visits."""
     return db.rows(
         Target,
-        f"""SELECT url, urls.status_code, urls.content_type, copies.digest, CASE WHEN {_IS_READ} THEN names END,
+        f"""SELECT url, urls.status_code, urls.content_type, copies.digest,
+            CASE WHEN {_IS_READ} THEN names END,
             CASE WHEN urls.status_code >= 300 THEN {REDIRECT_TARGET} END, location_fragment
         FROM urls LEFT JOIN copies USING (url_id) LEFT JOIN anchors USING (url_id)
         WHERE url IN {batch("urls", "url")} AND blocked IS NULL AND {_IS_VISITED}""",

@@ -23,8 +23,9 @@ def record_locations(db: Database, visits: Sequence[Visit]) -> None:
     if rows:
         db.run(
             f"""INSERT INTO anchors (url_id, location_fragment)
-            SELECT url_id, fragment FROM {batch("rows", "url", "fragment")} AS given CROSS JOIN urls USING (url)
-            WHERE true ON CONFLICT (url_id) DO UPDATE SET location_fragment = excluded.location_fragment""",
+            SELECT url_id, fragment FROM {batch("rows", "url", "fragment")} AS given
+            CROSS JOIN urls USING (url) WHERE true
+            ON CONFLICT (url_id) DO UPDATE SET location_fragment = excluded.location_fragment""",
             rows=rows,
         )
 

@@ -475,7 +475,8 @@ _SECOND: list[Step | Routine] = [
         DELETE FROM anchors WHERE url_id = OLD.url_id;
     END""",
     # What style sheets refer to was never read.
-    "UPDATE copies SET etag = NULL, last_modified = NULL WHERE lower(substr(content_type, 1, 8)) = 'text/css'",
+    """UPDATE copies SET etag = NULL, last_modified = NULL
+    WHERE lower(substr(content_type, 1, 8)) = 'text/css'""",
     """CREATE TABLE variants (                -- URLs that differ only in their query or numbers
         site_id INTEGER NOT NULL,
         pattern TEXT NOT NULL,                -- a hash

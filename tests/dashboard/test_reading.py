@@ -196,3 +196,14 @@ def test_dead_pages_count_if_a_list_or_a_sitemap_names_them(cli, web, elsewhere)
     cli.run("crawl", "site", "-a", "urls=list.txt")
     cli.crawl(elsewhere.home)
     assert re.findall(r'"health":"(\w+)"', cli.run("status", "--json").stdout) == ["failing"] * 2
+
+
+@only_sqlite
+def test_missing_anchors_and_malformed_links_are_shown(app, history):
+    pages = {f"p{n}": f'<p id=a>{n}<a href="/p0#lost"></a><a href="http://<b> x"></a>' for n in range(7)}
+    history.run({"": "Tea"} | pages, links=pages)
+    board = app(may_write=False)
+    shown = words(board.text("/links"))
+    assert "malformed http://<b> x it is no valid web address" in shown
+    assert "p0#lost the page has no such anchor" in shown
+    assert shown.count("2 more") == 2

@@ -89,3 +89,61 @@ def test_links_that_could_not_be_asked_for_are_unverified(cli, web, elsewhere):
         "not checked yet": 20 - asked,
         "on a host whose robots.txt fails": 1,
     }
+
+
+def test_fragments_malformed_links_and_styles(cli, web, elsewhere, location):
+    def sheet(css):
+        return Reply(css, headers={"Content-Type": "text/css"})
+
+    filler = "Tea. " * 20_000
+    far = [elsewhere / path for path in ("hop#end", "hop#lost", "late", "plain")]
+    near = ["/a#here", "/a#lost", "/a#denied", "#own", "/old#here", "/named#x", "/refresh#x", "/a.pdf#page=2"]
+    web.replies = {
+        "/": page(
+            *near,
+            *far,
+            "htp://x",
+            "/cdn-cgi/l/email-protection#1f",
+            text='<link rel=stylesheet href="/css/a.css">',
+        ),
+        "/a": page("/#top", text="<b id=here>Tea</b>"),
+        "/old": moved("/a"),
+        "/named": moved("/a#gone"),
+        "/refresh": page(text='<meta http-equiv=refresh content="0; url=/a#here">'),
+        "/a.pdf": Reply("%PDF-", headers={"Content-Type": "application/pdf"}),
+        "/css/a.css": sheet(f'/* {filler} */ @import "deep/b.css";'),
+        "/css/deep/b.css": sheet('@import "../a.css"; p { background: url(lost.png) }'),
+    }
+    long_page = page(text=f"{filler}<b id=end></b>")
+    elsewhere.replies = {"/hop": moved("/long"), "/long": long_page, "/late": long_page, "/plain": long_page}
+    cli.crawl(web.home, external=1, assets=1, deny="#denied")
+    expected = {
+        "/#own": (200, ["/"], None, False),
+        "/a#lost": (200, ["/"], None, False),
+        "/css/deep/lost.png": (404, ["/css/deep/b.css"], None, False),
+        "/named#x": (200, ["/"], "/a#gone", False),
+        elsewhere / "hop#lost": (200, ["/"], elsewhere / "long#lost", False),
+        "htp://x": (None, ["/"], None, False),
+    }
+    assert {row[0]: row[1:] for row in report(cli, broken_links, web.origin)} == expected
+    assert "/cdn-cgi/l/email-protection" not in web.paths()
+
+    # The sheets answer 304 now, and a page that was only checked gains a link to an anchor.
+    web.replies["/a"] = page(elsewhere / "late#lost", text="<b id=here>Tea</b><b id=lost></b>")
+    cli.crawl(web.home, max_age=0)
+    del expected["/a#lost"]
+    expected[elsewhere / "late#lost"] = (200, ["/a"], None, False)
+    assert {row[0]: row[1:] for row in report(cli, broken_links, web.origin)} == expected
+    assert elsewhere.paths().count("/plain") == 2
+
+
+def test_missing_anchors_fail_a_check_only_on_request(cli, history):
+    """These pages are stored without their anchors, as release 0.1 stored them."""
+    history.run(
+        {"": '<a href="a#lost"></a><a href="a#here"></a>', "a": "<p id=here>"}, links=["a"], finished=False
+    )
+    listed = cli.run("links", "--exit-code").stdout
+    assert listed == "no anchor\thttp://site.test/a#lost\thttp://site.test/\tthe page has no such anchor\n"
+    history.run({})
+    assert history.count("anchors WHERE names IS NOT NULL") == 2
+    assert cli.run("links", "--exit-code", "--fragments", exits=4).stdout == listed
