@@ -7,13 +7,14 @@ from contextlib import closing
 import pytest
 
 from crawlproj.changes.reader import StoreReader
-from crawlproj.dashboard import actions, actions_preview
-from crawlproj.dashboard.actions_input import FieldError, list_as_text, stored_options, stored_rows
+from crawlproj.dashboard import actions, previews
+from crawlproj.dashboard.input_checks import FieldError, list_as_text, stored_options, stored_rows
 from crawlproj.sites.managing import add_site, named_site, update_sites
 from crawlproj.sites.options import Job
 from crawlproj.sites.planner import Planner
 from crawlproj.store.opening import open_store
-from tests.support.web import Reply, branching, page, robots
+from tests.support.apps import require_a_browser, shell
+from tests.support.web import Reply, branching, moved, page, robots
 
 HOME = "http://127.0.0.1:9/"
 SECRETS = {
@@ -156,7 +157,7 @@ def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, 
     assert "This is a feed: News" in board.post("/add", {"address": f"{web.origin}/feed"}).text
     assert "robots.txt" in board.post("/add", {"address": f"{web.origin}/private"}).text
     assert "/private" not in [seen.path for seen in web.log]
-    monkeypatch.setattr(actions_preview, "MOST_SECONDS", 0)
+    monkeypatch.setattr(previews, "MOST_SECONDS", 0)
     assert "did not answer within" in board.post("/add", {"address": f"{web.origin}/feed"}).text
     assert cli.sql("SELECT 1 FROM urls UNION ALL SELECT 1 FROM feeds") == []
 
@@ -168,6 +169,25 @@ def test_a_preview_knows_feeds_and_robots_txt_and_stores_nothing(app, cli, web, 
     assert app(may_write=False).ask("/add").status == 404
 
 
+def test_a_preview_logs_in_and_renders_whatever_lies_in_the_folder(app, cli, web, monkeypatch):
+    def private(seen):
+        if "tea=1" not in seen.headers.get("Cookie", ""):
+            return moved("/login", 302)
+        return shell("app.innerHTML = '<h1>Members</h1><p>Sencha is ' + 2 * 2 + ' euros for members.'")
+
+    def login(seen):
+        form = "<form method=post><input name=user><input name=word type=password></form>"
+        return moved("/", 303, cookie="tea=1") if b"word=sesame" in seen.body else Reply(form)
+
+    require_a_browser()
+    web.replies = {"/": private, "/login": login}
+    (cli.folder / "scrapy.py").write_text("raise SystemExit('a spider of my own')")
+    monkeypatch.chdir(cli.folder)
+    form = {"address": web.home, "login": web / "login", "login_user": "ann", "login_password": "sesame"}
+    html = app().post("/add", form).text
+    assert ("Sencha is 4 euros" in html, "as a browser shows it" in html) == (True, True)
+
+
 def test_a_held_run_can_be_accepted_and_a_site_paused(app, cli, web):
     web.replies, board = branching(20), app()
     cli.crawl(web.home)
@@ -175,5 +195,5 @@ def test_a_held_run_can_be_accepted_and_a_site_paused(app, cli, web):
     web.replies = {}
     cli.crawl(web.home, max_age=0, exits=3)
     assert "Accept the held run" in board.text("/sites/1")
-    assert [board.post(f"/sites/1/{button}").status for button in ("accept", "pause")] == [303, 303]
+    assert [board.post(f"/sites/1/{button}").status for button in ("pause", "accept")] == [303, 303]
     assert cli.sql("SELECT request_accepts, paused FROM sites") == [(1, 1)]

@@ -10,7 +10,10 @@ from urllib.request import urlopen
 import pytest
 
 from benchmarks.postgresql import Postgresql
+from crawlproj.changes.reader import StoreReader
+from crawlproj.dashboard import actions
 from crawlproj.sites.run_requests import is_requested, request_run
+from crawlproj.sites.status import health_of, recent_runs
 from crawlproj.store.opening import open_store
 from tests.support.cli import setting
 from tests.support.feeds import Hook, rss
@@ -20,7 +23,7 @@ from tests.support.web import page, wait_until
 def serve(cli, *more):
     """Returns the service once it answers. Its pauses are cut short."""
     cli._constants |= {
-        "crawlproj.service.ticker._TICK_SECONDS": 0.05,
+        "crawlproj.service.main_loop._TICK_SECONDS": 0.05,
         "crawlproj.service.schedule._REST_SECONDS": 0,
         "crawlproj.service.schedule._SHORTEST_RETRY_SECONDS": 0.2,
         "crawlproj.service.site_runs._SECONDS_TO_SAVE_A_FILE": 0,
@@ -99,12 +102,14 @@ def test_a_hanging_site_holds_up_no_other_and_a_kill_loses_nothing(cli, web, els
     elsewhere.replies["/"] = lambda _: gate.wait() and page(text="slow")
     for site in (web, elsewhere):
         cli.run("sites", "add", site.home, "-a", "max_depth=0")
-    cli._constants["crawlproj.service.schedule.LANE_SECONDS"] = (0, 60, 300)
+    cli._constants["crawlproj.service.schedule.SPEED_CLASS_SECONDS"] = (0, 60, 300)
     service = serve(cli)
     finished = """SELECT name FROM sites JOIN run_sites USING (site_id) JOIN runs USING (run_id)
         WHERE finished_at IS NOT NULL"""
     assert wait_until(lambda: cli.sql(finished)) == [(web.home,)]
     assert cli.sql("SELECT count(*) FROM run_sites WHERE run_id = 1") == [(2,)]
+    with closing(open_store(cli.store)) as db:
+        assert [health_of(run) for run in recent_runs(db, 1, 9)][-2:] == ["ok", "postponed"]
     wait_until(lambda: cli.sql("SELECT 1 FROM claims JOIN workers USING (worker_id) WHERE run_id > 1"))
 
     family = descendants(service.pid)
@@ -114,6 +119,14 @@ def test_a_hanging_site_holds_up_no_other_and_a_kill_loses_nothing(cli, web, els
     service = serve(cli)
     wait_until(lambda: (elsewhere.home,) in cli.sql(finished))
     assert sorted(cli.sql("SELECT url FROM changes")) == [(web.home,), (elsewhere.home,)]
+
+    gate.clear()
+    with closing(open_store(cli.store)) as db:
+        reader = StoreReader(db)
+        actions.check_now(reader, site := reader.sites.named(elsewhere.home))
+        wait_until(lambda: cli.sql("SELECT 1 FROM claims"))
+        actions.remove_site(reader, site)
+    assert cli.sql("SELECT name FROM sites") == [(web.home,)]
     stop(cli, service)
 
 
