@@ -10,10 +10,8 @@ from crawlproj.cli.base import PlainCommand, add_json_option, checked
 from crawlproj.cli.crawling import prepare_to_crawl
 from crawlproj.cli.output import Colour, coloured, is_terminal, tell
 from crawlproj.common.files import write_json
-from crawlproj.common.text import counted
 from crawlproj.errors import ExitCode, UsageError
 from crawlproj.linkcheck.cache import read_cache, write_cache
-from crawlproj.linkcheck.folders import LEADS_OUT
 from crawlproj.linkcheck.formats import FORMATS, Finding, text_lines
 from crawlproj.linkcheck.plan import IGNORE_FILE, Plan, check_options, read_exclusions
 from crawlproj.linkcheck.targets import base_url, read_targets
@@ -59,9 +57,8 @@ class Command(PlainCommand):
         with check_links(self.crawler_process, plan) as results:
             failures = results.failures
             _print(results, opts)
-            if skipped := plan.targets.leading_out:
-                tell(f"Not read: {counted(len(skipped), 'file')}, such as {skipped[0]}, {LEADS_OUT}.")
-            tell(results.summary())
+            for remark in results.remarks():
+                tell(remark)
             if plan.cache:
                 results.update(plan.cache)
                 write_cache(opts.cache, plan.cache)

@@ -43,7 +43,7 @@ class Plan:
 
     @property
     def revises_links(self) -> bool:
-        return bool(self.cache) or any(each.base_url for each in self.targets.folders)
+        return self.is_offline or bool(self.cache) or any(each.base_url for each in self.targets.folders)
 
     def excludes(self, url: str) -> bool:
         """A file's URL is matched as it is shown, and as the `file:` URL that lychee matches."""
@@ -55,9 +55,12 @@ class Plan:
         spellings += [unquote(each) for each in spellings if "%" in each]
         return any(pattern.search(each) for pattern in self.excluded for each in spellings)
 
+    def checks(self, url: str) -> bool:
+        return not self.is_offline or self.targets.is_own(url)
+
     def may_ask(self, url: str) -> bool:
         """An offline check still logs in, wherever the form is."""
-        if not self.is_offline or self.targets.is_own(url):
+        if self.checks(url):
             return True
         login = SiteOptions.read(self._only("login"), is_list=False).login
         return bool(login and url.startswith(f"{origin_of(login)}/"))
@@ -102,7 +105,7 @@ class Plan:
     def _denied(self) -> list[str]:
         """The patterns for `deny`. They pass over the folders, of which every file is read."""
         folders = "".join(f"(?!{re.escape(each.origin)}/)" for each in self.targets.folders)
-        denied = [f"^(?!{self.targets.own_origins})"] if self.is_offline else []
+        denied = []
         for each in self.excluded:
             rest = _LEADING_FLAGS.sub("", each.pattern, count=1)
             denied.append(f"{each.pattern.removesuffix(rest)}^{folders}.*?(?:{rest})")

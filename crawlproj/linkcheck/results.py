@@ -13,7 +13,7 @@ from crawlproj.common.text import counted
 from crawlproj.content import pool
 from crawlproj.errors import CrawlError
 from crawlproj.linkcheck.cache import LinkCache
-from crawlproj.linkcheck.folders import NO_INDEX, Refusal, is_markdown
+from crawlproj.linkcheck.folders import LEADS_OUT, NO_INDEX, Refusal, is_markdown
 from crawlproj.linkcheck.formats import Finding, Place, cause_in_words
 from crawlproj.linkcheck.locating import Occurrence, occurrences
 from crawlproj.linkcheck.plan import Plan
@@ -53,7 +53,14 @@ class Results:
         located = self._locate()
         return sorted((self._finding(row, located) for row in self._rows), key=lambda each: not each.fails)
 
-    def summary(self) -> str:
+    def remarks(self) -> Iterator[str]:
+        """What was left out, and then the summary."""
+        yield from map(self._targets.without_hosts, self._tally.notes)
+        if skipped := self._targets.leading_out:
+            yield f"Not read: {counted(len(skipped), 'file')}, such as {skipped[0]}, {LEADS_OUT}."
+        yield self._summary()
+
+    def _summary(self) -> str:
         unverified = sum(row.unverified for row in self._rows)
         broken = len(self._rows) - unverified
         parts = [counted(broken, "broken link") + f" ({self.failures:,} new)" * self._plan.counts_only_new]
@@ -109,6 +116,8 @@ class Results:
 
     def _counts(self, row: LinkRow) -> bool:
         """A start URL that fails is the check's error, and no link."""
+        if row.target and not self._plan.checks(row.target):
+            return False
         is_a_link = row.referrers or (row.target and self._targets.folder_at(row.url))
         return bool(is_a_link) and not any(map(self._plan.excludes, filter(None, (row.url, row.target))))
 

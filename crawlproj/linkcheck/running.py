@@ -19,6 +19,8 @@ from crawlproj.linkcheck.plan import Plan
 from crawlproj.linkcheck.results import Results
 from crawlproj.linkcheck.serving import FolderMiddleware
 from crawlproj.linkcheck.spider import CheckingSpider, Tally
+from crawlproj.sites.registry import Sites
+from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
 
 
@@ -35,6 +37,7 @@ def check_links(process: CrawlerProcessBase, plan: Plan) -> Iterator[Results]:
         with closing(open_store(location)) as db:
             with db.transaction():
                 plan.count_refreshes_as_linked(db)
+            problem = problem or _moved_start(db) or _no_page(plan, tally)
             yield Results(db, plan, tally, IncompleteError(problem) if problem else None)
 
 
@@ -84,9 +87,26 @@ def _crawl(process: CrawlerProcessBase, crawler: Crawler, plan: Plan, tally: Tal
             raise IncompleteError("interrupted") from None
     finally:
         _unwind_at_signals()
+    told_otherwise = {f"{each}." for each in reports[0].problems}
+    tally.notes += [each for each in reports[0].notes if each not in told_otherwise]
     problems = [str(each) for each in reports[0].problems if each.site_ids]
     problems += ["max_pages was reached"] if reports[0].still_due and limit else []
     return plan.targets.without_hosts(f"incomplete: {problems[0]}") if problems else None
+
+
+def _moved_start(db: Database) -> str | None:
+    sites = Sites(db)
+    moves = (move for site in sites.all() for move in sites.moves(site))
+    return next(
+        (f"nothing was read at {each.start}: name {each.target} as the target" for each in moves), None
+    )
+
+
+def _no_page(plan: Plan, tally: Tally) -> str | None:
+    starts = plan.targets.starts
+    return (
+        f"nothing was read at {starts[0].url}: it gives no HTML page" if starts and not tally.pages else None
+    )
 
 
 def _unread_file(plan: Plan) -> str | None:

@@ -33,6 +33,8 @@ class Tally:
     """The links to other hosts, with and without their fragments. They are noted only for a cache."""
     cached: set[str] = field(default_factory=set)
     """The URLs that were not asked for, as they worked recently."""
+    notes: list[str] = field(default_factory=list)
+    """The crawl's advice."""
 
 
 class CheckingScheduler(LeadScheduler):
@@ -75,14 +77,16 @@ class CheckingSpider(SiteSpider):
         return self._revised(visit, found) if self.plan.revises_links else (visit, found)
 
     def _revised(self, visit: Visit, found: Links) -> tuple[Visit, Links]:
-        """The page with its links as they are to be asked for, and without those that worked recently."""
+        """The page with its links as they are to be asked for, and without those that need no request."""
         fragments: dict[str, list[str]] = {}
         if visit.anchors and visit.anchors.details:
             details = unpack_details(visit.anchors.details)
             for written, names in details.fragments.items():
                 url = self.plan.targets.asked_for(written, visit.url)
-                if left := [name for name in names if self._is_to_check(f"{url}#{name}")]:
-                    fragments.setdefault(url, []).extend(left)
+                if not self.plan.targets.is_own(url):
+                    names = [name for name in names if self._is_to_check(f"{url}#{name}")]
+                if names:
+                    fragments.setdefault(url, []).extend(names)
             visit = replace(visit, anchors=with_details(visit.anchors, details._replace(fragments=fragments)))
 
         def revised(written: list[str]) -> list[str]:
@@ -93,8 +97,10 @@ class CheckingSpider(SiteSpider):
 
     def _is_to_check(self, link: str, *, has_fragments: bool = False) -> bool:
         cache = self.plan.cache
-        if cache is None or self.plan.targets.is_own(link):
+        if self.plan.targets.is_own(link):
             return True
+        if self.plan.is_offline or cache is None:
+            return not self.plan.is_offline
         if cache.works(link) and not has_fragments:
             self._tally.cached.add(link.partition("#")[0])
             return False

@@ -25,17 +25,21 @@ class Targets:
     """The pages in the folders that are symbolic links to somewhere else."""
 
     @cached_property
-    def own_origins(self) -> str:
+    def _own_origins(self) -> re.Pattern[str]:
         """A pattern for the start of the targets' URLs. A site may redirect to `https` or `www.`."""
         origins = [origin_of(start.url) for start in self.starts] + [each.origin for each in self.folders]
         hosts = (re.escape(origin.partition("://")[2].removeprefix("www.")) for origin in origins)
-        return rf"https?://(?:www\.)?(?:{'|'.join(hosts)})/"
+        return re.compile(rf"https?://(?:www\.)?(?:{'|'.join(hosts)})/")
 
     def is_own(self, url: str) -> bool:
-        return bool(re.match(self.own_origins, url))
+        return bool(self._own_origins.match(url))
 
     def folder_at(self, url: str) -> Folder | None:
-        return next((each for each in self.folders if url.startswith(f"{each.origin}/")), None)
+        return self._folders_by_origin.get(url[: url.find("/", len("https://"))])
+
+    @cached_property
+    def _folders_by_origin(self) -> dict[str, Folder]:
+        return {each.origin: each for each in self.folders}
 
     def asked_for(self, url: str, page: str) -> str:
         """The URL to ask for a page's link. A site that is a target itself is checked as it is."""

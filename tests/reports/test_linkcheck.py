@@ -49,10 +49,10 @@ def test_every_file_of_a_folder_is_read(cli, check, web):
         {
             "index.html": links(*lost, "guide", "/guide/?a=1#here", "caf%C3%A9 1", "a/a/a/a/a/a/", web / "x"),
             "robots.txt": "User-agent: *\nDisallow: /",
-            "guide/index.html": '<meta name=robots content=none><h1 id=here>Hi</h1><img alt=Pot\n src="pot.png">',
+            "guide/index.html": '<meta name=robots content=none><h1 id=here><img alt=Pot\n src="pot.png">',
             "café 1.html": "",
             "a/a/a/a/a/a/index.html": links("gone.html#x", "/gone.html"),
-            "404.html": "<title>404 Not Found</title><h1>Page not found</h1>" + links("from-404"),
+            "404.html": "<title>404 Not Found</title><h1>Page not found</h1>" + links("from-404", "htp://x"),
             "app.html": '<div id=app></div><script src="app.js"></script>',
             "old.html": '<meta http-equiv=refresh content="0; url=new.html">',
             "bare/unused.css": "\na { background: url(dot.png) }",
@@ -63,6 +63,8 @@ def test_every_file_of_a_folder_is_read(cli, check, web):
     (cli.folder / "site/out.html").symlink_to("../secret.html")
     done = check("site", "--offline", "-s", f"CRAWL_DB={cli.store}")
     assert done.stdout.splitlines() == [
+        "broken htp://x (it is no valid web address)",
+        '  "to it" in site/404.html:2',
         "broken site/Guide/ (no such file, but there is 'guide')",
         '  "to it" in site/index.html:3',
         "broken site/a/a/a/a/a/a/gone.html (no such file)",
@@ -117,8 +119,9 @@ def test_a_base_url_and_files_of_a_repository(cli, check, web):
 
 
 def test_a_site_is_checked_with_its_login(check, web, elsewhere):
-    home = Reply(f'<a rel=nofollow href="gone">Old news</a>{links("/above", elsewhere / "x")}')
+    home = Reply(f'<a rel=nofollow href="gone">Old news</a>{links("/above", "away", elsewhere / "x")}')
     web.replies = {"/in/": lambda seen: home if seen.headers["X-Key"] == "k" else Reply(status=403)}
+    web.replies["/in/away"] = moved(elsewhere / "y")
     assert check(web / "in/", "--offline", "-a", "header=X-Key: k").stdout.splitlines() == [
         f"broken {web / 'above'} (404 Not Found)",
         f'  "to it" in {web / "in/"}',
@@ -126,8 +129,9 @@ def test_a_site_is_checked_with_its_login(check, web, elsewhere):
         f'  "Old news" in {web / "in/"}',
     ]
     assert elsewhere.log == []
-    refused = check(web / "in/", "--format", "junit", exits=3)
-    assert (refused.stdout, "answers 403" in refused.stderr) == ("", True)
+    for start, cause in {"in/": "answers 403", "in/away": "nothing was read"}.items():
+        unread = check(web / start, "--format", "junit", exits=3)
+        assert (unread.stdout, cause in unread.stderr) == ("", True)
 
 
 def test_the_cache_spares_what_worked_and_knows_what_is_new(cli, check, web):
