@@ -32,6 +32,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.first_crawl
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.linkcheck
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.dashboard
 	$(BIN)/python -m benchmarks.addon

@@ -1,6 +1,6 @@
 """Checks the real manuals as folders with `linkcheck` and with lychee, and compares times and findings.
 
-Further folders may be named as arguments. lychee must be on the PATH; conda-forge has it.
+Further folders may be named as arguments. conda-forge has lychee.
 """
 
 import json
@@ -51,7 +51,11 @@ def lychees(root: Path) -> dict[str, str]:
 
 def compare(root: Path) -> None:
     print(root)
-    own, other = ours(root), lychees(root)
+    own = ours(root)
+    if not shutil.which("lychee"):
+        print("  lychee is not on the PATH, so nothing is compared")
+        return
+    other = lychees(root)
     print(f"  found by both: {len(own.keys() & other.keys())}")
     for name, found, by_the_other in (("linkcheck", own, other), ("lychee", other, own)):
         links = sorted(found.keys() - by_the_other.keys())
@@ -61,7 +65,5 @@ def compare(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    if not shutil.which("lychee"):
-        raise SystemExit("lychee is not on the PATH")
     for each in [*MANUALS.values(), *map(Path, sys.argv[1:])]:
         compare(each.resolve())

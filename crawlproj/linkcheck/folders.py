@@ -55,6 +55,7 @@ class Folder:
     unread: dict[str, str] = field(default_factory=dict)
     """Those that could not be read, and why."""
     _listings: dict[str, frozenset[str]] = field(default_factory=dict)
+    _found: dict[str, str | Refusal] = field(default_factory=dict)
     _host: str = field(default_factory=lambda: f"f{secrets.token_hex(4)}.invalid")
 
     @property
@@ -99,6 +100,14 @@ class Folder:
 
     def find(self, url: str) -> str | Refusal:
         """The name of the file that a URL gives."""
+        if url not in self._found:
+            try:
+                self._found[url] = self._find(url)
+            except PermissionError as error:
+                self._found[url] = Refusal(HTTPStatus.FORBIDDEN, error.strerror or "")
+        return self._found[url]
+
+    def _find(self, url: str) -> str | Refusal:
         if not self.holds(url):
             return _NO_SUCH_FILE
         path = _address_of(url)[len(self.prefix) :]
@@ -145,8 +154,8 @@ class Folder:
         for step in steps:
             try:
                 entries = self._listing(name)
-            except PermissionError as error:
-                return Refusal(HTTPStatus.FORBIDDEN, f"cannot be read: {error.strerror}")
+            except PermissionError:
+                raise
             except OSError:
                 return _NO_SUCH_FILE
             if step not in entries:

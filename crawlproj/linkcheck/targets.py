@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 
 from crawlproj.common.text import without_password
@@ -139,7 +140,7 @@ def _add_files(targets: Targets, folder: Folder, path: Path) -> None:
             folder.checked.add(each)
         elif found.cause == LEADS_OUT and path.is_dir():
             targets.leading_out.append(folder.shown(each))
-        elif found.cause == LEADS_OUT or (folder.root / each).is_file():
+        elif found.status is HTTPStatus.FORBIDDEN:
             folder.unread[each] = found.cause
     if folder.checked.isdisjoint(names):
         cause = folder.unread.get(name, "it holds no HTML or Markdown file")
