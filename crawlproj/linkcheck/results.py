@@ -58,7 +58,8 @@ class Results:
         yield from map(self._targets.without_hosts, self._tally.notes)
         if skipped := self._targets.leading_out:
             yield f"Not read: {counted(len(skipped), 'file')}, such as {skipped[0]}, {LEADS_OUT}."
-        yield self._summary()
+        if self._tally.pages or not self.error:
+            yield self._summary()
 
     def _summary(self) -> str:
         unverified = sum(row.unverified for row in self._rows)
