@@ -33,6 +33,7 @@ _STARTS_WITH_A_PATH = re.compile(r"https?://|[\w./-][\w./%-]*(?:[?#]|$)", re.A)
 _SCHEME_AND_SLASHES = re.compile(
     r"(?:(?P<scheme>[a-z][a-z0-9+.-]*):|(?=//))(?P<slashes>//(?P<again>https?:?//)?)?", re.I | re.A
 )
+_ON_A_DISK = re.compile(r"file:|[a-z]:(?:[/\\]|%5c)", re.I | re.A)
 _IGNORED = re.compile(r"[\t\r\n]")
 _BLANKS = "".join(map(chr, range(0x21)))
 _LONGEST_REMEMBERED = 400
@@ -98,7 +99,14 @@ def _malformed_among(references: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(shown))
 
 
+def is_on_a_disk(reference: str) -> bool:
+    """Whether it is a `file:` URL or a Windows path, which no browser opens from a published page."""
+    return bool(_ON_A_DISK.match(reference))
+
+
 def _is_malformed(reference: str) -> bool:
+    if is_on_a_disk(reference):
+        return True
     if not (start := _SCHEME_AND_SLASHES.match(reference)):
         return False
     scheme = (start["scheme"] or "").lower()

@@ -22,6 +22,7 @@ _TAG_OR_ADDRESS = re.compile(
 )
 _ATTRIBUTES = ("href", "src", "poster", "data")
 _IN_STYLES = re.compile(r"""(?:url\(\s*|@import\s*(?=["']))(?:"([^"\n]*)"|'([^'\n]*)'|([^\s)]*))""", re.I)
+_STYLE_COMMENT = re.compile(r"(?<![^\s;{}])/\*.*?(?:\*/|\Z)", re.S)
 _LONGEST_TEXT = 60
 
 
@@ -53,6 +54,8 @@ def occurrences(url: str, content_type: str | None, body: bytes, has_lines: bool
     encoding, text = decode(body, content_type, url)
     text = re.sub(r"\r\n?", "\n", text)
     html = "" if media_type(content_type) == "text/css" else text if has_lines else with_lines(text)
+    if not html:
+        text = _STYLE_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     page = parse_html(url, "text/html; charset=utf-8", html.encode(errors="replace"))
     resolver = Resolver(ParsedHtml(url, encoding, page.tree, page.is_cut))
     found = [*_in_elements(page), *([] if has_lines else _in_styles(text))]

@@ -1,7 +1,7 @@
 """A Markdown file as the HTML page that GitHub shows, with the source line of each link."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from html import escape
 
@@ -23,6 +23,8 @@ _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?![ \t]*\n)(?:.*\n)*?(?:\1|\.\
 _FOOTNOTE = re.compile(r"^([ >]*\[\^[^\]\s]+\]):", re.M)
 # GitHub shows these tags as text. One that is left open would hide the rest of the page.
 _FILTERED_TAG = re.compile(r"<(?=/?(?:title|textarea|style|xmp|noembed|noframes|script|plaintext)\b)", re.I)
+_BARE_WWW = re.compile(r"(?<![^\s(])www\.[^\s<]+")
+_TAG_WITHOUT_LINKS = re.compile(r"<(/?)(?:a|code|pre|kbd)[\s>]", re.I)
 
 
 def markdown_page(body: bytes) -> bytes:
@@ -33,14 +35,21 @@ def markdown_page(body: bytes) -> bytes:
     tokens = parser.parse(_FOOTNOTE.sub(r"\1\\:", text))
     for block in tokens:
         _mark_lines(block)
+        _add_www_links(block)
     html = "<body>" + _FILTERED_TAG.sub("&lt;", parser.renderer.render(tokens, parser.options, {}))
     anchors = "".join(f'<a id="{escape(each)}"></a>' for each in _anchors(html))
     return (anchors + html).encode(errors="replace")
 
 
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        """Keeps `file:` links, to report them. No browser is shown the page."""
+        return True
+
+
 @cache
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("gfm-like")
+    parser = _Parser("gfm-like")
     # It would make a link of `README.md`. The inline rule takes only URLs with a scheme.
     parser.core.ruler.disable("linkify")
     for name in _RULES_THAT_LINK:
@@ -73,6 +82,32 @@ def _mark_lines(block: Token) -> None:
                 token.content = with_lines(token.content, line)
             else:
                 token.attrs[LINE] = line
+
+
+def _add_www_links(block: Token) -> None:
+    """GitHub links a bare `www.` address. The added link is empty, so that a heading keeps its text."""
+    if not block.children or "www." not in block.content:
+        return
+    line, counted_to, links = (block.map[0] if block.map else 0) + 1, 0, []
+    for address in _www_addresses(block.children):
+        if (offset := block.content.find(address, counted_to)) >= 0:
+            line, counted_to = line + block.content.count("\n", counted_to, offset), offset + 1
+        links.append(f'<a {LINE}={line} href="http://{escape(address)}"></a>')
+    block.children.append(Token("html_inline", "", 0, content="".join(links)))
+
+
+def _www_addresses(tokens: list[Token]) -> Iterator[str]:
+    linkify, is_plain = _parser().linkify, True
+    for token in tokens:
+        if token.type in ("link_open", "link_close"):
+            is_plain = token.type == "link_close"
+        elif token.type == "html_inline" and (tag := _TAG_WITHOUT_LINKS.match(token.content)):
+            is_plain = bool(tag[1])
+        elif token.type == "text" and is_plain:
+            for word in _BARE_WWW.findall(token.content):
+                # The library knows where an address ends, and the sentence goes on.
+                if linkify and (found := linkify.match_at_start(f"http://{word}")):
+                    yield found.raw.removeprefix("http://")
 
 
 def _anchors(html: str) -> list[str]:

@@ -102,7 +102,9 @@ class Results:
 
     def _explained(self, row: LinkRow) -> LinkRow:
         """A row in a folder's terms."""
-        row = row._replace(error=row.error and self._targets.without_hosts(row.error))
+        # A style sheet is read under each of its URLs, such as `site.css?v=2`, and is still one file.
+        referrers = list({self._page_name(url): url for url in row.referrers}.values())
+        row = row._replace(referrers=referrers, error=row.error and self._targets.without_hosts(row.error))
         if not (folder := self._targets.folder_at(end := row.target or row.url)):
             return row
         found = folder.find(end)

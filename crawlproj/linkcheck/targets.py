@@ -10,7 +10,7 @@ from pathlib import Path
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import Address, origin_of, parse_address, parse_page_address
 from crawlproj.errors import IncompleteError, UsageError
-from crawlproj.linkcheck.folders import ENDINGS_WITH_LINKS, LEADS_OUT, Folder, Refusal
+from crawlproj.linkcheck.folders import ENDINGS_WITH_LINKS, LEADS_OUT, Folder, Refusal, is_markdown
 
 _FOLDER_URL = re.compile(r"https?://\w+\.invalid/\S*")
 _MEANT_AS_A_URL = re.compile(r"(?:localhost:\d+|[\w.-]+\.(?:com|org|net|io|dev))(?:/.*)?")
@@ -74,9 +74,10 @@ def read_targets(typed: list[str], *, root: Path | None, base: str | None, is_re
     targets = Targets([_start(each) for each in dict.fromkeys(typed) if "://" in each])
     paths = [_existing(each) for each in typed if "://" not in each]
     folders: dict[Path, Folder] = {}
-    # Folders come first, and then the files higher up, as a file may belong to the root of either.
-    for path in sorted(paths, key=lambda path: (not path.is_dir(), len(_real(path).parts))):
-        top = _root_for(path, root, list(folders))
+    sites = {path for path in paths if path.is_dir() and (base or not _is_markdown_folder(path))}
+    # Sites come first, and then what is higher up, as the others may belong to the root of either.
+    for path in sorted(paths, key=lambda path: (path not in sites, _depth(path), path.is_file())):
+        top = _root_for(path, root, [] if path in sites else list(folders))
         if top not in folders:
             folders[top] = Folder(top, _label(top, path), is_rendered=is_rendered)
         _add_files(targets, folders[top], path)
@@ -111,15 +112,25 @@ def _real(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
+def _depth(path: Path) -> int:
+    """How far down a folder is, or the folder of a file."""
+    return len(_real(path).parts) - (not path.is_dir())
+
+
+def _is_markdown_folder(path: Path) -> bool:
+    """Whether it is read in its repository, as `docs` is, and is no site with a root of its own."""
+    return not (path / "index.html").exists() and any(map(is_markdown, Folder(path, "").files_below("")))
+
+
 def _root_for(path: Path, given: Path | None, known: list[Path]) -> Path:
-    """A folder is its own root. A file's is another target's, its repository, or the working directory."""
+    """A known root, or else a folder itself, and a file's repository or the working directory."""
     real = _real(path)
     if given:
         if not (given.is_dir() and real.is_relative_to(given.resolve())):
             raise UsageError(f"{path} is not in the folder {given} that --root-dir names")
         return given.resolve()
     if path.is_dir():
-        return real
+        return next(filter(real.is_relative_to, known), real)
     repositories = (each for each in real.parents if os.path.lexists(each / ".git"))
     working = [Path.cwd()] if Path.cwd().parent != Path.cwd() else []
     return next(each for each in (*known, *repositories, *working, real.parent) if real.is_relative_to(each))

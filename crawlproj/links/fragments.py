@@ -23,6 +23,7 @@ from crawlproj.content.anchors import (
 from crawlproj.content.document import Source
 from crawlproj.content.fragments import NOT_CHECKED, Anchors, Lack
 from crawlproj.content.html import is_html
+from crawlproj.content.html_links import is_on_a_disk
 from crawlproj.links.queries import Holder, Target, link_holders, targets_at
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import MAX_REDIRECTS
@@ -32,6 +33,7 @@ from crawlproj.store.visits import PackedAnchors
 
 _AT_ONCE = 500
 _NO_WEB_ADDRESS = Lack("it is no valid web address", False)
+_ON_A_DISK = Lack("it names a file on the author's computer", False)
 
 
 class Fault(NamedTuple):
@@ -82,7 +84,7 @@ class FaultFinder:
             self._add(Fault(_with_fragment(holder.url, fragment), lack, holder.status_code), holder)
         checks_assets = details.malformed_assets and self._site_of(holder).options.assets
         for link in details.malformed + (details.malformed_assets if checks_assets else []):
-            self._add(Fault(link, _NO_WEB_ADDRESS, None), holder)
+            self._add(Fault(link, _ON_A_DISK if is_on_a_disk(link) else _NO_WEB_ADDRESS, None), holder)
 
     def _add(self, fault: Fault, holder: Holder) -> None:
         if not self._site_of(holder).scope.denies(fault.link):

@@ -50,7 +50,7 @@ def test_every_file_of_a_folder_is_read(cli, check, web):
             "index.html": links(*lost, "guide", "/guide/?a=1#here", "caf%C3%A9 1", "a/a/a/a/a/a/", web / "x"),
             "robots.txt": "User-agent: *\nDisallow: /",
             "guide/index.html": '<meta name=robots content=none><h1 id=here><img alt=Pot\n src="pot.png">',
-            "café 1.html": "",
+            "café 1.html": '<link rel=stylesheet href="bare/unused.css?v=2">',
             "a/a/a/a/a/a/index.html": links("gone.html#x", "/gone.html"),
             "404.html": "<title>404 Not Found</title><h1>Page not found</h1>" + links("from-404", "htp://x"),
             "app.html": '<div id=app></div><script src="app.js"></script>',

@@ -99,6 +99,8 @@ def test_malformed_links():
         "https://host:port",
         "//[",
         "http://https://x",
+        "file:///home/me/a.pdf",
+        "C:\\a.png",
     ]
     good = [
         "mailto:a b",

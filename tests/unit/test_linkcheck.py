@@ -68,6 +68,40 @@ def test_markdown_gives_its_links_with_their_lines_and_its_headings(ending, enco
     assert list(anchors.lacking(wanted)) == ["tea--more-2"]
 
 
+def test_markdown_gives_bare_www_links_and_those_to_a_disk():
+    text = """# At www.a.test
+See [www.no.test](x.md), `www.no.test`, <a href="y.md">www.no.test</a>, me@www.no.test and
+(www.b.test/x?y=1), or *www.c.test*. [Mine](file:///home/me/a.pdf)
+"""
+    body = markdown_page(text.encode())
+    assert b'id="user-content-at-wwwatest"' in body
+    found = occurrences("http://host/", MARKDOWN_PAGE_TYPE, body, True)
+    assert [(each.reference, each.line) for each in found] == [
+        *[("http://www.a.test", 1), ("x.md", 2), ("y.md", 2), ("file:///home/me/a.pdf", 3)],
+        *[("http://www.b.test/x?y=1", 3), ("http://www.c.test", 3)],
+    ]
+
+
+def test_a_comment_in_a_style_sheet_is_not_the_place_of_a_link():
+    found = occurrences("http://host/", "text/css", b"/* url(a.png)\n*/\np { background: url(a.png) }", False)
+    assert [(each.reference, each.line) for each in found] == [("a.png", 3)]
+
+
+def test_a_folder_of_markdown_shares_the_root_of_a_file_beside_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in (".git/HEAD", "README.md", "docs/a.md", "site/index.html", "site/b.md"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+
+    def checked(*typed, base=None):
+        targets = read_targets(list(typed), root=None, base=base, is_rendered=False)
+        return [sorted(each.checked) for each in targets.folders]
+
+    assert checked("docs", "site", "README.md") == [["b.md", "index.html"], ["README.md", "docs/a.md"]]
+    assert checked("docs") == checked("docs/a.md", "docs") == [["a.md"]]
+    assert checked("docs", "README.md", base="https://example.org/") == [["a.md"], ["README.md"]]
+
+
 def test_any_file_is_found_at_its_url(tmp_path):
     chance = random.Random(1)
     signs = [*"aZ %#?;&+\\:@'\"[]é茶\n.~", "%2F", "%41", os.fsdecode(b"\xff"), ";jsessionid=1"]
