@@ -1,6 +1,7 @@
 """A folder of files as a static host would serve it: the URL of each file, and the file of each URL."""
 
 import os
+import posixpath
 import secrets
 import unicodedata
 from collections.abc import Iterator
@@ -19,6 +20,9 @@ ENDINGS_WITH_LINKS = (*PAGE_ENDINGS, ".css")
 LEADS_OUT = "a symbolic link that leads out of the folder, and is not followed"
 NO_INDEX = "a folder without an index.html"
 
+_ABOVE = "it leads above the root folder, and is not followed; --root-dir sets the root"
+# A URL cannot climb above its root, so such a path is kept behind a sign that no file's name has.
+_MARK_OF_ABOVE = "\0"
 _INDEXES = ("index.html", "index.htm", "index.md", "README.md")
 _SKIPPED = frozenset({".git", ".hg", ".svn", ".tox", ".nox", "node_modules", "__pycache__"})
 _MARKS_OF_A_TOOLS_FOLDER = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
@@ -96,7 +100,7 @@ class Folder:
         """One of the folder's URLs as it is published, or else as a path."""
         if self.base_url:
             return self.published(url)
-        return self.shown(_decoded(url.removeprefix(self.prefix)))
+        return self.shown(_decoded(url.removeprefix(self.prefix)).removeprefix(_MARK_OF_ABOVE))
 
     def find(self, url: str) -> str | Refusal:
         """The name of the file that a URL gives."""
@@ -112,6 +116,8 @@ class Folder:
             return _NO_SUCH_FILE
         path = _address_of(url)[len(self.prefix) :]
         steps = [_decoded(step) for step in path.split("/") if step]
+        if steps and steps[0].startswith(f"{_MARK_OF_ABOVE}.."):
+            return Refusal(HTTPStatus.FORBIDDEN, _ABOVE)
         is_file_meant = bool(path) and not path.endswith("/")
         found = self._walk(steps)
         if isinstance(found, str) and (self.root / found).is_file():
@@ -170,6 +176,18 @@ class Folder:
         if name not in self._listings:
             self._listings[name] = frozenset(path.name for path in (self.root / name).iterdir())
         return self._listings[name]
+
+
+def path_above(name: str, reference: str) -> str | None:
+    """The path from the root that a file's relative link leads to, if that is above the root."""
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(name), _decoded(_address_of(reference))))
+    return path if f"{path}/".startswith("../") else None
+
+
+def kept_above(name: str, reference: str) -> str:
+    """A file's link, spelled so that it does not stop at the root if it climbs above it."""
+    path = path_above(name, reference)
+    return "/" + quote(os.fsencode(_MARK_OF_ABOVE + path), safe="") if path else reference
 
 
 def is_markdown(name: str) -> bool:

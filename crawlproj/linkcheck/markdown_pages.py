@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from crawlproj.common.text import decode
 from crawlproj.content.fragments import heading_ids
 from crawlproj.content.html import parse_html
+from crawlproj.linkcheck.folders import kept_above
 from crawlproj.linkcheck.locating import LINE, with_lines
 
 MARKDOWN_PAGE_TYPE = "text/html; charset=utf-8"
@@ -23,11 +24,13 @@ _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?![ \t]*\n)(?:.*\n)*?(?:\1|\.\
 _FOOTNOTE = re.compile(r"^([ >]*\[\^[^\]\s]+\]):", re.M)
 # GitHub shows these tags as text. One that is left open would hide the rest of the page.
 _FILTERED_TAG = re.compile(r"<(?=/?(?:title|textarea|style|xmp|noembed|noframes|script|plaintext)\b)", re.I)
+_LINK_UPWARD = re.compile(r"""(\s(?:href|src)=["']?)((?:\./)?\.\.[^\s"'<>]*)""", re.I)
 _BARE_WWW = re.compile(r"(?<![^\s(])www\.[^\s<]+")
 _TAG_WITHOUT_LINKS = re.compile(r"<(/?)(?:a|code|pre|kbd)[\s>]", re.I)
 
 
-def markdown_page(body: bytes) -> bytes:
+def markdown_page(body: bytes, name: str | None = None) -> bytes:
+    """With the file's `name`, its links may lead above the root, as on GitHub and in an editor."""
     text = re.sub(r"\r\n?", "\n", decode(body, "text/plain")[1])
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
@@ -37,12 +40,14 @@ def markdown_page(body: bytes) -> bytes:
         _mark_lines(block)
         _add_www_links(block)
     html = "<body>" + _FILTERED_TAG.sub("&lt;", parser.renderer.render(tokens, parser.options, {}))
+    if name:
+        html = _LINK_UPWARD.sub(lambda link: link[1] + kept_above(name, link[2]), html)
     anchors = "".join(f'<a id="{escape(each)}"></a>' for each in _anchors(html))
     return (anchors + html).encode(errors="replace")
 
 
 class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:  # noqa: N802
+    def validateLink(self, url: str) -> bool:
         """Keeps `file:` links, to report them. No browser is shown the page."""
         return True
 

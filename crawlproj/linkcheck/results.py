@@ -1,6 +1,5 @@
 """A check's findings: the link report, with files under their own names and the lines of their links."""
 
-import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from crawlproj.common.text import counted
 from crawlproj.content import pool
 from crawlproj.errors import CrawlError
 from crawlproj.linkcheck.cache import LinkCache
-from crawlproj.linkcheck.folders import LEADS_OUT, NO_INDEX, Refusal, is_markdown
+from crawlproj.linkcheck.folders import LEADS_OUT, NO_INDEX, Refusal, is_markdown, path_above
 from crawlproj.linkcheck.formats import Finding, Place, cause_in_words
 from crawlproj.linkcheck.locating import Occurrence, occurrences
 from crawlproj.linkcheck.plan import Plan
@@ -145,10 +144,7 @@ class Results:
 
     def _climbs_out(self, page: str, reference: str) -> bool:
         folder, name = self._targets.folder_at(page), self._file_at(page)
-        if not (folder and name) or folder.base_url:
-            return False
-        path = posixpath.join(posixpath.dirname(name), unquote(reference.partition("#")[0]))
-        return f"{posixpath.normpath(path)}/".startswith("../")
+        return bool(folder and name and not folder.base_url and path_above(name, reference))
 
     def _locate(self) -> dict[tuple[str, str], Occurrence]:
         """The first occurrence of each row's link in the pages that are shown, by page and row."""

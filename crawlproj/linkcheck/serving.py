@@ -73,7 +73,7 @@ class FolderMiddleware(Component):
             return _unread(folder, name, url, error.strerror or "")
         if as_it_is or not is_markdown(name):
             return Response(url, headers={"Content-Type": content_type_of(name)}, body=body)
-        if (page := await pool.call(markdown_page, body)) is None:
+        if (page := await pool.call(markdown_page, body, None if folder.base_url else name)) is None:
             return _unread(folder, name, url, "its Markdown takes too much time or memory")
         return Response(url, headers={"Content-Type": MARKDOWN_PAGE_TYPE}, body=page)
 

@@ -106,13 +106,19 @@ def test_a_base_url_and_files_of_a_repository(cli, check, web):
             "repo/.git/HEAD": "",
             "repo/README.md": "# Tea & more\n[not checked](gone.md)",
             "repo/src/a.py": "",
+            "repo/b.md": "[issues](../../issues) [not the one in the repository](../README.md)",
             "repo/docs/a.md": "[a](../README.md#tea--more) [b](/src) [c](../src/a.py#L1) [d](../README.md#d)",
         },
     )
-    found = rows(check("site", "--json", "repo/docs/a.md", "--base-url", web / "docs", "--exclude", "skip"))
+    found = rows(
+        check(
+            "site", "--json", "repo/docs/a.md", "repo/b.md", "--base-url", web / "docs", "--exclude", "skip"
+        )
+    )
     assert {url: (row["referrers"], row["unverified"]) for url, row in found.items()} == {
         **{web / each: (["site/index.html"], False) for each in ("docs/a#c", "docs/gone", "up#no", "down")},
         web / "shut": (["site/index.html"], True),
+        **{f"repo/../{each}": (["repo/b.md"], True) for each in ("../issues", "README.md")},
         "repo/README.md#d": (["repo/docs/a.md"], False),
     }
     assert set(web.paths()) == {"/up", "/down"}
