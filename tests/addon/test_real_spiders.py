@@ -117,7 +117,7 @@ def test_the_manuals_example(cli, web):
     (cli.folder / "shop.py").write_text(spider + worker)
     with (cli.folder / "bookshop" / "settings.py").open("a") as file:
         file.write(f"{settings}SPIDER_MODULES = ['shop']\nCRAWL_RESULT_WORKER = 'shop.PricedOnly'\n")
-    commands = [line.partition("#")[0].split()[1:] for line in re.findall(r"^scrapy .*", manual, re.M)]
+    commands = [line.split()[1:] for line in re.findall(r"^(?:\$ )?(scrapy .*)", manual, re.M)]
     web.replies = {
         "/": Reply("<a class=item href=a>3</a><a class=item href=b></a>"),
         "/a": Reply("<h1>A"),
