@@ -23,7 +23,7 @@ def summary_line(name: str, stats: Mapping[str, Any], outcome: Outcome) -> str:
         key.removeprefix(NOT_SAVED): count for key, count in stats.items() if key.startswith(NOT_SAVED)
     }
     why = (
-        f" Nothing was saved: {max(reasons, key=reasons.__getitem__)}."
+        f" No download was saved: {max(reasons, key=reasons.__getitem__)}."
         if reasons and not confirmed + replayed
         else ""
     )

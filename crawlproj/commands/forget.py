@@ -3,11 +3,11 @@
 import argparse
 
 from crawlproj.changes import removal
-from crawlproj.changes.cursors import cursor_names, forget_cursor
+from crawlproj.changes.cursors import forget_cursor
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand
 from crawlproj.common.text import printable, without_password
-from crawlproj.corpus.replicas import ReplicaKind, forget_replica, replica_names
+from crawlproj.corpus.replicas import ReplicaKind, all_cursor_names, forget_replica
 from crawlproj.errors import UsageError
 
 
@@ -33,7 +33,7 @@ class Command(ReportCommand):
 def _forget_cursor(reader: StoreReader, name: str) -> str:
     db = reader.db
     if not any([forget_cursor(db, name), forget_replica(db, ReplicaKind.CURSOR, name)]):
-        names = sorted({*cursor_names(db), *replica_names(db, ReplicaKind.CURSOR)})
+        names = all_cursor_names(db)
         raise UsageError(f"no cursor is named {name}; there is {', '.join(names) or 'none'}")
     return f"Forgot the cursor {name}."
 

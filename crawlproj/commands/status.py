@@ -5,7 +5,6 @@ import sys
 import time
 from typing import Any
 
-from crawlproj.changes.cursors import cursor_names
 from crawlproj.changes.reader import StoreReader
 from crawlproj.cli.base import ReportCommand, add_json_option, add_site_option, chosen_site
 from crawlproj.cli.output import HEALTH_COLOURS, print_table, tell
@@ -13,6 +12,7 @@ from crawlproj.common.files import write_json
 from crawlproj.common.text import one_line, printable, program, rough_size
 from crawlproj.common.times import shown_time
 from crawlproj.content.template import STEP
+from crawlproj.corpus.replicas import all_cursor_names
 from crawlproj.sites.status import SiteReport, learned_about, site_report, status_rows
 
 _MOST_PLACES = 12
@@ -39,7 +39,7 @@ class Command(ReportCommand):
             for words in filter(None, [each.problem, _template_in_words(learned), _in_words(learned)]):
                 print(printable(f"{each.site.name}: {words}"))
         tell(f"Store: {db.name}, {rough_size(db.size())}")
-        if names := cursor_names(db):
+        if names := all_cursor_names(db):
             tell(f"Cursors: {', '.join(names)}")
 
 

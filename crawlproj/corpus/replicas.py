@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import orjson
 
+from crawlproj.changes.cursors import cursor_names
 from crawlproj.changes.documents import started_ahead
 from crawlproj.changes.omissions import sites_with_due_omissions, update_omissions
 from crawlproj.changes.reader import StoreReader
@@ -296,6 +297,11 @@ def trim_log(db: Database) -> None:
 
 def replica_names(db: Database, kind: ReplicaKind) -> list[str]:
     return db.column("SELECT DISTINCT name FROM replicas WHERE kind = :kind ORDER BY name", kind=kind)
+
+
+def all_cursor_names(db: Database) -> list[str]:
+    """The readers of `changes` and of `export`."""
+    return sorted({*cursor_names(db), *replica_names(db, ReplicaKind.CURSOR)})
 
 
 def has_replica(db: Database, kind: ReplicaKind, name: str, site: str) -> bool:

@@ -170,7 +170,7 @@ def test_the_last_line_says_why_nothing_was_saved(script):
     script.publish("/", {"id": "a"}, ETag=None)
     script.run()
     script.run(LOG_LEVEL="INFO")
-    assert "0 gone. Nothing was saved: the site sends no ETag or Last-Modified." in script.log
+    assert "0 gone. No download was saved: the site sends no ETag or Last-Modified." in script.log
 
 
 def test_a_page_that_changes_a_cookie_is_downloaded(script, web):

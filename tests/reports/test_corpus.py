@@ -216,6 +216,7 @@ def test_the_command_line(cli, history):
     export("--sections", "-", stdout=writing, exits=1)
     os.close(writing)
     assert export("--sections", "-", stdout=subprocess.PIPE) == [("upsert", HOME)]
+    assert "Cursors: index" in cli.run("status").stderr
     cli.run("forget", "--site", HOME)
     export("--sections", "rows.jsonl")
     assert json.loads((cli.folder / "rows.jsonl").read_text())["op"] == "delete"
