@@ -20,7 +20,11 @@ class Command(PlainCommand):
         parser.add_argument("words", nargs="+", metavar="WORDS", help="""a phrase goes in quotes: '"a b"'""")
         add_site_option(parser)
         parser.add_argument(
-            "--limit", type=_limit, default=DEFAULT_LIMIT, metavar="N", help=f"{DEFAULT_LIMIT} results"
+            "--limit",
+            type=_limit,
+            default=DEFAULT_LIMIT,
+            metavar="N",
+            help=f"list at most N results ({DEFAULT_LIMIT})",
         )
         add_json_option(parser)
 
