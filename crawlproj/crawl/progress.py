@@ -47,7 +47,7 @@ class Progress:
         self._on_screen.close()
 
     async def _follow(self, bar: "rich.progress.Progress", count_due: Callable[[], Awaitable[int]]) -> None:
-        task = bar.add_task("", total=None, broken=0)
+        task = bar.add_task("", total=0, broken=0)
         stats = self._crawler.stats
         with suppress(CrawlError):
             while True:
