@@ -1,4 +1,4 @@
-"""Serves the bundled site on loopback, crawls it, edits it, and shows what changed."""
+"""Serves the bundled site on loopback, crawls it, publishes a new release, and shows what changed."""
 
 import os
 import shlex
@@ -39,11 +39,10 @@ def step(store: Path, remark: str, command: str) -> None:
     subprocess.run([sys.executable, "-m", "crawlproj", *shlex.split(command)], env=environment, check=True)
 
 
-def edit(site: Path) -> None:
-    console.print("\n# Meanwhile, one tea gets dearer and another is withdrawn.", style="dim")
-    assam = site / "teas" / "assam.html"
-    assam.write_text(assam.read_text().replace("4.50", "4.90"))
-    (site / "teas" / "rooibos.html").unlink()
+def publish_release(site: Path) -> None:
+    console.print("\n# A new release moves the date in every footer, and raises one price.", style="dim")
+    for page in site.rglob("*.html"):
+        page.write_text(page.read_text().replace("3 May", "10 May").replace("4.50", "4.90"))
 
 
 def main() -> None:
@@ -52,11 +51,11 @@ def main() -> None:
         with serve(site) as url:
             step(store, "The first crawl fetches every page.", f"crawl site -a url={url}")
             step(store, "The site is remembered, and nothing is due yet.", "crawl site")
-            edit(site)
-            step(store, "Check again now. Unchanged pages are not downloaded.", "crawl site -a max_age=0")
-        step(store, "Which links are broken?", "links --broken")
-        step(store, "What changed?", "changes")
-        step(store, "And how?", f"diff {url}teas/assam.html")
+            publish_release(site)
+            step(store, "Check again now, without waiting for tomorrow.", "crawl site -a max_age=0")
+        step(store, "All six files differ, but only one page was edited.", "changes")
+        step(store, "Search the stored pages. The result has the new price.", "search strong black tea")
+    console.print("\n# To do this yourself, follow docs/tutorial.md.", style="dim")
 
 
 main()
