@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest-sqlite install lint benchmark
+.PHONY: demo test test-oldest-sqlite install lint reference benchmark
 
 demo: .venv/has-runtime
 	@$(BIN)/python -m demo
@@ -27,6 +27,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/has-runtime
+	$(BIN)/python -m docs.make_reference
 
 benchmark: install
 	$(BIN)/python -m benchmarks.first_crawl
