@@ -1,47 +1,41 @@
-"""Runs the commands in docs/recipes.md as they are printed."""
+"""Runs the guides in docs/recipes.md as they are printed, and compares the output that they show."""
 
 import json
 import os
-import re
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.support import ROOT
+from tests.support.feeds import Hook, rss
 from tests.support.history import pdf
+from tests.support.transcripts import Terminal, blocks
 from tests.support.web import Reply, page
 
-
-class Recipe:
-    def __init__(self, cli, web):
-        self._cli, self._web = cli, web
-
-    def block(self, title, language):
-        section = (ROOT / "docs" / "recipes.md").read_text().split(f"## {title}")[1]
-        return re.search(rf"```{language}\n(.*?)```", section, re.S)[1].replace(
-            "https://example.org/", self._web.home
-        )
-
-    def run(self, title, exits=0, prelude=""):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        env = self._cli.env | {"PATH": path, "SCRAPY_SETTINGS_MODULE": "crawlproj.settings"}
-        script = ["bash", "-ec", prelude + self.block(title, "sh")]
-        done = subprocess.run(
-            script, cwd=self._cli.folder, env=env, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == exits, done.stderr
-        return done
+guide = partial(blocks, "docs/recipes.md")
 
 
 @pytest.fixture
-def recipe(cli, web):
-    return Recipe(cli, web)
+def terminal(cli, web):
+    return Terminal(cli, {"https://example.org/": web.home, "/home/me/tea": str(cli.folder)})
 
 
-def test_keep_a_search_index_fresh(recipe, cli, web):
+def run_nightly_job(terminal, exits=0, prelude=""):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = terminal.cli.env | {"PATH": path, "SCRAPY_SETTINGS_MODULE": "crawlproj.settings"}
+    script = ["bash", "-ec", prelude + terminal.localised(*guide("sh", "Keep a search index fresh"))]
+    done = subprocess.run(
+        script, cwd=terminal.cli.folder, env=env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == exits, done.stderr
+    return done
+
+
+def test_keep_a_search_index_fresh(terminal, cli, web):
     from qdrant_client import QdrantClient
 
     def tea(minutes):
@@ -49,12 +43,12 @@ def test_keep_a_search_index_fresh(recipe, cli, web):
 
     (cli.folder / "examples").symlink_to(ROOT / "examples")
     web.replies = {"/": page("/a", "/b"), "/a": tea("four"), "/b": Reply("<p>Sencha")}
-    recipe.run("Keep a search")
+    run_nightly_job(terminal)
     web.replies["/a"] = tea("five")
     del web.replies["/b"]
     cli.let_pass("1 day")
-    assert "Exported 2 rows" in recipe.run("Keep a search", exits=1, prelude="python() { false; }\n").stderr
-    assert "Exported 0 rows" in recipe.run("Keep a search").stderr
+    assert "Exported 2 rows" in run_nightly_job(terminal, exits=1, prelude="python() { false; }\n").stderr
+    assert "Exported 0 rows" in run_nightly_job(terminal).stderr
     with closing(QdrantClient(path=str(cli.folder / "index"))) as client:
         indexed = {point.id: point.payload for point in client.scroll("sections")[0]}
     rows = map(
@@ -68,29 +62,51 @@ def test_keep_a_search_index_fresh(recipe, cli, web):
     }
 
 
-def test_watch_pages_and_pdfs(recipe, cli, web):
-    def publish(price, day):
+def test_watch_pages_and_pdfs(terminal, cli, web):
+    def publish(price, day, fee=3):
         web.replies = {
             "/prices": Reply(f"<h1>Day {day}</h1><div id=price-list>Tea {price}<p class=updated>{day}</div>"),
             "/news": Reply(f"<p>Nothing new<script>{day}</script>"),
-            "/terms.pdf": Reply(pdf(f"Pay {price}", note=day), headers={"Content-Type": "application/pdf"}),
+            "/terms.pdf": Reply(pdf(f"Pay {fee}", note=day), headers={"Content-Type": "application/pdf"}),
         }
-        return recipe.run("Watch pages").stdout.splitlines()
 
-    (cli.folder / "watch.csv").write_text(recipe.block("Watch pages", "csv"))
-    assert [line.split()[0] for line in publish(3, "Monday")] == ["new"] * 3
-    assert publish(3, "Tuesday") == []
-    edits = {line for line in publish(4, "Friday") if re.match(r"[+-]\w", line)}
-    assert edits == {"-Tea 3", "+Tea 4", "-Pay 3", "+Pay 4"}
+    (cli.folder / "watch.csv").write_text(terminal.localised(*guide("csv", "Watch pages and PDFs")))
+    first, later = guide("console", "Watch pages and PDFs")
+    publish(3, "Monday")
+    terminal.play(first)
+    publish(4, "Friday")
+    terminal.play(later)
+    publish(4, "Sunday", fee=4)
+    cli.crawl(max_age=0)
+    assert "-Pay 3\n+Pay 4\n" in cli.run("changes", "--diff").stdout
 
 
-def test_check_links_in_ci(recipe, web, elsewhere):
-    web.replies = {"/": page(elsewhere / "walled", elsewhere / "dead", text="<img src=logo.png>")}
-    elsewhere.replies = {"/walled": Reply(status=403)}
-    assert recipe.run("Check a site", exits=4).stdout.splitlines() == [
-        f"404\t{web / 'logo.png'}\t{web.home}\t",
-        f"404\t{elsewhere / 'dead'}\t{web.home}\t",
-        f"unverified\t{elsewhere / 'walled'}\t{web.home}\tanswers 403",
-    ]
-    web.replies = {"/": page(elsewhere / "walled")}
-    recipe.run("Check a site")
+def test_check_links_in_ci(terminal, web):
+    web.replies = {"/": page(text="<img src=logo.png alt=Logo>")}
+    terminal.play(*guide("console", "Check links in CI"), exits=4)
+
+
+def test_make_your_own_spider_incremental(terminal, cli, web):
+    def tea(name, price):
+        return Reply(f"<h1>{name}</h1><p class=price>{price}")
+
+    setting, spider = guide("python", "Make your own spider incremental")
+    (cli.folder / "scrapy.cfg").write_text("[settings]\ndefault = shop_settings")
+    (cli.folder / "shop_settings.py").write_text(f"SPIDER_MODULES = ['shop_spider']\n{setting}")
+    (cli.folder / "shop_spider.py").write_text(terminal.localised(spider))
+    first, later = guide("console", "Make your own spider incremental")
+    web.replies = {"/": page("assam", "uva"), "/assam": tea("Assam", "4.50"), "/uva": tea("Uva", "6.00")}
+    terminal.play(first)
+    web.replies["/assam"] = tea("Assam", "4.90")
+    terminal.play(later)
+
+
+def test_follow_feeds(terminal, web, elsewhere):
+    hook = Hook(elsewhere, "/news")
+    terminal.names["hooks.example.org"] = elsewhere.origin.removeprefix("http://")
+    first, later = guide("console", "Follow feeds")
+    web.replies["/feed.xml"] = rss("old")
+    terminal.play(first)
+    web.replies["/feed.xml"] = rss("new", "old")
+    terminal.play(later)
+    assert hook.titles() == ["new"]

@@ -55,7 +55,7 @@ class Cli:
     def run(self, *arguments, exits=0, **popen):
         return self.finish(self.start(*arguments, **popen), exits)
 
-    def on_terminal(self, *arguments):
+    def on_terminal(self, *arguments, exits=0):
         """Returns all that the screen was sent."""
         screen, terminal = pty.openpty()
         process = self.start(*arguments, stdout=terminal, stderr=terminal)
@@ -64,7 +64,7 @@ class Cli:
         with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
             while chunk := output.read(4096):
                 shown += chunk
-        assert process.wait() == 0, shown
+        assert process.wait() == exits, shown
         return shown.decode()
 
     def crawl(self, url=None, *more, exits=0, **options):
