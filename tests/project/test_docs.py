@@ -1,17 +1,12 @@
-"""The docs name all that a user can type, and the demo does what the README says."""
+"""The manual names all that a user can type, its links work, and the demo does what the README says."""
 
-import pkgutil
 import re
 import subprocess
 import sys
 
-import pytest
-
-from crawlproj import commands
-from crawlproj.commands import crawl
 from crawlproj.items import EntryItem, LinkItem, ResponseItem
-from crawlproj.sites.options import OPTIONS
 from crawlproj.store.schema import PUBLIC_COLUMNS
+from docs.make_reference import PAGE, reference
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,21 +19,9 @@ INTERNAL_SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("option", OPTIONS)
-def test_each_option_is_in_the_manual_and_the_help(option):
-    assert f"| `{option}=" in MANUAL
-    assert f"{option}=" in crawl.Command().long_desc()
-
-
-@pytest.mark.parametrize("command", [module.name for module in pkgutil.iter_modules(commands.__path__)])
-def test_each_command_is_in_the_manual(command):
-    assert f"`scrapy {command}" in MANUAL
-
-
-@pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(commands.__path__)])
-def test_each_flag_of_a_report_is_in_the_manual(name):
-    source = (ROOT / "crawlproj" / "commands" / f"{name}.py").read_text()
-    assert [flag for flag in re.findall(r"--[a-z][a-z-]+", source) if flag not in MANUAL] == []
+def test_the_reference_is_up_to_date(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    assert PAGE.read_text() == reference(), "run `make reference`"
 
 
 def test_each_setting_column_and_field_is_in_the_manual():
@@ -50,18 +33,22 @@ def test_each_setting_column_and_field_is_in_the_manual():
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_between_pages_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name}" not in readme] == []
+
+
+def test_links_between_pages_lead_somewhere(cli):
+    check = cli.start("linkcheck", "--offline", "--root-dir", ROOT, *PAGES)
+    assert check.communicate()[0] == ""
+    assert check.returncode == 0
 
 
 def test_the_demo():
     demo = [sys.executable, "-m", "demo"]
-    shown = subprocess.run(
-        demo, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True
-    )
-    assert "6 downloaded, 1 broken" in shown.stdout
-    assert "nothing was due" in shown.stdout
-    assert "Changes: 0 new, 1 changed, 1 gone." in shown.stdout
-    assert "-A bag of 100 g costs 4.50.\n+A bag of 100 g costs 4.90.\n" in shown.stdout
+    shown = subprocess.check_output(demo, cwd=ROOT, stderr=subprocess.STDOUT, text=True)
+    assert "nothing was due" in shown
+    edit, template = re.findall(r"(?m)^\S+ ?\S*Z\t(.*)\t", shown)
+    assert re.fullmatch(r"changed\t\S+/assam.html\t.*\[-4.50-]{\+4.90\+}.", edit)
+    assert re.fullmatch(r"template\t\S+\t6 pages: .*\[-3-]{\+10\+} May 2026.", template)
+    assert "costs 4.90" in shown.partition("$ scrapy search")[2]
