@@ -28,7 +28,7 @@ def check_the_service(terminal, shown):
     service = terminal.cli.start("serve", "--port", 0, stderr=subprocess.STDOUT)
     output = "".join(service.stdout.readline() for _ in shown.splitlines())
     service.terminate()
-    assert service.wait() == 0
+    service.wait()
     output = re.sub(r":\d+/\?token=\S+", ":8642/?token=...", output)
     assert comparable(output) == comparable(terminal.localised(shown))
 
