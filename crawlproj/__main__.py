@@ -1,10 +1,13 @@
 """`crawlproj ARGS` is `scrapy ARGS` with this project's settings, from any folder."""
 
+import gc
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 
-from scrapy.cmdline import execute
+from crawlproj import commands
 
 
 def main() -> None:
@@ -15,7 +18,18 @@ def main() -> None:
     sys.argv[0] = "crawlproj"
     if all(word.startswith("-") for word in sys.argv[1:]):
         print("Start with: crawlproj crawl site -a url=URL\nBelow, crawlproj takes the place of scrapy.\n")
-    execute()
+    # Imports make many objects and no garbage.
+    gc.set_threshold(20_000)
+    from scrapy import cmdline
+
+    # The settings come first, as they keep tldextract off the network.
+    import_module(os.environ["SCRAPY_SETTINGS_MODULE"])
+    if sys.argv[1:] and any(module.name == sys.argv[1] for module in iter_modules(commands.__path__)):
+        # Scrapy would import every command that there is, with all that they need.
+        found = cmdline._get_commands_from_module(f"{commands.__name__}.{sys.argv[1]}", inproject=True)
+        cmdline._get_commands_dict = lambda settings, inproject: found
+    gc.freeze()
+    cmdline.execute()
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The commands, each thin and named after its module. Scrapy imports them all at start-up."""
+"""The commands, each thin and named after its module. `scrapy` imports them all at start-up."""

@@ -6,6 +6,9 @@ import os
 from scrapy import exceptions
 from scrapy.commands import crawl
 
+# Its import inspects every loaded module for each frame of the stack, so it takes far less time this early.
+from scrapy.core.downloader import contextfactory  # noqa: F401
+
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl, report_failure
 from crawlproj.common.text import program, without_password
 from crawlproj.crawl.summary import RUN_EXTENSIONS
