@@ -83,9 +83,13 @@ class Documents:
 
     def save(self) -> None:
         """Stores the extracted documents, and drops damaged bodies. Call it in a transaction."""
-        add_documents(self._db, self._unsaved or [])
+        self.save_extracted()
         if self.damaged:
             discard_damaged(self._db, list(self.damaged))
+
+    def save_extracted(self) -> None:
+        """Like `save`, but leaves damaged bodies for another reader to report."""
+        add_documents(self._db, self._unsaved or [])
         self._unsaved = []
 
     def _finish(self, extraction: Future[bytes | None], digest: str, reading: str) -> Document:

@@ -27,6 +27,7 @@ from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_LIVE
 from crawlproj.store.visits import Block, Visit
 
+_SAVED_AT_ONCE = 100
 _IS_AVAILABLE = f"coalesce({IS_LIVE} AND blocked IS DISTINCT FROM '{Block.ROBOTS}', false)"
 _COPIES = f"""site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
     WHERE site_id = :site AND due_at IS NOT NULL AND role = '{Role.CRAWL}' AND heading IS NOT NULL"""
@@ -124,13 +125,13 @@ def _due(db: Database, site_id: int) -> int:
 
 
 class _Update:
-    """One working out of a site's omissions. It holds the write lock only to store the differences."""
+    """One working out of a site's omissions. It holds the write lock only to store what it has found."""
 
     def __init__(self, db: Database, site: Site, due: int) -> None:
         self._db = db
         self._site = site
         self._due = due
-        self._documents = Documents(db)
+        self._documents = Documents(db, keeps=True)
         self._templates = templates_of(db, site.site_id)
         self._contents: dict[str, _Content] = {}
         self._stored_contents = {
@@ -210,9 +211,14 @@ class _Update:
                 self._contents[page.digest] = stored
             else:
                 unread.append((page, reading))
-        for (page, reading), document in started_ahead(unread, lambda each: self._start(each[0])):
+        started = started_ahead(unread, lambda each: self._start(each[0]))
+        for count, ((page, reading), document) in enumerate(started, 1):
             content = _content_hash(document(), self._template(origin_of_row(page.url)))
             self._contents[page.digest] = _Content(page.digest, reading, content)
+            # They are hashed again whenever the template changes, as it does in every first crawl.
+            if count % _SAVED_AT_ONCE == 0 or count == len(unread):
+                with self._db.transaction():
+                    self._documents.save_extracted()
             yield
 
     def _start(self, page: Candidate) -> Callable[[], Document]:
