@@ -23,6 +23,7 @@ TIME_START, TIME_END = "\ufdd6", "\ufdd7"
 """Around a relative time."""
 
 _MARK = re.compile("[\ufdd0-\ufdd7]")
+_BLANK = "· \t\xa0" + "".join(map(chr, range(0xFDD0, 0xFDD8)))
 _NOTE = re.compile(f"{NOTE_START}[^{NOTE_END}]*{NOTE_END}")
 _NOTE_OR_MARK = re.compile(f"({_NOTE.pattern}|{_MARK.pattern})")
 _NOTE_EDGE = re.compile(f"[{NOTE_START}{NOTE_END}]")
@@ -35,7 +36,7 @@ def note(text: str) -> str:
 
 
 def is_blank(block: Block) -> bool:
-    return not _MARK.sub("", block).strip("· \t\xa0")
+    return not block.strip(_BLANK)
 
 
 def text_of(block: Block) -> str:
@@ -89,4 +90,6 @@ def pieces_without(pieces: list[str], pattern: re.Pattern[str]) -> list[str]:
 def _spaced(block: Block, text: str) -> str:
     if block.startswith(EXACT):
         return text.rstrip()
+    if "\t" not in text:
+        return " ".join(text.split())
     return "\t".join(filter(None, (" ".join(cell.split()) for cell in text.split("\t"))))

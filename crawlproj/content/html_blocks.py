@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import filterfalse
 from zlib import crc32
 
 from selectolax.lexbor import LexborNode
@@ -32,6 +33,7 @@ _DISABLED = "[disabled], [aria-disabled=true], .disabled:is(a, button)"
 _MORE_THAN_CODE = f"pre :is(a, img, br, div, p, li, tr, sup, sub, math, {_STRUCK})"
 # Parsed HTML holds no NUL, so it can mark the end of a cell.
 _CELL_END = "\0"
+_AROUND_A_CELL = f"{JOINT} "
 _INVISIBLE = re.compile("[\xad\u200b\ufeff]")
 _FILE = re.compile(r"\.(?!x?html?\b|php\b|aspx?\b|jsp\b)[a-z]\w{1,3}(?:\?|$)", re.I)
 _WORD = re.compile(r"\w")
@@ -123,9 +125,11 @@ class BlockReader:
         self._end_block()
         self._end_loose_text()
         parent, attributes, first = self._open[-1], node.attributes, len(self.blocks)
-        names = (attributes.get(name) or "" for name in ("class", "id", "role"))
+        label, hint = label_and_hint(
+            tag, attributes.get("class") or "", attributes.get("id") or "", attributes.get("role") or ""
+        )
         self._open.append(_OpenElement(len(self.elements), first))
-        self.elements.append(Element(parent.index, *label_and_hint(tag, *names), first, first))
+        self.elements.append(Element(parent.index, label, hint, first, first))
         self.nodes.append([node])
         self._exact_depth += tag in _EXACT_TAGS
         return partial(self._end_element, tag)
@@ -209,6 +213,8 @@ class BlockReader:
         return without_tokens(self._resolver.target_of(reference) or "")
 
     def _end_block(self) -> None:
+        if not (self._pieces or self._link_depth):
+            return
         text, in_link = "".join(self._pieces), self._link_depth > 0
         self._pieces[:] = [LINK_START] * in_link
         if not text or text.isspace():
@@ -216,10 +222,12 @@ class BlockReader:
         text = _INVISIBLE.sub("", text) + LINK_END * in_link
         if self._exact_depth:
             found = [EXACT + line for line in text.replace(_CELL_END, "\t").split("\n")]
+        elif _CELL_END not in text:
+            found = [" ".join(text.split()).strip(_AROUND_A_CELL)]
         else:
-            cells = (" ".join(cell.split()).strip(f"{JOINT} ") for cell in text.split(_CELL_END))
+            cells = (" ".join(cell.split()).strip(_AROUND_A_CELL) for cell in text.split(_CELL_END))
             found = ["\t".join(filter(None, cells))]
-        self.blocks += (block for block in found if not blocks.is_blank(block))
+        self.blocks += filterfalse(blocks.is_blank, found)
 
 
 class FrameReader(BlockReader):

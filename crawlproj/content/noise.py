@@ -23,8 +23,9 @@ _RELATIVE_TIME = re.compile(
     | (?<![月于]){_COUNT}\ ?(?:秒|分钟?|小时|時間|天|日|周|週間|个月|[かヶ]月|年)前""",
     re.I | re.X,
 )
+# It is for case-folded text, as a pattern that ignores case is several times slower.
 _MAY_BE_RELATIVE = re.compile(
-    r"ago|just now|rday|today|last |vor |eben|il y a|hace|há| fa|geleden|назад|atrás|前", re.I
+    r"ago|just now|rday|today|last |vor |eben|il y a|hace|há| fa|geleden|назад|atrás|前"
 )
 # These say the same in a `time` element, but in plain text may be what somebody wrote.
 _AGE_ALONE = re.compile(
@@ -80,7 +81,7 @@ def without_feed_date(xml: str) -> str:
 
 
 def without_relative_times(text: str) -> str:
-    return _RELATIVE_TIME.sub(SOME_TIME_AGO, text) if _MAY_BE_RELATIVE.search(text) else text
+    return _RELATIVE_TIME.sub(SOME_TIME_AGO, text) if _MAY_BE_RELATIVE.search(text.casefold()) else text
 
 
 def is_relative_time(text: str) -> bool:

@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
+from copy import copy
+from multiprocessing.connection import Connection
 from multiprocessing.util import Finalize, is_exiting
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,6 +30,7 @@ MOST_SECONDS = 30
 """Of processor time for one body, so that a busy or suspended machine gives the same results."""
 _SECONDS_OF_A_HUGE_BODY = 0.3
 _MOST_BYTES = 2 << 30
+_PIPE_BYTES = 512 * 1024
 # For a process that hangs without using the processor.
 _LONGEST_WAIT = 10 * MOST_SECONDS
 # With one, a slow body would hold up all others.
@@ -75,13 +78,25 @@ def _pool() -> "ProcessPool":
         # It is how long the pool takes to stop, at the end of every command.
         CONSTS.sleep_unit = 0.02
         # A spawned process would run the user's script again, and take half a second to start.
-        context: Any = multiprocessing.get_context("fork" if hasattr(os, "fork") else None)
+        context: Any = copy(multiprocessing.get_context("fork" if hasattr(os, "fork") else None))
+        context.Pipe = _wide_pipe
         pool = _pools[os.getpid()] = ProcessPool(PROCESSES, initializer=_prepare_process, context=context)
         # Unlike `atexit`, this runs in a `multiprocessing` child too, before that waits for its own children.
         Finalize(None, _stop, (pool,), exitpriority=0)
         # A daemon may start no process, lest it be orphaned. These end with their parent.
         multiprocessing.current_process().daemon = False
     return pool
+
+
+def _wide_pipe(duplex: bool) -> tuple[Connection, Connection]:
+    """A pipe that takes a whole page at once. While one crosses it in pieces, the other processes wait."""
+    reader, writer = multiprocessing.Pipe(duplex)
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return reader, writer
 
 
 def _stop(pool: "ProcessPool") -> None:

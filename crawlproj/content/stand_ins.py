@@ -25,14 +25,27 @@ _WORDS_OF_A_REAL_PAGE = 30
 _KEPT_BY_AN_EDIT = 0.3
 
 # Ordinary pages load some of these vendors' scripts too, so only the challenge's own parts are listed.
-_CHALLENGE = re.compile(
-    rb"""(?:iframe[^>]*|src=["']?)/_Incapsula_Resource\?(?!SWJIYLWA) | Incapsula\ incident | _cf_chl_opt
-    | cf-browser-verification | captcha-delivery\.com | id=["']?px-captcha | sucuri_cloudproxy_js
-    | window\.gokuProps | anubis_challenge | /\.well-known/(?:ddos-guard|sgcaptcha)/ | sec-if-cpt-container
-    | bm-verify= | <title>\s*(?:Just\ a\ moment\.\.\.|Attention\ Required!|Pardon\ Our\ Interruption
-        | Vercel\ Security\ Checkpoint|DDoS-Guard|Checking\ your\ browser|Client\ Challenge)""",
-    re.I | re.X,
-)
+# Each starts with plain text in lower case, which is found many times faster than one pattern for all.
+_CHALLENGE_PARTS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"iframe[^>]*/_incapsula_resource\?(?!swjiylwa)",
+        rb"""src=["']?/_incapsula_resource\?(?!swjiylwa)""",
+        rb"incapsula incident",
+        rb"_cf_chl_opt",
+        rb"cf-browser-verification",
+        rb"captcha-delivery\.com",
+        rb"""id=["']?px-captcha""",
+        rb"sucuri_cloudproxy_js",
+        rb"window\.gokuprops",
+        rb"anubis_challenge",
+        rb"/\.well-known/(?:ddos-guard|sgcaptcha)/",
+        rb"sec-if-cpt-container",
+        rb"bm-verify=",
+        rb"<title>\s*(?:just a moment\.\.\.|attention required!|pardon our interruption"
+        rb"|vercel security checkpoint|ddos-guard|checking your browser|client challenge)",
+    )
+]
 _PASSWORD_FIELD = re.compile(rb"<input[^>]*\btype=[\"']?password", re.I)
 _THING = r"(?:page|file|article|post|product|item|content|resource|document|url|topic)"
 _NOT_FOUND = re.compile(
@@ -118,11 +131,12 @@ def may_be_a_stand_in(page: ParsedHtml, body: bytes, links: Document) -> bool:
     text = " ".join(headings) + (page.tree.body.text() if page.tree.body and len(body) < _SMALL_BODY else "")
     lowered = text.lower()
     has_hint = any(hint in lowered for hint in _NOT_FOUND_HINTS)
-    return has_hint or (len(links.links) <= _LINKS_OF_A_CHALLENGE and bool(_CHALLENGE.search(body)))
+    return has_hint or (len(links.links) <= _LINKS_OF_A_CHALLENGE and has_a_challenge(body))
 
 
 def has_a_challenge(body: bytes) -> bool:
-    return bool(_CHALLENGE.search(body))
+    lowered = body.lower()
+    return any(part.search(lowered) for part in _CHALLENGE_PARTS)
 
 
 def is_short(document: Document) -> bool:
@@ -171,7 +185,7 @@ def _impression_of(source: Source, document: Document, template: Template) -> Im
         re.findall(r"\w+", text.lower()),
         _hash_of(" ".join(map(words_of, content)) if own_words < _FEW_WORDS else text, source.url),
         _hash_of(" ".join(map(text_of, blocks)), source.url),
-        own_words <= _SHORT_CHALLENGE and bool(_CHALLENGE.search(source.body)),
+        own_words <= _SHORT_CHALLENGE and has_a_challenge(source.body),
         own_words <= _SHORT_ERROR_PAGE and _says_not_found(headlines, source.url),
         bool(_PASSWORD_FIELD.search(source.body)),
         re.findall(r"\w+", unquote(path_and_query(source.url)).lower())
@@ -193,6 +207,8 @@ def _hash_of(text: str, url: str) -> str:
     # In a text of a few words, an address or a number may be all that it has to say.
     if len(text.split()) >= _FEW_WORDS:
         for echo in (url, path_and_query(url), unquote(path_and_query(url))):
-            text = re.sub(rf"(?<![\w/]){re.escape(echo)}(?![\w/])", "", text)
+            # Each address is another pattern to compile, and few pages hold their own.
+            if echo in text:
+                text = re.sub(rf"(?<![\w/]){re.escape(echo)}(?![\w/])", "", text)
         text = _REQUEST_ID.sub("", text)
     return short_hash(text)
