@@ -7,6 +7,7 @@ import orjson
 
 from crawlproj.changes.bad_days import Doubt, Loss
 from crawlproj.common.http import BROKEN, Outcome
+from crawlproj.common.text import json_text
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind, Role
 from crawlproj.store.copies import add_bodies, body_with_digest, drop_if_unused
@@ -175,4 +176,4 @@ def _row_of(visit: Visit, links: PageLinks | None, visited_at: float | None) -> 
         loss = (Loss.REPLACED if replacement.may_be_an_outage else Loss.REWRITTEN), *replacement[:2]
     else:
         loss = _LOSSES[visit.outcome], "", ""
-    return visit.url, orjson.dumps(answer).decode(), copy and copy.digest, *loss, visit.time
+    return visit.url, json_text(answer), copy and copy.digest, *loss, visit.time

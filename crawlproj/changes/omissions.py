@@ -203,9 +203,13 @@ class _Update:
 
     def _read_contents(self, pages: list[Candidate]) -> Iterator[None]:
         """Hashes the content of each distinct body, unless it is known under this filter and template."""
-        unread, places_of = [], cache(lambda origin: json_text(self._template(origin).places))
+        unread = []
         for page in {each.digest: each for each in sorted(pages, reverse=True)}.values():
-            view = page.url, self._site.filter_for(page.url), places_of(origin_of_row(page.url))
+            view = (
+                page.url,
+                self._site.filter_for(page.url),
+                self._template(origin_of_row(page.url)).fingerprint,
+            )
             reading = short_hash(repr((*view, EXTRACTOR_VERSION)))
             if (stored := self._stored_contents.get(page.digest)) and stored.reading == reading:
                 self._contents[page.digest] = stored

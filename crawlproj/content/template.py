@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import orjson
 
-from crawlproj.common.text import json_text
+from crawlproj.common.text import json_text, short_hash
 from crawlproj.content.blocks import Block, text_of, unlinked_text_of
 from crawlproj.content.document import Document
 from crawlproj.content.offers import is_offer
@@ -63,6 +63,11 @@ class Template:
     """By path, such as `body > div.page > div.footer`. The newest come last."""
     title_words: list[str] = field(default_factory=list)
     """The words that nearly all titles share, or once did."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the places, which alone decide what a page's content is."""
+        return short_hash(json_text(self.places))
 
     def divide(self, document: Document) -> Parts:
         count = len(document.blocks or ())

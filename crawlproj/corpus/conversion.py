@@ -76,7 +76,6 @@ class Converter:
         self._site = site
         self._form = form
         self._form_key = form.key
-        self._template_keys: dict[int, tuple[object, str]] = {}
 
     def reading_of(self, page: Page) -> Reading:
         view = self._reader.view_of(page.url, self._site)
@@ -85,12 +84,10 @@ class Converter:
     def source_of(self, reading: Reading) -> str:
         """A hash that stays the same for as long as the page would be converted alike."""
         page, (content_filter, template), snapshot = reading
-        # A template cannot be a key itself. Keeping it keeps its id from being used again.
-        if id(template) not in self._template_keys:
-            self._template_keys[id(template)] = template, short_hash(json_text(template.places))
         body = snapshot and (snapshot.digest, snapshot.content_type)
-        template_key = self._template_keys[id(template)][1]
-        return short_hash(json_text([self._form_key, page.content_type, body, content_filter, template_key]))
+        return short_hash(
+            json_text([self._form_key, page.content_type, body, content_filter, template.fingerprint])
+        )
 
     def start(self, reading: Reading) -> Callable[[], Converted]:
         """Starts on a page in the pool, and returns a function that waits for it."""

@@ -9,16 +9,16 @@ from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import DEFINITE_STATUS, IS_LIVE
 from crawlproj.store.visits import Block
 
+IS_NOT_OMITTED = """NOT EXISTS (SELECT 1 FROM omissions
+    WHERE omissions.url_id = site_urls.url_id AND omissions.site_id = site_urls.site_id)"""
+"""SQL, for a row of `site_urls`."""
 # A row that a program or a person wrote has no copy, and belongs to no site.
 _BELONGS = f"""{IS_LIVE} AND blocked IS DISTINCT FROM '{Block.ROBOTS}' AND (
     :site IS NULL AND copies.url_id IS NULL OR EXISTS (
         SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id AND role = '{Role.CRAWL}'
         AND (:site IS NULL OR site_id = :site) AND {{}}))"""
 _IS_CRAWLED = _BELONGS.format("true")
-_IS_DOCUMENT = _BELONGS.format(
-    """NOT EXISTS (SELECT 1 FROM omissions
-    WHERE omissions.url_id = site_urls.url_id AND omissions.site_id = site_urls.site_id)"""
-)
+_IS_DOCUMENT = _BELONGS.format(IS_NOT_OMITTED)
 _TABLES = "urls LEFT JOIN copies ON copies.url_id = urls.url_id"
 _STORED = "CASE WHEN copies.url_id IS NULL THEN urls.{0} ELSE copies.{0} END".format
 _PAGES = f"""SELECT url, {DEFINITE_STATUS}, {_STORED("content_type")}, {_STORED("size")},

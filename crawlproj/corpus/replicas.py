@@ -97,7 +97,6 @@ class Replica:
         self.db = db
         self.form = form
         self.is_kept = is_kept
-        self.name = name
         self._key = {"kind": kind, "name": name, "site": site or ""}
         self._place = _Place(0, None, 0)
         self._open()
@@ -284,10 +283,10 @@ class Replica:
                 f"INSERT INTO corpus_log (url) SELECT url FROM {batch('urls', 'url')} AS given",
                 urls=self._unread,
             )
-            trim_log(self.db)
+            _trim_log(self.db)
 
 
-def trim_log(db: Database) -> None:
+def _trim_log(db: Database) -> None:
     """Drops what every replica has read."""
     db.run(
         """DELETE FROM corpus_log
@@ -322,5 +321,5 @@ def forget_replica(db: Database, kind: ReplicaKind, name: str, *, unused_for: fl
         name=name,
         before=None if unused_for is None else time.time() - unused_for,
     )
-    trim_log(db)
+    _trim_log(db)
     return dropped > 0

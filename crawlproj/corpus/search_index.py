@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crawlproj.common.text import counted, one_line
 from crawlproj.content.sections import MarkdownPage, Section, sections_of
 from crawlproj.corpus.conversion import Form
+from crawlproj.corpus.pages import IS_NOT_OMITTED
 from crawlproj.corpus.replicas import Replica, ReplicaKind, Update, has_replica
 from crawlproj.corpus.rows import DEFAULT_SECTION_SIZE
 from crawlproj.corpus.search_terms import section_terms
@@ -158,9 +159,7 @@ def _sites_of(db: Database, urls: list[str]) -> dict[str, str]:
     for url, site_id in db.rows(
         _Membership,
         f"""SELECT url, site_id FROM urls CROSS JOIN site_urls USING (url_id)
-        WHERE url IN {batch("urls", "url")} AND role = '{Role.CRAWL}' AND NOT EXISTS (
-            SELECT 1 FROM omissions
-            WHERE omissions.url_id = site_urls.url_id AND omissions.site_id = site_urls.site_id)
+        WHERE url IN {batch("urls", "url")} AND role = '{Role.CRAWL}' AND {IS_NOT_OMITTED}
         ORDER BY site_id""",
         urls=urls,
     ):

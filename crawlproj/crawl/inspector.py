@@ -9,6 +9,7 @@ import orjson
 
 from crawlproj.changes.documents import reading_of
 from crawlproj.common.http import Outcome
+from crawlproj.common.text import json_text
 from crawlproj.common.urls import origin_of
 from crawlproj.content import pool
 from crawlproj.content.document import Source
@@ -161,7 +162,7 @@ def _set_error_page(db: Database, origin: str, error_page: _ErrorPage, body: byt
             """UPDATE origins SET error_page = :page WHERE origin = :origin
             AND NOT EXISTS (SELECT 1 FROM copies JOIN starts USING (url_id) WHERE digest = :digest)""",
             origin=origin,
-            page=orjson.dumps(tuple(error_page)).decode(),
+            page=json_text(error_page),
             digest=sha256(body).hexdigest(),
         )
     )
