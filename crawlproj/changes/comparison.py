@@ -5,6 +5,7 @@ from itertools import chain
 
 from crawlproj.changes.documents import Documents, StoredPage, started_ahead
 from crawlproj.changes.edits import edits_between
+from crawlproj.changes.frames import stored_frames
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.pending import Comparison, Pending, replaced_before
 from crawlproj.changes.versions import Snapshot, versions_of
@@ -29,11 +30,27 @@ class Comparer:
 
     def compare(self, rows: list[Pending]) -> Iterator[tuple[int, Comparison]]:
         """Yields the id and the comparison of each finding."""
-        for row, (old, new) in started_ahead(rows, self._start):
+        unread = []
+        for row in rows:
+            if comparison := self._compare_frames(row):
+                yield row.pending_id, comparison
+            else:
+                unread.append(row)
+        for row, (old, new) in started_ahead(unread, self._start):
             base, old_document, document = row.finding.old, old(), new()
             comparison = self._compare(row, base, old_document, document) if base else _check_select(document)
             warning = comparison.warning or old_document.warning or document.warning
             yield row.pending_id, comparison._replace(warning=warning, is_unmatched=document.is_unmatched)
+
+    def _compare_frames(self, row: Pending) -> Comparison | None:
+        """None: the content or the page's own title may differ, so it takes the whole documents."""
+        old, new, template = row.finding.old, row.finding.new, self._template(row)
+        if not (
+            old and new and (frames := stored_frames(self._db, self._page(row, new), template, old.digest))
+        ):
+            return None
+        content, frame = edits_between(frames[0], frames[1], template)
+        return None if content else Comparison(frame=frame, warning=frames[1].warning)
 
     def _start(self, row: Pending) -> list[Callable[[], Document]]:
         bodies = row.finding.old, row.finding.new

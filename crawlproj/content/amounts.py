@@ -85,7 +85,7 @@ def number_of(document: Document, content: list[int], *, is_selected: bool) -> D
     In what the user has selected, any number will do. Elsewhere it must be a price, or the only number.
     """
     lines = list(_without_struck_text(document.blocks or []))
-    language = document.metadata.get("language", "")
+    language = document.language or ""
     found = [(at, each) for at in content for each in _amounts_of_line(document, at, lines[at], language)]
     if is_selected:
         ranked = sorted((each for _, each in found), key=lambda each: (each.is_aside, not each.is_price))

@@ -12,7 +12,7 @@ from crawlproj.common.compression import zstd
 from crawlproj.content.blocks import Block
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 
-EXTRACTOR_VERSION = 3
+EXTRACTOR_VERSION = 4
 """Raise it whenever a body would give another document. Stored bodies are then read again."""
 
 
@@ -67,10 +67,7 @@ class Document:
     title: str = ""
     elements: list[Element] = field(default_factory=list)
     """In the order of their start tags. Only an HTML page that is read whole has them."""
-    links: list[str] = field(default_factory=list)
-    assets: list[str] = field(default_factory=list)
-    anchors: list[str] = field(default_factory=list)
-    metadata: dict[str, str] = field(default_factory=dict)
+    language: str | None = None
     verbatim: str | None = None
     """The text to export, where the blocks are only a way to compare it, as for JSON."""
     is_unmatched: bool = False

@@ -9,14 +9,14 @@ from crawlproj.content import json_lines
 from crawlproj.content.blocks import EXACT
 from crawlproj.content.document import Document, Source
 from crawlproj.content.filters import ContentFilter
-from crawlproj.content.html import MAX_TAGS, ParsedHtml, is_html, parse_html
+from crawlproj.content.html import ParsedHtml, is_html, parse_html
 from crawlproj.content.html_blocks import BlockReader
-from crawlproj.content.html_links import Resolver, anchor_names, asset_links, page_links
 from crawlproj.content.ignored_text import without_text
+from crawlproj.content.metadata import language_of, title_of
 from crawlproj.content.noise import without_feed_date
 from crawlproj.content.office import office_html
 from crawlproj.content.pdf import is_pdf, read_pdf
-from crawlproj.content.visible import title_of, visible_nodes
+from crawlproj.content.visible import visible_nodes
 
 _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "sql", "x-sh")
 _UTF_8_HTML = "text/html; charset=utf-8"
@@ -41,20 +41,9 @@ def as_page(source: Source) -> tuple[ParsedHtml, ContentFilter] | None:
     return (parse_html(url, content_type, body), content_filter) if is_html(content_type, body) else None
 
 
-def links_of(page: ParsedHtml) -> Document:
-    warning = f"only the first {MAX_TAGS:,} tags were read" if page.is_cut else None
-    return Document(links=page_links(page), assets=asset_links(page), warning=warning)
-
-
-def read_page(page: ParsedHtml, content_filter: ContentFilter, links: Document) -> Document:
-    """Completes the document that holds a page's links."""
-    # All of this comes before parts of the tree are cut out.
-    document = replace(
-        links,
-        title=title_of(page),
-        anchors=anchor_names(page),
-        metadata=_metadata_of(page),
-    )
+def read_page(page: ParsedHtml, content_filter: ContentFilter) -> Document:
+    """A page's document, before `ignore_text`. It cuts what is unseen or ignored out of the tree."""
+    document = Document(title=title_of(page), language=language_of(page), warning=page.warning)
     if (nodes := visible_nodes(page, content_filter)) is None:
         return replace(document, blocks=[], is_unmatched=True)
     reader = BlockReader(page, nodes)
@@ -73,7 +62,7 @@ def is_readable(content_type: str | None, body: bytes) -> bool:
 
 def _read(source: Source) -> Document:
     if page := as_page(source):
-        return read_page(*page, links_of(page[0]))
+        return read_page(*page)
     if is_pdf(source.content_type, source.body):
         title, lines = read_pdf(source.body)
         return Document(list(map(_storable, lines)) or None, _storable(title))
@@ -85,17 +74,6 @@ def _read(source: Source) -> Document:
     compared = without_feed_date(text) if media_type(source.content_type).endswith("xml") else text
     verbatim = None if compared == text else text
     return as_json or Document([EXACT + line for line in compared.splitlines()], verbatim=verbatim)
-
-
-def _metadata_of(page: ParsedHtml) -> dict[str, str]:
-    found = {"language": page.tree.root and page.tree.root.attrs.get("lang")}
-    for tag, node in page.referring_elements:
-        name = (node.attrs.get("name" if tag == "meta" else "rel") or "").lower()
-        if tag == "meta" and name in ("description", "robots"):
-            found[name] = node.attrs.get("content")
-        elif tag == "link" and name == "canonical":
-            found[name] = Resolver(page).target_of(node.attrs.get("href"))
-    return {name: value for name, value in found.items() if value}
 
 
 def _read_json(text: str, query: str | None) -> Document | None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from zlib import crc32
 
 from crawlproj.common.urls import path_and_query
-from crawlproj.content.document import Document
 from crawlproj.content.html import ParsedHtml
 from crawlproj.content.noise import MONTH_OR_DAY, without_relative_times, without_tokens
 
@@ -37,18 +36,17 @@ def parameters_of(url: str) -> list[tuple[str, str]]:
     return [(name, value) if equals else ("", name) for name, equals, value in pairs]
 
 
-def features_of(page: ParsedHtml, document: Document) -> Features:
+def features_of(page: ParsedHtml, links: list[str], assets: list[str]) -> Features:
     """It takes the scripts out of the tree."""
     page.tree.strip_tags(["script", "style"])
     text = page.tree.root.text(separator="\n") if page.tree.root else ""
-    text, links = (
-        _TIMER_OR_TOKEN.sub("", without_relative_times(text)),
-        "\n".join(_other_pages(page.url, document)),
-    )
+    text = _TIMER_OR_TOKEN.sub("", without_relative_times(text))
+    targets = "\n".join([*map(without_tokens, assets), *_other_pages(page.url, links)])
     if _CALENDAR.search(path_and_query(page.url)):
         # A table of readings may have no word or number that another day's has not.
         numbers = _SMALL_NUMBER.findall(text)
-        text, links = _DATE.sub("", text), _DATE.sub("", links) + f"\n{numbers}" * (len(numbers) >= _A_TABLE)
+        text = _DATE.sub("", text)
+        targets = _DATE.sub("", targets) + f"\n{numbers}" * (len(numbers) >= _A_TABLE)
     # A page may echo its query, in any order and combination.
     echoes = set(_WORD.findall(page.url.partition("?")[2]))
     tokens = {each for each in echoes if len(each) >= _SHORTEST_TOKEN and re.search(r"\d", each)}
@@ -58,17 +56,16 @@ def features_of(page: ParsedHtml, document: Document) -> Features:
         " ".join(word for word in line if word not in echoes and not word.isdigit()) for line in lines
     }
     hashes = sorted(
-        {crc32(each.encode(errors="replace")) for each in (*words, *sentences, *links.split("\n"))}
+        {crc32(each.encode(errors="replace")) for each in (*words, *sentences, *targets.split("\n"))}
     )
     return Features(hashes[:_MOST], crc32(repr(hashes).encode()))
 
 
-def _other_pages(url: str, document: Document) -> Iterator[str]:
-    """Its links and images, but for its own variants, and without what they take over from its query."""
-    yield from map(without_tokens, document.assets)
+def _other_pages(url: str, links: list[str]) -> Iterator[str]:
+    """Its links, but for its own variants, and without what they take over from its query."""
     own = parameters_of(url)
     own_path, own_names = DATE_IN_PATH.sub("", url.partition("?")[0]), {name for name, _ in own}
-    for link in map(without_tokens, document.links):
+    for link in map(without_tokens, links):
         path, parameters = link.partition("?")[0], parameters_of(link)
         names = {name for name, _ in parameters}
         if DATE_IN_PATH.sub("", path) != own_path or (names and names.isdisjoint(own_names)):

@@ -1,48 +1,61 @@
 """What a crawl needs of an HTML page at once. It is the pool's first call for each one."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 from crawlproj.content.anchors import anchors_of
 from crawlproj.content.css_links import style_links
-from crawlproj.content.document import Document, Source
-from crawlproj.content.extraction import links_of, read_page
+from crawlproj.content.document import Source
+from crawlproj.content.extraction import read_page
 from crawlproj.content.features import Features, features_of
+from crawlproj.content.frames import Frames, differing_frames
 from crawlproj.content.html import ParsedHtml, parse_html
-from crawlproj.content.html_links import Resolver, refresh_target
+from crawlproj.content.html_links import Resolver, asset_links, page_links, refresh_target
 from crawlproj.content.ignored_text import without_text
+from crawlproj.content.metadata import title_of
 from crawlproj.content.shells import is_shell
 from crawlproj.content.stand_ins import has_a_challenge, is_short, may_be_a_stand_in
 from crawlproj.content.tags import HtmlTags, html_tags
-from crawlproj.content.visible import title_of
+from crawlproj.content.template import Template
 from crawlproj.store.visits import PackedAnchors
 
 _AT_ONCE = re.compile(r"\s*0*(?:\.[\d.]*)?[;,\s]")
 
 
+class Earlier(NamedTuple):
+    """What a changed page is compared with."""
+
+    source: Source | None
+    """The stored copy, if it may help to have it."""
+    template: Template
+
+
 class FirstReading(NamedTuple):
     """A page's links, and whether it needs a closer look."""
 
-    document: Document
-    """Without its text."""
+    title: str
+    links: list[str]
+    assets: list[str]
+    warning: str | None
     refreshes_to: str | None
     """Where it sends a browser at once."""
+    refresh_reference: str
+    """How the page spells that, with its fragment."""
     may_be_a_stand_in: bool
-    packed: bytes | None
-    features: Features | None
     tags: HtmlTags
     is_shell: bool
     """A bot challenge is none, as it is not ours to solve."""
     anchors: PackedAnchors
-    style_assets: list[str]
-    refresh_reference: str
-    """How the page spells `refreshes_to`, with its fragment."""
+    features: Features | None = None
+    frames: Frames | None = None
+    """Of a changed page that has the same content as before."""
+    packed: bytes | None = None
+    """The document of any other changed page."""
 
 
 def read_first(
     source: Source,
-    with_text: bool,
+    earlier: Earlier | None,
     with_features: bool,
     agent: str,
     was_a_shell: bool = False,
@@ -53,27 +66,32 @@ def read_first(
     Of a body that is not kept, all that is known about its anchors must be read now.
     """
     page = parse_html(*source[:3])
-    document, refresh = replace(links_of(page), title=title_of(page)), _refresh_reference(page)
-    anchors, style_assets = anchors_of(page, in_full=not is_kept), style_links(page)
-    is_suspect, packed = may_be_a_stand_in(page, source.body, document), None
-    tags = html_tags(page, agent)
-    needs_scripts = is_shell(page, was_one=was_a_shell) and not has_a_challenge(source.body)
-    target = Resolver(page).url_of(refresh) if refresh else None
-    if with_text:
-        whole = without_text(read_page(page, source.filter, document), source.filter.ignore_text)
-        is_suspect, packed = is_suspect or is_short(whole), whole.packed()
-    return FirstReading(
-        document,
-        target,
-        is_suspect,
-        packed,
-        features_of(page, document) if with_features else None,
-        tags,
-        needs_scripts,
-        anchors if is_kept else PackedAnchors(anchors.names),
-        style_assets,
+    title, links, refresh = title_of(page), page_links(page), _refresh_reference(page)
+    assets, anchors = asset_links(page), anchors_of(page, in_full=not is_kept)
+    first = FirstReading(
+        title,
+        links,
+        list(dict.fromkeys([*assets, *style_links(page)])),
+        page.warning,
+        Resolver(page).url_of(refresh) if refresh else None,
         refresh,
+        may_be_a_stand_in(page, source.body, title, links),
+        html_tags(page, agent),
+        is_shell(page, was_one=was_a_shell) and not has_a_challenge(source.body),
+        anchors if is_kept else PackedAnchors(anchors.names),
     )
+    if earlier:
+        return _with_text(first, page, source, earlier)
+    return first._replace(features=features_of(page, links, assets)) if with_features else first
+
+
+def _with_text(first: FirstReading, page: ParsedHtml, source: Source, earlier: Earlier) -> FirstReading:
+    if earlier.source:
+        if frames := differing_frames(parse_html(*earlier.source[:3]), page, source.filter, earlier.template):
+            return first._replace(frames=frames)
+        page = parse_html(*source[:3])
+    whole = without_text(read_page(page, source.filter), source.filter.ignore_text)
+    return first._replace(may_be_a_stand_in=first.may_be_a_stand_in or is_short(whole), packed=whole.packed())
 
 
 def instant_refresh(content: str) -> str | None:

@@ -48,6 +48,10 @@ class ParsedHtml:
     """It was rendered, so a link to `#/teas` leads to a page."""
     has_id_anchors: bool = False
 
+    @property
+    def warning(self) -> str | None:
+        return f"only the first {MAX_TAGS:,} tags were read" if self.is_cut else None
+
     @cached_property
     def referring_elements(self) -> list[tuple[str, LexborNode]]:
         """The elements that may name a URL, except `a` and `area`, with their tags. One search finds all."""

@@ -1,7 +1,7 @@
 """Reads the visible nodes of a page into blocks, and notes which element holds which of them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse
@@ -18,7 +18,6 @@ from crawlproj.content.html import ParsedHtml
 from crawlproj.content.html_links import Resolver, image_reference, reference_of
 from crawlproj.content.noise import is_relative_time, without_tokens
 from crawlproj.content.notation import NOTATION_TAGS, marks_around
-from crawlproj.content.template import STEP
 from crawlproj.content.visible import BLOCK_TAGS
 
 _CELLS = frozenset({"td", "th"})
@@ -36,10 +35,10 @@ _CELL_END = "\0"
 _AROUND_A_CELL = f"{JOINT} "
 _INVISIBLE = re.compile("[\xad\u200b\ufeff]")
 _FILE = re.compile(r"\.(?!x?html?\b|php\b|aspx?\b|jsp\b)[a-z]\w{1,3}(?:\?|$)", re.I)
-_WORD = re.compile(r"\w")
-_STEP_NUMBER = re.compile(r":\w+")
 
-_Closer = Callable[[], None]
+ROUTE_STARTS = ("#/", "#!")
+
+Closer = Callable[[], None]
 
 
 @dataclass(slots=True)
@@ -62,21 +61,32 @@ class BlockReader:
         """The nodes that make up each element."""
         self._resolver = Resolver(page)
         self._own_pages = origin_of(page.url) + "/"
-        self._struck = {node.mem_id for node in page.tree.css(_STRUCK)}
-        self._disabled = {node.mem_id for node in page.tree.css(_DISABLED)}
-        self._noted = self._struck | self._disabled
-        self._not_only_code = _holders(page.tree.css(_MORE_THAN_CODE))
+        self._struck: set[int] = set()
+        self._noted: set[int] = set()
+        """The nodes that are struck out or disabled."""
+        self._not_only_code: set[int] = set()
         self._pieces: list[str] = []
         self._open = [_OpenElement(-1, 0)]
         self._exact_depth = self._link_depth = 0
+        self._read(page, tops)
+
+    def _read(self, page: ParsedHtml, tops: list[LexborNode]) -> None:
+        assert page.tree.root
+        self._search(page.tree.root)
         for top in tops:
             self._walk(top)
-            self._end_block()
+
+    def _search(self, top: LexborNode) -> None:
+        """Finds the nodes that need care in a part of the page, which is quicker than testing each."""
+        struck = [node.mem_id for node in top.css(_STRUCK)]
+        self._struck.update(struck)
+        self._noted.update(struck, (node.mem_id for node in top.css(_DISABLED)))
+        self._not_only_code |= _holders(top.css(_MORE_THAN_CODE))
 
     def _walk(self, top: LexborNode) -> None:
         add = self._pieces.append
         # Each level: the children to come, what closes their parent, and whether that is an element.
-        stack: list[tuple[Iterator[LexborNode], _Closer | None, bool]] = [(iter([top]), None, False)]
+        stack: list[tuple[Iterator[LexborNode], Closer | None, bool]] = [(iter([top]), None, False)]
         follows_element = False
         while stack:
             children, close, is_element = stack[-1]
@@ -102,10 +112,11 @@ class BlockReader:
                 follows_element = True
                 if close:
                     close()
+        self._end_block()
 
     def _enter(
         self, node: LexborNode, tag: str, *, is_block: bool
-    ) -> tuple[Iterator[LexborNode], _Closer | None]:
+    ) -> tuple[Iterator[LexborNode], Closer | None]:
         """Reads an element's start. Returns the children to read next, and what reads its end."""
         close = self._start_element(node, tag) if is_block else None
         ending = self._start_inline(node, tag) if tag in _SPECIAL and not is_block else ""
@@ -121,7 +132,7 @@ class BlockReader:
             return iter(()), close
         return iter(()) if tag == "iframe" else node.iter(include_text=True), close
 
-    def _start_element(self, node: LexborNode, tag: str) -> _Closer:
+    def _start_element(self, node: LexborNode, tag: str) -> Closer:
         self._end_block()
         self._end_loose_text()
         parent, attributes, first = self._open[-1], node.attributes, len(self.blocks)
@@ -175,18 +186,21 @@ class BlockReader:
         return self._embedded(node, tag)
 
     def _start_link(self, reference: str | None, *, is_anchor: bool) -> str:
-        if reference and reference.startswith(("#/", "#!")):
+        if reference and reference.startswith(ROUTE_STARTS):
             return note(f"<{reference}>")
         target = self._resolver.target_of(reference)
         ending = note(f"<{without_tokens(target)}>") if target else ""
-        leaves = target and (not target.startswith(self._own_pages) or _FILE.search(target))
-        if leaves or not (is_anchor and reference):
+        if self._leaves_the_site(target) or not (is_anchor and reference):
             return ending
         self._link_depth += 1
         self._pieces.append(LINK_START)
         return ending + LINK_END
 
-    def _end_inline(self, ending: str, close: _Closer | None) -> None:
+    def _leaves_the_site(self, target: str | None) -> bool:
+        """Whether a link leads to a file or another site, and not to one of the site's pages."""
+        return bool(target and (not target.startswith(self._own_pages) or _FILE.search(target)))
+
+    def _end_inline(self, ending: str, close: Closer | None) -> None:
         self._pieces.append(ending)
         self._link_depth -= ending.endswith(LINK_END)
         if close:
@@ -228,31 +242,6 @@ class BlockReader:
             cells = (" ".join(cell.split()).strip(_AROUND_A_CELL) for cell in text.split(_CELL_END))
             found = ["\t".join(filter(None, cells))]
         self.blocks += filterfalse(blocks.is_blank, found)
-
-
-class FrameReader(BlockReader):
-    """Reads just enough for a template to find the frame: any other element with text is one block."""
-
-    def __init__(self, page: ParsedHtml, tops: list[LexborNode], places: Iterable[str]) -> None:
-        self._places = {tuple(_STEP_NUMBER.sub("", path).split(STEP)) for path in places}
-        self._ways = {place[:end] for place in self._places for end in range(1, len(place))}
-        self._paths: dict[int, tuple[str, ...]] = {-1: ()}
-        """The labels that lead to each element which may hold a place."""
-        super().__init__(page, tops)
-
-    def _enter(
-        self, node: LexborNode, tag: str, *, is_block: bool
-    ) -> tuple[Iterator[LexborNode], _Closer | None]:
-        around = self._paths.get(self._open[-1].index)
-        children, close = super()._enter(node, tag, is_block=is_block)
-        if not is_block or around is None or (path := (*around, self.elements[-1].label)) in self._places:
-            return children, close
-        if path in self._ways:
-            self._paths[self._open[-1].index] = path
-        elif _WORD.search(node.text()):
-            self._pieces.append("content")
-            return iter(()), close
-        return children, close
 
 
 def _holds_blocks(cell: LexborNode) -> bool:

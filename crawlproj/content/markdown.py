@@ -11,16 +11,18 @@ from crawlproj.content.blocks import pieces_without, text_of
 from crawlproj.content.document import Document, Source
 from crawlproj.content.extraction import as_page, extract
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
+from crawlproj.content.frames import FrameReader
 from crawlproj.content.html import ParsedHtml, parse_html
-from crawlproj.content.html_blocks import BlockReader, FrameReader
+from crawlproj.content.html_blocks import BlockReader
 from crawlproj.content.ignored_text import without_text
-from crawlproj.content.markdown_text import code_block, without_controls
+from crawlproj.content.markdown_text import code_block
 from crawlproj.content.markdown_writer import MarkdownWriter
+from crawlproj.content.metadata import description_of, in_one_line, language_of, title_of
 from crawlproj.content.office import office_properties
 from crawlproj.content.pdf import is_pdf, pdf_html
 from crawlproj.content.sections import MarkdownPage, Part
 from crawlproj.content.template import NO_TEMPLATE, Template
-from crawlproj.content.visible import title_of, visible_nodes
+from crawlproj.content.visible import visible_nodes
 
 _SPACES = re.compile(r"\s+")
 _FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---(?:\n|\Z)", re.S)
@@ -34,7 +36,7 @@ def read_markdown(source: Source, template: Template, with_links: bool = True) -
         if found := as_page(source):
             page = _converted(*found, template, with_links)
             if page and (properties := office_properties(source.body)):
-                title, description, language = map(_in_one_line, properties)
+                title, description, language = map(in_one_line, properties)
                 return MarkdownPage(title or "", description, language, page.parts)
             return page
         if is_pdf(source.content_type, source.body):
@@ -79,34 +81,15 @@ def _from_html(url: str, html: str, with_links: bool) -> MarkdownPage | None:
 def _converted(
     page: ParsedHtml, content_filter: ContentFilter, template: Template, with_links: bool
 ) -> MarkdownPage | None:
-    title, description, language = title_of(page), _description_of(page), _language_of(page)
+    title, description, language = title_of(page), description_of(page), language_of(page)
     if (nodes := visible_nodes(page, content_filter)) is None:
         return None
     if content_filter.ignore_text:
         _remove_what_does_not_count(BlockReader(page, nodes), content_filter, template)
     elif template.places and not content_filter.select:
-        _remove_what_does_not_count(FrameReader(page, nodes, template.places), content_filter, template)
+        _remove_what_does_not_count(FrameReader(page, nodes, template), content_filter, template)
     parts = MarkdownWriter(page, with_links=with_links).parts_of(nodes)
     return MarkdownPage(title, description, language, parts)
-
-
-def _description_of(page: ParsedHtml) -> str | None:
-    named = _meta_contents(page)
-    return _in_one_line(named.get("description")) or _in_one_line(named.get("og:description"))
-
-
-def _language_of(page: ParsedHtml) -> str | None:
-    attributes = page.tree.root.attributes if page.tree.root else {}
-    return _in_one_line(attributes.get("lang") or attributes.get("xml:lang"))
-
-
-def _meta_contents(page: ParsedHtml) -> dict[str, str | None]:
-    metas = (node.attributes for tag, node in reversed(page.referring_elements) if tag == "meta")
-    return {(each.get("name") or each.get("property") or "").lower(): each.get("content") for each in metas}
-
-
-def _in_one_line(text: str | None) -> str | None:
-    return without_controls(" ".join((text or "").split())) or None
 
 
 def _remove_what_does_not_count(

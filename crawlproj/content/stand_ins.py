@@ -125,13 +125,13 @@ class Impression(NamedTuple):
         return has_shrunk or bool(_OUTAGE.search(" ".join(self.words)))
 
 
-def may_be_a_stand_in(page: ParsedHtml, body: bytes, links: Document) -> bool:
+def may_be_a_stand_in(page: ParsedHtml, body: bytes, title: str, links: list[str]) -> bool:
     """A quick test, which nearly all real pages fail. A closer look costs several times as much."""
-    headings = [links.title, *(node.text() for node in page.tree.css("h1, h2")[:_HEADINGS])]
+    headings = [title, *(node.text() for node in page.tree.css("h1, h2")[:_HEADINGS])]
     text = " ".join(headings) + (page.tree.body.text() if page.tree.body and len(body) < _SMALL_BODY else "")
     lowered = text.lower()
     has_hint = any(hint in lowered for hint in _NOT_FOUND_HINTS)
-    return has_hint or (len(links.links) <= _LINKS_OF_A_CHALLENGE and has_a_challenge(body))
+    return has_hint or (len(links) <= _LINKS_OF_A_CHALLENGE and has_a_challenge(body))
 
 
 def has_a_challenge(body: bytes) -> bool:

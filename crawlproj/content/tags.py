@@ -9,8 +9,8 @@ from crawlproj.common.urls import location_target
 from crawlproj.content.document import Source
 from crawlproj.content.html import ParsedHtml, parse_html
 from crawlproj.content.html_links import Resolver, nofollow_links
+from crawlproj.content.metadata import title_of
 from crawlproj.content.shells import is_shell
-from crawlproj.content.visible import title_of
 from crawlproj.store.visits import Tags
 
 OWN_AGENT = "crawlproj"

@@ -153,7 +153,7 @@ def learn_template(sample: list[Document], pages: int, earlier: Template) -> Tem
         if len(sightings) < _FEWEST_PAGES_OF_A_PLACE:
             continue
         if limits := _limits_if_frame(sightings):
-            places[path] = limits.widened(places.pop(path, limits))
+            places[path] = _kept_or_widened(places.pop(path, limits), limits)
         elif has_doubled or 2 * sum(each.position is Position.CONTENT for each in sightings) > len(sightings):
             places.pop(path, None)
     in_titles = Counter(word for document in sample for word in dict.fromkeys(TOKEN.findall(document.title)))
@@ -161,6 +161,12 @@ def learn_template(sample: list[Document], pages: int, earlier: Template) -> Tem
     title_words = [word for word in earlier.title_words if word not in shared] + shared
     kept = dict(list(places.items())[-_MOST_PLACES:])
     return Template(pages if has_doubled else earlier.pages, kept, title_words[-_MOST_TITLE_WORDS:])
+
+
+def _kept_or_widened(earlier: Limits, limits: Limits) -> Limits:
+    """Limits stay while they leave most of the room, as new ones have every page converted again."""
+    needed = limits._replace(characters=int(_NEARLY_ALL * limits.characters))
+    return earlier if earlier.allow(needed) else earlier.widened(limits)
 
 
 def _sightings(sample: list[Document]) -> dict[str, list[_Sighting]]:

@@ -55,11 +55,6 @@ def visible_nodes(page: ParsedHtml, content_filter: ContentFilter) -> list[Lexbo
     return outermost
 
 
-def title_of(page: ParsedHtml) -> str:
-    title = page.tree.css_first("title:not(svg *)")
-    return " ".join(title.text().split()) if title else ""
-
-
 def ancestor_ids(node: LexborNode) -> Iterator[int]:
     parent = node.parent
     while parent is not None:

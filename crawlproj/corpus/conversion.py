@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from crawlproj.changes.documents import StoredPage
+from crawlproj.changes.frames import exported_as
 from crawlproj.changes.reader import StoreReader, View
 from crawlproj.changes.versions import Snapshot, versions_of
 from crawlproj.common.text import json_text, short_hash
@@ -84,7 +85,10 @@ class Converter:
     def source_of(self, reading: Reading) -> str:
         """A hash that stays the same for as long as the page would be converted alike."""
         page, (content_filter, template), snapshot = reading
-        body = snapshot and (snapshot.digest, snapshot.content_type)
+        body = snapshot and (
+            exported_as(self._reader.db, StoredPage(page.url, snapshot, content_filter), template),
+            snapshot.content_type,
+        )
         return short_hash(
             json_text([self._form_key, page.content_type, body, content_filter, template.fingerprint])
         )

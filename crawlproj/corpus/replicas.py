@@ -5,24 +5,24 @@ its place in that log and what it holds of each page, so an update looks only at
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import orjson
 
 from crawlproj.changes.cursors import cursor_names
-from crawlproj.changes.documents import started_ahead
 from crawlproj.changes.omissions import sites_with_due_omissions, update_omissions
 from crawlproj.changes.reader import StoreReader
 from crawlproj.common.text import json_text, short_hash
-from crawlproj.corpus.conversion import Converted, Converter, Form, Reading
+from crawlproj.corpus.conversion import Converted, Converter, Form
 from crawlproj.corpus.pages import corpus_pages_at, corpus_urls
 from crawlproj.store.database import Database, batch
 
-_PAGES_AT_ONCE = 500
-_BYTES_AT_ONCE = 32 * 1024 * 1024
+_PAGES_AT_ONCE = 100
+_BYTES_AT_ONCE = 8 * 1024 * 1024
 _NO_SITE = -1
 _IS_THIS = "kind = :kind AND name = :name AND site = :site"
 
@@ -57,6 +57,12 @@ class Update(NamedTuple):
 
     def holding(self, parts: dict[str, str], unconfirmed: list[str] | None = None) -> Holding:
         return Holding(self.held.url, self.source, parts, unconfirmed)
+
+
+class _Started(NamedTuple):
+    held: Holding
+    source: str | None
+    finish: Callable[[], Converted] | None
 
 
 class _Place(NamedTuple):
@@ -143,13 +149,10 @@ class Replica:
 
     def updates(self, urls: Sequence[str], forced: Collection[str] = ()) -> Iterator[list[Update]]:
         """Converts those of the URLs whose source has changed, and the `forced` ones, a batch at a time."""
-        urls, start = list(dict.fromkeys([*urls, *sorted(forced)])), 0
-        while start < len(urls):
-            # A crawl may drop a body at any time, so it is read in one snapshot with its page.
-            with self.db.snapshot():
-                count, updates = self._batch(urls[start : start + _PAGES_AT_ONCE], forced)
-            start += count
-            if updates:
+        batches = self._batches(list(dict.fromkeys([*urls, *sorted(forced)])), forced)
+        # The pool works on the next batch while the caller takes this one.
+        for started, _ in pairwise(chain(batches, [[]])):
+            if updates := list(self._finished(started)):
                 yield updates
 
     def holdings(self) -> Iterator[Holding]:
@@ -217,32 +220,36 @@ class Replica:
             )
             self._place = self._stored_place() or self._place
 
-    def _batch(self, urls: list[str], forced: Collection[str]) -> tuple[int, list[Update]]:
-        """How many of the URLs were looked at, and their updates."""
+    def _batches(self, urls: list[str], forced: Collection[str]) -> Iterator[list[_Started]]:
+        start = 0
+        while start < len(urls):
+            # A crawl may drop a body at any time, so it is read in one snapshot with its page.
+            with self.db.snapshot():
+                count, started = self._start(urls[start : start + _PAGES_AT_ONCE], forced)
+            start += count
+            yield started
+
+    def _start(self, urls: list[str], forced: Collection[str]) -> tuple[int, list[_Started]]:
+        """How many of the URLs were looked at, and those that need an update."""
         pages, holdings = corpus_pages_at(self.db, self.site_id, urls), self._holdings_at(urls)
-        updates, wanted, count, size = [], [], 0, 0
-        for url in urls:
-            count += 1
+        started, size = [], 0
+        for count, url in enumerate(urls, 1):
             held = holdings.get(url, Holding(url))
             reading = self.converter.reading_of(pages[url]) if url in pages else None
             source = reading and self.converter.source_of(reading)
             if source == held.source and held.unconfirmed is None and url not in forced:
                 continue
-            if reading is None:
-                updates.append(Update(held, None, None))
-                continue
-            wanted.append((held, source, reading))
-            if (size := size + (reading.page.size or 0)) > _BYTES_AT_ONCE:
-                break
-        return count, updates + list(self._converted(wanted))
+            started.append(_Started(held, source, reading and self.converter.start(reading)))
+            if reading and (size := size + (reading.page.size or 0)) > _BYTES_AT_ONCE:
+                return count, started
+        return len(urls), started
 
-    def _converted(self, wanted: list[tuple[Holding, str | None, Reading]]) -> Iterator[Update]:
-        damaged = self.reader.documents.damaged
-        for (held, source, reading), finish in started_ahead(
-            wanted, lambda each: self.converter.start(each[2])
-        ):
-            converted = finish()
-            if reading.snapshot and reading.snapshot.digest in damaged:
+    def _finished(self, started: list[_Started]) -> Iterator[Update]:
+        # Deletions come first, as they free the names of files.
+        for held, source, finish in sorted(started, key=lambda each: each.finish is not None):
+            converted = finish and finish()
+            snapshot = converted and converted.reading.snapshot
+            if snapshot and snapshot.digest in self.reader.documents.damaged:
                 self._unread.append(held.url)
             else:
                 yield Update(held, source, converted)

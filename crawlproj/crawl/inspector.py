@@ -18,10 +18,8 @@ from crawlproj.content.filters import WHOLE_PAGE
 from crawlproj.content.first_reading import FirstReading
 from crawlproj.content.html import is_html
 from crawlproj.content.stand_ins import SHORT, Impression, impressions_of
-from crawlproj.content.template import NO_TEMPLATE, Template
-from crawlproj.crawl.shells import stored_source
+from crawlproj.crawl.stored_pages import StoredPages
 from crawlproj.sites.frontier import Claim
-from crawlproj.sites.templates import Known, templates_of
 from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import IN_PLACE_OF_THE_PAGE, PackedDocument, Replacement, Visit
@@ -44,17 +42,17 @@ def failed(visit: Visit, stand_in: str) -> Visit:
 class Inspector:
     """Inspects one process's answers. Without a store, it has only the answer itself to go by."""
 
-    def __init__(self, store: StoreThread | None, *, accepts: bool) -> None:
+    def __init__(self, store: StoreThread | None, stored: StoredPages, *, accepts: bool) -> None:
         self._store = store
+        self._stored = stored
         self._accepts = accepts
-        self._templates: dict[int, dict[str, Known]] = {}
         self._error_pages: dict[str, _ErrorPage | None] = {}
         self._has_met_an_error_page: set[str] = set()
 
     async def inspect(self, visit: Visit, claim: Claim, source: Source, first: FirstReading | None) -> Visit:
         """A 2xx visit as what it really is: a failure, a dead page, a replaced page, or what it seems."""
         error_page = await self._error_page(claim)
-        has_its_title = first and error_page and first.document.title == error_page.title
+        has_its_title = first and error_page and first.title == error_page.title
         is_suspect = first is None or first.may_be_a_stand_in or has_its_title
         # A body that has been believed once stays believed.
         if (
@@ -80,15 +78,13 @@ class Inspector:
         self, visit: Visit, claim: Claim, source: Source
     ) -> tuple[Visit, list[Impression]]:
         """Those of the answer and of the stored copy, whose document is kept for the comparison to come."""
-        old = (
-            await self._store.read(stored_source, self._store.db, claim)
-            if self._store and claim.digest
-            else None
-        )
+        old = await self._stored.source(claim)
         sources = [source, *([old] if old and is_readable(old.content_type, old.body) else [])]
         is_whole = claim.filter == WHOLE_PAGE
         packed = visit.documents[0].zstd if visit.documents and is_whole else None
-        if not (found := await pool.call(impressions_of, sources, await self._template(claim), packed)):
+        if not (
+            found := await pool.call(impressions_of, sources, await self._stored.template(claim), packed)
+        ):
             return visit, []
         if old and claim.digest and is_whole and sources[1:]:
             document = PackedDocument(
@@ -108,7 +104,7 @@ class Inspector:
             return visit
         if is_first:
             self._has_met_an_error_page.add(origin)
-        if not (found := await pool.call(impressions_of, [source], await self._template(claim))):
+        if not (found := await pool.call(impressions_of, [source], await self._stored.template(claim))):
             return visit
         (answer,), _ = found
         if is_first and self._store and _FEWEST_WORDS_OF_AN_ERROR_PAGE <= len(answer.words) <= SHORT:
@@ -124,15 +120,6 @@ class Inspector:
                 origin, await self._store.read(_error_page_of, self._store.db, origin)
             )
         return self._error_pages.get(origin)
-
-    async def _template(self, claim: Claim) -> Template:
-        if not (self._store and claim.site_id):
-            return NO_TEMPLATE
-        if claim.site_id not in self._templates:
-            self._templates[claim.site_id] = await self._store.read(
-                templates_of, self._store.db, claim.site_id
-            )
-        return self._templates[claim.site_id].get(origin_of(claim.request_url), Known()).template
 
 
 def _beside_the_old(visit: Visit, claim: Claim, new: Impression, old: Impression | None) -> Visit:

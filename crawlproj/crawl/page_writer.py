@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crawlproj.changes import doubts
 from crawlproj.changes.documents import add_documents
 from crawlproj.changes.findings import record_findings
+from crawlproj.changes.frames import add_frames
 from crawlproj.changes.omissions import unvisited_twins
 from crawlproj.common.http import Outcome
 from crawlproj.sites import frontier
@@ -87,6 +88,7 @@ class PageWriter(Writer[PageRecord]):
             copies.record_copies(self._db, visits)
             doubts.drop_doubts(self._db, [each.url for each in visits if each.outcome is not Outcome.FAILED])
             add_documents(self._db, [each for visit in visits for each in visit.documents])
+            add_frames(self._db, [visit.frames for visit in visits if visit.frames])
             record_yields(self._db, visits)
             if answered := [visit.url for visit in visits if not visit.not_modified]:
                 revise_pages_at(self._db, answered)

@@ -11,6 +11,7 @@ from zlib import crc32
 from scrapy.http import Response
 
 from crawlproj.changes.documents import UNREADABLE, reading_of
+from crawlproj.changes.frames import frame_reading_of
 from crawlproj.common import http
 from crawlproj.common.http import Outcome, header_value
 from crawlproj.common.text import printable
@@ -21,7 +22,8 @@ from crawlproj.content.css_links import is_style_sheet, sheet_links
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import is_text
 from crawlproj.content.features import Features
-from crawlproj.content.first_reading import FirstReading, instant_refresh, read_first
+from crawlproj.content.first_reading import Earlier, FirstReading, instant_refresh, read_first
+from crawlproj.content.frames import has_frames
 from crawlproj.content.html import is_html, is_rendered
 from crawlproj.content.html_links import refresh_target, trimmed
 from crawlproj.content.stand_ins import has_a_challenge, leads_to_login
@@ -29,6 +31,7 @@ from crawlproj.content.tags import robots_header, tags_of
 from crawlproj.crawl.claims import REFETCH_URL
 from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.crawl.shells import Shells
+from crawlproj.crawl.stored_pages import StoredPages
 from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.hosts import ORIGIN_STATE
 from crawlproj.fetching.meta import TRUSTED, MetaKey
@@ -42,6 +45,7 @@ from crawlproj.store.visits import (
     NOT_RENDERED,
     Copy,
     PackedDocument,
+    PackedFrames,
     Replacement,
     VariantYield,
     Visit,
@@ -80,7 +84,8 @@ class ResponseReader:
         self._accepts = accepts
         self._agent = agent
         self._shells = shells
-        self._inspector = Inspector(store, accepts=accepts)
+        self._stored = StoredPages(store)
+        self._inspector = Inspector(store, self._stored, accepts=accepts)
         self._seen = SeenFeatures()
         self._stand_ins_in_a_row: Counter[str] = Counter()
 
@@ -128,17 +133,12 @@ class ResponseReader:
         target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
         visit = self._with_tags(visit, claim, None)
         if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
-            if not (
-                first := await pool.call(
-                    read_first,
-                    source,
-                    has_changed,
-                    is_variant,
-                    self._agent,
-                    is_rendered(claim.content_type),
-                    claim.wants_body,
-                )
-            ):
+            earlier = await self._earlier(claim, source) if has_changed else None
+            was_a_shell = is_rendered(claim.content_type)
+            first = await pool.call(
+                read_first, source, earlier, is_variant, self._agent, was_a_shell, claim.wants_body
+            )
+            if not first:
                 _warn(claim, UNREADABLE.warning)
                 return replace(visit, anchors=UNREAD), None
             is_plain = not (target or first.refreshes_to or _RENDERED in response.flags)
@@ -146,9 +146,8 @@ class ResponseReader:
                 return read
             visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
             visit = replace(visit, anchors=first.anchors)
-            visit = self._with_reading(self._with_tags(visit, claim, first), claim, first)
-            assets = list(dict.fromkeys([*first.document.assets, *first.style_assets]))
-            found = Links(first.document.links, assets, first.tags.nofollow_links)
+            visit = self._with_reading(self._with_tags(visit, claim, first), claim, first, earlier)
+            found = Links(first.links, first.assets, first.tags.nofollow_links)
             reference = reference if target else first.refresh_reference
             target = target or first.refreshes_to
             if target in (None, claim.request_url):
@@ -175,6 +174,11 @@ class ResponseReader:
         if (later := refresh_target(refresh)) and (url := resolve(claim.request_url, later)):
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
         return visit, found if copy.body is not None else Links([], [])
+
+    async def _earlier(self, claim: Claim, source: Source) -> Earlier:
+        is_comparable = claim.content_type == source.content_type and has_frames(claim.filter)
+        stored = await self._stored.source(claim) if is_comparable else None
+        return Earlier(stored, await self._stored.template(claim))
 
     async def _read_shell(
         self, response: Response, claim: Claim, visit: Visit, first: FirstReading
@@ -214,11 +218,17 @@ class ResponseReader:
         html = first.tags if first else None
         return visit.with_tags(tags_of(claim.page_url, copy.headers, copy.digest, html, self._agent))
 
-    def _with_reading(self, visit: Visit, claim: Claim, first: FirstReading) -> Visit:
-        if first.packed and visit.copy and visit.copy.digest:
+    def _with_reading(
+        self, visit: Visit, claim: Claim, first: FirstReading, earlier: Earlier | None
+    ) -> Visit:
+        digest = visit.copy and visit.copy.digest
+        if first.frames and earlier and digest and claim.digest:
+            reading = frame_reading_of(claim.url, visit.content_type, claim.filter, earlier.template)
+            return replace(visit, frames=PackedFrames(digest, reading, claim.digest, *first.frames))
+        if first.packed and digest:
             reading = reading_of(claim.url, visit.content_type, claim.filter)
-            return replace(visit, documents=(PackedDocument(visit.copy.digest, reading, first.packed),))
-        _warn(claim, first.document.warning)
+            return replace(visit, documents=(PackedDocument(digest, reading, first.packed),))
+        _warn(claim, first.warning)
         return self._with_yield(visit, claim, first.features) if first.features else visit
 
     def _with_yield(self, visit: Visit, claim: Claim, features: Features) -> Visit:
@@ -358,6 +368,7 @@ def _as_redirect(visit: Visit, reference: str) -> Visit:
         status_code=int(HTTPStatus.MOVED_PERMANENTLY),
         copy=None,
         documents=(),
+        frames=None,
         variant_yield=None,
         anchors=None,
         location_fragment=_fragment_in(reference),

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawlproj.changes.documents import Documents, StoredPage
-from crawlproj.changes.versions import stored_snapshot
 from crawlproj.common.http import header_value
 from crawlproj.common.text import printable
 from crawlproj.common.urls import page_identity
@@ -18,10 +16,10 @@ from crawlproj.content import pool
 from crawlproj.content.document import Source
 from crawlproj.content.html import is_html, is_rendered, rendered_type
 from crawlproj.content.shells import holds_a_shell, is_unfilled, says_little, says_the_same
+from crawlproj.crawl.stored_pages import StoredPages
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.rendering import NoBrowserError, Render, Rendering, RenderingError, Shell
 from crawlproj.sites.frontier import Claim
-from crawlproj.store.database import Database
 from crawlproj.store.thread import StoreThread
 
 if TYPE_CHECKING:
@@ -48,7 +46,7 @@ class Shells:
     def __init__(self, crawler: Crawler, store: StoreThread, *, accepts: bool) -> None:
         self._accepts = accepts
         self._crawler = crawler
-        self._store = store
+        self._stored = StoredPages(store)
         self._has_warned = False
 
     async def render(self, response: Response, claim: Claim) -> Rendered:
@@ -91,7 +89,7 @@ class Shells:
         """The stored copy, if that is a shell which was never rendered."""
         if not claim.digest or is_rendered(claim.content_type) or claim.render is Render.NEVER:
             return None
-        source = await self._store.read(stored_source, self._store.db, claim)
+        source = await self._stored.source(claim)
         if not (source and is_html(source.content_type, source.body)):
             return None
         return source if claim.render is Render.ALWAYS or await pool.call(holds_a_shell, source) else None
@@ -99,7 +97,7 @@ class Shells:
     async def _refuse_a_partial_page(self, rendering: Rendering, claim: Claim) -> None:
         """Raises RenderingError if the text has changed while an input of the stored copy has failed."""
         failed = {name: error for name, error in rendering.inputs.items() if error}
-        if not (failed and (old := await self._store.read(stored_source, self._store.db, claim))):
+        if not (failed and (old := await self._stored.source(claim))):
             return
         noted = old.body.rpartition(_INPUTS)[2].split() if _INPUTS in old.body else []
         error = next((error for name, error in failed.items() if name.encode() in noted), None)
@@ -110,7 +108,7 @@ class Shells:
     async def _was_empty(self, claim: Claim) -> bool:
         if not is_rendered(claim.content_type):
             return False
-        source = await self._store.read(stored_source, self._store.db, claim)
+        source = await self._stored.source(claim)
         return bool(source and await pool.call(is_unfilled, source))
 
     async def _rendering_of(self, response: Response, claim: Claim) -> Rendering:
@@ -145,11 +143,6 @@ def _note_of_inputs(rendering: Rendering) -> bytes:
     """A comment for the end of the copy, which names the inputs that worked."""
     names = sorted(name for name, error in rendering.inputs.items() if not error)
     return _INPUTS + " ".join(names).encode() + b" -->" if names else b""
-
-
-def stored_source(db: Database, claim: Claim) -> Source | None:
-    snapshot = stored_snapshot(db, claim.url)
-    return snapshot and Documents(db).source_of(StoredPage(claim.url, snapshot, claim.filter))
 
 
 def _source_of(rendering: Rendering) -> Source:

@@ -132,7 +132,7 @@ class _FileInspector(Inspector):
 class _FileReader(ResponseReader):
     def __init__(self, shells: Shells) -> None:
         super().__init__(None, shells, OWN_AGENT, accepts=True)
-        self._inspector = _FileInspector(None, accepts=True)
+        self._inspector = _FileInspector(None, self._stored, accepts=True)
 
     def _is_new_variant(self, claim: Claim) -> bool:
         return False

@@ -417,8 +417,18 @@ _SECOND: list[Step | Routine] = [
         zstd BLOB NOT NULL,
         PRIMARY KEY (digest, reading)
     )""",
+    """CREATE TABLE frames (                  -- a cache, for bodies with the same content as the one before
+        digest TEXT NOT NULL,
+        reading TEXT NOT NULL,                -- a hash of the URL, the type, the filter and the template
+        old_digest TEXT NOT NULL,
+        exported_as TEXT NOT NULL,            -- the first in a row of bodies that exports cannot tell apart
+        old_zstd BLOB NOT NULL,               -- documents of just the parts that differ
+        new_zstd BLOB NOT NULL,
+        PRIMARY KEY (digest, reading)
+    )""",
     """CREATE TRIGGER bodies_deleted AFTER DELETE ON bodies BEGIN
         DELETE FROM documents WHERE digest = OLD.digest;
+        DELETE FROM frames WHERE digest = OLD.digest;
     END""",
     """CREATE TABLE templates (
         site_id INTEGER NOT NULL,

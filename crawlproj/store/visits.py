@@ -27,6 +27,17 @@ class PackedDocument(NamedTuple):
     zstd: bytes
 
 
+class PackedFrames(NamedTuple):
+    """How a body differs from the one before, which has the same content. The table `frames` keeps it."""
+
+    digest: str
+    reading: str
+    old_digest: str
+    old_zstd: bytes
+    new_zstd: bytes
+    are_exported_alike: bool
+
+
 class PackedAnchors(NamedTuple):
     """A page's anchors and the details of its links, as the table `anchors` keeps them."""
 
@@ -103,6 +114,8 @@ class Visit:
     copy: Copy | None = None
     documents: tuple[PackedDocument, ...] = field(default=(), repr=False)
     """Those that were made for a changed body, which will be compared."""
+    frames: PackedFrames | None = field(default=None, repr=False)
+    """In place of those, where only the frame has changed."""
     replacement: Replacement | None = None
     variant_yield: VariantYield | None = None
     was_claimed: bool = False

@@ -52,3 +52,24 @@ def test_a_kill_loses_and_doubles_no_verdict(cli, web, location, requests):
     cli.crawl(web.home, max_age=0)
     told += cli.run("changes", "--cursor", "reader").stdout
     assert [line.split("\t")[1] for line in told.splitlines()] == ["changed", "template"]
+
+
+def test_a_new_footer_has_no_page_converted_again_but_new_markup_has(cli, web, location):
+    def crawl(day, **pages):
+        footer = f"© Kettle, built on {day} May"
+        changed = {name: shop_page(name, footer=footer, **parts) for name, parts in pages.items()}
+        publish(web, shop(footer=footer) | changed)
+        return cli.crawl(web.home, max_age=0)
+
+    def export():
+        summary = cli.run("export", "pages/").stderr
+        return summary, set(cli.sql("SELECT url, source FROM replica_pages"))
+
+    crawl(3)
+    _, before = export()
+    bold = {"content": content_of("tea1").replace("In stock", "<b>In stock</b>")}
+    assert "0 changed, 0 gone, 1 to the template" in crawl(4, tea1=bold)
+    crawl(5, tea1=bold, tea2={"version": "1.1"})
+    summary, after = export()
+    assert "2 written, 11 unchanged" in summary
+    assert {url for url, _ in after - before} == {web / "tea1", web / "tea2"}

@@ -191,12 +191,9 @@ def test_a_self_closed_script_hides_nothing_in_xhtml(content_type):
     assert lines(xhtml, content_type) == ["Tea"]
 
 
-def test_a_document_holds_links_anchors_and_metadata_and_survives_packing():
-    html = "<html lang=de><meta name=description content=Tee><link rel=canonical href=/c>"
-    html += "<h1 id=top><a href=x>T</a>"
-    document = extract(source(html))
-    assert (document.links, document.anchors) == (["http://site.test/docs/x"], ["top"])
-    assert document.metadata == {"language": "de", "description": "Tee", "canonical": "http://site.test/c"}
+def test_a_document_survives_packing():
+    document = extract(source("<html lang=de><title>Tee</title><h1><a href=x>T</a>"))
+    assert (document.title, document.language) == ("Tee", "de")
     assert Document.unpacked(document.packed()) == document
 
 

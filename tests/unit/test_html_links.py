@@ -1,8 +1,6 @@
 import pytest
 
 from crawlproj.common.urls import location_target
-from crawlproj.content.document import Source
-from crawlproj.content.extraction import extract
 from crawlproj.content.html import MAX_NESTING, MAX_TAGS, is_html, parse_html
 from crawlproj.content.html_links import asset_links, page_links, refresh_target
 
@@ -137,6 +135,6 @@ def test_a_long_shallow_page_is_not_flattened():
 
 def test_tags_past_the_limit_are_left_out_with_a_warning():
     body = "</x>" * (MAX_TAGS - 1) + "<a href=/last><a href=/beyond>"
-    document = extract(Source("http://site.test/", "text/html", body.encode()))
-    assert document.links == ["http://site.test/last"]
-    assert "only the first 2,000,000 tags" in document.warning
+    page = parse_html("http://site.test/", "text/html", body.encode())
+    assert page_links(page) == ["http://site.test/last"]
+    assert "only the first 2,000,000 tags" in page.warning
