@@ -22,8 +22,11 @@ class _Known(NamedTuple):
     content: str | None
 
 
-def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[Entry]:
-    """Stores a poll's new entries and their messages, and returns those entries, oldest first."""
+def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[tuple[Entry, bool]]:
+    """Stores a poll's unknown entries and their messages.
+
+    Returns those entries, oldest first, each with whether it is news.
+    """
     is_first = db.value("SELECT digest IS NULL FROM feeds WHERE feed_id = :id", id=feed_id)
     set_columns(db, feed_id, own_title=feed.title, own_description=feed.description)
     listed = [entry.traits for entry in feed.entries]
@@ -33,18 +36,20 @@ def store_entries(db: Database, feed_id: int, feed: Feed, now: float) -> list[En
         db, [(known[old], feed.entries[new]) for new, old in pairs.items() if known[old][1:] != listed[new]]
     )
     new = oldest_first(listed, [index for index in range(len(listed)) if index not in pairs])
-    if new:
-        oldest = db.value(
-            """SELECT coalesce((SELECT min(published) FROM entries WHERE feed_id = :id),
-                CASE WHEN downloaded_at > :now THEN 0 ELSE downloaded_at - :day END)
-            FROM feeds WHERE feed_id = :id""",
-            id=feed_id,
-            now=now,
-            day=DAY,
-        )
-        no_news = set(new) if is_first else backlog(listed, new, oldest)
-        _add(db, feed_id, [(feed.entries[index], index not in no_news) for index in new], now)
-    return [feed.entries[index] for index in new]
+    if not new:
+        return []
+    oldest = db.value(
+        """SELECT coalesce((SELECT min(published) FROM entries WHERE feed_id = :id),
+            CASE WHEN downloaded_at > :now THEN 0 ELSE downloaded_at - :day END)
+        FROM feeds WHERE feed_id = :id""",
+        id=feed_id,
+        now=now,
+        day=DAY,
+    )
+    no_news = set(new) if is_first else backlog(listed, new, oldest)
+    added = [(feed.entries[index], index not in no_news) for index in new]
+    _add(db, feed_id, added, now)
+    return added
 
 
 def _candidates(db: Database, feed_id: int, listed: list[Traits]) -> list[_Known]:

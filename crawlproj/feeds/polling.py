@@ -134,8 +134,8 @@ class Poller:
         recorded = await store.transact(_record, store.db, self._worker_id, due, found, store.now())
         if recorded is None:
             return []
-        items, error = recorded
-        self.counts.update(polled=1, failed=bool(error), new=len(items))
+        items, news, error = recorded
+        self.counts.update(polled=1, failed=bool(error), new=news, old=len(items) - news)
         if error and error != self.failing.get(due.url):
             logger.warning("%s", printable(f"{due.url} is failing: {error}."))
         if error:
@@ -147,9 +147,10 @@ class Poller:
 
 def _record(
     db: Database, worker_id: int, due: DueFeed, found: Poll, now: float
-) -> tuple[list[EntryItem], str | None] | None:
+) -> tuple[list[EntryItem], int, str | None] | None:
     """Stores a poll. One transaction holds the entries, their messages and the new validators.
 
+    Returns an item for each stored entry, how many of them are news, and the poll's error.
     None: the feed was removed, or another process took it over, whose answer may be newer.
     """
     if not is_still_claimed(db, due, worker_id):
@@ -164,9 +165,9 @@ def _record(
     if found.moved and feed_id_of(db, found.moved.url) in (None, due.feed_id):
         _set_address(db, source := found.moved)
         logger.log(NOTICE, "%s", printable(f"{due.url} has moved to {source.url}"))
-    new = entries.store_entries(db, due.feed_id, found.feed, now) if found.feed else []
+    added = entries.store_entries(db, due.feed_id, found.feed, now) if found.feed else []
     end_poll(db, due.feed_id, now, found.error, found.validators)
-    return [_item_of(source.url, entry) for entry in new], found.error
+    return [_item_of(source.url, entry) for entry, _ in added], sum(news for _, news in added), found.error
 
 
 def _set_address(db: Database, feed: DueFeed) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any, Self
@@ -111,10 +112,7 @@ class PollingSpider(Spider):
         counts, sent = self._poller.counts, sum(sender.sent for sender in self.senders)
         for name, count in counts.items():
             self.crawler.stats.set_value(f"feeds/{name}", count)
-        found = f"{counts['new']:,} new, {counts['failed']:,} failing"
-        polled = f"Polled {counted(counts['polled'], 'feed')}: {found}."
-        nothing = f"Polled 0 feeds: none was due. {program()} feeds refresh makes them due."
-        logger.log(NOTICE, "%s Sent %s.", polled if counts["polled"] else nothing, counted(sent, "message"))
+        logger.log(NOTICE, "%s", _summary(counts, sent))
         exit_status = ExitStatus.of(self.crawler)
         if counts["failed"]:
             exit_status.mark_incomplete(f"{counted(counts['failed'], 'feed')} failed")
@@ -130,3 +128,14 @@ class PollingSpider(Spider):
         with suppress(CrawlError):
             await self._store.transact(self._heartbeat.stop)
         await self._store.close()
+
+
+def _summary(counts: Counter[str], sent: int) -> str:
+    messages = f"Sent {counted(sent, 'message')}."
+    if not counts["polled"]:
+        return f"Polled 0 feeds: none was due. {messages} {program()} feeds refresh makes them due now."
+    failed = f", of which {counts['failed']:,} failed" if counts["failed"] else ""
+    found = f"{counts['new']:,} new {'entry' if counts['new'] == 1 else 'entries'}"
+    if counts["old"]:
+        found += f", {counted(counts['old'], 'old one')} marked as seen"
+    return f"Polled {counted(counts['polled'], 'feed')}{failed}: {found}. {messages}"

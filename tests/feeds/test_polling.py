@@ -13,7 +13,7 @@ from tests.support.web import Reply, moved, robots, wait_until
 def test_each_subscriber_gets_each_new_entry_once(feeds, cli, web, elsewhere, hook, location):
     web.replies["/feed"], late = rss("a"), Hook(elsewhere, "/late")
     feeds("add", web / "feed", "--notify", hook.url)
-    assert "Polled 1 feed: 1 new" in feeds.poll()
+    assert "Polled 1 feed: 0 new entries, 1 old one marked as seen. Sent 0 messages." in feeds.poll()
     assert (hook.titles(), feeds.listed()[0]["status"]) == ([], "quiet")
 
     hook.refuses = lambda _: True
@@ -29,7 +29,9 @@ def test_each_subscriber_gets_each_new_entry_once(feeds, cli, web, elsewhere, ho
     assert "none was due" in feeds.poll()
     assert (hook.titles(), late.titles(), web.requests()) == (["b", "c", "d"], [], [])
 
-    assert "a web page, not a feed" in feeds.poll(Reply("<html>Slow down"), exits=3)
+    told = feeds.poll(Reply("<html>Slow down"), exits=3)
+    assert "a web page, not a feed" in told
+    assert "Polled 1 feed, of which 1 failed: 0 new entries." in told
     assert feeds.listed()[0]["status"] == "failing"
     feeds.poll(rss("d", "c"))
     assert (web.requests()[-1].status, feeds.listed()[0]["status"]) == (304, "active")
@@ -71,7 +73,7 @@ def test_a_permanent_redirect_is_remembered(feeds, cli, web, elsewhere, location
     assert cli.sql("SELECT url, login FROM feeds") == [(elsewhere / "new", None)]
     elsewhere.replies["/today"] = rss("b", "a")
     feeds("refresh", web / "feed")
-    assert "1 new" in feeds.poll(Reply(status=404))
+    assert "Polled 1 feed: 1 new entry." in feeds.poll(Reply(status=404))
 
 
 def test_a_redirect_is_no_delivery(feeds, web, elsewhere, hook):
