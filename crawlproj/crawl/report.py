@@ -86,8 +86,7 @@ def report_on(run: Run, workers: list[WorkerStats], job: Job, holds: dict[int, s
     for pattern, count in sum((worker.barren_variants for worker in workers), Counter[str]()).most_common():
         variants = f"{counted(count, 'variant')} of {pattern}"
         notes.append(f"Left out {variants}, as they bring nothing new. -a all_variants=1 crawls them.")
-    roles = sum((of_site.roles for _, of_site in counts), Counter[Role]())
-    left_out = {role: count for role, count in roles.items() if role not in FETCHED}
+    left_out = sum((_left_out(site, of_site) for site, of_site in counts), Counter[Role]())
     return RunReport(
         run.frontier.count_due(),
         job.revisit_all,
@@ -157,6 +156,13 @@ def _role_counts_of(site: Site, workers: list[WorkerStats]) -> RoleCounts:
     return RoleCounts(
         sum((part.roles for part in parts), Counter()), sum(part.outside_on_own_hosts for part in parts)
     )
+
+
+def _left_out(site: Site, counts: RoleCounts) -> Counter[Role]:
+    """A watch list is not meant to follow links, so those on its pages are not worth a mention."""
+    only_watches = site.is_list and not site.options.max_depth
+    unsaid = FETCHED | {Role.TOO_DEEP, Role.OUTSIDE, Role.NOFOLLOW} if only_watches else FETCHED
+    return Counter({role: count for role, count in counts.roles.items() if role not in unsaid})
 
 
 def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:

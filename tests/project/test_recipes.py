@@ -66,7 +66,7 @@ def test_watch_pages_and_pdfs(terminal, cli, web):
     def publish(price, day, fee=3):
         web.replies = {
             "/prices": Reply(f"<h1>Day {day}</h1><div id=price-list>Tea {price}<p class=updated>{day}</div>"),
-            "/news": Reply(f"<p>Nothing new<script>{day}</script>"),
+            "/news": Reply(f"<a href=old>Old news</a><a href=//127.0.0.2/>Home</a><script>{day}</script>"),
             "/terms.pdf": Reply(pdf(f"Pay {fee}", note=day), headers={"Content-Type": "application/pdf"}),
         }
 
