@@ -24,8 +24,9 @@ from crawlproj.content.sections import MarkdownPage, Part
 from crawlproj.corpus.conversion import Converter, Form
 from crawlproj.corpus.pages import corpus_pages_at
 from crawlproj.corpus.rows import anchored
-from crawlproj.corpus.search import DEFAULT_LIMIT, search
+from crawlproj.corpus.search import DEFAULT_LIMIT, nothing_found, search
 from crawlproj.corpus.search_index import searchable
+from crawlproj.corpus.search_text import defined_names
 from crawlproj.errors import CrawlError, UsageError
 from crawlproj.sites.registry import id_of
 from crawlproj.sites.status import site_report, status_rows
@@ -74,7 +75,8 @@ class _Tools:
             site_id = id_of(StoreReader(db).site_meant_by(site) if site else None)
             hits = search(db, query, site_id, limit=limit + 1, offset=offset)
         rows = [hit.as_json() for hit in hits[:limit]]
-        return {"results": rows, "next_offset": offset + limit if hits[limit:] else None}
+        note = {} if hits or offset else {"note": nothing_found(query)}
+        return {"results": rows, "next_offset": offset + limit if hits[limit:] else None, **note}
 
     def read_page(self, url: str, offset: Offset = 0) -> Answer:
         """Read a stored page as Markdown. A URL with an #anchor gives that section and its subsections."""
@@ -151,4 +153,12 @@ def _section(parts: list[Part], anchor: str) -> list[Part]:
         if first.anchor in (anchor, unquote(anchor)):
             ends = (at for at in range(start + 1, len(parts)) if parts[at].level <= first.level)
             return parts[start : next(ends, None)]
-    raise UsageError(f"no section has the anchor #{anchor}: read the page without it")
+    # The links in an API's manual lead to definitions, such as #os.path.join, and not to headings.
+    defining = [part for part in parts if _defines(part, unquote(anchor))]
+    if len(defining) != 1:
+        raise UsageError(f"no section has the anchor #{anchor}: read the page without it")
+    return defining
+
+
+def _defines(part: Part, full_name: str) -> bool:
+    return any(f".{full_name}".endswith(f".{name}") for name in defined_names(part.markdown))

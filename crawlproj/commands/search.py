@@ -7,7 +7,7 @@ from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, c
 from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, tell
 from crawlproj.common.files import write_json
 from crawlproj.common.user_input import whole_number
-from crawlproj.corpus.search import DEFAULT_LIMIT, Hit, search
+from crawlproj.corpus.search import DEFAULT_LIMIT, Hit, nothing_found, search
 from crawlproj.corpus.search_index import searchable
 
 _MOST_RESULTS = 1_000_000
@@ -29,17 +29,17 @@ class Command(PlainCommand):
         add_json_option(parser)
 
     def work(self, opts: argparse.Namespace) -> None:
-        site_id = None
+        site_id, typed = None, " ".join(opts.words)
         if opts.site is not None:
             # A mistyped site is refused before the index is built.
             with self.reading() as reader:
                 site_id = reader.site_meant_by(opts.site).site_id
         with searchable(self.location, tell) as db, db.snapshot():
-            hits = search(db, " ".join(opts.words), site_id, limit=opts.limit)
+            hits = search(db, typed, site_id, limit=opts.limit)
         if opts.json:
             write_json((hit.as_json() for hit in hits), sys.stdout)
         elif not hits:
-            tell("Nothing was found.")
+            tell(nothing_found(typed))
         elif is_terminal():
             print("\n\n".join(map(_for_terminal, hits)))
         else:

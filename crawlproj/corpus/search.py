@@ -75,6 +75,12 @@ def search(
     ]
 
 
+def nothing_found(typed: str) -> str:
+    """What to say of a search without results."""
+    has_several = len(Query.read(typed).phrases) > 1
+    return "Nothing was found." + " A section must hold all of the words, so try fewer." * has_several
+
+
 def _ranked(db: Database, query: Query, site_id: int | None) -> Iterator[IndexedSection]:
     scorer, places, counts = Scorer(query), set(), Counter[str]()
     for ids in _candidates(db, query, site_id):

@@ -164,7 +164,8 @@ def teas(cli):
     with closing(history.db):
         for minutes in ("two", "three"):
             brewing = f"<h2 id=brew>Brewing</h2><p>Steep \x1b[31m {minutes} minutes."
-            crawl(history, {"tea": page("Tea", f"{'Leaf. ' * 4000}{brewing}<h2 id=buy>Buying</h2><p>Pay.")})
+            buying = "<h2 id=buy>Buying</h2><dl><dt id=shop.Tea.buy><code>Tea.buy(grams)</code><dd>Pay.</dl>"
+            crawl(history, {"tea": page("Tea", f"{'Leaf. ' * 4000}{brewing}{buying}")})
 
 
 @pytest.mark.usefixtures("teas")
@@ -197,6 +198,10 @@ def test_an_assistant_searches_and_reads(cli):
             (hit,) = (await call("search", query="steep", site=HOME))["results"]
             section = (await call("read_page", url=hit["url"]))["markdown"]
             assert ("three minutes" in section, "Pay" in section, "Leaf" in section) == (True, False, False)
+            defined = await call("read_page", url=f"{hit['page']}#shop.Tea.buy")
+            assert defined["markdown"].startswith("## Buying")
+            assert (await client.call_tool("read_page", {"url": f"{hit['page']}#IcedTea.buy"})).is_error
+            assert "try fewer" in (await call("search", query="how do I steep tea"))["note"]
             start = await call("read_page", url=hit["page"])
             rest = await call("read_page", url=hit["page"], offset=start["next_offset"])
             assert ((start["markdown"] + rest["markdown"]).count("Leaf"), rest["next_offset"]) == (4000, None)
