@@ -1,4 +1,4 @@
-"""Follows each item through a project's pipelines, and holds back those that an earlier run emitted."""
+"""Follows each item through a project's pipelines, and drops those that an earlier run emitted."""
 
 from contextlib import suppress
 from contextvars import ContextVar

@@ -31,7 +31,7 @@ class Result(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    """An item that was yielded and then held back or dropped. It keeps its result from counting as gone."""
+    """An item that was yielded and then dropped. It keeps its result from counting as gone."""
 
     project: str
     item_key: str

@@ -34,7 +34,7 @@ _WIDEST_VALUE = 60
 
 
 class Command(ReportCommand):
-    """List what the last crawl found changed."""
+    """List the changes that the last crawl found."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         which = parser.add_mutually_exclusive_group()
@@ -42,7 +42,10 @@ class Command(ReportCommand):
             "--since", type=moment, metavar="WHEN", help="since a duration ago (7d), or a time"
         )
         which.add_argument(
-            "--cursor", type=cursor_name, metavar="NAME", help="all that is new to this reader"
+            "--cursor",
+            type=cursor_name,
+            metavar="NAME",
+            help="only the changes not yet listed under this name",
         )
         whose = parser.add_mutually_exclusive_group()
         add_site_option(whose)

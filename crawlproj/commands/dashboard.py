@@ -10,7 +10,7 @@ from crawlproj.store.opening import open_existing
 
 
 class Command(PlainCommand):
-    """Serve a read-only site of runs, changes, diffs, links, feeds and results."""
+    """Serve the dashboard, which only reads the store."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add_listening_options(parser)

@@ -17,7 +17,7 @@ class Command(ReportCommand):
         parser.add_argument(
             "--since", type=moment, metavar="WHEN", help="since a duration ago (7d), or a time"
         )
-        add_site_option(parser, "under this site's select and ignore")
+        add_site_option(parser, "use this site's last change and options")
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:
         site = chosen_site(reader, opts)

@@ -53,7 +53,7 @@ class Command(PlainCommand):
             "--cursor",
             type=cursor_name,
             metavar="NAME",
-            help="only the upserts and deletes this reader lacks",
+            help="only what differs from the last export under this name",
         )
         parser.add_argument("--sections", action="store_true", help="a row for each section of a page")
         parser.add_argument(

@@ -42,7 +42,7 @@ class Command(GroupCommand):
         parser = self.subcommand("add URL", self._add, "Check that a URL is a feed, and add it")
         parser.add_argument("url", metavar="URL", help=_FEED)
         _add_edit_options(parser)
-        parser = self.subcommand("edit [URL]", self._edit, "Change a feed or all, or add subscribers")
+        parser = self.subcommand("edit [URL]", self._edit, "Change one feed or all feeds, or add subscribers")
         parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
         parser.add_argument("--all", action="store_true", help="every feed")
         _add_edit_options(parser)
@@ -55,23 +55,35 @@ class Command(GroupCommand):
         parser = self.subcommand("remove URL", self._remove, "Drop a feed, or some of its subscribers")
         parser.add_argument("url", metavar="URL", help=_FEED)
         parser.add_argument("--notify", action="append", metavar="APPRISE_URL", help="only this subscriber")
-        parser = self.subcommand("refresh [URL]", self._refresh, "Make a feed, or all, due")
+        parser = self.subcommand(
+            "refresh [URL]", self._refresh, "Make one feed or all feeds due for a poll now"
+        )
         parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
-        parser = self.subcommand("purge [URL]", self._purge, "Send the entries of a feed, or of all, again")
+        parser = self.subcommand(
+            "purge [URL]", self._purge, "Send past entries again, of one feed or all feeds"
+        )
         parser.add_argument("url", nargs="?", metavar="URL", help=_FEED)
         parser.add_argument(
             "--since", type=moment, metavar="WHEN", help="only since a duration ago, or a time"
         )
         parser = self.subcommand("import FILE", self._import, "Add the feeds of an OPML file")
         parser.add_argument("file", type=Path, metavar="FILE")
-        parser.add_argument("--notify", action="append", metavar="APPRISE_URL", help="a subscriber to each")
+        parser.add_argument(
+            "--notify", action="append", metavar="APPRISE_URL", help="add this subscriber to each feed"
+        )
         parser = self.subcommand("export [FILE]", self._export, "Write the feeds as OPML")
         parser.add_argument("file", nargs="?", default="-", metavar="FILE")
         add = self.subcommand("gateway", self._run_gateway, "Offer the feeds as Jabber contacts").add_argument
         add("--server", metavar="HOST:PORT", help="the XMPP server's port for components")
         add("--domain", help="the gateway's own domain, such as rss.example.org")
         add("--admin", action="append", default=[], metavar="JID", help="who may manage feeds")
-        add("--allow", action="append", default=[], metavar="JID_OR_DOMAIN", help="who else is served")
+        add(
+            "--allow",
+            action="append",
+            default=[],
+            metavar="JID_OR_DOMAIN",
+            help="a further user or domain that may read feeds",
+        )
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
@@ -149,9 +161,9 @@ class Command(GroupCommand):
 def _add_edit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--every", type=checked(parse_interval), metavar="DURATION", help="poll this often (1h)")
-    add("--name", type=checked(parse_name), help="what commands and the gateway call it")
-    add("--title", metavar="TEXT", help="in place of the feed's own")
-    add("--description", metavar="TEXT", help="in place of the feed's own")
+    add("--name", type=checked(parse_name), help="a short name for use in commands and the gateway")
+    add("--title", metavar="TEXT", help="replace the feed's own title")
+    add("--description", metavar="TEXT", help="replace the feed's own description")
     add("--notify", action="append", metavar="APPRISE_URL", help="a new subscriber")
     add("-a", dest="options", action="append", metavar="NAME=VALUE", help=help_on(CREDENTIAL_OPTIONS))
 

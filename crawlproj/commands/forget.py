@@ -19,7 +19,7 @@ class Command(ReportCommand):
         what.add_argument("url", nargs="?", metavar="URL", help="a page")
         what.add_argument("--site", metavar="URL", help="a site: its start URL, or its watch list's path")
         what.add_argument("--spider", metavar="NAME", help="a spider's results and stored pages")
-        what.add_argument("--cursor", metavar="NAME", help="a reader of `changes` or `export`")
+        what.add_argument("--cursor", metavar="NAME", help="a cursor of `changes` or `export`")
 
     def writes(self, opts: argparse.Namespace) -> bool:
         return True

@@ -30,9 +30,9 @@ class Command(PlainCommand):
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument
-        add("--offline", action="store_true", help="ask no other host")
+        add("--offline", action="store_true", help="skip links to hosts other than the targets'")
         add("--base-url", metavar="URL", type=checked(base_url), help="where the folder will be published")
-        add("--root-dir", metavar="FOLDER", type=Path, help="the folder that links may reach, and / names")
+        add("--root-dir", metavar="FOLDER", type=Path, help="the folder that / stands for in a link")
         excluding = f"leave out the links that match, as those in {IGNORE_FILE}; may be repeated"
         add("--exclude", metavar="REGEX", action="append", default=[], help=excluding)
         add("--cache", metavar="FILE", type=Path, help="remember which links worked, and which were broken")

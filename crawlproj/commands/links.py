@@ -37,7 +37,7 @@ class Command(ReportCommand):
         parser.add_argument(
             "--exit-code",
             action="store_true",
-            help="exit 4 if it lists any but unverified links and missing anchors",
+            help="exit 4 if a link is listed; unverified links and missing anchors do not count",
         )
         parser.add_argument(
             "--fragments", action="store_true", help="with --exit-code, exit 4 for missing anchors too"

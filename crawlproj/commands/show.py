@@ -32,9 +32,9 @@ class Command(ReportCommand):
             "--at", metavar="VERSION", help="a version's number, a time, or a duration ago (7d)"
         )
         which.add_argument("--history", action="store_true", help="list the versions")
-        which.add_argument("--spider", metavar="NAME", help="what this spider was last given")
+        which.add_argument("--spider", metavar="NAME", help="print the response that this spider last got")
         parser.add_argument("--text", action="store_true", help="print what counts as the page's content")
-        add_site_option(parser, "with --text, under this site's options")
+        add_site_option(parser, "with --text, use this site's options")
         parser.add_argument("--json", action="store_true", help="print the list as JSON Lines")
 
     def report(self, reader: StoreReader, opts: argparse.Namespace) -> None:

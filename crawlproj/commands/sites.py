@@ -45,7 +45,7 @@ class Command(GroupCommand):
             parser.add_argument("site", metavar="URL|FILE", help="a start URL, or a watch list's path")
             if name == "edit":
                 parser.add_argument(
-                    "others", metavar="URL|FILE", nargs="*", help="more sites to change alike"
+                    "others", metavar="URL|FILE", nargs="*", help="further sites to change in the same way"
                 )
             if name in ("add", "edit"):
                 parser.add_argument(

@@ -19,7 +19,7 @@ _MOST_PLACES = 12
 
 
 class Command(ReportCommand):
-    """Show how each remembered site stands."""
+    """Show the health of each site, and what is due."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add_site_option(parser)

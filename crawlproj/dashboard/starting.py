@@ -27,7 +27,13 @@ def add_listening_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--port", type=_port, default=8642, metavar="N", help="the port (8642); 0 takes a free one")
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="the address to listen on (127.0.0.1)")
-    add("--allow-host", action="append", default=[], metavar="NAME", help="a further name to answer to")
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="accept this host name in requests too",
+    )
 
 
 def require_extra() -> None:

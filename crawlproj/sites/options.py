@@ -257,7 +257,8 @@ class Job:
     ] = None
     workers: Annotated[int, Option(worker_count, "N", "crawl with N processes", not_remembered=True)] = 1
     accept: Annotated[
-        bool, Option(switch, "1", "believe answers that were held back", not_remembered=True)
+        bool,
+        Option(switch, "1", "accept the answers that were held back as a likely outage", not_remembered=True),
     ] = False
     notify: Annotated[
         str | None, Option(str.strip, "APPRISE_URL", "send a digest of changes", mask=hidden, per_row=True)
