@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
 from crawlproj.content.notation import SIGNS, linear_text
 from crawlproj.content.visible import BLOCK_TAGS
-from crawlproj.content.widgets import is_copy_button
+from crawlproj.content.widgets import COPY_CLASS, is_copy_button
 
 _NUMBERING = r"line[-_]?n(?:o|um|r)|gutter|blob-num|\blnt?\b|ln-n|select-none|user-select: ?none"
 _NAMES_NUMBERS = re.compile(_NUMBERING, re.I)
-_MORE_THAN_TEXT = re.compile(
-    r"<(?:br|div|p|li|tr|button|su[pb]|math)\b|line|Line|gutter|select|copy|\"lnt?\""
+_MORE_THAN_TEXT = (
+    "br, div, p, li, tr, button, sup, sub, math, .ln, .lnt, [class*=line i], [class*=gutter], [class*=copy i],"
+    " [class*=select], [style*=select]"
 )
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _ON_A_WRAPPER = r"language-|highlight-(?:source-|text-(?=\w))?|mw-highlight-lang-"
@@ -38,7 +40,7 @@ _WRAPPERS = 4
 
 def code_of(listing: LexborNode) -> str:
     """The lines of a listing, without their numbers."""
-    if not _MORE_THAN_TEXT.search(listing.inner_html or ""):
+    if not listing.css_first(_MORE_THAN_TEXT):
         return listing.text()
     pieces: list[str] = []
     _gather(listing, pieces)
@@ -94,6 +96,8 @@ def _gather(parent: LexborNode, pieces: list[str]) -> None:
         tag = node.tag or "-"
         if tag == "-text":
             pieces.append(node.text_content or "")
+        elif tag == "span" and (token := _token_of(node)) is not None:
+            pieces += [token] * bool(token)
         elif tag in SIGNS or tag == "math":
             pieces.append(linear_text(node))
         elif tag == "br":
@@ -105,6 +109,19 @@ def _gather(parent: LexborNode, pieces: list[str]) -> None:
                 following = node.next
                 if not (following and following.is_text_node and following.text().startswith("\n")):
                     pieces.append("\n")
+
+
+def _token_of(span: LexborNode) -> str | None:
+    """The text of a span that only colours a word, as nearly all nodes of a listing do."""
+    attributes = span.attributes
+    is_plain = "style" not in attributes and _is_a_colour(attributes.get("class") or "")
+    child = span.first_child
+    return child.text_content if is_plain and child is not None and child.next is None else None
+
+
+@lru_cache(maxsize=1024)
+def _is_a_colour(classes: str) -> bool:
+    return not (_NAMES_NUMBERS.search(classes) or COPY_CLASS.search(classes))
 
 
 def _is_line_number(node: LexborNode) -> bool:

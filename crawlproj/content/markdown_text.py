@@ -26,7 +26,7 @@ _REOPENED = re.compile(r"\0(\*\*?|~~)\0\0\1\0")
 _EMPHASIS_TAGS = {"**": "strong", "*": "em", "~~": "del"}
 _AS_PLAIN_TEXT = {"\\[": "[", "\\]": "]", **{f"<{tag}>": sign for tag, sign in SIGNS.items()}}
 _BACKTICKS = re.compile("`+")
-_ENDS_A_TARGET = re.compile(r"[\s<>()\\`|\"\x00-\x1f\x7f-\x9f\ufdd0]|&(?=#?\w+;)")
+_ENDS_A_TARGET = re.compile(r"[\s<>()\\`|\"\x00-\x1f\x7f-\x9f\ufdd0&](?<!&(?!#?\w+;))")
 
 
 def markup(text: str) -> str:
@@ -93,7 +93,7 @@ def spelled(line: str) -> str:
 
 def as_paragraph(markdown: str) -> str:
     """Escapes a start that would make a heading, a list or the like of a line."""
-    start = _BLOCK_START.match(markdown) if markdown else None
+    start = _BLOCK_START.match(markdown) if markdown and not markdown[0].isalpha() else None
     return f"{start[0]}\\{markdown[start.end() :]}" if start else markdown
 
 

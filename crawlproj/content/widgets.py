@@ -22,7 +22,7 @@ _ADMONITION = re.compile(rf"(?:^|\s)(?:(?:theme-)?admonition|callout|markdown-al
 _EVERYDAY_CLASSES = {"note", "tip", "hint", "info", "important", "attention", "error"}
 _TITLE = re.compile(r"title|heading|header", re.I)
 _COPY = re.compile(r"copy(?!right)|clipboard", re.I)
-_COPY_CLASS = re.compile(r"copy[-_]?(?:button|btn)|(?:btn|button)[-_]copy|md-clipboard", re.I)
+COPY_CLASS = re.compile(r"copy[-_]?(?:button|btn)|(?:btn|button)[-_]copy|md-clipboard", re.I)
 _PERMALINK_SIGNS = frozenset("¶#§🔗⚓︎\uf0c1\u200b \n\t")
 _PERMALINK_CLASS = re.compile(r"headerlink|permalink|hash-link")
 _LEVELS_AROUND_A_HEADING = 5
@@ -89,7 +89,7 @@ def is_copy_button(node: LexborNode) -> bool:
     if node.tag == "button":
         names = " ".join(attributes.get(name) or "" for name in ("class", "title", "aria-label"))
         return bool(_COPY.search(names)) or node.text().strip().lower() in ("copy", "copy code", "copied!")
-    return bool(_COPY_CLASS.search(attributes.get("class") or "")) and not node.css_first("pre, code")
+    return bool(COPY_CLASS.search(attributes.get("class") or "")) and not node.css_first("pre, code")
 
 
 def is_permalink(link: LexborNode) -> bool:
