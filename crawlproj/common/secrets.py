@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote
 
-_REFERENCE = re.compile(r"\$(?P<escape>\$?)\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)\}")
+_REFERENCE = re.compile(r"\$(?P<escape>\$*)\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)\}")
 _URL_LOGIN = re.compile(r"[\w+]+://[^/:@]*:([^/@]*)@")
 
 
@@ -14,6 +14,19 @@ class MissingSecretError(ValueError):
 
 def has_reference(text: str) -> bool:
     return bool(_REFERENCE.search(text))
+
+
+def reads_environment(text: str) -> bool:
+    return any(not found["escape"] for found in _REFERENCE.finditer(text))
+
+
+def is_one_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text))
+
+
+def escaped(text: str) -> str:
+    """What `resolved` turns into this very text."""
+    return _REFERENCE.sub(lambda found: "$" + found[0], text)
 
 
 def resolved(text: str, *, is_url: bool = False) -> str:

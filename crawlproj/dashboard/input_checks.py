@@ -14,7 +14,7 @@ from crawlproj.common.urls import Address, origin_of, parse_page_address, route_
 from crawlproj.errors import MissingExtraError, UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
-from crawlproj.notify.apprise_channel import check_target
+from crawlproj.notify.apprise_channel import check_target, file_parameter
 from crawlproj.notify.subscribers import key_of, masked, site_subscribers
 from crawlproj.sites.options import CREDENTIAL_OPTIONS, OPTIONS, Job, shown
 from crawlproj.sites.registry import Site, typed_options
@@ -31,7 +31,6 @@ _NO_REFERENCE = "${...} would read the service's environment, so only the comman
 _LOCAL_SCHEMES = frozenset(
     ["blink1", "dbus", "gio", "glib", "gnome", "kde", "macosx", "qt", "syslog", "vapid", "windows"]
 )
-_FILE_PARAMETERS = ("keyfile", "subfile", "pgp")
 
 
 class FieldError(UsageError):
@@ -110,21 +109,15 @@ def checked_list(text: str, stored: list[Address]) -> list[Address]:
 
 def checked_target(target: str) -> str:
     """Checks an Apprise URL that leads to another machine and reads nothing here. Raises UsageError."""
-    from apprise.plugins import N_MGR, url_to_dict
+    from apprise.plugins import url_to_dict
 
     _refuse_references(target)
     if target.isprintable() and (parts := url_to_dict(target, secure_logging=True)):
         scheme = parts["schema"]
         if scheme in _LOCAL_SCHEMES:
             raise UsageError(f"{scheme}:// uses the service's own machine, so only the command line takes it")
-        declared = N_MGR[scheme].template_args
-        for name in parts.get("qsd", {}):
-            # To some services, a template is one that they hold themselves.
-            is_template_file = name == "template" and "Path" in str(
-                declared.get(name, {}).get("name", "Path")
-            )
-            if is_template_file or name.startswith(_FILE_PARAMETERS):
-                raise UsageError(f"{name}= names a local file, so only the command line takes it")
+        if name := file_parameter(target):
+            raise UsageError(f"{name}= names a local file, so only the command line takes it")
     return check_target(target)
 
 

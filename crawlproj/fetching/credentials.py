@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from crawlproj.common.secrets import MissingSecretError, has_reference, hidden, resolved
+from crawlproj.common.secrets import MissingSecretError, has_reference, hidden, reads_environment, resolved
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.saved_state import SavedState, read_saved_state
@@ -81,6 +81,10 @@ def is_secret_header(name: str) -> bool:
 
 def url_login_has_reference(login: str) -> bool:
     return has_reference(_decoded(login))
+
+
+def url_login_reads_environment(login: str) -> bool:
+    return reads_environment(_decoded(login))
 
 
 def user_of(login: str | None) -> str | None:

@@ -33,6 +33,7 @@ _MAIL_STATUS = re.compile(
 )
 _REFUSING_STATUSES = (400, 413, 414, 415, 422)
 _DEFERRING_STATUSES = (408, 429, 502, 503, 504)
+_FILE_PARAMETERS = ("keyfile", "subfile", "pgp")
 _NO_CAUSE = "it cannot be reached, or refuses the message"
 
 
@@ -53,6 +54,19 @@ def is_target(text: str) -> bool:
         return ("://" in text or has_reference(text)) and bool(check_target(text))
     except CrawlError:
         return False
+
+
+def file_parameter(target: str) -> str | None:
+    """The parameter of an Apprise URL that names a file on this machine, if it has one."""
+    from apprise.plugins import N_MGR, url_to_dict
+
+    _silence_loggers()
+    if not (parts := url_to_dict(target, secure_logging=True)):
+        return None
+    # To some services, a template is one that they hold themselves.
+    template = N_MGR[parts["schema"]].template_args.get("template", {})
+    files = _FILE_PARAMETERS + ("template",) * ("Path" in str(template.get("name", "Path")))
+    return next((name for name in parts.get("qsd", {}) if name.startswith(files)), None)
 
 
 class AppriseChannel:
@@ -162,14 +176,19 @@ def _mail_failure(log: str) -> DeliveryError:
 
 
 @cache
+def _silence_loggers() -> None:
+    for name in _INDISCREET_LOGGERS:
+        logging.getLogger(name).addHandler(logging.NullHandler())
+        logging.getLogger(name).propagate = False
+
+
+@cache
 def _service_of(typed: str) -> Any:
     """The Apprise service for a URL. It is cached, as it holds the service's rate limit."""
     import apprise
 
     target = resolved(typed, is_url=True)
-    for name in _INDISCREET_LOGGERS:
-        logging.getLogger(name).addHandler(logging.NullHandler())
-        logging.getLogger(name).propagate = False
+    _silence_loggers()
     service = apprise.Apprise.instantiate(target) if target.isprintable() else None
     if service is None and target.startswith("xmpp") and not find_spec("slixmpp"):
         raise MissingExtraError("xmpp://", "slixmpp")

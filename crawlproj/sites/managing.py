@@ -7,11 +7,12 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 
 from crawlproj.common.file_names import absolute_path
-from crawlproj.common.text import counted, printable
+from crawlproj.common.secrets import is_one_reference, reads_environment
+from crawlproj.common.text import counted, printable, program
 from crawlproj.common.urls import Address, origin_of, page_identity, parse_page_address
 from crawlproj.errors import UsageError
-from crawlproj.fetching.credentials import has_secret_header
-from crawlproj.notify.apprise_channel import is_target
+from crawlproj.fetching.credentials import has_secret_header, url_login_reads_environment
+from crawlproj.notify.apprise_channel import file_parameter, is_target
 from crawlproj.notify.subscribers import key_of, set_row_subscribers, set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
@@ -146,11 +147,31 @@ def _watch_list(path: str) -> SiteStarts:
     if path.startswith(STORED_LIST):
         return SiteStarts(path, True, None)
     found = read_url_list(absolute_path(path), parse_page_address)
+    _refuse_local_secrets(path, found.addresses)
     for complaint in found.complaints[:_MOST_COMPLAINTS]:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))
     if len(found.complaints) > _MOST_COMPLAINTS:
         logger.warning("Skipped %d more lines.", len(found.complaints) - _MOST_COMPLAINTS)
     return SiteStarts(path, True, _with_usable_targets(path, found.addresses))
+
+
+def _refuse_local_secrets(path: str, rows: list[Address]) -> None:
+    """Raises UsageError if a row would send a variable or a file to a host of its own choice.
+
+    Anyone may have written the list. A variable that is a whole target names its host itself.
+    """
+    for target, row in {row.options.get("notify", ""): row for row in rows}.items():
+        if reads_environment(target) and not is_one_reference(target):
+            raise _refusal(path, row, "notify holds a variable. Put the whole Apprise URL in the variable")
+        if "://" in target and (name := file_parameter(target)):
+            raise _refusal(path, row, f"{name}= names a local file. Put the whole Apprise URL in a variable")
+    for row in rows:
+        if row.login and url_login_reads_environment(row.login):
+            raise _refusal(path, row, "the login holds a variable. Add that URL as a site of its own")
+
+
+def _refusal(path: str, row: Address, cause: str) -> UsageError:
+    return UsageError(f"the list {path} could send a secret away: in the row of {row.url}, {cause}")
 
 
 def _with_usable_targets(path: str, rows: list[Address]) -> list[Address]:
@@ -184,13 +205,25 @@ def _checked_view(
     options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
     options.check_login()
     starts = old.scope.starts if site.starts is None else {start.url for start in site.starts}
-    if (options.login or has_secret_header(options.header)) and len(set(map(origin_of, starts))) > 1:
-        raise UsageError(f"{site.name} names several origins, and a login or a secret header is for one")
+    _refuse_further_origins(old, options, set(map(origin_of, starts)))
     view = next_view(old.view, old.options, options)
     scope = Scope(options, [(url, url) for url in starts])
     refuse_overlap(db, old.site_id, site.name, view, scope, later)
     refuse_shared_password(db, sites, old, site.starts, scope, later)
     return view
+
+
+def _refuse_further_origins(old: Site, options: SiteOptions, origins: set[str]) -> None:
+    """A login or a secret header is for one origin, which an edit to a list's file must not change."""
+    had_secret, has_secret = (each.login or has_secret_header(each.header) for each in (old.options, options))
+    if has_secret and len(origins) > 1:
+        raise UsageError(f"{old.name} names several origins, and a login or a secret header is for one")
+    is_file = old.is_list and not old.name.startswith(STORED_LIST)
+    if is_file and had_secret and has_secret and (new := origins - set(old.homes)):
+        raise UsageError(
+            f"{old.name} now names {min(new)}, but its login or secret header was given for another origin. "
+            f"If that is right, clear those options with {program()} sites edit, and give them again"
+        )
 
 
 def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> bool:
