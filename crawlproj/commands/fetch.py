@@ -17,6 +17,7 @@ from crawlproj.cli.output import exit_with
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import Address, parse_address
 from crawlproj.errors import IncompleteError, UsageError
+from crawlproj.fetching.credentials import password_for
 from crawlproj.fetching.failures import describe
 from crawlproj.fetching.requests import Access, build_request
 
@@ -73,4 +74,6 @@ def request_for(command: ScrapyCommand, address: Address) -> Request:
         assert failure.value
         report_failure(command, IncompleteError(f"cannot fetch {address.url}: {describe(failure.value)}"))
 
-    return build_request(address.url, Access(address.login), errback=failed)
+    return build_request(
+        address.url, Access(credentials=password_for(address.url, address.login)), errback=failed
+    )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import Address
 from crawlproj.errors import UsageError
-from crawlproj.fetching.credentials import Credentials, url_login_has_reference
+from crawlproj.fetching.credentials import Credentials, literal_login, url_login_has_reference
 from crawlproj.sites.options import CREDENTIAL_OPTIONS, Job, SiteOptions, split_arguments
 
 # The column `login` is never resolved, as OPML files and the gateway's users fill it too.
@@ -37,9 +37,9 @@ def edited(stored: str | None, edits: Mapping[str, str]) -> str | None:
     return json.dumps(options, sort_keys=True) if options else None
 
 
-def credentials_of(url: str, stored: str | None) -> Credentials | None:
+def credentials_of(url: str, login: str | None, stored: str | None) -> Credentials | None:
     options = json.loads(stored or "{}")
-    return _site_options(options).credentials(url, options.get(_URL_LOGIN))
+    return _site_options(options).credentials(url, options.get(_URL_LOGIN) or literal_login(login))
 
 
 def for_another_origin(stored: str | None) -> str | None:

@@ -59,11 +59,11 @@ class Poll(NamedTuple):
 
 async def poll(crawler: Crawler, source: DueFeed, *, may_be_a_page: bool = True) -> Poll:
     """Asks for one feed, under the same robots.txt, pace and retries as a page."""
-    credentials, sessions = credentials_of(source.url, source.options), Sessions.of(crawler)
+    credentials, sessions = credentials_of(source.url, source.login, source.options), Sessions.of(crawler)
     sessions.drop_if_outdated(credentials)
     if problem := await sessions.problem_with(credentials):
         return Poll(source, error=f"it {problem}")
-    access = Access(source.login, source.trusted, {"Accept": _ACCEPT}, source.asks_for_english, credentials)
+    access = Access(source.trusted, {"Accept": _ACCEPT}, source.asks_for_english, credentials)
     try:
         response, validators = await revalidate(crawler, source.url, access, source.validators)
     except DownloadError as error:
@@ -181,9 +181,7 @@ def _moved(source: DueFeed, response: Response) -> DueFeed | None:
     # Redirects that lead back to the start have only set a cookie.
     if url is None or url == source.url or hops[0] in hops[1:] or has_userinfo(hops[count]):
         return None
-    assert response.request
-    last_login = header_value(response.request.headers, "Authorization")
-    keeps_login = origin_of(url) == origin_of(source.url) or last_login == source.login
+    keeps_login = origin_of(url) == origin_of(source.url)
     trusted = source.trusted if host_of(url) == host_of(source.url) else bool(TRUSTED.get(response))
     # Only of the last host is it known whether it is private, and a private one needs the trust.
     may_need_trust = source.trusted and not trusted and host_of(url) != host_of(response.url)

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from crawlproj.common.secrets import MissingSecretError, has_reference, hidden, reads_environment, resolved
+from crawlproj.common.secrets import (
+    MissingSecretError,
+    escaped,
+    has_reference,
+    hidden,
+    reads_environment,
+    resolved,
+)
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import identity, origin_of
 from crawlproj.fetching.saved_state import SavedState, read_saved_state
@@ -40,6 +47,9 @@ class Credentials:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "origin", origin_of(self.home))
+        if not self.has_session:
+            # Only a session looks at its start page. Without one, an origin's feeds share a robots.txt.
+            object.__setattr__(self, "home", f"{self.origin}/")
 
     @property
     def has_session(self) -> bool:
@@ -51,7 +61,7 @@ class Credentials:
 
     def resolved_headers(self) -> dict[str, str]:
         """Raises MissingSecretError, as the next two do."""
-        headers = {"Authorization": _resolved_basic(self.url_login)} if self.url_login else {}
+        headers = {"Authorization": _encoded(resolved(_decoded(self.url_login)))} if self.url_login else {}
         for name, value in self.header:
             if _CONTROL.search(text := resolved(value)):
                 raise MissingSecretError(f"the value of the header {name} has a line break")
@@ -69,6 +79,16 @@ class Credentials:
     def saved_state(self) -> SavedState:
         """What the cookie file holds for the origin."""
         return read_saved_state(self.cookies, self.origin) if self.cookies else SavedState([], {})
+
+
+def literal_login(login: str | None) -> str | None:
+    """The `url_login` for a password that is sent as it is, whatever `${NAME}` it holds."""
+    return login and _encoded(escaped(_decoded(login)))
+
+
+def password_for(url: str, login: str | None) -> Credentials | None:
+    """The credentials that hold only such a password."""
+    return Credentials(url, literal_login(login)) if login else None
 
 
 def has_secret_header(headers: Pairs) -> bool:
@@ -150,5 +170,5 @@ def _decoded(login: str) -> str:
     return b64decode(login.removeprefix("Basic ")).decode(errors="surrogateescape")
 
 
-def _resolved_basic(login: str) -> str:
-    return "Basic " + b64encode(resolved(_decoded(login)).encode(errors="surrogateescape")).decode()
+def _encoded(login: str) -> str:
+    return "Basic " + b64encode(login.encode(errors="surrogateescape")).decode()

@@ -14,7 +14,8 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlproj.common.http import NOT_MODIFIED, REDIRECT_STATUSES, Outcome, header_value, outcome_of
-from crawlproj.common.urls import has_userinfo, parse_address
+from crawlproj.common.secrets import escaped
+from crawlproj.common.urls import has_userinfo, origin_of, parse_address
 from crawlproj.errors import CrawlError
 from crawlproj.fetching.credentials import Credentials
 from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
@@ -30,33 +31,33 @@ _ALL_BUT_REDIRECTS = frozenset(range(1000)) - REDIRECT_STATUSES
 class Access:
     """As whom a request is sent, and whether it may go to a private address."""
 
-    login: str | None = field(default=None, repr=False)
-    """An `Authorization` value for this one request, as a chain or a user's spider gives it."""
     trusted: bool = True
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     asks_for_english: bool = False
     """What was stored in English is asked for in English, or it would seem to have changed."""
     credentials: Credentials | None = None
-    """A site's or a feed's. They suit a request for any URL, as each hop is given only what is its own."""
+    """They suit a request for any URL, as each hop is given only what is its own."""
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        """The login and trust of any request, also of one that a user's spider or a redirect made."""
-        in_url = parse_address(request.url).login if has_userinfo(request.url) else None
-        credentials = CREDENTIALS.get(request)
-        # A redirect still has the header that its last hop was given from the credentials.
-        is_theirs = credentials and (credentials.url_login or credentials.has_session)
-        login = in_url or (None if is_theirs else header_value(request.headers, "Authorization"))
-        return cls(login, TRUSTED.get(request) is not False, credentials=credentials)
+        """The credentials and trust of any request, also of one that a user's spider made."""
+        return cls(TRUSTED.get(request) is not False, credentials=CREDENTIALS.get(request) or _own(request))
 
     def apply(self, request: Request) -> Request:
         request.headers.update(self.headers)
-        if self.login:
-            request.headers["Authorization"] = self.login.encode("latin-1")
         if self.credentials:
             CREDENTIALS.set(request, self.credentials)
         TRUSTED.set(request, bool(self.trusted))
         return request
+
+
+def _own(request: Request) -> Credentials | None:
+    """The login that a user's spider has put in a request's URL or header."""
+    in_url = parse_address(request.url).login if has_userinfo(request.url) else None
+    if not (login := in_url or header_value(request.headers, "Authorization")):
+        return None
+    home = origin_of(parse_address(request.url).url) + "/"
+    return Credentials(home, header=(("Authorization", escaped(login)),))
 
 
 class DownloadError(Exception):

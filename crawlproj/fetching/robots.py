@@ -66,8 +66,8 @@ class RobotsReader:
         self._delays: defaultdict[str, CrawlDelays] = defaultdict(CrawlDelays)
 
     def policy(self, origin: str, access: Access) -> asyncio.Task[RobotsPolicy]:
-        """The origin's policy, read once for each login: without one, the file may answer 401."""
-        key = origin, access.login, access.credentials
+        """The origin's policy, read once for each set of credentials: without them, the file may answer 401."""
+        key = origin, access.credentials
         if key not in self._readings or _is_outdated(self._readings[key], trusted=access.trusted):
             self._readings[key] = asyncio.create_task(self._read(origin, access))
         return self._readings[key]
@@ -106,7 +106,7 @@ class RobotsReader:
         rules = Robots(text, self._user_agent)
         host = self._hosts[host_of(origin)]
         delays = self._delays[host.name]
-        delays.read((origin, access.login, access.credentials), rules.crawl_delay, time.monotonic())
+        delays.read((origin, access.credentials), rules.crawl_delay, time.monotonic())
         host.crawl_delay = delays.longest
         # Reading the file was a request too. A long delay would then leave no run a page.
         if 0 < rules.crawl_delay < LONGEST_WAIT:

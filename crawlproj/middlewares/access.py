@@ -6,7 +6,6 @@ from scrapy.http import Response
 from crawlproj.common.urls import has_userinfo, parse_address
 from crawlproj.fetching.failures import BLOCKED
 from crawlproj.fetching.meta import LAST_FAILURE
-from crawlproj.fetching.requests import Access
 
 
 class BlockedRequestMiddleware:
@@ -29,4 +28,8 @@ class LoginMiddleware:
     def process_request(self, request: Request) -> Request | None:
         if not has_userinfo(request.url):
             return None
-        return Access.of(request).apply(request.replace(url=parse_address(request.url).url, dont_filter=True))
+        address = parse_address(request.url)
+        moved = request.replace(url=address.url, dont_filter=True)
+        if address.login:
+            moved.headers["Authorization"] = address.login
+        return moved

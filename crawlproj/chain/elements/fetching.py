@@ -14,6 +14,7 @@ from crawlproj.common.times import parse_duration
 from crawlproj.common.urls import Address, identity, origin_of, parse_address, resolve
 from crawlproj.content.html import parse_html
 from crawlproj.content.html_links import base_url
+from crawlproj.fetching.credentials import password_for
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.requests import Access, DownloadError, download
 
@@ -57,8 +58,9 @@ class GetPage(Element):
         if address.login:
             logins = logins | {origin_of(address.url): address.login}
         trusted = value.source is None or value.source.is_private
+        credentials = password_for(address.url, logins.get(origin_of(address.url)))
         # As for any spider of the user's own, whose stored results another language would change.
-        access = Access(logins.get(origin_of(address.url)), trusted, asks_for_english=True)
+        access = Access(trusted, asks_for_english=True, credentials=credentials)
         page = _page_of(await self._fetch(address.url, access, max_age), logins, record)
         assert page.url
         if page.url == address.url or self._claim(self._key(page.url, record), value.attempts):

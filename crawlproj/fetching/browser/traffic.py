@@ -183,9 +183,7 @@ class Traffic:
     @property
     def _is_signed_in(self) -> bool:
         credentials = self._access.credentials
-        return bool(
-            self._access.login or (credentials and (credentials.has_session or credentials.url_login))
-        )
+        return bool(credentials and (credentials.has_session or credentials.url_login))
 
     async def _navigate(self, route: Route) -> None:
         """Only the shell is ever shown. With 204, a frame stays empty and the page stays where it is."""
