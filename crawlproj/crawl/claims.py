@@ -41,13 +41,13 @@ class Claims:
         self._at_once = min(_MOST_CLAIMS_AT_ONCE, _MOST_CLAIMS // max(1, origins))
 
     async def take(
-        self, origin: str, answered: list[str], *, one_at_a_time: bool
+        self, origin: str, site_ids: list[int], answered: list[str], *, one_at_a_time: bool
     ) -> tuple[set[str], list[Claim]]:
         """Returns the `answered` URLs that are still claimed, and new claims.
 
         `one_at_a_time` takes one at a time among all processes, as a `Crawl-delay` asks.
         """
-        return await self._store.transact(self._take, origin, answered, one_at_a_time)
+        return await self._store.transact(self._take, origin, site_ids, answered, one_at_a_time)
 
     async def give_back(self, claims: list[Claim]) -> None:
         await self._store.transact(give_back, self._store.db, self._run.run_id, [each.url for each in claims])
@@ -65,14 +65,13 @@ class Claims:
             if hold is not None:
                 await self._store.transact(frontier.end_hold, hold)
 
-    async def access_to(self, origin: str) -> tuple[Access, bool] | None:
-        """How to ask for the origin's robots.txt, and whether the origin is a site's or only linked to.
-
-        None: no site that is due there has been let in.
-        """
-        due = await self._store.transact(self._run.sites, self.site_ids[origin])
+    async def accesses_to(self, origin: str, site_ids: list[int]) -> list[tuple[Site, Access]]:
+        """Those of the sites that are let in, each with how it asks for the origin's robots.txt."""
+        due = await self._store.transact(self._run.sites, site_ids)
         sites = [site for site in due if await self.is_let_in(site, origin)]
-        return await self._store.transact(self._access_to, origin, sites) if sites else None
+        trusts = self._run.frontier.trusts_any
+        trusted = await self._store.transact(lambda: any(trusts(origin, site) for site in sites))
+        return [(site, Access(trusted, credentials=site.credentials_for(f"{origin}/"))) for site in sites]
 
     async def is_let_in(self, site: Site, origin: str) -> bool:
         """Logs in if that is still to do. A site whose credentials do not work is given up."""
@@ -89,14 +88,16 @@ class Claims:
     async def probe_page(self, origin: str) -> Claim | None:
         return await self._store.transact(self._run.frontier.probe_page, origin, self.site_ids[origin])
 
-    def _take(self, origin: str, answered: list[str], one_at_a_time: bool) -> tuple[set[str], list[Claim]]:
+    def _take(
+        self, origin: str, site_ids: list[int], answered: list[str], one_at_a_time: bool
+    ) -> tuple[set[str], list[Claim]]:
         frontier, now = self._run.frontier, time.time()
         uncommitted = set(frontier.still_claimed(answered) if answered else ())
         if len(uncommitted) > _MOST_IN_PIPELINES or (
             one_at_a_time and not frontier.is_our_turn(host_of(origin), now)
         ):
             return uncommitted, []
-        claims = frontier.claim(origin, self.site_ids[origin], 1 if one_at_a_time else self._at_once, now)
+        claims = frontier.claim(origin, site_ids, 1 if one_at_a_time else self._at_once, now)
         return uncommitted, self._with_languages(claims) if claims else []
 
     def _with_languages(self, claims: list[Claim]) -> list[Claim]:
@@ -107,11 +108,3 @@ class Claims:
             else claim
             for claim in claims
         ]
-
-    def _access_to(self, origin: str, sites: list[Site]) -> tuple[Access, bool]:
-        own_first = sorted(sites, key=lambda site: origin not in site.homes)
-        credentials = next(filter(None, (site.credentials_for(f"{origin}/") for site in own_first)), None)
-        trusted = any(self._run.frontier.trusts_any(origin, site) for site in sites)
-        return Access(trusted=trusted, credentials=credentials), any(
-            origin in site.scope.origins for site in sites
-        )

@@ -68,7 +68,8 @@ class OriginCrawl:
         self.host = context.hosts[host_of(origin)]
         self.state = OriginState()
         self._context = context
-        self._policy: RobotsPolicy | None = None
+        self._policies: dict[int | None, RobotsPolicy] = {}
+        """By site, as each reads robots.txt with its own credentials and proxy."""
         self._waiting: deque[Claim] = deque()
         self._sent: set[str] = set()
         self._answered: set[str] = set()
@@ -82,21 +83,21 @@ class OriginCrawl:
         outage = self.state.outage
         if self.state.stopped_by or not outage.last_failure:
             return self.state.stopped_by
-        robots_failed = self._policy and self._policy.failure
+        robots_failed = any(policy.failure for policy in self._policies.values())
         is_down = not outage.has_answered and (robots_failed or outage.is_suspected)
         return self.host.long_pause or (f"cannot be reached: {outage.last_failure}" if is_down else None)
 
     async def run(self) -> bool:
         """Crawls until there is nothing to claim for now. Returns whether there was anything."""
-        policy = self._policy = self._policy or await self._read_robots()
-        if policy is None:
+        await self._read_robots()
+        if not self._policies:
             return False
         state, has_claimed = self.state, False
         while not state.stopped_by:
             state.changed.clear()
             if state.outage.is_suspected and (self._waiting or (state.outage.is_stalled and self._sent)):
-                await self._check_for_outage(policy)
-            elif await self._claim_more(policy):
+                await self._check_for_outage()
+            elif await self._claim_more():
                 has_claimed = True
             elif self._waiting or self._sent or self._answered or state.changed.is_set():
                 await self._wait_for_change()
@@ -115,30 +116,40 @@ class OriginCrawl:
         self._send_more()
         self.state.changed.set()
 
-    async def _read_robots(self) -> RobotsPolicy | None:
-        if (found := await self._context.claims.access_to(self.origin)) is None:
-            return None
-        access, is_of_a_site = found
-        policy = await self._context.robots.policy(self.origin, access)
-        if policy.rules is None and not policy.is_private and (is_of_a_site or self.host.long_pause):
-            self.state.stop(self.host.long_pause or f"cannot be reached: {policy.failure}")
-        return policy
+    async def _read_robots(self) -> None:
+        """Reads it for the due sites that have not yet. A failure stops only the sites that it befalls."""
+        claims, unreached = self._context.claims, []
+        unread = [site_id for site_id in claims.site_ids[self.origin] if site_id not in self._policies]
+        for site, access in await claims.accesses_to(self.origin, unread) if unread else []:
+            policy = self._policies[site.site_id] = await self._context.robots.policy(self.origin, access)
+            is_needed = self.origin in site.scope.origins or self.host.long_pause
+            if policy.rules is None and not policy.is_private and is_needed:
+                unreached.append((site, self.host.long_pause or f"cannot be reached: {policy.failure}"))
+        for site, cause in unreached:
+            if all(policy.rules is None for policy in self._policies.values()):
+                self.state.stop(cause)
+            elif not site.is_list:
+                await claims.give_up_on(site.site_id, cause)
+                del self._policies[site.site_id]
 
-    async def _claim_more(self, policy: RobotsPolicy) -> bool:
+    async def _claim_more(self) -> bool:
         has_delay = bool(self.host.crawl_delay)
         if len(self._waiting) > self._last_claim_size // 2 or (has_delay and (self._waiting or self._sent)):
             return False
         if has_delay and self.host.pause_left < _SHORT_PAUSE:
             await asyncio.sleep(self.host.pause_left + 0.005)
         context, answered, maybe_dropped = self._context, set(self._answered), set(self._maybe_dropped)
-        uncommitted, claims = await context.claims.take(self.origin, list(answered), one_at_a_time=has_delay)
+        site_ids = [each for each in context.claims.site_ids[self.origin] if each in self._policies]
+        uncommitted, claims = await context.claims.take(
+            self.origin, site_ids, list(answered), one_at_a_time=has_delay
+        )
         self._answered -= answered - (uncommitted - maybe_dropped)
         self._maybe_dropped &= self._answered
         dropped, self._last_claim_size = uncommitted & maybe_dropped, len(claims)
         for url in dropped:
             context.recorder.record(Skip(url, context.store.now()))
         for claim in claims:
-            if policy.allows(claim.request_url):
+            if (policy := self._policies[claim.site_id]).allows(claim.request_url):
                 self._waiting.append(claim)
             else:
                 context.recorder.record(_unsent(claim, policy, context.store.now()))
@@ -193,10 +204,10 @@ class OriginCrawl:
         self.state.changed.set()
         return self._context.callback(claim, answer)
 
-    async def _check_for_outage(self, policy: RobotsPolicy) -> None:
+    async def _check_for_outage(self) -> None:
         """Asks for a page that worked before. If it still does, only a corner of the site is broken."""
         probe_page, outage = await self._context.claims.probe_page(self.origin), self.state.outage
-        if probe_page and policy.allows(probe_page.request_url):
+        if probe_page and all(each.allows(probe_page.request_url) for each in self._policies.values()):
             answer = await fetch(self._context.crawler, self._request_for(probe_page).replace(priority=1))
             is_up = isinstance(answer, Response) and outcome_of(answer.status) is not Outcome.FAILED
         else:
