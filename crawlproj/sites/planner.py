@@ -149,6 +149,7 @@ class Planner:
 
     def retry_refused(self, site_id: int) -> None:
         """Makes the pages that answered 401 or 403 due, for a site that has a new password."""
+        self._note_last_visit(site_id, "refusals_stale_until")
         self._db.run(
             """UPDATE site_urls SET due_at = 0 WHERE site_id = :site AND due_at > 0
             AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
@@ -157,6 +158,7 @@ class Planner:
 
     def fetch_anew(self, site_id: int) -> None:
         """Has all of a site's pages downloaded at once, as it will be shown others than before."""
+        self._note_last_visit(site_id, "stale_until")
         fetched = "site_id = :site AND due_at IS NOT NULL"
         self._db.run(
             f"""UPDATE copies SET etag = NULL, last_modified = NULL
@@ -164,6 +166,15 @@ class Planner:
             site=site_id,
         )
         self._db.run(f"UPDATE site_urls SET due_at = 0 WHERE {fetched} AND due_at > 0", site=site_id)
+
+    def _note_last_visit(self, site_id: int, column: str) -> None:
+        """Stores up to when visits are stale, as replanning works out all due times anew."""
+        self._db.run(
+            f"""UPDATE sites SET {column} = (SELECT max({seconds("mtime")})
+                FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site) WHERE site_id = :site""",
+            site=site_id,
+        )
+        self.sites.revise(site_id)
 
     def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
         spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))

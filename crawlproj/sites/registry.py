@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from typing import Literal, NamedTuple
 
+from crawlproj.common.http import Outcome
 from crawlproj.common.urls import is_same_site, origin_of, without_route
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.credentials import Credentials, is_secret_header
@@ -78,6 +79,8 @@ class _SiteRow(NamedTuple):
     asks_for_english: bool
     start_says_nofollow: bool
     view_hash: str
+    stale_until: float | None
+    refusals_stale_until: float | None
 
 
 class _Start(NamedTuple):
@@ -121,6 +124,10 @@ class Site:
     """The first start URL on each origin. Credentials are for these origins alone."""
     ignored_parts: dict[str | None, list[IgnoredPart]] = field(default_factory=dict)
     """By URL. Those of every page are under None."""
+    stale_until: float | None = None
+    """Visits up to this time were made with other credentials."""
+    refusals_stale_until: float | None = None
+    """And those up to this time with another password."""
 
     @property
     def has_sitemaps(self) -> bool:
@@ -149,6 +156,10 @@ class Site:
     def due_at(self, url: str, role: Role, last: LastVisit, signals: RevisitSignals) -> float | None:
         if role not in FETCHED:
             return None
+        is_refusal = last.outcome is Outcome.REFUSED
+        stale_until = max(self.stale_until or 0, is_refusal * (self.refusals_stale_until or 0))
+        if last.time and 0 < last.time <= stale_until:
+            return last.time
         ages = [each.max_age for each in self.watches.get(url, ())] or [self.options.max_age]
         max_age = min((each for each in ages if each is not None), default=self.learned.schedule)
         return site_due_at(last, signals, max_age, wants_body=role is Role.CRAWL)
@@ -300,6 +311,8 @@ class Sites:
             row.view_hash,
             {origin_of(url): without_route(url) for url in sorted(scope.starts, reverse=True)},
             ignored_parts=parts_by_page(self._db, site_id),
+            stale_until=row.stale_until,
+            refusals_stale_until=row.refusals_stale_until,
         )
 
     def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:

@@ -448,6 +448,8 @@ _SECOND: list[Step | Routine] = [
     # A hash of the options that shape a site's answers. Only sites with the same view share pages.
     "ALTER TABLE sites ADD COLUMN view_hash TEXT NOT NULL DEFAULT ''",
     "CREATE INDEX sites_by_view ON sites (view_hash)",
+    "ALTER TABLE sites ADD COLUMN stale_until REAL",  # visits up to then were made with other credentials
+    "ALTER TABLE sites ADD COLUMN refusals_stale_until REAL",  # or with another password
     """CREATE TABLE ignored_parts (           -- what a click in a diff has set aside
         part_id INTEGER PRIMARY KEY AUTOINCREMENT,
         site_id INTEGER NOT NULL,
