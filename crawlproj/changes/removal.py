@@ -11,7 +11,6 @@ from crawlproj.changes.cursors import AWAITS_A_CURSOR
 from crawlproj.changes.log import SPIDER_PREFIX, last_seq, of_last_run
 from crawlproj.common.text import counted
 from crawlproj.errors import UsageError
-from crawlproj.sites.overlaps import replan_neighbours
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.revisits import RUNS_TO_RECALL
 from crawlproj.sites.scope import Role
@@ -85,7 +84,7 @@ def forget_site(db: Database, site: Site) -> Removed:
     if count_workers(db, site.site_id):
         raise UsageError(f"{site.name} is being crawled: stop that first")
     _note_own_urls(db, site)
-    replan_neighbours(db, Sites(db), site.site_id, {site.view})
+    Sites(db).replan_neighbours(site)
     for table in (
         "site_urls",
         "hints",

@@ -129,7 +129,7 @@ def refuse_moved_secrets(
     kept = {name: _kept_secrets(name, stored.get(name, ""), given.get(name)) for name in CREDENTIAL_OPTIONS}
     of_login = [name for name, lines in kept.items() if lines and name.startswith("login_")]
     of_site = [name for name, lines in kept.items() if lines and name != "proxy"]
-    url_password = ["the password in its address"] * bool(site.logins)
+    url_password = ["the password in its address"] * bool(site.scope.logins)
     has_new_origin = any(origin_of(each.url) not in site.homes for each in starts or [])
     has_new_host = _hosts_in(edits.get("header", "")) - _hosts_in(stored.get("header", ""))
     references = ["header"] * any(map(has_reference, kept["header"]))

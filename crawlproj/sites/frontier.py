@@ -13,7 +13,7 @@ from crawlproj.fetching.rendering import Render
 from crawlproj.fetching.requests import Access
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import AT_ONCE, FORCED_LEAD, NEVER_VISITED
-from crawlproj.sites.registry import Site, Sites
+from crawlproj.sites.registry import Site, Sites, crawling_site_ids
 from crawlproj.sites.scope import Role
 from crawlproj.sites.variant_records import leave_out_barren
 from crawlproj.sites.variants import pattern_of
@@ -33,9 +33,6 @@ _ORIGINS_OF_SITES = f"""WITH RECURSIVE step(site_id, origin_id) AS (
 )"""
 _IS_UNCLAIMED = f"""{_OF_ORIGIN} AND due_at <= :due_by
     AND NOT EXISTS (SELECT 1 FROM claims WHERE url_id = due.url_id)"""
-# SQLite 3.35 would turn an EXISTS here into a scan of all starts.
-_HAS_LOGINS = """other.site_id != :site AND other.role = :crawl
-    AND (SELECT 1 FROM starts WHERE site_id = other.site_id AND login IS NOT NULL LIMIT 1) IS NOT NULL"""
 
 
 class RunInfo(NamedTuple):
@@ -105,7 +102,6 @@ class _DueRow(NamedTuple):
     size: int | None
     etag: str | None
     last_modified: str | None
-    others_have_logins: bool
     digest: str | None
     trouble: str | None
     is_unread: bool
@@ -269,12 +265,12 @@ class Frontier:
         return [site_id for site_id in site_ids if site_id not in given_up]
 
     def _credentials_for(self, row: _DueRow, site: Site) -> Credentials | None:
-        """A password in a URL serves all sites that share the row, so that none fills it with a 401."""
         url = identity(row.url) or row.url
-        if row.others_have_logins and not site.login_for(url):
-            query = f"SELECT site_id FROM site_urls AS other WHERE url_id = :url AND {_HAS_LOGINS}"
-            others = self._db.column(query, url=row.url_id, site=site.site_id, crawl=Role.CRAWL)
-            site = next((each for each in map(self._sites.get, others) if each.login_for(url)), site)
+        if site.borrows_logins and not site.scope.login_for(url):
+            others = map(self._sites.get, crawling_site_ids(self._db, row.url))
+            site = next(
+                (each for each in others if each.view == site.view and each.scope.login_for(url)), site
+            )
         return site.credentials_for(url)
 
     def _fair_share(self, origin: str, site: Site, limit: int) -> int:
@@ -318,7 +314,6 @@ class Frontier:
                     OR EXISTS (SELECT 1 FROM site_urls WHERE url_id = due.url_id AND role = :crawl),
                 checked_only, with_cookies, downloaded_at,
                 copies.status_code, copies.content_type, copies.size, etag, last_modified,
-                EXISTS (SELECT 1 FROM site_urls AS other WHERE url_id = due.url_id AND {_HAS_LOGINS}),
                 digest, trouble, heading IS NULL,
                 (SELECT is_wanted FROM anchors WHERE url_id = due.url_id)
             FROM site_urls AS due CROSS JOIN urls USING (url_id) LEFT JOIN copies USING (url_id)

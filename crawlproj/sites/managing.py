@@ -15,9 +15,9 @@ from crawlproj.fetching.credentials import has_secret_header, url_login_reads_en
 from crawlproj.notify.apprise_channel import file_parameter, is_target
 from crawlproj.notify.subscribers import key_of, set_row_subscribers, set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
-from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
+from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
+from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, logins_of, revise_pages, typed_options
 from crawlproj.sites.run_requests import withdraw_request
 from crawlproj.sites.scope import Scope
 from crawlproj.sites.url_lists import read_url_list
@@ -109,7 +109,7 @@ def _store_site(
     old = planner.sites.get(site_id)
     old_starts, view = (
         set(planner.sites.start_ids(site_id)),
-        _checked_view(db, planner.sites, old, site, job, later),
+        _checked_view(db, old, site, job, later),
     )
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
@@ -122,8 +122,8 @@ def _store_site(
     if view != old.view:
         db.run("UPDATE sites SET view_hash = :view WHERE site_id = :id", id=site_id, view=view)
         planner.sites.revise(site_id, replan=True)
-    if has_new_options or old_starts != set(planner.sites.start_ids(site_id)):
-        replan_neighbours(db, planner.sites, site_id, {old.view, view})
+    if has_new_options or has_new_login or old_starts != set(planner.sites.start_ids(site_id)):
+        planner.sites.replan_neighbours(old, planner.sites.get(site_id))
     if old_starts and planner.sites.get(site_id).options.view != old.options.view:
         return planner.fetch_anew
     has_new_password = has_new_login or (has_new_options and "login_password" in job.edits)
@@ -198,9 +198,7 @@ def _set_row_targets(db: Database, old: Site, rows: list[Address]) -> None:
     set_row_subscribers(db, old.site_id, former_keys)
 
 
-def _checked_view(
-    db: Database, sites: Sites, old: Site, site: SiteStarts, job: Job, later: Container[int]
-) -> str:
+def _checked_view(db: Database, old: Site, site: SiteStarts, job: Job, later: Container[int]) -> str:
     """The site's view under its new options. Raises UsageError if those cannot work, or would leak."""
     options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
     options.check_login()
@@ -208,8 +206,10 @@ def _checked_view(
     _refuse_further_origins(old, options, set(map(origin_of, starts)))
     view = next_view(old.view, old.options, options)
     scope = Scope(options, [(url, url) for url in starts])
+    given = logins_of(site.starts or [])
+    scope.logins = given if site.is_list and site.starts else {**old.scope.logins, **given}
     refuse_overlap(db, old.site_id, site.name, view, scope, later)
-    refuse_shared_password(db, sites, old, site.starts, scope, later)
+    refuse_shared_password(db, old, scope, later)
     return view
 
 
@@ -256,7 +256,7 @@ def _set_starts(db: Database, sites: Sites, site_id: int, starts: list[Address],
     new_logins = _set_column(db, site_id, "login", logins)
     new_options = _set_column(db, site_id, "options", _row_options(starts))
     if removed or added or new_logins or new_options:
-        sites.revise(site_id, replan=bool(removed or added or new_options))
+        sites.revise(site_id, replan=True)
     return bool(new_logins)
 
 

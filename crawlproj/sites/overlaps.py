@@ -1,14 +1,13 @@
 """Keeps sites apart that are shown different pages at one URL, as the store has one copy of each."""
 
-from collections.abc import Container
-from dataclasses import replace
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from crawlproj.common.text import program
-from crawlproj.common.urls import Address, origin_of
 from crawlproj.errors import UsageError
 from crawlproj.fetching.credentials import user_of
 from crawlproj.sites.options import SITE_OPTIONS, SiteOptions
-from crawlproj.sites.registry import Neighbour, Site, Sites, neighbours_of
+from crawlproj.sites.registry import Neighbour, Site, neighbours_of
 from crawlproj.sites.scope import Scope
 from crawlproj.store.database import Database
 
@@ -24,37 +23,30 @@ def refuse_overlap(
 ) -> None:
     """Raises UsageError if a site with another view crawls any of these pages, or holds their history."""
     for other in neighbours_of(db, site_id, view):
-        if other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
+        if other.view == view or other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
-        if url := scope.shared_with(other.scope) or _in_history_of(db, other, scope):
+        history = _in_history_of(db, other, scope) if other.view else iter(())
+        if url := scope.shared_with(other.scope) or next(history, None):
             raise UsageError(
                 f"{name} and {other.name} both cover {url}, but {_difference(scope.options, other)}, and a "
                 f"store keeps one copy of a page. {_remedies()}"
             )
 
 
-def refuse_shared_password(
-    db: Database, sites: Sites, old: Site, starts: list[Address] | None, scope: Scope, later: Container[int]
-) -> None:
+def refuse_shared_password(db: Database, old: Site, scope: Scope, later: Container[int]) -> None:
     """Raises UsageError if a site would begin to share pages with one whose start URL names another user.
 
-    This is no part of the view, as each row of a watch list has its own. Overlaps that are stored go on.
+    This is no part of the view, as each row of a watch list has its own. Where an overlap is stored, or
+    comes of a redirect, `Scope.keep_apart_by_user` gives each page to one site.
     """
-    given = {
-        key: each.login for each in starts or [] if each.login for key in (each.url, origin_of(each.url))
-    }
-    new = replace(old, logins=given if old.is_list and starts else old.logins | given)
-    others = db.column(
-        "SELECT DISTINCT site_id FROM starts WHERE site_id != :id AND (:has_login OR login IS NOT NULL)",
-        id=old.site_id,
-        has_login=bool(new.logins),
-    )
-    for other in map(sites.get, others):
+    covered = Scope(old.options, [(url, url) for url in old.scope.starts])
+    for other in neighbours_of(db, old.site_id, old.view, has_login=bool(scope.logins)):
         if other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
-        for url in scope.all_shared_with(other.scope):
-            before, now, theirs = (user_of(site.login_for(url)) for site in (old, new, other))
-            if now != theirs and not (before != theirs and old.scope.would_crawl(url)):
+        history = _in_history_of(db, other, scope) if other.scope.logins else ()
+        for url in chain(scope.all_shared_with(other.scope), history):
+            before, now, theirs = (user_of(each.login_for(url)) for each in (old.scope, scope, other.scope))
+            if now != theirs and not (before != theirs and covered.would_crawl(url)):
                 raise UsageError(
                     f"{old.name} and {other.name} both cover {url}, but differ in the user of their start "
                     f"URLs, and a store keeps one copy of a page. {_remedies()}"
@@ -68,21 +60,12 @@ def _remedies() -> str:
     )
 
 
-def replan_neighbours(db: Database, sites: Sites, site_id: int, views: set[str]) -> None:
-    """Has the sites that keep out of this one's pages, or did so, work out their frontiers again."""
-    origins = sites.get(site_id).scope.origins
-    for other in {each.site_id: each for view in views for each in neighbours_of(db, site_id, view)}.values():
-        if other.scope.options.external or not origins.isdisjoint(other.scope.origins):
-            sites.revise(other.site_id, replan=True)
-
-
-def _in_history_of(db: Database, other: Neighbour, scope: Scope) -> str | None:
+def _in_history_of(db: Database, other: Neighbour, scope: Scope) -> Iterator[str]:
     """A site whose scope was narrowed still has the copies that it made before."""
     query = (
         "SELECT DISTINCT url FROM changes JOIN urls USING (url) JOIN copies USING (url_id) WHERE site = :name"
     )
-    urls = db.column(query, name=other.name) if other.view else []
-    return next(filter(scope.would_crawl, urls), None)
+    return filter(scope.would_crawl, db.column(query, name=other.name))
 
 
 def _difference(options: SiteOptions, other: Neighbour) -> str:

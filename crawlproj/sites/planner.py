@@ -110,7 +110,9 @@ class Planner:
 
     def follow_links(self, page_ids: list[int]) -> None:
         """Pass the pages' new links on, in every site that holds them."""
-        for site, start_ids in self._by_site("start_id", "starts", page_ids):
+        for before, start_ids in self._by_site("start_id", "starts", page_ids):
+            # An earlier site's redirect may just have taken pages that this one's leads to.
+            site = self.sites.get(before.site_id)
             # A list has many starts, so it is planned anew only once nothing else is due.
             is_revised = self.sites.follow_starts(site, start_ids) | self.sites.follow_start_tags(
                 site, start_ids

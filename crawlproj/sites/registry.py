@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
+from itertools import chain, groupby
 from typing import Literal, NamedTuple
 
 from crawlproj.common.http import Outcome
-from crawlproj.common.urls import is_same_site, origin_of, without_route
+from crawlproj.common.urls import Address, is_same_site, origin_of, without_route
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.credentials import Credentials, is_secret_header
 from crawlproj.sites.due import RevisitSignals, site_due_at
@@ -45,12 +46,13 @@ class Move(NamedTuple):
 
 
 class Neighbour(NamedTuple):
-    """A site with another view than a given one."""
+    """A site that another may have to keep apart from."""
 
     site_id: int
     name: str
     view: str
     scope: Scope
+    borrows_logins: bool
 
 
 class _OtherStart(NamedTuple):
@@ -61,6 +63,8 @@ class _OtherStart(NamedTuple):
     options: str
     start: str
     url: str
+    login: str | None
+    borrows_logins: bool
 
 
 class _NamedId(NamedTuple):
@@ -79,6 +83,7 @@ class _SiteRow(NamedTuple):
     asks_for_english: bool
     start_says_nofollow: bool
     view_hash: str
+    borrows_logins: bool
     stale_until: float | None
     refusals_stale_until: float | None
 
@@ -107,8 +112,6 @@ class Site:
     scope: Scope
     revision: int
     forced_at: float | None
-    logins: dict[str, str] = field(repr=False)
-    """`Authorization` values, by start URL and by origin."""
     filters: dict[str, ContentFilter]
     """A watch list's own, by start URL and by the URLs that one redirects to."""
     watches: dict[str, list[Watch]]
@@ -124,6 +127,8 @@ class Site:
     """The first start URL on each origin. Credentials are for these origins alone."""
     ignored_parts: dict[str | None, list[IgnoredPart]] = field(default_factory=dict)
     """By URL. Those of every page are under None."""
+    borrows_logins: bool = False
+    """Release 0.1 let it start among the pages of a site with a password, which it goes on using there."""
     stale_until: float | None = None
     """Visits up to this time were made with other credentials."""
     refusals_stale_until: float | None = None
@@ -172,14 +177,11 @@ class Site:
             found = found.also_ignoring(part.selector, part.pattern)
         return found
 
-    def login_for(self, url: str) -> str | None:
-        return self.logins.get(url) or self.logins.get(origin_of(url))
-
     def credentials_for(self, url: str) -> Credentials | None:
         """What a request for any URL is sent with. Beyond the site's own origins, that is only its proxy."""
         origin = origin_of(url)
         if origin in self.homes:
-            return self.options.credentials(self.homes[origin], self.login_for(url))
+            return self.options.credentials(self.homes[origin], self.scope.login_for(url))
         is_redirected_to = origin in self.scope.origins
         headers = tuple(
             each for each in self.options.header if is_redirected_to and not is_secret_header(each[0])
@@ -225,6 +227,17 @@ class Sites:
         )
         return revision
 
+    def replan_neighbours(self, *states: Site) -> None:
+        """Has the sites that keep out of one's pages, in any of its states, work out their frontiers again."""
+        origins = {origin for site in states for origin in site.scope.origins}
+        found = (
+            neighbours_of(self._db, site.site_id, site.view, has_login=bool(site.scope.logins))
+            for site in states
+        )
+        for other in {each.site_id: each for each in chain.from_iterable(found)}.values():
+            if other.scope.options.external or not origins.isdisjoint(other.scope.origins):
+                self.revise(other.site_id, replan=True)
+
     def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
         known = {each[:2] for each in self._starts(site.site_id, start_ids) if each.start != each.url}
@@ -244,6 +257,7 @@ class Sites:
         site.filters |= {url: site.filters[start] for start, url in found if start in site.filters}
         site.watches |= {url: site.watches[start] for start, url in found if start in site.watches}
         site.revision = self.revise(site.site_id, replan=True)
+        self.replan_neighbours(site)
         return True
 
     def follow_start_tags(self, site: Site, start_ids: list[int]) -> bool:
@@ -289,10 +303,16 @@ class Sites:
         )
         options = read_options(row.options, row.is_list)
         starts = self._starts(site_id, self.start_ids(site_id))
-        logins = {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
         rows = _rows_by_url(starts)
         scope = Scope(options, [(each.start, each.url) for each in starts])
-        scope.apart_from = [each.scope for each in neighbours_of(self._db, site_id, row.view_hash)]
+        scope.logins = logins_of(starts)
+        for other in neighbours_of(self._db, site_id, row.view_hash, has_login=bool(scope.logins)):
+            if other.view != row.view_hash:
+                scope.apart_from.append(other.scope)
+            elif not (
+                row.borrows_logins or other.borrows_logins or scope.origins.isdisjoint(other.scope.origins)
+            ):
+                scope.keep_apart_by_user(other.scope)
         return Site(
             site_id,
             row.name,
@@ -301,7 +321,6 @@ class Sites:
             scope,
             row.revision,
             row.forced_at,
-            logins,
             _filters(rows),
             _watches(rows, options),
             Learned.from_json(row.learned),
@@ -311,6 +330,7 @@ class Sites:
             row.view_hash,
             {origin_of(url): without_route(url) for url in sorted(scope.starts, reverse=True)},
             ignored_parts=parts_by_page(self._db, site_id),
+            borrows_logins=bool(row.borrows_logins),
             stale_until=row.stale_until,
             refusals_stale_until=row.refusals_stale_until,
         )
@@ -344,24 +364,31 @@ class Sites:
         )
 
 
-def neighbours_of(db: Database, site_id: int, view: str) -> list[Neighbour]:
-    """The other sites whose view is not this one."""
+def logins_of(starts: Iterable[Address | _Start | _OtherStart]) -> dict[str, str]:
+    return {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
+
+
+def neighbours_of(db: Database, site_id: int, view: str, *, has_login: bool = False) -> list[Neighbour]:
+    """The other sites whose view is not this one or that have a password. For a site with one, all."""
+    others = """SELECT site_id FROM sites WHERE view_hash < :view OR view_hash > :view
+        UNION SELECT site_id FROM starts WHERE login IS NOT NULL"""
     rows = db.rows(
         _OtherStart,
-        """SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url
+        f"""SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url, login, borrows_logins
         FROM sites CROSS JOIN starts USING (site_id)
         JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
-        WHERE (view_hash < :view OR view_hash > :view) AND site_id != :id""",
+        WHERE site_id != :id {"" if has_login else f"AND site_id IN ({others})"} ORDER BY site_id""",
         id=site_id,
         view=view,
     )
-    found: dict[int, Neighbour] = {}
-    for row in rows:
-        if row.site_id not in found:
-            options = read_options(row.options, row.is_list)
-            found[row.site_id] = Neighbour(row.site_id, row.name, row.view, Scope(options, []))
-        found[row.site_id].scope.extend([(row.start, row.url)])
-    return list(found.values())
+    return [_neighbour(list(starts)) for _, starts in groupby(rows, lambda row: row.site_id)]
+
+
+def _neighbour(starts: list[_OtherStart]) -> Neighbour:
+    site = starts[0]
+    scope = Scope(read_options(site.options, site.is_list), [(each.start, each.url) for each in starts])
+    scope.logins = logins_of(starts)
+    return Neighbour(site.site_id, site.name, site.view, scope, bool(site.borrows_logins))
 
 
 def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) -> int:

@@ -1,6 +1,6 @@
 """Rules for which URLs a site crawls, checks or leaves out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 
@@ -12,6 +12,7 @@ from crawlproj.common.urls import (
     origin_of,
     without_route,
 )
+from crawlproj.fetching.credentials import user_of
 from crawlproj.logins.actions import acts, is_page
 from crawlproj.sites.options import SiteOptions
 
@@ -84,6 +85,9 @@ class Scope:
         self.origins = set(map(origin_of, self.prefixes))
         self.apart_from: list[Scope] = []
         """The scopes of the sites that are shown other pages at the same URLs."""
+        self.logins: Mapping[str, str] = {}
+        """`Authorization` values, by start URL and by origin."""
+        self._of_other_users: list[tuple[Scope, bool]] = []
         self._has_session = options.has_session
         self.extend(entries)
 
@@ -98,6 +102,14 @@ class Scope:
                 self.prefixes.add(folder_of(entry))
             elif origin_of(start) == origin_of(prefix):
                 self.prefixes.add(origin_of(entry) + prefix.removeprefix(origin_of(prefix)))
+
+    def login_for(self, url: str) -> str | None:
+        return self.logins.get(url) or self.logins.get(origin_of(url))
+
+    def keep_apart_by_user(self, other: "Scope") -> None:
+        """Leaves another site the pages that it asks for as another user. A nested site keeps its own."""
+        is_nested = any(map(other.would_crawl, self.starts))
+        self._of_other_users.append((other, is_nested))
 
     def would_crawl(self, url: str) -> bool:
         return self.classify_unlinked(url, trusted=False).role is Role.CRAWL
@@ -114,7 +126,7 @@ class Scope:
         )
 
     def belongs_to_another(self, url: str) -> bool:
-        """Whether a site with another view fetches the URL, so that this one must leave its row alone."""
+        """Whether a site with another view or user fetches the URL, so that this one leaves its row alone."""
         origin = origin_of(url)
         return any(
             origin in other.origins
@@ -123,6 +135,12 @@ class Scope:
                 or (other._checks_as_a_user and not self.covers(url) and not self._has_session)
             )
             for other in self.apart_from
+        ) or any(
+            origin in other.origins
+            and user_of(other.login_for(url)) != user_of(self.login_for(url))
+            and other.would_crawl(url)
+            and (url in other.starts or not (is_nested and self.covers(url)))
+            for other, is_nested in self._of_other_users
         )
 
     def must_not_follow(self, url: str) -> bool:
@@ -164,7 +182,7 @@ class Scope:
         role = Role.TOO_MANY_REDIRECTS if hops > MAX_REDIRECTS else self._role(source.role, kind, url, depth)
         if role in FETCHED and self.must_not_follow(url):
             role = Role.UNUSED
-        elif role in FETCHED and self.apart_from and self.belongs_to_another(url):
+        elif role in FETCHED and (self.apart_from or self._of_other_users) and self.belongs_to_another(url):
             role = Role.ANOTHERS
         return Classification(role, depth, hops, source.trusted)
 

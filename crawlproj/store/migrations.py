@@ -448,6 +448,16 @@ _SECOND: list[Step | Routine] = [
     # A hash of the options that shape a site's answers. Only sites with the same view share pages.
     "ALTER TABLE sites ADD COLUMN view_hash TEXT NOT NULL DEFAULT ''",
     "CREATE INDEX sites_by_view ON sites (view_hash)",
+    # The first format let a site start among the pages of another, and use that one's password.
+    "ALTER TABLE sites ADD COLUMN borrows_logins BOOLEAN NOT NULL DEFAULT false",
+    """UPDATE sites SET borrows_logins = true WHERE site_id IN (
+        SELECT own.site_id FROM starts AS own
+        JOIN site_urls AS shared ON shared.url_id = own.url_id AND shared.site_id != own.site_id
+        JOIN starts AS lender ON lender.site_id = shared.site_id AND lender.login IS NOT NULL
+        JOIN site_urls AS home ON home.url_id = lender.url_id AND home.site_id = lender.site_id
+        WHERE own.url_id = own.start_id AND own.login IS NULL AND shared.role = 'crawl'
+            AND home.origin_id = shared.origin_id)""",
+    "UPDATE sites SET planned = false WHERE EXISTS (SELECT 1 FROM starts WHERE login IS NOT NULL)",
     "ALTER TABLE sites ADD COLUMN stale_until REAL",  # visits up to then were made with other credentials
     "ALTER TABLE sites ADD COLUMN refusals_stale_until REAL",  # or with another password
     """CREATE TABLE ignored_parts (           -- what a click in a diff has set aside
