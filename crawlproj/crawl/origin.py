@@ -118,19 +118,25 @@ class OriginCrawl:
 
     async def _read_robots(self) -> None:
         """Reads it for the due sites that have not yet. A failure stops only the sites that it befalls."""
-        claims, unreached = self._context.claims, []
-        unread = [site_id for site_id in claims.site_ids[self.origin] if site_id not in self._policies]
-        for site, access in await claims.accesses_to(self.origin, unread) if unread else []:
-            policy = self._policies[site.site_id] = await self._context.robots.policy(self.origin, access)
-            is_needed = self.origin in site.scope.origins or self.host.long_pause
-            if policy.rules is None and not policy.is_private and is_needed:
-                unreached.append((site, self.host.long_pause or f"cannot be reached: {policy.failure}"))
-        for site, cause in unreached:
-            if all(policy.rules is None for policy in self._policies.values()):
+        claims, policies = self._context.claims, self._policies
+        unread = [site_id for site_id in claims.site_ids[self.origin] if site_id not in policies]
+        accesses = await claims.accesses_to(self.origin, unread) if unread else []
+        for site, access in accesses:
+            policies[site.site_id] = await self._context.robots.policy(self.origin, access)
+        for site, _ in accesses:
+            policy, is_needed = (
+                policies[site.site_id],
+                self.origin in site.scope.origins or self.host.long_pause,
+            )
+            if not policy.failure or policy.is_private or not is_needed:
+                continue
+            cause = self.host.long_pause or f"cannot be reached: {policy.failure}"
+            if all(each.rules is None for each in policies.values()):
                 self.state.stop(cause)
-            elif not site.is_list:
+            elif not (site.is_list or all(each.failure for each in policies.values())):
+                # Others get through, so the fault lies with this site's proxy or credentials.
                 await claims.give_up_on(site.site_id, cause)
-                del self._policies[site.site_id]
+                del policies[site.site_id]
 
     async def _claim_more(self) -> bool:
         has_delay = bool(self.host.crawl_delay)

@@ -66,7 +66,7 @@ class RobotsReader:
         self._delays: defaultdict[str, CrawlDelays] = defaultdict(CrawlDelays)
 
     def policy(self, origin: str, access: Access) -> asyncio.Task[RobotsPolicy]:
-        """The origin's policy, read once for each set of credentials: without them, the file may answer 401."""
+        """The origin's policy, read once for each set of credentials, as a stranger may get a 401."""
         key = origin, access.credentials
         if key not in self._readings or _is_outdated(self._readings[key], trusted=access.trusted):
             self._readings[key] = asyncio.create_task(self._read(origin, access))
