@@ -94,7 +94,7 @@ def test_a_crawl_listens_on_no_port(cli, web):
     assert states == {"01"}, "every socket is an established connection"
 
 
-def test_a_corrected_password_is_tried_at_once_and_only_a_stored_overlap_shares_it(cli, web):
+def test_a_corrected_password_is_tried_at_once_and_a_stored_overlap_does_not_share_it(cli, web):
     web.replies = {"/": page("/in/"), "/in/": locked(page(), "ann:right")}
     for password in ("wrong", "right"):
         cli.crawl((web / "in/").replace("//", f"//ann:{password}@"))
@@ -102,5 +102,9 @@ def test_a_corrected_password_is_tried_at_once_and_only_a_stored_overlap_shares_
     cli.run("sites", "add", web.home.replace("//", "//ann:right@"))
     # As release 0.1 may have left it.
     cli.sql("UPDATE starts SET login = NULL WHERE site_id = (SELECT max(site_id) FROM sites)")
+    cli.sql("UPDATE sites SET planned = false")
     cli.crawl(web.home, max_age=0)
-    assert [seen.status for seen in web.requests() if seen.path == "/in/"] == [401, 200, 304]
+    assert [seen.status for seen in web.requests() if seen.path == "/in/"] == [401, 200]
+    assert (
+        f'"url":"{web / "in/"}"' not in cli.run("export", "-", "--format", "jsonl", "--site", web.home).stdout
+    )
