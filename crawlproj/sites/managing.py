@@ -79,7 +79,8 @@ def current_starts(name: str, is_list: bool) -> SiteStarts:
 
 def add_site(db: Database, site: SiteStarts) -> int:
     """Returns the site's id, and adds its row if there is none. `update_sites` must follow."""
-    add = "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id"
+    add = """INSERT INTO sites (name, is_list, may_widen) VALUES (:name, :is_list, NOT :is_list)
+        RETURNING site_id"""
     known = db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
     if not known and site.starts is None:
         raise UsageError(f"no site is remembered as {site.name}")

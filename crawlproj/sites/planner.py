@@ -11,6 +11,7 @@ from crawlproj.sites.classifier import Classifier
 from crawlproj.sites.due import FORCED_LEAD, NEVER_VISITED, USUAL_DUE_AT, under_force
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
+from crawlproj.sites.widening import widen_scope
 from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
 
@@ -68,7 +69,8 @@ class Planner:
         start_ids = self.sites.start_ids(site_id)
         self.sites.follow_starts(self.sites.get(site_id), start_ids)
         self.sites.follow_start_tags(self.sites.get(site_id), start_ids)
-        site = self.sites.reread(site_id)
+        widen_scope(self._db, self.sites, self.sites.reread(site_id))
+        site = self.sites.get(site_id)
         self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
         self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
         self.classifier.rebuild(site, start_ids)
@@ -117,7 +119,7 @@ class Planner:
             is_revised = self.sites.follow_starts(site, start_ids) | self.sites.follow_start_tags(
                 site, start_ids
             )
-            if is_revised and not site.is_list:
+            if not site.is_list and (is_revised or widen_scope(self._db, self.sites, site)):
                 self.replan_if_revised(site.site_id)
         for site, url_ids in self._by_site("url_id", "site_urls", page_ids):
             self.classifier.spread(site, url_ids)

@@ -83,6 +83,7 @@ class _SiteRow(NamedTuple):
     asks_for_english: bool
     start_says_nofollow: bool
     view_hash: str
+    may_widen: bool
     borrows_logins: bool
     stale_until: float | None
     refusals_stale_until: float | None
@@ -127,6 +128,8 @@ class Site:
     """The first start URL on each origin. Credentials are for these origins alone."""
     ignored_parts: dict[str | None, list[IgnoredPart]] = field(default_factory=dict)
     """By URL. Those of every page are under None."""
+    may_widen: bool = False
+    """Its start page has yet to show whether it is a folder."""
     borrows_logins: bool = False
     """Release 0.1 let it start among the pages of a site with a password, which it goes on using there."""
     stale_until: float | None = None
@@ -228,7 +231,7 @@ class Sites:
         return revision
 
     def replan_neighbours(self, *states: Site) -> None:
-        """Has the sites that keep out of one's pages, in any of its states, work out their frontiers again."""
+        """Has the sites that keep out of one's pages, in any of its states, plan their frontiers again."""
         origins = {origin for site in states for origin in site.scope.origins}
         found = (
             neighbours_of(self._db, site.site_id, site.view, has_login=bool(site.scope.logins))
@@ -330,6 +333,7 @@ class Sites:
             row.view_hash,
             {origin_of(url): without_route(url) for url in sorted(scope.starts, reverse=True)},
             ignored_parts=parts_by_page(self._db, site_id),
+            may_widen=bool(row.may_widen),
             borrows_logins=bool(row.borrows_logins),
             stale_until=row.stale_until,
             refusals_stale_until=row.refusals_stale_until,
@@ -374,7 +378,8 @@ def neighbours_of(db: Database, site_id: int, view: str, *, has_login: bool = Fa
         UNION SELECT site_id FROM starts WHERE login IS NOT NULL"""
     rows = db.rows(
         _OtherStart,
-        f"""SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url, login, borrows_logins
+        f"""SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url,
+            login, borrows_logins
         FROM sites CROSS JOIN starts USING (site_id)
         JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
         WHERE site_id != :id {"" if has_login else f"AND site_id IN ({others})"} ORDER BY site_id""",

@@ -1,5 +1,8 @@
 """Which URLs a site takes in."""
 
+import pytest
+
+from crawlproj.sites.widening import folder_around
 from tests.support.cli import NO_RETRIES
 from tests.support.web import Reply, branching, moved, page
 
@@ -19,6 +22,36 @@ def test_the_summary_says_what_was_left_out_and_suggests_a_scope(cli, web, elsew
     cli.crawl(web / "docs", scope="", deny="", max_age=0)
     assert web.paths() == ["/docs", "/docs/", "/docs/a", "/docs/skip"]
     assert elsewhere.log == []
+
+
+@pytest.mark.parametrize(
+    ("start", "links", "folder"),
+    [
+        ("/index.php/Main_Page", "/index.php/Tea /index.php/Main_Page?x=/ /index.php?title=a", "/index.php/"),
+        ("/docs/intro?lang=en", "/docs/intro/ /docs/setup/linux", "/docs/"),
+        ("/docs/intro", "/docs/ /docs/intro?page=2 /blog/a", None),
+        ("/docs/intro/", "/docs/setup/", None),
+        ("/docs/intro.html", "/docs/setup.html", None),
+        ("/docs", "/blog /about", None),
+        ("/user/repo", "/user/other /user/repo/issues", None),
+        ("/apps/shop", "/apps/mail /apps/shop#/teas", None),
+    ],
+)
+def test_a_start_url_is_a_page_if_it_links_beside_itself_and_not_beneath(start, links, folder):
+    assert folder_around(f"http://a.test{start}", links.split()) == (folder and f"http://a.test{folder}")
+
+
+def test_a_page_without_an_extension_stands_for_its_folder(cli, web):
+    web.otherwise = page("a", "b", "/about")
+    web.replies = {"/user/repo": moved("/user/login", 302)}
+    cli.run("sites", "add", web / "club/b", "-a", "header=X-Key: ann")
+    for path in ("club/a", "user/repo", "wiki/a"):
+        cli.run("sites", "add", web / path)
+    cli.crawl()
+    assert web.paths() == ["/club/a", "/club/b", "/user/login", "/user/repo", "/wiki/a", "/wiki/b"]
+    assert f"scope={web / 'wiki/'}" in cli.run("sites", "list").stdout
+    cli.crawl(web / "wiki/a", scope="", max_age=0)
+    assert web.paths() == ["/wiki/a"]
 
 
 def test_max_depth_can_be_lowered_and_raised(cli, web):

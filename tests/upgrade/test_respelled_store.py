@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.web import Reply
 from tests.upgrade import dumps
-from tests.upgrade.scenario import BLOG, DOCS, HISTORY, LAST, NEWS, QUIET, Scenario, html
+from tests.upgrade.scenario import BLOG, CLUB, DOCS, HISTORY, LAST, NEWS, QUIET, Scenario, html
 from tests.upgrade.test_released_store import EVER, UNREAD, edited_lines, page_changes, titles
 
 SMALL, CAPITAL, TEA = DOCS + "th%c3%a9", DOCS + "th%C3%A9", DOCS + "tea"
@@ -85,6 +85,16 @@ def test_two_sites_for_one_url_both_stay_with_the_password(user):
     assert len(user.rows("sites", "list")) == 4
     (seen,) = (seen for seen in user.web.requests() if "ann" in seen.path)
     assert (seen.path, "Authorization" in seen.headers) == (NEWS + "~ann", True)
+
+
+def test_only_a_site_that_started_among_its_pages_keeps_anothers_password(user):
+    sql, club = user.cli.sql, f"(SELECT url_id FROM urls WHERE url = '{CLUB}')"
+    user.watch_list.write_text(CLUB)
+    sql(f"INSERT INTO starts SELECT site_id, {club}, {club}, NULL, NULL, NULL FROM sites WHERE is_list")
+    user.cli.crawl(urls=user.watch_list, max_age=0)
+    assert [(seen.path, seen.status < 400) for seen in user.web.requests()] == [(CLUB, True)]
+    assert sql("SELECT name FROM sites WHERE borrows_logins") == [(str(user.watch_list),)]
+    assert sql("SELECT name FROM sites WHERE may_widen") == []
 
 
 def test_feeds_and_their_entries_are_still_known(user):
