@@ -7,16 +7,17 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 
 from crawlproj.common.file_names import absolute_path
-from crawlproj.common.text import counted, printable
+from crawlproj.common.secrets import is_one_reference, reads_environment
+from crawlproj.common.text import counted, printable, program
 from crawlproj.common.urls import Address, origin_of, page_identity, parse_page_address
 from crawlproj.errors import UsageError
-from crawlproj.fetching.credentials import has_secret_header
-from crawlproj.notify.apprise_channel import is_target
+from crawlproj.fetching.credentials import has_secret_header, url_login_reads_environment
+from crawlproj.notify.apprise_channel import file_parameter, is_target
 from crawlproj.notify.subscribers import key_of, set_row_subscribers, set_site_subscriber
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
-from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password, replan_neighbours
+from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, revise_pages, typed_options
+from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, logins_of, revise_pages, typed_options
 from crawlproj.sites.run_requests import withdraw_request
 from crawlproj.sites.scope import Scope
 from crawlproj.sites.url_lists import read_url_list
@@ -78,7 +79,8 @@ def current_starts(name: str, is_list: bool) -> SiteStarts:
 
 def add_site(db: Database, site: SiteStarts) -> int:
     """Returns the site's id, and adds its row if there is none. `update_sites` must follow."""
-    add = "INSERT INTO sites (name, is_list) VALUES (:name, :is_list) RETURNING site_id"
+    add = """INSERT INTO sites (name, is_list, may_widen) VALUES (:name, :is_list, NOT :is_list)
+        RETURNING site_id"""
     known = db.value("SELECT site_id FROM sites WHERE name = :name", name=site.name)
     if not known and site.starts is None:
         raise UsageError(f"no site is remembered as {site.name}")
@@ -108,7 +110,7 @@ def _store_site(
     old = planner.sites.get(site_id)
     old_starts, view = (
         set(planner.sites.start_ids(site_id)),
-        _checked_view(db, planner.sites, old, site, job, later),
+        _checked_view(db, old, site, job, later),
     )
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
@@ -121,8 +123,8 @@ def _store_site(
     if view != old.view:
         db.run("UPDATE sites SET view_hash = :view WHERE site_id = :id", id=site_id, view=view)
         planner.sites.revise(site_id, replan=True)
-    if has_new_options or old_starts != set(planner.sites.start_ids(site_id)):
-        replan_neighbours(db, planner.sites, site_id, {old.view, view})
+    if has_new_options or has_new_login or old_starts != set(planner.sites.start_ids(site_id)):
+        planner.sites.replan_neighbours(old, planner.sites.get(site_id))
     if old_starts and planner.sites.get(site_id).options.view != old.options.view:
         return planner.fetch_anew
     has_new_password = has_new_login or (has_new_options and "login_password" in job.edits)
@@ -146,11 +148,31 @@ def _watch_list(path: str) -> SiteStarts:
     if path.startswith(STORED_LIST):
         return SiteStarts(path, True, None)
     found = read_url_list(absolute_path(path), parse_page_address)
+    _refuse_local_secrets(path, found.addresses)
     for complaint in found.complaints[:_MOST_COMPLAINTS]:
         logger.warning("%s", printable(f"Skipped in {path}, {complaint}"))
     if len(found.complaints) > _MOST_COMPLAINTS:
         logger.warning("Skipped %d more lines.", len(found.complaints) - _MOST_COMPLAINTS)
     return SiteStarts(path, True, _with_usable_targets(path, found.addresses))
+
+
+def _refuse_local_secrets(path: str, rows: list[Address]) -> None:
+    """Raises UsageError if a row would send a variable or a file to a host of its own choice.
+
+    Anyone may have written the list. A variable that is a whole target names its host itself.
+    """
+    for target, row in {row.options.get("notify", ""): row for row in rows}.items():
+        if reads_environment(target) and not is_one_reference(target):
+            raise _refusal(path, row, "notify holds a variable. Put the whole Apprise URL in the variable")
+        if "://" in target and (name := file_parameter(target)):
+            raise _refusal(path, row, f"{name}= names a local file. Put the whole Apprise URL in a variable")
+    for row in rows:
+        if row.login and url_login_reads_environment(row.login):
+            raise _refusal(path, row, "the login holds a variable. Add that URL as a site of its own")
+
+
+def _refusal(path: str, row: Address, cause: str) -> UsageError:
+    return UsageError(f"the list {path} could send a secret away: in the row of {row.url}, {cause}")
 
 
 def _with_usable_targets(path: str, rows: list[Address]) -> list[Address]:
@@ -177,20 +199,32 @@ def _set_row_targets(db: Database, old: Site, rows: list[Address]) -> None:
     set_row_subscribers(db, old.site_id, former_keys)
 
 
-def _checked_view(
-    db: Database, sites: Sites, old: Site, site: SiteStarts, job: Job, later: Container[int]
-) -> str:
+def _checked_view(db: Database, old: Site, site: SiteStarts, job: Job, later: Container[int]) -> str:
     """The site's view under its new options. Raises UsageError if those cannot work, or would leak."""
     options = SiteOptions.read(job.applied_to(typed_options(db, old.site_id)), is_list=site.is_list)
     options.check_login()
     starts = old.scope.starts if site.starts is None else {start.url for start in site.starts}
-    if (options.login or has_secret_header(options.header)) and len(set(map(origin_of, starts))) > 1:
-        raise UsageError(f"{site.name} names several origins, and a login or a secret header is for one")
+    _refuse_further_origins(old, options, set(map(origin_of, starts)))
     view = next_view(old.view, old.options, options)
     scope = Scope(options, [(url, url) for url in starts])
+    given = logins_of(site.starts or [])
+    scope.logins = given if site.is_list and site.starts else {**old.scope.logins, **given}
     refuse_overlap(db, old.site_id, site.name, view, scope, later)
-    refuse_shared_password(db, sites, old, site.starts, scope, later)
+    refuse_shared_password(db, old, scope, later)
     return view
+
+
+def _refuse_further_origins(old: Site, options: SiteOptions, origins: set[str]) -> None:
+    """A login or a secret header is for one origin, which an edit to a list's file must not change."""
+    had_secret, has_secret = (each.login or has_secret_header(each.header) for each in (old.options, options))
+    if has_secret and len(origins) > 1:
+        raise UsageError(f"{old.name} names several origins, and a login or a secret header is for one")
+    is_file = old.is_list and not old.name.startswith(STORED_LIST)
+    if is_file and had_secret and has_secret and (new := origins - set(old.homes)):
+        raise UsageError(
+            f"{old.name} now names {min(new)}, but its login or secret header was given for another origin. "
+            f"If that is right, clear those options with {program()} sites edit, and give them again"
+        )
 
 
 def _set_options(db: Database, sites: Sites, site_id: int, job: Job) -> bool:
@@ -223,7 +257,7 @@ def _set_starts(db: Database, sites: Sites, site_id: int, starts: list[Address],
     new_logins = _set_column(db, site_id, "login", logins)
     new_options = _set_column(db, site_id, "options", _row_options(starts))
     if removed or added or new_logins or new_options:
-        sites.revise(site_id, replan=bool(removed or added or new_options))
+        sites.revise(site_id, replan=True)
     return bool(new_logins)
 
 

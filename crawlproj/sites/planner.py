@@ -11,6 +11,7 @@ from crawlproj.sites.classifier import Classifier
 from crawlproj.sites.due import FORCED_LEAD, NEVER_VISITED, USUAL_DUE_AT, under_force
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
+from crawlproj.sites.widening import widen_scope
 from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
 
@@ -68,7 +69,8 @@ class Planner:
         start_ids = self.sites.start_ids(site_id)
         self.sites.follow_starts(self.sites.get(site_id), start_ids)
         self.sites.follow_start_tags(self.sites.get(site_id), start_ids)
-        site = self.sites.reread(site_id)
+        widen_scope(self._db, self.sites, self.sites.reread(site_id))
+        site = self.sites.get(site_id)
         self._db.run("UPDATE sites SET planned = true, adopted_to = 0 WHERE site_id = :site", site=site_id)
         self._db.run("UPDATE sitemaps SET digest = NULL WHERE site_id = :site", site=site_id)
         self.classifier.rebuild(site, start_ids)
@@ -110,12 +112,14 @@ class Planner:
 
     def follow_links(self, page_ids: list[int]) -> None:
         """Pass the pages' new links on, in every site that holds them."""
-        for site, start_ids in self._by_site("start_id", "starts", page_ids):
+        for before, start_ids in self._by_site("start_id", "starts", page_ids):
+            # An earlier site's redirect may just have taken pages that this one's leads to.
+            site = self.sites.get(before.site_id)
             # A list has many starts, so it is planned anew only once nothing else is due.
             is_revised = self.sites.follow_starts(site, start_ids) | self.sites.follow_start_tags(
                 site, start_ids
             )
-            if is_revised and not site.is_list:
+            if not site.is_list and (is_revised or widen_scope(self._db, self.sites, site)):
                 self.replan_if_revised(site.site_id)
         for site, url_ids in self._by_site("url_id", "site_urls", page_ids):
             self.classifier.spread(site, url_ids)
@@ -149,6 +153,7 @@ class Planner:
 
     def retry_refused(self, site_id: int) -> None:
         """Makes the pages that answered 401 or 403 due, for a site that has a new password."""
+        self._note_last_visit(site_id, "refusals_stale_until")
         self._db.run(
             """UPDATE site_urls SET due_at = 0 WHERE site_id = :site AND due_at > 0
             AND (SELECT status_code FROM urls WHERE url_id = site_urls.url_id) IN (401, 403)""",
@@ -157,6 +162,7 @@ class Planner:
 
     def fetch_anew(self, site_id: int) -> None:
         """Has all of a site's pages downloaded at once, as it will be shown others than before."""
+        self._note_last_visit(site_id, "stale_until")
         fetched = "site_id = :site AND due_at IS NOT NULL"
         self._db.run(
             f"""UPDATE copies SET etag = NULL, last_modified = NULL
@@ -164,6 +170,15 @@ class Planner:
             site=site_id,
         )
         self._db.run(f"UPDATE site_urls SET due_at = 0 WHERE {fetched} AND due_at > 0", site=site_id)
+
+    def _note_last_visit(self, site_id: int, column: str) -> None:
+        """Stores up to when visits are stale, as replanning works out all due times anew."""
+        self._db.run(
+            f"""UPDATE sites SET {column} = (SELECT max({seconds("mtime")})
+                FROM site_urls CROSS JOIN urls USING (url_id) WHERE site_id = :site) WHERE site_id = :site""",
+            site=site_id,
+        )
+        self.sites.revise(site_id)
 
     def _offer_to_all_sites(self, rows: list[_Unplanned]) -> None:
         spelled = sorted((url, row.url_id) for row in rows if (url := identity(row.url)))
