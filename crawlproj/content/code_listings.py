@@ -13,8 +13,8 @@ from crawlproj.content.widgets import COPY_CLASS, is_copy_button
 _NUMBERING = r"line[-_]?n(?:o|um|r)|gutter|blob-num|\blnt?\b|ln-n|select-none|user-select: ?none"
 _NAMES_NUMBERS = re.compile(_NUMBERING, re.I)
 _MORE_THAN_TEXT = (
-    "br, div, p, li, tr, button, sup, sub, math, .ln, .lnt, [class*=line i], [class*=gutter], [class*=copy i],"
-    " [class*=select], [style*=select]"
+    "br, div, p, li, tr, button, sup, sub, math, .ln, .lnt, [class*=line i], [class*=gutter],"
+    " [class*=copy i], [class*=select], [style*=select]"
 )
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _ON_A_WRAPPER = r"language-|highlight-(?:source-|text-(?=\w))?|mw-highlight-lang-"
