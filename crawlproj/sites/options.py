@@ -21,8 +21,17 @@ from crawlproj.common.user_input import regular_expression, switch, whole_number
 from crawlproj.content.conditions import Condition, parse_conditions
 from crawlproj.content.filters import ContentFilter, css_selector, json_query, text_pattern
 from crawlproj.errors import UsageError
-from crawlproj.fetching import credentials
-from crawlproj.fetching.credentials import Credentials, Pairs
+from crawlproj.fetching.credentials import (
+    Credentials,
+    Pairs,
+    has_secret_header,
+    parse_fields,
+    parse_headers,
+    parse_proxy,
+    shown_field,
+    shown_header,
+    shown_proxy,
+)
 from crawlproj.fetching.rendering import Render, render_mode
 
 DEFAULT_MAX_AGE = DAY
@@ -174,11 +183,11 @@ class SiteOptions:
     header: Annotated[
         Pairs,
         _access_option(
-            credentials.parse_headers,
+            parse_headers,
             "'NAME: VALUE'",
             "send this header to the site",
             repeatable=True,
-            mask=credentials.shown_header,
+            mask=shown_header,
         ),
     ] = ()
     cookies: Annotated[
@@ -193,16 +202,16 @@ class SiteOptions:
     login_field: Annotated[
         Pairs,
         _access_option(
-            credentials.parse_fields,
+            parse_fields,
             "NAME=VALUE",
             "a further field of that form",
             repeatable=True,
-            mask=credentials.shown_field,
+            mask=shown_field,
         ),
     ] = ()
     proxy: Annotated[
         str | None,
-        _access_option(credentials.parse_proxy, "URL", "the site's proxy", mask=credentials.shown_proxy),
+        _access_option(parse_proxy, "URL", "the site's proxy", mask=shown_proxy),
     ] = None
 
     @property
@@ -214,7 +223,7 @@ class SiteOptions:
 
     @property
     def has_session(self) -> bool:
-        return bool(self.login or self.cookies or credentials.has_secret_header(self.header))
+        return bool(self.login or self.cookies or has_secret_header(self.header))
 
     def credentials(self, home: str, url_login: str | None) -> Credentials | None:
         """Those for the origin of `home`, or None if there are none."""
