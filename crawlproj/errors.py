@@ -44,10 +44,3 @@ class IncompleteError(CrawlError):
     """Part of the work was left for a later run."""
 
     exit_code = ExitCode.INCOMPLETE
-
-
-class MissingExtraError(CrawlError):
-    """An optional package is missing. It is named itself, as `crawlproj[...]` may fetch a stranger's."""
-
-    def __init__(self, what: str, packages: str) -> None:
-        super().__init__(f"{what} needs an extra: pip install {packages}")

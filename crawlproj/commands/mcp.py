@@ -3,7 +3,7 @@
 import argparse
 
 from crawlproj.cli.base import PlainCommand
-from crawlproj.errors import MissingExtraError
+from crawlproj.common.extras import Extra, MissingExtraError
 
 
 class Command(PlainCommand):
@@ -16,7 +16,7 @@ class Command(PlainCommand):
         try:
             from crawlproj.mcp_server import serve
         except ImportError:
-            raise MissingExtraError("the MCP server", "'mcp>=2.4,<3'") from None
+            raise MissingExtraError("the MCP server", Extra.MCP) from None
         # A wrong location fails at the start, where the assistant's settings show it.
         with self.looking():
             pass

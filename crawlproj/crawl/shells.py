@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
+from crawlproj.common.extras import INSTALL_CHROMIUM, Extra
 from crawlproj.common.http import header_value
 from crawlproj.common.text import printable
 from crawlproj.common.urls import page_identity
@@ -114,7 +115,8 @@ class Shells:
     async def _rendering_of(self, response: Response, claim: Claim) -> Rendering:
         try:
             if not (renderer := self._renderer):
-                raise NoBrowserError("Playwright is not installed")
+                command = f"{Extra.BROWSER.install_command} && {INSTALL_CHROMIUM}"
+                raise NoBrowserError(f"rendering needs the browser extra: {command}")
             from crawlproj.fetching.browser.downloads import headers_of
 
             headers = headers_of(response) | {
@@ -126,7 +128,7 @@ class Shells:
             return await renderer.render(shell, access, response, _is_empty)
         except NoBrowserError as error:
             if not self._has_warned:
-                logger.warning("%s", printable(f"No browser can be started: {error}."))
+                logger.warning("%s", printable(f"No browser can be started: {error}"))
             self._has_warned = True
             raise
 

@@ -14,7 +14,6 @@ from crawlproj.common.text import counted, printable
 from crawlproj.crawl.report import RunReport
 from crawlproj.extensions import NOTICE, Component
 from crawlproj.store.thread import StoreThread
-from crawlproj.store.visits import INSTALL_A_BROWSER
 
 run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
@@ -92,8 +91,6 @@ def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator
         yield f"Changes: {_listed(stats, 'changes', _CHANGES)}."
     if left_out:
         yield f"Left out: {left_out}."
-    if stats.get("left_out/browser"):
-        yield f"Pages that scripts fill need a browser: {INSTALL_A_BROWSER}"
     if checked and (counts := report.omissions):
         omitted = (f"{counts[reason]:,} {words}" for reason, words in _OMITTED.items() if reason in counts)
         yield f"Not documents: {', '.join(omitted)}."

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawlproj.common.extras import MissingExtraError
 from crawlproj.common.secrets import has_reference
 from crawlproj.common.urls import Address, origin_of, parse_page_address, route_in
-from crawlproj.errors import MissingExtraError, UsageError
+from crawlproj.errors import UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
 from crawlproj.notify.apprise_channel import check_target, file_parameter

@@ -15,9 +15,9 @@ from urllib.parse import urlencode
 
 from crawlproj.cli.base import checked
 from crawlproj.cli.output import tell
+from crawlproj.common.extras import Extra, MissingExtraError
 from crawlproj.common.user_input import whole_number
 from crawlproj.dashboard.tokens import VARIABLE, Token, token_for
-from crawlproj.errors import MissingExtraError
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -39,8 +39,8 @@ def add_listening_options(parser: argparse.ArgumentParser) -> None:
 def require_extra() -> None:
     try:
         import_module("crawlproj.dashboard.server")
-    except ModuleNotFoundError:
-        raise MissingExtraError("the dashboard", "starlette jinja2 uvicorn") from None
+    except ImportError:
+        raise MissingExtraError("the dashboard", Extra.DASHBOARD) from None
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from importlib.util import find_spec
 from threading import Thread
 from typing import Any
 
+from crawlproj.common.extras import Extra, MissingExtraError
 from crawlproj.common.secrets import MissingSecretError, has_reference, resolved
 from crawlproj.common.text import one_line
-from crawlproj.errors import CrawlError, MissingExtraError, UsageError
+from crawlproj.errors import CrawlError, UsageError
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.receipts import MailReceipts, Receipts
 from crawlproj.notify.sender import DeferredError, DeliveryError, RefusedError
@@ -191,7 +192,7 @@ def _service_of(typed: str) -> Any:
     _silence_loggers()
     service = apprise.Apprise.instantiate(target) if target.isprintable() else None
     if service is None and target.startswith("xmpp") and not find_spec("slixmpp"):
-        raise MissingExtraError("xmpp://", "slixmpp")
+        raise MissingExtraError("xmpp://", Extra.XMPP)
     if service is None:
         hint = "; a plain webhook is json://HOST/PATH" * target.startswith("http")
         raise UsageError(

@@ -8,8 +8,9 @@ from pathlib import Path
 from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 
+from crawlproj.common.extras import Extra, MissingExtraError
 from crawlproj.common.file_names import absolute_path
-from crawlproj.errors import CrawlError, MissingExtraError, StoreError, UsageError
+from crawlproj.errors import CrawlError, StoreError, UsageError
 from crawlproj.store.database import Database
 from crawlproj.store.dialects.sqlite import Sqlite
 from crawlproj.store.migrations import MIGRATIONS
@@ -95,7 +96,7 @@ def _connect_to_server(url: str) -> Database:
     try:
         from crawlproj.store.dialects.postgresql import Postgresql
     except ImportError:
-        raise MissingExtraError("a PostgreSQL store", "'psycopg[binary]'") from None
+        raise MissingExtraError("a PostgreSQL store", Extra.POSTGRESQL) from None
     return Postgresql(url)
 
 

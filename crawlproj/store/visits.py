@@ -15,7 +15,6 @@ NOT_RENDERED = "cannot be rendered: "
 """How the error of a visit starts that failed in the browser."""
 OF_HEADERS = "headers:"
 """How the digest of a body starts that was too large to download."""
-INSTALL_A_BROWSER = "pip install playwright && playwright install chromium"
 _MARKS_OF_A_BODY = ("etag", "last-modified", "content-length")
 
 
@@ -162,7 +161,7 @@ class Block(StrEnum):
             Block.ROBOTS: "forbidden by robots.txt",
             Block.ROBOTS_FAILING: "on a host whose robots.txt fails",
             Block.PRIVATE: "on a private network",
-            Block.BROWSER: f"filled by scripts, and needs a browser: {INSTALL_A_BROWSER}",
+            Block.BROWSER: "filled by scripts, and needs the browser extra and Chromium",
         }[self]
 
 

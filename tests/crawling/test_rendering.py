@@ -245,7 +245,9 @@ def test_an_old_shell_is_rendered_without_an_edit_and_no_browser_loses_nothing(c
     (cli.folder / "hidden").mkdir()
     (cli.folder / "hidden" / "playwright.py").write_text("raise ImportError")
     cli.env["PYTHONPATH"] += f":{cli.folder / 'hidden'}"
-    assert "pip install playwright" in cli.run(*site_command(web.home, max_age=0), fresh=True, exits=3).stderr
+    assert (
+        "needs the browser extra: " in cli.run(*site_command(web.home, max_age=0), fresh=True, exits=3).stderr
+    )
     assert "black tea" in text_of(cli, web.home)
     assert changes(cli, web) == [("new", "/")]
 

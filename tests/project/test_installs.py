@@ -1,15 +1,18 @@
 """The project as others get it: a wheel, a Git URL, and an egg under scrapyd."""
 
+import shlex
 import shutil
 import sqlite3
 import subprocess
 import sysconfig
+import tomllib
 import venv
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from crawlproj.common.extras import Extra
 from crawlproj.store.opening import open_existing
 from tests.support import ROOT
 from tests.support.scrapyd import CLEAN, run, scrapyd_in
@@ -49,6 +52,11 @@ def python(tmp_path):
     return tmp_path / "env" / "bin" / "python"
 
 
+def files_in(package):
+    files = (file for file in package.rglob("[!.]*") if file.is_file() and "__pycache__" not in file.parts)
+    return {file.relative_to(package) for file in files}
+
+
 @pytest.mark.parametrize("form", ["wheel", "git"])
 def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path, form):
     offline = ["--no-index", "--no-build-isolation"]
@@ -77,7 +85,7 @@ def test_an_install_gives_a_command_for_any_folder(source, python, web, tmp_path
     assert web.paths() == sorted(web.replies)
     assert (tmp_path / "data" / "crawl.db").exists()
     (package,) = (tmp_path / "env").glob("lib/*/site-packages/crawlproj")
-    assert {"style.css", "base.html"} <= {file.name for file in package.glob("dashboard/*/*")}
+    assert files_in(package) == files_in(ROOT / "crawlproj")
 
 
 @pytest.fixture
@@ -139,12 +147,28 @@ def test_two_scrapyd_nodes_share_a_postgresql_store(source, python, tmp_path, po
         )
 
 
-def test_a_missing_extra_is_named(source, python, tmp_path):
+def test_a_missing_extra_gets_a_command_for_the_environment_that_lacks_it(source, python, tmp_path):
+    def advice():
+        command = [
+            python,
+            "-m",
+            "crawlproj",
+            "status",
+            "-s",
+            "CRAWL_DB=postgresql://ann:hunter2@127.0.0.1:1/db",
+        ]
+        done = subprocess.run(command, cwd=source, env=CLEAN, capture_output=True, text=True, check=False)
+        assert done.returncode == 1
+        return shlex.split(done.stderr.removeprefix("Error: a PostgreSQL store needs the postgresql extra: "))
+
     for library in (tmp_path / "libraries").glob("psycopg*"):
         library.unlink()
-    command = [python, "-m", "crawlproj", "status", "-s", "CRAWL_DB=postgresql://ann:hunter2@127.0.0.1:1/db"]
-    done = subprocess.run(command, cwd=source, env=CLEAN, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (
-        1,
-        "Error: a PostgreSQL store needs an extra: pip install 'psycopg[binary]'\n",
-    )
+    assert advice() == [str(python), "-m", "pip", "install", *Extra.POSTGRESQL.value]
+    (tmp_path / "libraries" / "pip").unlink()
+    assert advice() == ["uv", "pip", "install", "--python", str(python), *Extra.POSTGRESQL.value]
+
+
+def test_the_advice_for_each_extra_has_its_bounds():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    del declared["dev"], declared["scrapyd"]
+    assert {extra.name.lower(): list(extra.value) for extra in Extra} == declared

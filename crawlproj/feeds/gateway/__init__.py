@@ -5,7 +5,7 @@ from typing import Any
 
 from scrapy import Spider
 
-from crawlproj.errors import MissingExtraError
+from crawlproj.common.extras import Extra, MissingExtraError
 
 
 def gateway_spider(
@@ -13,7 +13,7 @@ def gateway_spider(
 ) -> tuple[type[Spider], dict[str, Any]]:
     """The spider, and the options to start it with. Raises UsageError."""
     if find_spec("slixmpp") is None:
-        raise MissingExtraError("the gateway", "slixmpp")
+        raise MissingExtraError("the gateway", Extra.XMPP)
     from crawlproj.feeds.gateway.options import read_options
     from crawlproj.feeds.gateway.spider import GatewaySpider
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, CDPSession, Error, Page, Playwright, Route, async_playwright
 
+from crawlproj.common.extras import INSTALL_CHROMIUM
 from crawlproj.fetching.rendering import NoBrowserError
 
 _TABS = 4
@@ -136,6 +137,8 @@ class Chromium:
                     self._browser = await _launch(self._playwright)
                 except (Error, OSError) as error:
                     self._failure = str(error).partition("\n")[0]
+                    if "Executable doesn't exist" in self._failure:
+                        self._failure = f"rendering needs Chromium: {INSTALL_CHROMIUM}"
             if self._failure or not self._browser:
                 raise NoBrowserError(self._failure)
             return self._browser
