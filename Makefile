@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest-sqlite install lint reference benchmark
+.PHONY: demo test test-oldest-sqlite test-newest-python install lint reference benchmark
 
 demo: .venv/has-runtime
 	@$(BIN)/python -m demo
@@ -21,6 +21,15 @@ test-oldest-sqlite: install
 	test -d $(OLDEST_PREFIX) || micromamba create -qy -p $(OLDEST_PREFIX) -c conda-forge sqlite=$(OLDEST_SQLITE)
 	$(WITH_OLDEST) $(BIN)/python -c 'import sqlite3; assert sqlite3.sqlite_version == "$(OLDEST_SQLITE)"'
 	$(WITH_OLDEST) $(BIN)/pytest -q -n 4 -k 'not postgresql' tests/store tests/upgrade tests/reports
+
+# The unit tests on the newest Python that every library has a wheel for. It needs micromamba.
+NEWEST_PYTHON := 3.14
+NEWEST_PREFIX := $(CURDIR)/.venv/python-$(NEWEST_PYTHON)
+
+test-newest-python:
+	test -d $(NEWEST_PREFIX) || micromamba create -qy -p $(NEWEST_PREFIX) -c conda-forge python=$(NEWEST_PYTHON) pip
+	$(NEWEST_PREFIX)/bin/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt hypothesis pytest pytest-xdist
+	$(NEWEST_PREFIX)/bin/pytest -q -n 4 --dist worksteal tests/unit
 
 lint: install
 	$(BIN)/ruff check .
