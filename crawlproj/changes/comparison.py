@@ -76,7 +76,7 @@ class Comparer:
         if old.elements and new.elements:
             return Comparison(None, self._base_version(row, base, old), content, frame)
         # Other pages have no say where the user has named the content, or where it is not HTML.
-        return Comparison(Kind.CHANGED, self._base_version(row, base, old), content[:1])
+        return Comparison(Kind.CHANGED, self._base_version(row, base, old), content[:2])
 
     def _earlier_matches(self, row: Pending) -> Iterator[tuple[Snapshot, Document]]:
         versions = (version.snapshot for version in reversed(versions_of(self._db, row.finding.url)))

@@ -1,7 +1,7 @@
 """The rules that find the edits between two documents, in their content and in their frame."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -82,7 +82,7 @@ def edits_between(old_document: Document, new_document: Document, template: Temp
     if content and _is_reordered(old.at(old.parts.content), new.at(new.parts.content)):
         content = [content[0]._replace(keys=["reordered"])]
     if len(content) > _MOST_EDITS:
-        content = [content[0]._replace(keys=[])]
+        content = [edit._replace(keys=[]) for edit in content[:2]]
     frame = list(islice(_edits(old, old.parts.frame, new, new.parts.frame), _MOST_EDITS))
     title = list(_edits(old, old.parts.title, new, new.parts.title))
     if _is_title_edit_of_the_site(old_document.title, new_document.title, template):
@@ -91,6 +91,11 @@ def edits_between(old_document: Document, new_document: Document, template: Temp
         content += title
     # The pages differ, so if neither their contents nor their frames do, the frame has moved.
     return PageEdits(content, frame or [NEW_LAYOUT] * (has_new_layout or not content))
+
+
+def excerpt_of(edits: Sequence[Edit]) -> str | None:
+    """The first edited words, with a remark if other lines were edited too."""
+    return edits[0].excerpt + " (and other edits)" * (len(edits) > 1) if edits else None
 
 
 def blocks_to_diff(old: Document, new: Document, template: Template) -> tuple[list[Block], list[Block]]:

@@ -9,6 +9,7 @@ from itertools import chain
 from crawlproj.changes import pending
 from crawlproj.changes.comparison import Comparer
 from crawlproj.changes.documents import Documents, started_ahead
+from crawlproj.changes.edits import excerpt_of
 from crawlproj.changes.kinds import SAYS_NOINDEX, Kind
 from crawlproj.changes.log import Entry, add_changes, count_changes
 from crawlproj.changes.omissions import omission_steps, omitted_ids
@@ -158,7 +159,7 @@ class Verdicts:
         if not (own or comparison.kind):
             return None
         entry = Entry.of(finding, self._site.name, Kind.CHANGED)
-        return entry._replace(base=comparison.base, excerpt=own[0].excerpt if own else None)
+        return entry._replace(base=comparison.base, excerpt=excerpt_of(own))
 
     def _observe(self, rows: list[Pending]) -> None:
         """Notes whose content differed, also by the site's edit: an export is stale all the same."""

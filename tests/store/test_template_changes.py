@@ -46,6 +46,14 @@ def test_a_release_is_the_pages_edits_and_one_change_to_the_template(crawled):
     assert second.startswith(f"template {HOME}tea0 12 pages: ")
 
 
+@pytest.mark.parametrize("options", [{}, {"select": "div.l"}])
+def test_an_excerpt_says_that_there_are_other_edits(crawled, options):
+    twice = edited("tea5")["tea5"].replace("In stock", "Sold out")
+    crawled.run({"tea5": twice}, **options)
+    (change,) = read_changes(crawled.db, since(crawled.now), None)
+    assert change.excerpt == "[-In stock-]{+Sold out+} (and other edits)"
+
+
 def test_the_same_edit_is_each_pages_until_most_pages_have_it(crawled):
     def sold_out(names, words):
         return {name: edited(name, "In stock", words)[name] for name in names}
