@@ -4,15 +4,14 @@ import gc
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from pkgutil import iter_modules
 
-from crawlproj import commands
+from crawlproj import __version__, commands
 
 
 def main() -> None:
     if sys.argv[1:] == ["--version"]:
-        print(f"crawlproj {version('crawlproj')}")
+        print(f"crawlproj {__version__}")
         return
     os.environ["SCRAPY_SETTINGS_MODULE"] = "crawlproj.settings"
     sys.argv[0] = "crawlproj"

@@ -4,13 +4,15 @@ import os
 import warnings
 from importlib.util import find_spec
 
+from crawlproj import __version__
+
 # Or the cookie middleware downloads the public suffix list in mid-crawl; tldextract ships a copy.
 os.environ.setdefault("TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS", "")
 # The standard library drops some malformed cookies with a traceback.
 warnings.filterwarnings("ignore", "http.cookiejar bug")
 
 BOT_NAME = "crawlproj"
-USER_AGENT = "crawlproj/0.1"
+USER_AGENT = f"crawlproj/{__version__.rpartition('.')[0]}"
 SPIDER_MODULES = ["crawlproj.spiders"]
 NEWSPIDER_MODULE = "crawlproj.spiders"
 COMMANDS_MODULE = "crawlproj.commands"
