@@ -45,7 +45,7 @@ def keep_aside(
     db: Database, visits: Sequence[Visit], links: Mapping[str, PageLinks], run_id: int
 ) -> set[str]:
     """Makes a doubt of each visit that would cost a live page, and returns their URLs."""
-    losing = {visit.url: visit for visit in visits if visit.replacement or visit.outcome in _LOSSES}
+    losing = {visit.url: visit for visit in visits if _may_be_a_loss(visit)}
     live = _live_pages(db, list(losing)) if losing else []
     if not live:
         return set()
@@ -69,6 +69,10 @@ def keep_aside(
     )
     drop_if_unused(db, [page.digest for page in live if page.digest])
     return {page.url for page in live}
+
+
+def _may_be_a_loss(visit: Visit) -> bool:
+    return bool(visit.replacement) or (visit.outcome in _LOSSES and not visit.is_known_redirect)
 
 
 def drop_doubts(db: Database, urls: list[str]) -> None:

@@ -156,6 +156,8 @@ def _findings(revisit: _Revisit, site: Site, role: Role) -> Iterator[Finding]:
         if (content_filter := site.filter_for(visit.url)).select or content_filter.select_json:
             yield found._replace(new=new)
         return
+    if visit.is_known_redirect:
+        return
     kind = news(revisit.old_trouble, revisit.trouble, visit.outcome)
     # Whoever watches `/latest` wants to hear when it points to another page.
     if kind or (revisit.leads_elsewhere and site.scope.starts_at(visit.url)):

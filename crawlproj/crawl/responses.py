@@ -145,7 +145,9 @@ class ResponseReader:
             if is_plain and (read := await self._read_shell(response, claim, visit, first)):
                 return read
             visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
-            visit = replace(visit, anchors=first.anchors)
+            visit = replace(
+                visit, anchors=first.anchors, is_known_redirect=_is_stored_refresh(claim, copy, first)
+            )
             visit = self._with_reading(self._with_tags(visit, claim, first), claim, first, earlier)
             found = Links(first.links, first.assets, first.tags.nofollow_links)
             reference = reference if target else first.refresh_reference
@@ -164,7 +166,7 @@ class ResponseReader:
         if target and target != claim.request_url:
             is_login = (
                 claim.is_live
-                and not self._accepts
+                and not (self._accepts or visit.is_known_redirect)
                 and leads_to_login(claim.request_url, target, is_temporary=True)
             )
             visit = (
@@ -359,6 +361,12 @@ def _location_of(response: Response, claim: Claim) -> str | None:
 def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
     has_body = "download_stopped" not in response.flags
     return Source(claim.page_url, visit.content_type, response.body, claim.filter) if has_body else None
+
+
+def _is_stored_refresh(claim: Claim, copy: Copy, first: FirstReading) -> bool:
+    """Whether the answer is a refresh, and the store holds these very bytes as a live page."""
+    is_refresh = first.refreshes_to not in (None, claim.request_url)
+    return is_refresh and claim.is_live and claim.digest == copy.digest
 
 
 def _as_redirect(visit: Visit, reference: str) -> Visit:

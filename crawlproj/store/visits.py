@@ -127,6 +127,8 @@ class Visit:
     """The `X-Robots-Tag` of a 304."""
     is_baseline: bool = False
     """Its copy differs from the stored one because only one of them was rendered, which is no edit."""
+    is_known_redirect: bool = False
+    """It is a refresh that release 0.1 stored as a page, with the same bytes. So nothing has moved."""
     anchors: PackedAnchors | None = field(default=None, repr=False)
     location_fragment: str | None = None
     """The fragment that a redirect names, with its `#`, or empty."""

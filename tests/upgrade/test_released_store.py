@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.web import Reply, page
 from tests.upgrade import dumps
 from tests.upgrade.scenario import (
     AUTHORIZATION,
@@ -162,3 +163,18 @@ def test_an_upgraded_store_has_the_schema_of_a_new_one(user, location, request):
     upgraded = dumps.structure(location)
     assert any(statement.startswith("CREATE TABLE urls (") for statement in upgraded)
     assert upgraded == dumps.structure(new)
+
+
+def test_a_refresh_that_was_stored_as_a_page_has_not_moved(cli, web):
+    refresh = '<meta http-equiv=refresh content="0; url=/"><p>{} is elsewhere'.format
+    stubs = [f"/old{number}" for number in range(12)]
+    # Plain text is stored as a page, as release 0.1 stored every refresh.
+    web.replies = {path: Reply(refresh(path), headers={"Content-Type": "text/plain"}) for path in stubs}
+    web.replies |= {"/": page(*stubs, "/tea"), "/tea": page(text="Tea")}
+    cli.crawl(web.home)
+    cli.sql("UPDATE copies SET content_type = 'text/html', etag = NULL, last_modified = NULL")
+
+    web.replies |= {path: Reply(refresh(path)) for path in [*stubs, "/tea"]}
+    cli.crawl(max_age=0)
+    assert cli.sql("SELECT kind, url FROM changes WHERE kind != 'new'") == [("moved", web / "tea")]
+    assert cli.working(web) == ["/"]
