@@ -39,7 +39,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_links_between_pages_lead_somewhere(cli):
-    check = cli.start("linkcheck", "--offline", "--root-dir", ROOT, *PAGES)
+    check = cli.start("linkcheck", "--offline", "--root-dir", ROOT, ROOT / "CHANGELOG.md", *PAGES)
     assert check.communicate()[0] == ""
     assert check.returncode == 0
 
