@@ -153,7 +153,9 @@ class ResponseReader:
             reference = reference if target else first.refresh_reference
             target = target or first.refreshes_to
             if target in (None, claim.request_url):
-                visit = await self._inspector.inspect(visit, claim, source, first)
+                # A shell replaces its rendered copy because of an option, so it is not held against it.
+                held_against = replace(claim, digest=None) if visit.is_baseline else claim
+                visit = await self._inspector.inspect(visit, held_against, source, first)
         elif (
             has_changed and "html" in http.media_type(claim.content_type) and not is_text(visit.content_type)
         ):

@@ -249,6 +249,9 @@ def test_an_old_shell_is_rendered_without_an_edit_and_no_browser_loses_nothing(c
         "needs the browser extra: " in cli.run(*site_command(web.home, max_age=0), fresh=True, exits=3).stderr
     )
     assert "black tea" in text_of(cli, web.home)
+
+    cli.crawl(web.home, max_age=0, render="never")
+    assert "black tea" not in text_of(cli, web.home)
     assert changes(cli, web) == [("new", "/")]
 
 
