@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from crawlproj.items import EntryItem, LinkItem, ResponseItem
+from crawlproj.settings import USER_AGENT
 from crawlproj.store.schema import PUBLIC_COLUMNS
 from docs.make_reference import PAGE, reference
 from tests.support import ROOT
@@ -31,6 +32,11 @@ def test_each_setting_column_and_field_is_in_the_manual():
     own_settings = sorted(found - INTERNAL_SETTINGS)
     names = [*own_settings, *PUBLIC_COLUMNS, *EntryItem.fields, *LinkItem.fields, *ResponseItem.fields]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
+
+
+def test_the_manual_and_the_changelog_name_this_release():
+    assert f"`{USER_AGENT}`" in MANUAL
+    assert f"\n## {USER_AGENT.partition('/')[2]}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_the_readme_lists_every_page():
