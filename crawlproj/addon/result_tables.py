@@ -10,7 +10,7 @@ from crawlproj.addon.result_rules import ResultIdentity, is_bad_day
 from crawlproj.changes.bad_days import has_lasted
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.log import SPIDER_PREFIX, close_run, open_run
-from crawlproj.store.database import Database, batch
+from crawlproj.store.database import Database, batch, shuffled
 
 _ROWS_AT_ONCE = 1000
 _IS_UNLOGGED = "project = :project AND digest IS DISTINCT FROM logged_digest"
@@ -195,8 +195,8 @@ class SpiderRun:
         """The pages of results that this run has not met, with their URLs. Each run takes other ones."""
         rows = self._db.stream(
             _Page,
-            """SELECT page, min(url) FROM results WHERE project = :project AND seen_at < :start AND url != ''
-            GROUP BY page ORDER BY (min(result_id) * 7919 + :run * 101) % 1009""",
+            f"""SELECT page, min(url) FROM results WHERE project = :project AND seen_at < :start AND url != ''
+            GROUP BY page ORDER BY {shuffled("min(result_id) + :run * 101")}""",
             project=self._project,
             start=self._started_at,
             run=self.run_id,

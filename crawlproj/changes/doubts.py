@@ -11,7 +11,7 @@ from crawlproj.common.text import json_text
 from crawlproj.sites.link_graph import PageLinks
 from crawlproj.sites.scope import LinkKind, Role
 from crawlproj.store.copies import add_bodies, body_with_digest, drop_if_unused
-from crawlproj.store.database import Database, batch, batch_by_url, seconds, timestamp
+from crawlproj.store.database import Database, batch, batch_by_url, seconds, shuffled, timestamp
 from crawlproj.store.urls import IDS_OF_URLS, IS_LIVE
 from crawlproj.store.visits import Copy, Tags, Visit
 
@@ -146,7 +146,7 @@ def known_pages(db: Database, site_id: int) -> Iterator[KnownPage]:
         FROM site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
         WHERE {_CRAWLED} AND due_at IS NOT NULL AND {IS_LIVE} AND blocked IS NULL
             AND NOT EXISTS (SELECT 1 FROM doubts WHERE url_id = urls.url_id)
-        ORDER BY (urls.url_id * 7919) % 1009, urls.url_id""",
+        ORDER BY {shuffled("urls.url_id")}, urls.url_id""",
         site=site_id,
     )
 

@@ -10,7 +10,7 @@ from crawlproj.changes.versions import Snapshot
 from crawlproj.content.template_learning import FEWEST_PAGES
 from crawlproj.sites.registry import Site
 from crawlproj.sites.scope import Role
-from crawlproj.store.database import Database
+from crawlproj.store.database import Database, is_sampled
 
 _SAMPLE = 60
 _CANDIDATES = 2000
@@ -51,10 +51,10 @@ def sample_of(db: Database, site: Site, origin: str, pages: int) -> list[StoredP
         _Page,
         f"""SELECT url, digest, copies.content_type, copies.size, downloaded_at
         FROM {_HTML_DOCUMENTS}
-        AND origin = :origin AND (url_id * 7919) % 1009 < :share AND copies.size < {_LARGEST}""",
+        AND origin = :origin AND copies.size < {_LARGEST}
+        AND {is_sampled("url_id", wanted=_CANDIDATES, among=pages)}""",
         site=site.site_id,
         origin=origin,
-        share=1 + 1009 * _CANDIDATES // pages,
     )
     distinct = {each.digest: each for each in sorted(candidates) if not site.filter_for(each.url).select}
     shuffled = sorted(distinct.values(), key=lambda each: crc32(each.url.encode()))

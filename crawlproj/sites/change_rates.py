@@ -9,7 +9,7 @@ from crawlproj.sites.due import RevisitSignals
 from crawlproj.sites.registry import Site
 from crawlproj.sites.revisits import RUNS_TO_RECALL, ChangeRate, Learned, Trust
 from crawlproj.sites.scope import Role
-from crawlproj.store.database import Database, batch, seconds
+from crawlproj.store.database import Database, batch, is_sampled, seconds, shuffled
 from crawlproj.store.urls import LAST_VISIT, last_visit
 from crawlproj.store.visits import LastVisit
 
@@ -131,7 +131,7 @@ def _trust(db: Database, site: Site) -> Trust:
         _Evidence,
         f"""SELECT moves, found_changed FROM hints WHERE site_id = :site AND found_changed IS NOT NULL
             AND lastmod IS NOT NULL AND (found_changed OR moves > 0) AND {is_settled}
-        ORDER BY (url_id * 7919) % 1009, url_id LIMIT :most""",
+        ORDER BY {shuffled("url_id")}, url_id LIMIT :most""",
         site=site.site_id,
         most=_MOST_EVIDENCE,
     )
@@ -152,12 +152,11 @@ def _sample(db: Database, site: Site) -> list[tuple[ChangeRate, bool]]:
     )
     rows = db.rows(
         _Sampled,
-        """SELECT changes, days, lastmod IS NOT NULL
+        f"""SELECT changes, days, lastmod IS NOT NULL
         FROM site_urls CROSS JOIN urls USING (url_id) LEFT JOIN hints USING (url_id, site_id)
-        WHERE site_id = :site AND due_at IS NOT NULL AND (url_id * 7919) % 1009 < :share
+        WHERE site_id = :site AND due_at IS NOT NULL AND {is_sampled("url_id", wanted=_SAMPLE, among=size)}
             AND role = :crawl AND mtime IS NOT NULL AND failures = 0""",
         site=site.site_id,
-        share=1 + 1009 * _SAMPLE // max(size, 1),
         crawl=Role.CRAWL,
     )
     return [(ChangeRate(row.changes or 0, row.days or 0), bool(row.is_dated)) for row in rows]

@@ -24,6 +24,7 @@ LOCK_TRY_SECONDS = 5
 WRITING = "writing"
 """The name of the lock by which writers take turns."""
 _LOCK_POLL_SECONDS = 0.02
+_SHUFFLE_KEYS = 1009
 _QUOTED_OR_BLANK = re.compile(r"('[^']*')|(?:--.*|\s)+")
 _MACRO = re.compile(r"<<(\w+) ([^>]*)>>")
 
@@ -50,6 +51,16 @@ def seconds(timestamp: str) -> str:
 
 def timestamp(unix_time: str) -> str:
     return f"<<timestamp {unix_time}>>"
+
+
+def shuffled(number: str) -> str:
+    """SQL for a sort key that scatters neighbouring ids, in the same way each time."""
+    return f"(({number}) * 7919 % {_SHUFFLE_KEYS})"
+
+
+def is_sampled(number: str, *, wanted: int, among: int) -> str:
+    """SQL that holds for about `wanted` of so many ids, and for the same ones each time."""
+    return f"{shuffled(number)} < {1 + min(_SHUFFLE_KEYS, _SHUFFLE_KEYS * wanted // max(among, 1))}"
 
 
 def normalised(sql: str) -> str:
