@@ -1,6 +1,6 @@
 """`forget`, `prune` and the service's tidying: the only ways that history leaves the store."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from crawlproj.changes.cursors import AWAITS_A_CURSOR
 from crawlproj.changes.log import SPIDER_PREFIX, last_seq, of_last_run
+from crawlproj.common.batches import batches, sized_batches
 from crawlproj.common.text import counted
 from crawlproj.errors import UsageError
 from crawlproj.sites.registry import Site, Sites
@@ -256,9 +257,9 @@ def _drop_changes(db: Database, seqs: list[int]) -> int:
 
 def _in_turns(db: Database, rows: list[Any], drop: Callable[[list[Any]], int]) -> int:
     count = 0
-    for start in range(0, len(rows), _ROWS_A_TURN):
+    for some in batches(rows, _ROWS_A_TURN):
         with db.transaction():
-            count += drop(rows[start : start + _ROWS_A_TURN])
+            count += drop(some)
         db.shrink()
         db.give_way()
     return count
@@ -269,25 +270,13 @@ def _free_room(db: Database) -> None:
     with db.snapshot():
         unused = list(db.stream(_Body, f"SELECT digest, length(zstd) FROM bodies WHERE {BODY_IS_UNUSED}"))
     # The newest lie at the file's end, and would be moved forward only to be dropped.
-    for digests in _portions(reversed(unused)):
+    for bodies in sized_batches(reversed(unused), _ROWS_A_TURN, _BYTES_A_TURN, attrgetter("size")):
         with db.transaction():
-            drop_if_unused(db, digests)
+            drop_if_unused(db, [body.digest for body in bodies])
         # SQLite searches all free pages for each that it returns, so they must never be many.
         db.shrink()
         db.give_way()
     db.tidy()
-
-
-def _portions(bodies: Iterable[_Body]) -> Iterator[list[str]]:
-    digests, size = [], 0
-    for body in bodies:
-        digests.append(body.digest)
-        size += body.size
-        if len(digests) == _ROWS_A_TURN or size >= _BYTES_A_TURN:
-            yield digests
-            digests, size = [], 0
-    if digests:
-        yield digests
 
 
 def _note_own_urls(db: Database, site: Site) -> None:

@@ -13,7 +13,8 @@ from typing import NoReturn
 
 from crawlproj.changes.diffs import Diff, Passage, marked_words
 from crawlproj.changes.kinds import Kind
-from crawlproj.common.files import in_chunks
+from crawlproj.common.batches import batches
+from crawlproj.common.files import LINES_A_WRITE
 from crawlproj.common.text import printable
 from crawlproj.errors import CrawlError
 from crawlproj.sites.status import Health
@@ -85,7 +86,7 @@ def print_table(
 
 def _print_lines(lines: Iterable[str]) -> int:
     count = 0
-    for chunk in in_chunks(lines):
+    for chunk in batches(lines, LINES_A_WRITE):
         print("\n".join(chunk))
         count += len(chunk)
     return count

@@ -6,16 +6,16 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from itertools import islice
 from pathlib import Path
-from typing import AnyStr, BinaryIO, TextIO
+from typing import BinaryIO, TextIO
 
 import orjson
 
+from crawlproj.common.batches import batches
 from crawlproj.common.text import decode, printable
 from crawlproj.common.unfinished import unfinished
 
-_LINES_A_WRITE = 16
+LINES_A_WRITE = 16
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?[.,]?[0-9]+(?:[., ][0-9]+)*(?:[eE][+-]?[0-9]+)? ?[%$€£¥]?")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -45,7 +45,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_json(rows: Iterable[Mapping[str, object]], file: TextIO) -> int:
     count = 0
-    for lines in in_chunks(map(orjson.dumps, rows)):
+    for lines in batches(map(orjson.dumps, rows), LINES_A_WRITE):
         text = b"\n".join(lines).decode()
         file.write(
             (text if text.isascii() and "\x7f" not in text else _RAW_IN_JSON.sub(_escaped, text)) + "\n"
@@ -61,12 +61,6 @@ def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]], file
         writer.writerow([_csv_cell(row[column]) for column in columns])
         count += 1
     return count
-
-
-def in_chunks(lines: Iterable[AnyStr]) -> Iterator[list[AnyStr]]:
-    remaining = iter(lines)
-    while chunk := list(islice(remaining, _LINES_A_WRITE)):
-        yield chunk
 
 
 def _escaped(match: re.Match[str]) -> str:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future
-from itertools import islice
 from typing import NamedTuple
 
 from ada_url import join_url
 
 from crawlproj.changes.documents import started_ahead
+from crawlproj.common.batches import batches
 from crawlproj.common.http import REDIRECT_STATUSES, Outcome, outcome_of
 from crawlproj.common.urls import page_identity
 from crawlproj.content import pool
@@ -109,8 +109,7 @@ class FaultFinder:
     def _faults_among(self, wanted: dict[str, set[str]]) -> dict[str, dict[str, Fault]]:
         """The faults by URL and fragment. A URL that fails, or is not visited, has none here."""
         faults: defaultdict[str, dict[str, Fault]] = defaultdict(dict)
-        urls = iter(wanted)
-        while some := list(islice(urls, _AT_ONCE)):
+        for some in batches(wanted, _AT_ONCE):
             ways_to = self._pages_behind(some)
             sought = {
                 page: {each for way in ways for each in ([way.fragment] if way.fragment else wanted[way.url])}

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from math import inf
 from typing import NamedTuple
 
+from crawlproj.common.batches import batches
 from crawlproj.common.times import DAY, HOUR, MINUTE
 from crawlproj.fetching.pacing import growing_delay
 
@@ -136,8 +137,7 @@ def due_batches(
             groups[key].append((closes_at, site))
     found = []
     for (mode, speed_class, largest, _), members in groups.items():
-        size = int(min(largest, len(members)))
-        for part in (members[start : start + size] for start in range(0, len(members), size)):
+        for part in batches(members, int(min(largest, len(members)))):
             if (closes_at := min(time for time, _ in part)) <= now:
                 found.append((closes_at, Batch([site for _, site in part], mode, speed_class)))
     return [batch for _, batch in sorted(found, key=lambda each: each[0])], ask_at

@@ -1,10 +1,10 @@
 """Gives each URL its role and depth in each site, by following the stored links, in `site_urls`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from crawlproj.common.batches import batches
 from crawlproj.common.urls import identity, origin_of, page_identity
 from crawlproj.fetching.host_records import add_origins
 from crawlproj.sites.change_rates import due_facts
@@ -71,7 +71,9 @@ class Classifier:
         self.role_counts.pop(site.site_id, None)
         start = Classification(Role.CRAWL, 0, trusted=True)
         with_links = [
-            each for ids in _chunks(start_ids) for each in self._offer(site, dict.fromkeys(ids, start))
+            each
+            for ids in batches(start_ids, _PAGES_AT_ONCE)
+            for each in self._offer(site, dict.fromkeys(ids, start))
         ]
         self.spread(site, with_links)
         # A sitemap outweighs nofollow, also until it is read again.
@@ -87,12 +89,14 @@ class Classifier:
     def spread(self, site: Site, page_ids: list[int]) -> None:
         """Classifies what these pages link to, and goes on, breadth first, from what was visited before."""
         while page_ids:
-            levels = (self._offer(site, self._offers_from(site, ids)) for ids in _chunks(page_ids))
+            levels = (
+                self._offer(site, self._offers_from(site, ids)) for ids in batches(page_ids, _PAGES_AT_ONCE)
+            )
             page_ids = [url_id for level in levels for url_id in level]
 
     def adopt(self, site: Site, url_ids: list[int], *, are_listed: bool = False) -> None:
         """Take in the URLs in scope that no link of the site reaches, or else all that a sitemap lists."""
-        for ids in _chunks(url_ids):
+        for ids in batches(url_ids, _PAGES_AT_ONCE):
             found = [
                 (row, url) for row in self._unlinked(site, ids, are_listed) if (url := page_identity(row.url))
             ]
@@ -247,7 +251,3 @@ def _due_time(site: Site, url: str, role: Role, last: LastVisit, signals: Revisi
     return under_force(
         after_plainer_urls(site.due_at(url, role, last, signals), url), last.time, site.forced_at
     )
-
-
-def _chunks(ids: list[int]) -> Iterator[list[int]]:
-    return (ids[start : start + _PAGES_AT_ONCE] for start in range(0, len(ids), _PAGES_AT_ONCE))

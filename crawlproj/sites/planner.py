@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crawlproj.common.batches import batches
 from crawlproj.common.urls import identity
 from crawlproj.sites.change_rates import due_facts, learn
 from crawlproj.sites.classifier import Classifier
@@ -94,12 +95,12 @@ class Planner:
                 break
 
     def set_due_times(self, url_ids: list[int]) -> None:
-        for start in range(0, len(url_ids), _ROWS_AT_ONCE):
+        for some in batches(url_ids, _ROWS_AT_ONCE):
             self._db.run(
                 f"""UPDATE site_urls SET due_at = given.due_at, forced_wait = given.waited
                 FROM {batch("times", "url_id", "site_id", "due_at", "waited")} AS given
                 WHERE site_urls.url_id = given.url_id AND site_urls.site_id = given.site_id""",
-                times=list(self._due_times(url_ids[start : start + _ROWS_AT_ONCE])),
+                times=list(self._due_times(some)),
             )
 
     def learn(self, site: Site, now: float, *, sitemap_failed: bool) -> None:

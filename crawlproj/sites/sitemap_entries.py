@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawlproj.common.batches import batches
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.due import is_announcement
 from crawlproj.sites.planner import Planner
@@ -63,10 +64,8 @@ class StoredSitemaps:
         site = self.planner.sites.get(self.site_id)
         urls = [each for each in dates if site.scope.would_crawl(each) and not is_trap(each)]
         missing = set(self.db.column("SELECT url_id FROM hints WHERE sitemap_id = :id", id=sitemap_id))
-        for start in range(0, len(urls), _ENTRIES_AT_ONCE):
-            missing -= self._take_in(
-                sitemap_id, {each: dates[each] for each in urls[start : start + _ENTRIES_AT_ONCE]}
-            )
+        for some in batches(urls, _ENTRIES_AT_ONCE):
+            missing -= self._take_in(sitemap_id, {each: dates[each] for each in some})
         # Another file of the index may list them now, so they have not left until all are read.
         self.db.run(
             f"""UPDATE hints SET sitemap_id = :nowhere WHERE site_id = :site

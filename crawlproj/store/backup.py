@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from crawlproj.common.batches import sized_batches
 from crawlproj.common.unfinished import unfinished
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.store.database import Database, seconds, timestamp
@@ -88,7 +89,7 @@ def _copy_table(source: Database, destination: Database, table: str) -> int:
     types, count = destination.column_types(table), 0
     values = (timestamp(f":{name}") if _is_time(kind) else f":{name}" for name, kind in types.items())
     insert = f"INSERT INTO {table} ({', '.join(types)}) VALUES ({', '.join(values)})"
-    for rows in _in_chunks(_read(source, table, types)):
+    for rows in sized_batches(_read(source, table, types), _ROWS_AT_ONCE, _BYTES_AT_ONCE, _bytes_in):
         destination.run_for_each(insert, rows)
         count += len(rows)
     return count
@@ -104,16 +105,8 @@ def _read(source: Database, table: str, types: dict[str, str]) -> Iterator[dict[
         }
 
 
-def _in_chunks(rows: Iterator[dict[str, object]]) -> Iterator[list[dict[str, object]]]:
-    chunk, size = [], 0
-    for row in rows:
-        chunk.append(row)
-        size += sum(len(cell) for cell in row.values() if isinstance(cell, bytes))
-        if len(chunk) == _ROWS_AT_ONCE or size > _BYTES_AT_ONCE:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _bytes_in(row: dict[str, object]) -> int:
+    return sum(len(cell) for cell in row.values() if isinstance(cell, bytes))
 
 
 def _is_time(kind: str) -> bool:

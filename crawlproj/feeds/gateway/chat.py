@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scrapy.crawler import Crawler
 from slixmpp import JID, Message
 
+from crawlproj.common.batches import batches
 from crawlproj.common.text import counted, one_line, rough_duration
 from crawlproj.errors import UsageError
 from crawlproj.feeds import managing
@@ -84,9 +85,8 @@ class Chat:
             except UsageError as refusal:
                 lines = [f"Error: {refusal}"]
         lines = [one_line(line, _LONGEST_LINE) for line in lines]
-        for start in range(0, len(lines), _LINES_IN_A_MESSAGE):
-            body = "\n".join(lines[start : start + _LINES_IN_A_MESSAGE])
-            self._connection.send_message(user, body, mtype="chat", mfrom=message["to"].bare)
+        for some in batches(lines, _LINES_IN_A_MESSAGE):
+            self._connection.send_message(user, "\n".join(some), mtype="chat", mfrom=message["to"].bare)
 
     async def _run(self, command: str, given: _Command) -> list[str]:
         if command in self._commands:
