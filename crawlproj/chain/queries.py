@@ -14,13 +14,12 @@ from parsel import Selector
 
 from crawlproj.chain.markup import check_css, is_element, text_of
 from crawlproj.chain.values import InputError, Source
+from crawlproj.common.http import link_references
 from crawlproj.common.text import one_line
 from crawlproj.common.urls import resolve
 from crawlproj.common.user_input import suggestion
 
 _ENDINGS = re.compile(r"(.*?)(?:::(url|page|param\(([^()]+)\)|next\(([^()]+)\)))?(::all)?\s*", re.S)
-_LINK = re.compile(r'<([^<>]*)>((?:[^<",]|"[^"]*")*)')
-_LINK_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^\s;]*))')
 
 
 class Query:
@@ -128,15 +127,8 @@ class JsonQuery(Query):
 
 
 def header_links(source: Source, relation: str) -> Iterator[str]:
-    """The URLs that a page's `Link` header gives for a relation, such as `next` (RFC 8288)."""
-    for target, parameters in _LINK.findall(source.link_header):
-        relations = (
-            quoted or bare
-            for name, quoted, bare in _LINK_PARAMETER.findall(parameters)
-            if name.lower() == "rel"
-        )
-        if relation.lower() in next(relations, "").lower().split():
-            yield resolve(source.url, target) or target
+    """The URLs that a page's `Link` header gives for a relation."""
+    return (resolve(source.url, each) or each for each in link_references(source.link_header, relation))
 
 
 def _is_true(found: Any) -> bool:

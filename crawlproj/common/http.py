@@ -1,7 +1,7 @@
 """What HTTP status codes mean for a crawl, and header values that may be missing or malformed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
@@ -14,6 +14,8 @@ STYLE_SHEET_TYPE = "text/css"
 
 _LIST_MEMBER = re.compile(r'(?:[^,"]|"(?:\\.|[^"\\])*"?)+')
 _MEDIA_TYPE = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+/[\w!#$%&'*+.^`|~-]+)", re.A)
+_LINK = re.compile(r'<([^<>]*)>((?:[^<",]|"[^"]*")*)')
+_LINK_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*(?:"([^"]*)"|([^\s;]*))')
 _UNKNOWN_TYPES = ("*/*", "unknown/unknown", "application/unknown")
 
 
@@ -63,6 +65,15 @@ def media_type(content_type: str | None) -> str:
     members = _LIST_MEMBER.findall((content_type or "").lower())
     types = [found[1] for found in map(_MEDIA_TYPE.match, members) if found]
     return next((each for each in reversed(types) if each not in _UNKNOWN_TYPES), "")
+
+
+def link_references(header: str, relation: str) -> Iterator[str]:
+    """The references that a `Link` header gives for a relation, such as `next` (RFC 8288)."""
+    for reference, text in _LINK.findall(header):
+        parameters = _LINK_PARAMETER.findall(text)
+        relations = (quoted or bare for name, quoted, bare in parameters if name.lower() == "rel")
+        if relation.lower() in next(relations, "").lower().split():
+            yield reference
 
 
 def header_value(headers: Mapping[Any, Any], name: str) -> str | None:

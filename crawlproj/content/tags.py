@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from crawlproj.common.http import link_references
 from crawlproj.common.text import one_line, short_hash
 from crawlproj.common.urls import location_target
 from crawlproj.content.document import Source
@@ -21,8 +22,6 @@ _LONGEST_TITLE = 200
 _RULE_WITH_A_VALUE = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:\s*[^\s,]*")
 _AGENT = re.compile(r"\s*([\w.*-]+)\s*:")
 _WORD = re.compile(r"[\w-]+")
-_LINK = re.compile(r'<([^<>]*)>((?:[^<"]|"[^"]*")*)')
-_RELATIONS = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([\w-]+))', re.I)
 
 
 class HtmlTags(NamedTuple):
@@ -97,9 +96,7 @@ def _header_rules(line: str, agent: str) -> Iterator[str]:
 
 
 def _header_canonicals(url: str, headers: list[tuple[str, str]]) -> Iterator[str]:
-    links = (link for name, value in headers if name.lower() == "link" for link in _LINK.findall(value))
-    for reference, parameters in links:
-        relations = _RELATIONS.search(parameters)
-        is_canonical = relations and "canonical" in (relations[1] or relations[2] or "").lower().split()
-        if is_canonical and (target := location_target(url, reference.encode("latin-1", "replace"))):
-            yield target
+    for value in (value for name, value in headers if name.lower() == "link"):
+        for reference in link_references(value, "canonical"):
+            if target := location_target(url, reference.encode("latin-1", "replace")):
+                yield target
