@@ -13,7 +13,13 @@ from scrapy.crawler import Crawler
 from scrapy.utils.misc import build_from_crawler
 
 from crawlproj.addon.logged_errors import LoggedErrors
-from crawlproj.addon.options import STORED_NAME, emits_only_changes, identity_rules_of, worker_class
+from crawlproj.addon.options import (
+    STORED_NAME,
+    SavingSpider,
+    emits_only_changes,
+    identity_rules_of,
+    worker_class,
+)
 from crawlproj.addon.result_rules import PageCoverage, ResultHashes, ResultIdentity, is_empty, json_of
 from crawlproj.addon.result_tables import (
     EmittedItem,
@@ -182,7 +188,7 @@ class Results(Component):
             logger.log(NOTICE, "Store: %s", printable(store.db.name))
         with suppress(CrawlError):
             self.hubs |= await store.read(hubs_of, store.db, self.name)
-        for project in getattr(spider, "result_projects", [self.name]):
+        for project in spider.result_projects if isinstance(spider, SavingSpider) else [self.name]:
             with suppress(CrawlError):
                 self._runs[project] = await store.transact(SpiderRun, store.db, project, store.now())
 

@@ -1,5 +1,6 @@
 """The settings and spider attributes that concern results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from scrapy import Spider
@@ -12,6 +13,13 @@ from crawlproj.errors import UsageError
 
 STORED_NAME = "CRAWLPROJ_STORED_NAME"
 """The setting in which the add-on notes what this spider is stored under."""
+
+
+class SavingSpider(Spider):
+    """A spider that yields no items, and hands its results to `Results.take` itself, as a chain does."""
+
+    result_projects: Sequence[str] = ()
+    """What it stores them under."""
 
 
 def lacks_files(item: object, settings: BaseSettings) -> bool:

@@ -14,6 +14,7 @@ from twisted.python.failure import Failure
 
 from crawlproj.addon import request_notes
 from crawlproj.addon.collector import Results
+from crawlproj.addon.options import SavingSpider
 from crawlproj.addon.replay_rules import Use
 from crawlproj.addon.stored_responses import ResponseUse
 from crawlproj.common.http import BROKEN, Outcome, outcome_of
@@ -71,11 +72,8 @@ class CallbackMiddleware(Component):
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        # A chain stores its results itself, and its callback yields none.
-        source, use = (
-            response.request,
-            Use.LEAF if hasattr(self._crawler.spider, "result_projects") else Use.EMPTY,
-        )
+        source = response.request
+        use = Use.LEAF if isinstance(self._crawler.spider, SavingSpider) else Use.EMPTY
         assert source
         page, reader = self._results.page_of(source), self._reader_of(source)
         changed_source = None if "cached" in response.flags else response.url

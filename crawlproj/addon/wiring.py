@@ -11,7 +11,13 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
 from crawlproj.addon.collector import Results
-from crawlproj.addon.options import STORED_NAME, emits_only_changes, identity_rules_of, worker_class
+from crawlproj.addon.options import (
+    STORED_NAME,
+    SavingSpider,
+    emits_only_changes,
+    identity_rules_of,
+    worker_class,
+)
 from crawlproj.addon.pipeline import EmitPipeline
 from crawlproj.addon.replay import ReplayMiddleware
 from crawlproj.addon.spider_records import Owner, stored_name
@@ -68,8 +74,7 @@ class Addon(Component):
         assert self._crawler.spider
         name = self._crawler.spider.name
         with closing(open_store(store_location(settings))) as db:
-            # A chain names its own projects.
-            if not hasattr(self._crawler.spider, "result_projects"):
+            if not isinstance(self._crawler.spider, SavingSpider):
                 name = stored_name(db, name, Owner(settings["BOT_NAME"], os.environ.get("SCRAPY_PROJECT")))
         settings.set(STORED_NAME, name, priority="cmdline")
 

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any, Self
 
-from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from crawlproj.addon import Addon
 from crawlproj.addon.collector import Results
+from crawlproj.addon.options import SavingSpider
 from crawlproj.chain.calling import call
 from crawlproj.chain.element import Element
 from crawlproj.chain.elements.sinks import Print, SaveResult
@@ -24,7 +24,7 @@ from crawlproj.extensions.tuning import drop_idle_components
 logger = logging.getLogger(__name__)
 
 
-class ChainSpider(Spider):
+class ChainSpider(SavingSpider):
     """Runs one chain, with the add-on for its pages and results."""
 
     name = "launch"
