@@ -21,7 +21,8 @@ from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.notify import outbox, subscribers
 from crawlproj.notify.apprise_channel import AppriseChannel
 from crawlproj.notify.sender import Sender
-from crawlproj.notify.subscribers import SiteSubscriber, key_of
+from crawlproj.notify.subscribers import SiteSubscriber
+from crawlproj.notify.targets import key_of
 from crawlproj.sites.registry import Site
 from crawlproj.sites.watches import Watch
 from crawlproj.store.database import Database

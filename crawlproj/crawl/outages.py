@@ -10,6 +10,7 @@ from crawlproj.common.times import shown_time
 from crawlproj.common.urls import origin_of
 from crawlproj.crawl.report import Problem
 from crawlproj.notify import outbox, subscribers
+from crawlproj.notify.targets import key_of
 from crawlproj.sites.frontier import RunInfo
 from crawlproj.sites.registry import Sites
 from crawlproj.sites.status import count_left
@@ -103,7 +104,7 @@ def _tell_rows(db: Database, site_id: int, heading: str, problems: list[Problem]
         for watch in watches if cause or not problems else ():
             concerned[watch.target_key][watch.name or url] = cause
     for subscriber in of_rows:
-        rows = concerned[subscribers.key_of(subscriber.target)]
+        rows = concerned[key_of(subscriber.target)]
         if rows and subscriber.knows_of_outage != bool(problems):
             text = "\n".join(dict.fromkeys(f"{each or 'The trouble is over'}." for each in rows.values()))
             title = one_line(f"{heading}: {', '.join(rows)}", _LONGEST_TITLE)

@@ -35,7 +35,8 @@ from crawlproj.feeds.schedule import parse_interval
 from crawlproj.notify.apprise_channel import AppriseChannel
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.sender import DeliveryError
-from crawlproj.notify.subscribers import GATEWAY_PREFIX, feed_subscribers, masked, site_subscribers
+from crawlproj.notify.subscribers import feed_subscribers, site_subscribers
+from crawlproj.notify.targets import GATEWAY_PREFIX, masked
 from crawlproj.sites import ignored_parts, managing
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.managing import STORED_LIST, SiteStarts

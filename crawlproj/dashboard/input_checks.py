@@ -16,7 +16,8 @@ from crawlproj.errors import UsageError
 from crawlproj.feeds.adding import read_address
 from crawlproj.fetching.credentials import is_secret_header, url_login_has_reference
 from crawlproj.notify.apprise_channel import check_target, file_parameter
-from crawlproj.notify.subscribers import key_of, masked, site_subscribers
+from crawlproj.notify.subscribers import site_subscribers
+from crawlproj.notify.targets import key_of, masked
 from crawlproj.sites.options import CREDENTIAL_OPTIONS, OPTIONS, Job, shown
 from crawlproj.sites.registry import Site, typed_options
 from crawlproj.sites.url_lists import parse_url_list

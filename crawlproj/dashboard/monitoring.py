@@ -12,7 +12,7 @@ from crawlproj.changes.log import last_seq
 from crawlproj.dashboard.context import RequestContext
 from crawlproj.errors import CrawlError
 from crawlproj.feeds.registry import count_feeds
-from crawlproj.notify.subscribers import without_keys
+from crawlproj.notify.targets import without_keys
 from crawlproj.sites.due import USUAL_DUE_AT
 from crawlproj.store.database import Database
 from crawlproj.store.heartbeats import live_worker_ids

@@ -17,7 +17,7 @@ from crawlproj.feeds.registry import FeedRow, NewFeed
 from crawlproj.feeds.schedule import DEFAULT_INTERVAL, parse_interval
 from crawlproj.feeds.status import label_of
 from crawlproj.notify import outbox, subscribers
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.targets import masked
 from crawlproj.store.database import Database
 
 _LONGEST_TEXT = 500

@@ -7,7 +7,8 @@ from typing import Any
 from crawlproj.common.times import iso_time
 from crawlproj.feeds.registry import FeedRow, feed_rows
 from crawlproj.feeds.schedule import Status, is_overdue, status_of
-from crawlproj.notify.subscribers import Subscriber, feed_subscribers, masked, without_keys
+from crawlproj.notify.subscribers import Subscriber, feed_subscribers
+from crawlproj.notify.targets import masked, without_keys
 from crawlproj.store.database import Database
 
 

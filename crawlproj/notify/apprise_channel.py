@@ -20,7 +20,7 @@ from crawlproj.errors import CrawlError, UsageError
 from crawlproj.notify.outbox import Message
 from crawlproj.notify.receipts import MailReceipts, Receipts
 from crawlproj.notify.sender import DeferredError, DeliveryError, RefusedError
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.targets import masked
 from crawlproj.notify.wording import as_markdown, fields_of, title_and_lines, with_plain_links
 
 _MOST_AT_ONCE = 64

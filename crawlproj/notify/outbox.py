@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from crawlproj.notify.subscribers import GATEWAY_PREFIX
+from crawlproj.notify.targets import GATEWAY_PREFIX
 from crawlproj.store.database import Database, batch
 from crawlproj.store.heartbeats import IS_UNCLAIMED
 

@@ -12,7 +12,7 @@ from crawlproj.common.times import MINUTE
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
 from crawlproj.notify.outbox import Message, Recipient
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.targets import masked
 from crawlproj.store.thread import StoreThread
 
 logger = logging.getLogger(__name__)

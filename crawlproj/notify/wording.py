@@ -8,7 +8,7 @@ from urllib.parse import quote
 from crawlproj.common.text import one_line
 from crawlproj.common.times import iso_time
 from crawlproj.notify.outbox import Message
-from crawlproj.notify.subscribers import is_for_chat, without_keys
+from crawlproj.notify.targets import is_for_chat, without_keys
 
 _MAIL = re.compile(
     r"(?:mailtos?|azure|brevo|mailgun|o365|postmark|resend|sendgrid|sendpulse|ses|smtp2go|sparkpost)://", re.I

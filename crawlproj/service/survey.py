@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crawlproj.changes.doubts import sites_in_doubt
 from crawlproj.changes.pending import sites_with_pending
 from crawlproj.common.times import CLOCK_SLACK
-from crawlproj.notify.subscribers import GATEWAY_PREFIX
+from crawlproj.notify.targets import GATEWAY_PREFIX
 from crawlproj.service.schedule import Mode, SiteFacts
 from crawlproj.sites.due import NEVER_VISITED
 from crawlproj.sites.registry import read_options

@@ -13,7 +13,8 @@ from crawlproj.common.urls import Address, origin_of, page_identity, parse_page_
 from crawlproj.errors import UsageError
 from crawlproj.fetching.credentials import has_secret_header, url_login_reads_environment
 from crawlproj.notify.apprise_channel import file_parameter, is_target
-from crawlproj.notify.subscribers import key_of, set_row_subscribers, set_site_subscriber
+from crawlproj.notify.subscribers import set_row_subscribers, set_site_subscriber
+from crawlproj.notify.targets import key_of
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password
 from crawlproj.sites.planner import Planner

@@ -5,7 +5,7 @@ import pytest
 
 from crawlproj.feeds.parser import NoFeedError, read_feed
 from crawlproj.feeds.schedule import names_for, parse_name
-from crawlproj.notify.subscribers import masked
+from crawlproj.notify.targets import masked
 
 URL = "http://site.test/news/feed"
 ATOM = """<?xml version="1.0" encoding="{}"?><feed xmlns="http://www.w3.org/2005/Atom"><title>Café</title>

@@ -46,7 +46,7 @@ from crawlproj.dashboard.views.links import Which
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.links.report import LinkReport, LinkRow, completed
-from crawlproj.notify.subscribers import without_keys
+from crawlproj.notify.targets import without_keys
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.registry import id_of
 from crawlproj.sites.status import site_report, status_rows

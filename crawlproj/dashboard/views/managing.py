@@ -22,7 +22,8 @@ from crawlproj.dashboard.queries import change_with_seq
 from crawlproj.errors import UsageError
 from crawlproj.feeds.registry import FeedRow, feed_rows
 from crawlproj.feeds.status import label_of
-from crawlproj.notify.subscribers import feed_subscribers, without_keys
+from crawlproj.notify.subscribers import feed_subscribers
+from crawlproj.notify.targets import without_keys
 from crawlproj.sites.ignored_parts import IgnoredPart, part_with_id
 from crawlproj.sites.registry import Site
 

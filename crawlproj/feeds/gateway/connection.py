@@ -18,7 +18,7 @@ from crawlproj.feeds.gateway.options import Options
 from crawlproj.fetching.pacing import growing_delay
 from crawlproj.notify import outbox
 from crawlproj.notify.sender import RefusedError, UnreachableError
-from crawlproj.notify.subscribers import GATEWAY_PREFIX
+from crawlproj.notify.targets import GATEWAY_PREFIX
 
 logger = logging.getLogger(__name__)
 

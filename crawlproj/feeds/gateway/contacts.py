@@ -17,7 +17,7 @@ from crawlproj.feeds.gateway.feed_status import (
 )
 from crawlproj.feeds.status import FeedReport
 from crawlproj.notify import subscribers
-from crawlproj.notify.subscribers import GATEWAY_PREFIX
+from crawlproj.notify.targets import GATEWAY_PREFIX
 from crawlproj.store.thread import StoreThread
 
 _UPDATE_SECONDS = 1
