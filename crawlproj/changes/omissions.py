@@ -20,8 +20,9 @@ from crawlproj.content.blocks import text_of, words_of
 from crawlproj.content.document import EXTRACTOR_VERSION, Document
 from crawlproj.content.template import Template
 from crawlproj.sites.link_graph import redirect_target
-from crawlproj.sites.registry import Site, Sites, start_says
+from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import MAX_REDIRECTS, Role
+from crawlproj.sites.starts import start_says
 from crawlproj.sites.templates import Known, templates_of
 from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_LIVE

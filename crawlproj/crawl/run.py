@@ -13,9 +13,10 @@ from crawlproj.sites.frontier import Frontier, RunInfo
 from crawlproj.sites.health import wall_around
 from crawlproj.sites.managing import SiteStarts, add_site, update_sites
 from crawlproj.sites.options import Job
-from crawlproj.sites.registry import Move, Site
+from crawlproj.sites.registry import Site
 from crawlproj.sites.run_requests import close_requests
 from crawlproj.sites.sitemap_entries import StoredSitemaps
+from crawlproj.sites.starts import Move, moves_of
 from crawlproj.sites.wrong_clocks import mend_future_times
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.heartbeats import Heartbeat
@@ -114,7 +115,7 @@ class Run:
         )
 
     def moves(self, site: Site) -> list[Move]:
-        return self._planner.sites.moves(site)
+        return moves_of(self._db, site.site_id)
 
     def wall_around(self, site: Site) -> str | None:
         return wall_around(self._db, site)

@@ -23,6 +23,7 @@ from crawlproj.dashboard.subprocesses import run_module
 from crawlproj.errors import UsageError
 from crawlproj.feeds.parser import Feed, NoFeedError, advertised_feed, read_feed
 from crawlproj.sites.registry import Site
+from crawlproj.sites.starts import moves_of
 from crawlproj.store.opening import open_store
 
 MOST_SECONDS = 60
@@ -89,7 +90,9 @@ def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:
         url, snapshot = reader.page_meant_by(start)
     except UsageError:
         stored = reader.db.value("SELECT max(problem) FROM run_sites")
-        moves = [f"It redirects to another site. Paste {each.target}" for each in reader.sites.moves(site)]
+        moves = [
+            f"It redirects to another site. Paste {each.target}" for each in moves_of(reader.db, site.site_id)
+        ]
         return Preview(start, next(iter(moves), stored or said or "It gave no page."))
     source = Source(url, snapshot.content_type, reader.documents.body_of(url, snapshot) or b"")
     found = pool.submit(_offers_of, source).result() or Preview(url)

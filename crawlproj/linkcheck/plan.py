@@ -17,7 +17,8 @@ from crawlproj.linkcheck.targets import Targets
 from crawlproj.sites.managing import STORED_LIST, SiteStarts, add_site, update_sites
 from crawlproj.sites.options import OPTIONS, SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import add_starts, site_ids_by_name
+from crawlproj.sites.registry import site_ids_by_name
+from crawlproj.sites.starts import add_starts
 from crawlproj.store.database import Database
 from crawlproj.store.urls import IDS_OF_URLS, add_urls
 

@@ -19,7 +19,8 @@ from crawlproj.linkcheck.plan import Plan
 from crawlproj.linkcheck.results import Results
 from crawlproj.linkcheck.serving import FolderMiddleware
 from crawlproj.linkcheck.spider import CheckingSpider, Tally
-from crawlproj.sites.registry import Sites
+from crawlproj.sites.registry import site_ids_by_name
+from crawlproj.sites.starts import moves_of
 from crawlproj.store.database import Database
 from crawlproj.store.opening import open_store
 
@@ -95,8 +96,7 @@ def _crawl(process: CrawlerProcessBase, crawler: Crawler, plan: Plan, tally: Tal
 
 
 def _moved_start(db: Database) -> str | None:
-    sites = Sites(db)
-    moves = (move for site in sites.all() for move in sites.moves(site))
+    moves = (move for site_id in site_ids_by_name(db).values() for move in moves_of(db, site_id))
     return next(
         (f"nothing was read at {each.start}: name {each.target} as the target" for each in moves), None
     )

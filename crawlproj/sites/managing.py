@@ -18,9 +18,10 @@ from crawlproj.notify.targets import key_of
 from crawlproj.sites.options import SITE_OPTIONS, Job, SiteOptions
 from crawlproj.sites.overlaps import next_view, refuse_overlap, refuse_shared_password
 from crawlproj.sites.planner import Planner
-from crawlproj.sites.registry import Site, SiteName, Sites, add_starts, logins_of, revise_pages, typed_options
+from crawlproj.sites.registry import Site, SiteName, Sites, logins_of, revise_pages, typed_options
 from crawlproj.sites.run_requests import withdraw_request
 from crawlproj.sites.scope import Scope
+from crawlproj.sites.starts import add_starts, start_ids_of
 from crawlproj.sites.url_lists import read_url_list
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
@@ -109,10 +110,7 @@ def _store_site(
 ) -> Callable[[int], None] | None:
     """Returns what makes pages due again, if the site may now be shown others."""
     old = planner.sites.get(site_id)
-    old_starts, view = (
-        set(planner.sites.start_ids(site_id)),
-        _checked_view(db, old, site, job, later),
-    )
+    old_starts, view = set(start_ids_of(db, site_id)), _checked_view(db, old, site, job, later)
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list
@@ -124,7 +122,7 @@ def _store_site(
     if view != old.view:
         db.run("UPDATE sites SET view_hash = :view WHERE site_id = :id", id=site_id, view=view)
         planner.sites.revise(site_id, replan=True)
-    if has_new_options or has_new_login or old_starts != set(planner.sites.start_ids(site_id)):
+    if has_new_options or has_new_login or old_starts != set(start_ids_of(db, site_id)):
         planner.sites.replan_neighbours(old, planner.sites.get(site_id))
     if old_starts and planner.sites.get(site_id).options.view != old.options.view:
         return planner.fetch_anew

@@ -12,6 +12,7 @@ from crawlproj.sites.classifier import Classifier
 from crawlproj.sites.due import FORCED_LEAD, NEVER_VISITED, USUAL_DUE_AT, under_force
 from crawlproj.sites.registry import Site, Sites
 from crawlproj.sites.scope import Role
+from crawlproj.sites.starts import start_ids_of
 from crawlproj.sites.widening import widen_scope
 from crawlproj.store.database import Database, batch, seconds
 from crawlproj.store.urls import IS_UNPLANNED, restore_replaced_ids
@@ -67,7 +68,7 @@ class Planner:
     def replan_if_revised(self, site_id: int) -> bool:
         if self._db.value("SELECT planned FROM sites WHERE site_id = :site", site=site_id):
             return False
-        start_ids = self.sites.start_ids(site_id)
+        start_ids = start_ids_of(self._db, site_id)
         self.sites.follow_starts(self.sites.get(site_id), start_ids)
         self.sites.follow_start_tags(self.sites.get(site_id), start_ids)
         widen_scope(self._db, self.sites, self.sites.reread(site_id))

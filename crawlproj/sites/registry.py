@@ -6,20 +6,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import chain, groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from crawlproj.common.http import Outcome
-from crawlproj.common.urls import Address, is_same_site, origin_of, without_route
+from crawlproj.common.urls import Address, origin_of, without_route
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 from crawlproj.fetching.credentials import Credentials, is_secret_header
 from crawlproj.sites.due import RevisitSignals, site_due_at
 from crawlproj.sites.ignored_parts import IgnoredPart, parts_by_page
 from crawlproj.sites.options import SiteOptions, shown
 from crawlproj.sites.revisits import Learned
-from crawlproj.sites.scope import FETCHED, MAX_REDIRECTS, LinkKind, Role, Scope
+from crawlproj.sites.scope import FETCHED, Role, Scope
+from crawlproj.sites.starts import (
+    Start,
+    add_starts,
+    followed_redirects,
+    start_ids_of,
+    start_says,
+    starts_among,
+)
 from crawlproj.sites.watches import Watch
 from crawlproj.store.database import Database, batch
-from crawlproj.store.urls import IS_LIVE
 from crawlproj.store.visits import LastVisit
 
 IS_CRAWLED = f"""EXISTS (SELECT 1 FROM site_urls WHERE site_urls.url_id = urls.url_id
@@ -36,13 +43,6 @@ class SiteName(NamedTuple):
     name: str
     is_list: bool
     is_paused: bool
-
-
-class Move(NamedTuple):
-    """A start URL that redirects to another site."""
-
-    start: str
-    target: str
 
 
 class Neighbour(NamedTuple):
@@ -87,19 +87,6 @@ class _SiteRow(NamedTuple):
     borrows_logins: bool
     stale_until: float | None
     refusals_stale_until: float | None
-
-
-class _Start(NamedTuple):
-    start: str
-    url: str
-    login: str | None
-    options: str | None
-
-
-class _Redirect(NamedTuple):
-    start: str
-    source: str
-    target: str
 
 
 @dataclass(slots=True)
@@ -243,8 +230,10 @@ class Sites:
 
     def follow_starts(self, site: Site, start_ids: list[int]) -> bool:
         """Let the scope follow where these start URLs now redirect. Says whether that changed."""
-        known = {each[:2] for each in self._starts(site.site_id, start_ids) if each.start != each.url}
-        found = set(_followed(self._redirects_from(start_ids), to_any_host=site.is_list))
+        known = {
+            each[:2] for each in starts_among(self._db, site.site_id, start_ids) if each.start != each.url
+        }
+        found = set(followed_redirects(self._db, start_ids, to_any_host=site.is_list))
         found = {(start, url) for start, url in found if site.scope.may_start_at(url)}
         if found == known:
             return False
@@ -287,25 +276,12 @@ class Sites:
         self._read.pop(site_id, None)
         return self.get(site_id)
 
-    def start_ids(self, site_id: int) -> list[int]:
-        return self._db.column(
-            "SELECT start_id FROM starts WHERE site_id = :id AND url_id = start_id", id=site_id
-        )
-
-    def moves(self, site: Site) -> list[Move]:
-        """The start URLs that redirect to another site, and are not followed there."""
-        redirects = [] if site.is_list else self._redirects_from(self.start_ids(site.site_id))
-        leaving = [each for each in redirects if is_same_site(each.start, each.source)]
-        return [
-            Move(each.start, each.target) for each in leaving if not is_same_site(each.start, each.target)
-        ]
-
     def _load(self, site_id: int) -> Site:
         (row,) = self._db.rows(
             _SiteRow, f"SELECT {', '.join(_SiteRow._fields)} FROM sites WHERE site_id = :id", id=site_id
         )
         options = read_options(row.options, row.is_list)
-        starts = self._starts(site_id, self.start_ids(site_id))
+        starts = starts_among(self._db, site_id, start_ids_of(self._db, site_id))
         rows = _rows_by_url(starts)
         scope = Scope(options, [(each.start, each.url) for each in starts])
         scope.logins = logins_of(starts)
@@ -339,36 +315,8 @@ class Sites:
             refusals_stale_until=row.refusals_stale_until,
         )
 
-    def _starts(self, site_id: int, start_ids: list[int]) -> list[_Start]:
-        return self._db.rows(
-            _Start,
-            f"""SELECT start.url, entry.url, login, options FROM starts
-            JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
-            WHERE site_id = :id AND start_id IN {batch("ids", "id")}""",
-            id=site_id,
-            ids=start_ids,
-        )
 
-    def _redirects_from(self, start_ids: list[int]) -> list[_Redirect]:
-        return self._db.rows(
-            _Redirect,
-            f"""WITH RECURSIVE chain(start_id, source_id, target_id, hops) AS (
-                SELECT id, id, id, 0 FROM {batch("ids", "id")} AS given
-                UNION ALL
-                SELECT start_id, links.source_id, links.target_id, hops + 1
-                FROM chain JOIN links ON links.source_id = chain.target_id AND kind = :redirect
-                WHERE hops < :most
-            )
-            SELECT start.url, source.url, target.url FROM chain
-            JOIN urls AS start ON start.url_id = start_id JOIN urls AS source ON source.url_id = source_id
-            JOIN urls AS target ON target.url_id = target_id WHERE hops > 0 ORDER BY hops""",
-            ids=start_ids,
-            redirect=LinkKind.REDIRECT,
-            most=MAX_REDIRECTS,
-        )
-
-
-def logins_of(starts: Iterable[Address | _Start | _OtherStart]) -> dict[str, str]:
+def logins_of(starts: Iterable[Address | Start | _OtherStart]) -> dict[str, str]:
     return {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
 
 
@@ -394,33 +342,6 @@ def _neighbour(starts: list[_OtherStart]) -> Neighbour:
     scope = Scope(read_options(site.options, site.is_list), [(each.start, each.url) for each in starts])
     scope.logins = logins_of(starts)
     return Neighbour(site.site_id, site.name, site.view, scope, bool(site.borrows_logins))
-
-
-def add_starts(db: Database, site_id: int, starts: Iterable[tuple[str, str]]) -> int:
-    return db.run(
-        f"""INSERT INTO starts (site_id, start_id, url_id)
-        SELECT :id, start.url_id, entry.url_id FROM {batch("starts", "start", "url")} AS given
-        JOIN urls AS start ON start.url = given.start JOIN urls AS entry ON entry.url = given.url
-        WHERE true ON CONFLICT DO NOTHING""",
-        id=site_id,
-        starts=list(starts),
-    )
-
-
-def start_says(db: Database, site_id: int, tag: Literal["noindex", "nofollow"]) -> bool:
-    """Whether the start page has this tag, as on a staging site. In a watch list, every row must.
-
-    A start page that has gone counts as it last was. A sitemap's or a feed's header does not count.
-    """
-    return bool(
-        db.value(
-            f"""SELECT {tag} FROM starts CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
-            WHERE site_id = :site AND {tag} IS NOT NULL
-                AND lower(coalesce(copies.content_type, 'html')) LIKE '%html%'
-            ORDER BY coalesce({IS_LIVE}, false) DESC, {tag} LIMIT 1""",
-            site=site_id,
-        )
-    )
 
 
 def revise_pages(db: Database, site_id: int) -> None:
@@ -465,7 +386,7 @@ def read_options(stored: str, is_list: bool) -> SiteOptions:
     return SiteOptions.read(json.loads(stored), is_list=is_list)
 
 
-def _rows_by_url(starts: list[_Start]) -> dict[str, list[_Row]]:
+def _rows_by_url(starts: list[Start]) -> dict[str, list[_Row]]:
     """The rows of a watch list that name each URL or lead to it, if any of them has options."""
     rows_of = {each.start: json.loads(each.options) for each in starts if each.options}
     rows: dict[str, list[_Row]] = defaultdict(list)
@@ -485,16 +406,6 @@ def _filters(rows: dict[str, list[_Row]]) -> dict[str, ContentFilter]:
 
 def _watches(rows: dict[str, list[_Row]], options: SiteOptions) -> dict[str, list[Watch]]:
     return {url: list(dict.fromkeys(Watch.of(options, row) for row in each)) for url, each in rows.items()}
-
-
-def _followed(redirects: list[_Redirect], *, to_any_host: bool) -> Iterable[tuple[str, str]]:
-    """Each start URL with the targets that it reaches, by default without leaving its site."""
-    left: set[str] = set()
-    for start, _, target in redirects:
-        if not (to_any_host or is_same_site(start, target)):
-            left.add(start)
-        elif start not in left and target != start:
-            yield start, target
 
 
 def wanted_in_english(db: Database, urls: list[str]) -> set[str]:
