@@ -9,6 +9,7 @@ from http import HTTPStatus
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 
 from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.times import DAY
@@ -19,7 +20,7 @@ from crawlproj.fetching.hosts import HostQueues
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.pacing import LONGEST_WAIT, CrawlDelays
 from crawlproj.fetching.requests import Access, build_request, fetch
-from crawlproj.fetching.robots_txt import Robots, robots_text
+from crawlproj.fetching.robots_txt import Robots, product_token, robots_text
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import Block
 
@@ -59,9 +60,7 @@ class RobotsReader:
         self._crawler = crawler
         self._store = StoreThread.of(crawler)
         self._hosts = hosts
-        self._user_agent = (
-            crawler.settings.get("ROBOTSTXT_USER_AGENT") or crawler.settings.get("USER_AGENT") or ""
-        )
+        self._user_agent = robots_name(crawler.settings)
         self._readings: dict[tuple[object, ...], asyncio.Task[RobotsPolicy]] = {}
         self._delays: defaultdict[str, CrawlDelays] = defaultdict(CrawlDelays)
 
@@ -112,6 +111,11 @@ class RobotsReader:
         if 0 < rules.crawl_delay < LONGEST_WAIT:
             self._hosts.pause(host, rules.crawl_delay)
         return rules
+
+
+def robots_name(settings: BaseSettings) -> str:
+    """The name by which robots.txt and a page's robots tags address this crawler. It may be empty."""
+    return product_token(settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
 
 
 def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:

@@ -40,7 +40,7 @@ class Robots:
         # any record end a list of agents, and copies each rule for each agent.
         groups = list(_groups(text))
         self.sitemaps: list[str] = [found[1] for line in text.splitlines() if (found := _SITEMAP.match(line))]
-        product = _product_token(user_agent)
+        product = product_token(user_agent)
         agent = product if product and any(product in group.agents for group in groups) else _EVERYONE
         lines = [line for group in groups for line in group.lines_for(agent)]
         self._rules = Protego.parse("\n".join([f"user-agent: {_EVERYONE}", *lines]))
@@ -75,7 +75,7 @@ def _groups(text: str) -> Iterator[_Group]:
             if group.rules:
                 yield group
                 group = _Group()
-            group.agents.setdefault(_product_token(value), len(group.delays))
+            group.agents.setdefault(product_token(value), len(group.delays))
         elif record["delay"]:
             group.delays.append(f"crawl-delay: {value}")
         else:
@@ -83,7 +83,7 @@ def _groups(text: str) -> Iterator[_Group]:
     yield group
 
 
-def _product_token(user_agent: str) -> str:
+def product_token(user_agent: str) -> str:
     """`name` in `Name/1.0 (+https://...)` and in `Mozilla/5.0 (compatible; Name/1.0)`."""
     token = _PRODUCT_TOKEN.match(user_agent.strip().lower())
     return token[1] if token else ""

@@ -1,6 +1,5 @@
 """`scrapy crawl site`: starts, resumes or refreshes a crawl."""
 
-import re
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import cached_property, partial
@@ -22,6 +21,7 @@ from crawlproj.extensions.tuning import drop_idle_components
 from crawlproj.fetching.failures import RequestBlocked, describe
 from crawlproj.fetching.rendering import CrawlEndingError, NoBrowserError
 from crawlproj.fetching.requests import Access
+from crawlproj.fetching.robots import robots_name
 from crawlproj.items import LinkItem, ResponseItem, VisitedPage
 from crawlproj.logins.actions import acts
 from crawlproj.logins.sessions import Sessions, refuse_global_credentials
@@ -142,12 +142,9 @@ class SiteSpider(Spider):
 
     @cached_property
     def _reader(self) -> ResponseReader:
-        settings = self.crawler.settings
-        agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
+        agent = robots_name(self.crawler.settings) or OWN_AGENT
         shells = Shells(self.crawler, self._store, accepts=self.job.accept) if self._store else None
-        return ResponseReader(
-            self._store, shells, (agent and agent[0].lower()) or OWN_AGENT, accepts=self.job.accept
-        )
+        return ResponseReader(self._store, shells, agent, accepts=self.job.accept)
 
     @cached_property
     def _store(self) -> StoreThread | None:

@@ -134,6 +134,19 @@ def test_a_staging_site_is_crawled_whole(cli, web):
     assert web.paths() == ["/", "/a", "/b"]
 
 
+def test_robots_tags_address_the_crawler_by_the_name_that_robots_txt_does(cli, web):
+    web.replies = {
+        "/": Reply(html(linking("tag", "file", "open"))),
+        "/robots.txt": Reply("User-agent: teabot\nDisallow: /file"),
+        "/tag": Reply(html("Sencha", "<meta name=teabot content=noindex>")),
+        "/open": Reply(html("Matcha", "<meta name=mozilla content=noindex>")),
+    }
+    agent = "USER_AGENT=Mozilla/5.0 (compatible; TeaBot/1.0)"
+    cli.run("crawl", "site", "-a", f"url={web.home}", "-s", agent)
+    assert "/file" not in web.paths()
+    assert cli.sql("SELECT url FROM omissions JOIN urls USING (url_id)") == [(web / "tag",)]
+
+
 def test_the_duplicates_of_a_changed_page_are_visited_with_it(cli, web):
     twins = ("/g/", "/g/index.html")
     web.replies = {"/": Reply(html(linking("g/", "g/index.html")))} | dict.fromkeys(twins, Reply(html("Pot")))
