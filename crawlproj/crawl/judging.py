@@ -9,7 +9,7 @@ from itertools import filterfalse
 from crawlproj.changes import bad_days, doubts
 from crawlproj.changes.bad_days import FEWEST_PAGES, MOST_PROBES, Doubt, Evidence, Judgement
 from crawlproj.common.text import counted, program
-from crawlproj.common.times import HOUR
+from crawlproj.common.times import CLOCK_SLACK
 from crawlproj.common.urls import origin_of_row
 from crawlproj.crawl.page_writer import PageWriter
 from crawlproj.crawl.run import Run
@@ -178,8 +178,11 @@ class Judge:
         return (first if len(losses) >= FEWEST_PAGES else min(first, self._run.info.started_at)) - 0.001
 
     def _was_visited(self, doubt: Doubt) -> bool:
-        return self._is_fresh(doubt) or self._run.info.started_at <= doubt.visited_at <= time.time() + HOUR
+        return (
+            self._is_fresh(doubt)
+            or self._run.info.started_at <= doubt.visited_at <= time.time() + CLOCK_SLACK
+        )
 
     def _is_fresh(self, doubt: Doubt) -> bool:
         """Whether it was seen since this run began. A time in the future is a wrong clock's."""
-        return self._run.info.started_at - 0.001 <= doubt.last_at <= time.time() + HOUR
+        return self._run.info.started_at - 0.001 <= doubt.last_at <= time.time() + CLOCK_SLACK

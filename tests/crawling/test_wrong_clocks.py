@@ -99,3 +99,12 @@ def test_forced_runs_move_on_past_dead_pages_and_leave_the_due_times_alone(cli, 
     assert json.loads(cli.run("status", "--json").stdout)["due"] == 0
     cli.crawl()
     assert web.paths() == []
+
+
+def test_a_loss_that_a_clock_ahead_has_seen_is_asked_about_again(history):
+    history.run({"": "<p>Tea", "a": "<p>Sencha"}, links=["a"])
+    history.now = time.time() + 1800
+    history.run({"a": 404}, finished=False)
+    history.now = time.time() - 200
+    assert history.run({}) == []
+    assert history.count("doubts") == 0
