@@ -51,7 +51,7 @@ _TOKEN_PARAMETER = re.compile(
 # These also name a conference's talk or a shop's terms, and then have a short value.
 _SESSION_PARAMETER = re.compile(r".*session.*|sid|policy", re.I)
 _SHORTEST_SESSION = 12
-_NAMING_PARAMETER = re.compile(
+NAMING_PARAMETER = re.compile(
     r".*(?:id|name|file|doc|path|slug|commit)|p|q|page|item|sku|list|title|isbn|order|video|image|img|src",
     re.I,
 )
@@ -122,7 +122,7 @@ def _is_token(name: str, value: str, *, is_static: bool) -> bool:
         return True
     if _SESSION_PARAMETER.fullmatch(name):
         return len(value) >= _SHORTEST_SESSION
-    return bool(_TOKEN_VALUE.fullmatch(value) and not _NAMING_PARAMETER.fullmatch(name))
+    return bool(_TOKEN_VALUE.fullmatch(value) and not NAMING_PARAMETER.fullmatch(name))
 
 
 def _without_build_hash(path: str) -> str:

@@ -13,6 +13,7 @@ import orjson
 
 from crawlproj.common.text import json_text
 from crawlproj.content.features import DATE_IN_PATH, parameters_of
+from crawlproj.content.noise import NAMING_PARAMETER
 from crawlproj.store.visits import VariantYield
 
 _BARREN_IN_A_ROW = 25
@@ -26,7 +27,7 @@ _MOST_FEATURES = 300_000
 _NEW_IN_A_ROW_TO_SAMPLE, _SAMPLE_ONE_IN = 50, 5
 _TOKEN = re.compile(r"(?=.*\d)[\w.-]{6,}")
 _NAMES_A_THING = re.compile(
-    r".*(?:id|name|slug|date|day|month|title)|p|q|page|item|sku|topic|thread|post|board", re.I
+    rf"{NAMING_PARAMETER.pattern}|.*(?:date|day|month|title)|topic|thread|post|board", re.I
 )
 
 

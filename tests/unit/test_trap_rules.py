@@ -4,6 +4,7 @@ import pytest
 
 from crawlproj.common.urls import MAX_URL_LENGTH
 from crawlproj.sites.traps import is_trap, links_below, possible_originals
+from crawlproj.sites.variants import is_listed
 
 SITE = "https://a.test/"
 
@@ -50,3 +51,9 @@ def test_only_a_page_that_links_to_its_own_ending_may_be_an_echo():
     page = SITE + "help/faq"
     assert possible_originals(page, [SITE + "help/help/faq"]) == [SITE, SITE + "faq"]
     assert possible_originals(page, [SITE + "help/old/faq"]) == []
+
+
+@pytest.mark.parametrize("name", ["id", "isbn", "doc", "file", "commit", "date", "thread"])
+def test_a_parameter_that_names_a_thing_is_no_token(name):
+    assert is_listed(f"http://a.test/show?{name}=9780306406157", "http://a.test/list")
+    assert not is_listed("http://a.test/show?nonce=9780306406157", "http://a.test/list")
