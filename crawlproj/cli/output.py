@@ -53,6 +53,7 @@ HEALTH_COLOURS: dict[str, Colour] = {
     Health.OVERDUE: Colour.YELLOW,
     Health.INTERRUPTED: Colour.YELLOW,
     Health.INCOMPLETE: Colour.RED,
+    Health.FAILING: Colour.RED,
 }
 
 
