@@ -10,6 +10,7 @@ from crawlproj.changes.log import Change
 from crawlproj.dashboard.context import RequestContext
 from crawlproj.dashboard.cookies import ReadMarks, time_zone
 from crawlproj.dashboard.names import page_names, site_labels
+from crawlproj.dashboard.queries import ends_of_first_crawls
 
 _EDITED_WORDS = re.compile(r"\[-(?P<del>.+?)-\]|\{\+(?P<ins>.+?)\+\}")
 _MEANINGS: dict[str, str] = {
@@ -54,15 +55,14 @@ def listed(context: RequestContext, changes: Sequence[Change]) -> list[ListedCha
     zone, marks = time_zone(context), ReadMarks.of(context)
     now = datetime.fromtimestamp(context.now, zone)
     titles = page_names(context, [(change.site, change.url) for change in changes])
-    labels = site_labels(context.db)
+    labels, first_crawls = site_labels(context.db), ends_of_first_crawls(context.db)
     rows = []
     for change, title in zip(changes, titles, strict=True):
         at, site = datetime.fromtimestamp(change.time, zone), labels.get(change.site, change.site)
         if change.kind == Kind.TEMPLATE:
             title = "Across the site"
-        rows.append(
-            ListedChange(change, title, site, _day(at, now), f"{at:%H:%M}", not marks.has(change.seq))
-        )
+        is_unread = change.seq > first_crawls.get(change.site, change.seq) and not marks.has(change.seq)
+        rows.append(ListedChange(change, title, site, _day(at, now), f"{at:%H:%M}", is_unread))
     return rows
 
 

@@ -17,6 +17,12 @@ _PAGE = f"""SELECT url_id, url, status_code, error, content_type, size, {seconds
     {seconds("mtime")}, trouble, (SELECT title FROM copies WHERE url_id = urls.url_id) FROM urls"""
 
 
+_FIRST_CRAWLS = """SELECT name AS site, (SELECT seq_after FROM run_sites CROSS JOIN runs USING (run_id)
+    WHERE site_id = sites.site_id AND finished_at IS NOT NULL ORDER BY run_sites.run_id LIMIT 1) AS last_seq
+    FROM sites"""
+_AFTER_FIRST_CRAWLS = "seq > (SELECT min(last_seq) FROM first_crawls) AND seq > last_seq"
+
+
 class PageState(StrEnum):
     """The states that the list of pages can be filtered by."""
 
@@ -62,6 +68,8 @@ class ChangeFilter(NamedTuple):
     before: int | None = None
     without: tuple[int, ...] = ()
     """Like `after` and `before`, these are values of `seq`."""
+    only_news: bool = False
+    """Leaves out each site's first crawl, as digests do."""
 
 
 class FeedChange(NamedTuple):
@@ -81,6 +89,11 @@ class _Placed(NamedTuple):
 class _StartOptions(NamedTuple):
     url: str
     options: str
+
+
+class _FirstCrawl(NamedTuple):
+    site: str
+    last_seq: int | None
 
 
 class _Title(NamedTuple):
@@ -164,6 +177,11 @@ def feed_changes(db: Database, chosen: ChangeFilter, most_of_a_run: int, limit: 
     return [FeedChange(change, *each[1:]) for change, each in zip(changes, placed, strict=True)]
 
 
+def ends_of_first_crawls(db: Database) -> dict[str, int]:
+    """The last change of each site's first crawl, if that has finished. Only later ones are news."""
+    return {site: seq for site, seq in db.rows(_FirstCrawl, _FIRST_CRAWLS) if seq is not None}
+
+
 def count_runs(db: Database, site_id: int) -> int:
     return int(db.value("SELECT count(*) FROM run_sites WHERE site_id = :site", site=site_id))
 
@@ -187,8 +205,14 @@ def _change_condition(db: Database, chosen: ChangeFilter) -> tuple[str, dict[str
         "run_id": "coalesce(run_id, 0) = :run_id",
         "before": "seq < :before",
         "without": f"seq NOT IN {batch('without', 'id')}",
+        "only_news": f"""seq IN (WITH first_crawls AS MATERIALIZED ({_FIRST_CRAWLS}) SELECT seq
+            FROM changes CROSS JOIN first_crawls USING (site)
+            WHERE seq > :after AND {_AFTER_FIRST_CRAWLS})""",
     }
-    values = chosen._asdict() | {"without": list(chosen.without) or None}
+    values = chosen._asdict() | {
+        "without": list(chosen.without) or None,
+        "only_news": chosen.only_news or None,
+    }
     given = [condition for name, condition in optional.items() if values[name] is not None]
     return " AND ".join(["seq > :after", IS_OF_SITE, *given, mentions]), values | patterns
 
@@ -254,14 +278,11 @@ def changes_by_period(db: Database, start: float, seconds: float) -> list[Period
     """Counts changes for the charts, without a site's first crawl, which would dwarf all else."""
     return db.rows(
         PeriodCount,
-        """WITH first_crawls AS MATERIALIZED (
-            SELECT name AS site, (SELECT min(seq_after) FROM run_sites JOIN runs USING (run_id)
-                WHERE site_id = sites.site_id AND finished_at IS NOT NULL) AS last_seq FROM sites
-        )
+        f"""WITH first_crawls AS MATERIALIZED ({_FIRST_CRAWLS})
         SELECT site, round((time - :start) / :seconds - 0.499999), kind, count(*)
         FROM changes CROSS JOIN first_crawls USING (site)
         WHERE seq > coalesce((SELECT min(seq_before) FROM runs WHERE seen_at >= :start), 0)
-            AND seq > (SELECT min(last_seq) FROM first_crawls) AND seq > last_seq AND time >= :start
+            AND {_AFTER_FIRST_CRAWLS} AND time >= :start
         GROUP BY 1, 2, 3""",
         start=start,
         seconds=seconds,

@@ -65,6 +65,9 @@ def test_changes_are_named_filtered_marked_and_fed(app, history, monkeypatch):
     assert "1–50 of 190 changes" in board.text(link(second, r'href="([^"]*)" rel="prev"'))
     assert "51–95 of 95 URLs" in board.text("/pages?skip=999")
 
+    assert ">95 unread<" in board.text("/")
+    assert 'class="unread"' not in board.text("/changes?run=1")
+
     def unread_after(path, cookie=None):
         cookie = board.ask(path, Cookie=cookie).getheader("Set-Cookie").partition(";")[0]
         html = board.ask("/changes?since=unread", Cookie=cookie).text

@@ -92,7 +92,7 @@ def filter_words(context: RequestContext) -> str:
 
 
 def unread_of(chosen: ChangeFilter, marks: ReadMarks) -> ChangeFilter:
-    return chosen._replace(after=marks.up_to, without=marks.opened)
+    return chosen._replace(after=marks.up_to, without=marks.opened, only_news=True)
 
 
 def _moment(text: str, now: float) -> float:
