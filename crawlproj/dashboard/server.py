@@ -18,6 +18,7 @@ from crawlproj.dashboard import views
 from crawlproj.dashboard.api.routes import api_routes
 from crawlproj.dashboard.context import answering, error_page, static_file, writing
 from crawlproj.dashboard.guard import Guard
+from crawlproj.dashboard.link_lists import KeptFaults
 from crawlproj.dashboard.monitoring import health_check, metrics
 from crawlproj.dashboard.tokens import SHORTEST, VARIABLE, Token
 from crawlproj.errors import CrawlError, UsageError
@@ -49,6 +50,7 @@ def make_app(
     )
     app.state.location, app.state.may_write, app.state.token = location, may_write, token
     app.state.settings = settings  # Those given with -s, for previews.
+    app.state.kept_faults = KeptFaults()
     return app
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from functools import cached_property
 from heapq import merge
 from itertools import chain
 from typing import NamedTuple
@@ -50,37 +49,31 @@ class _Chain(NamedTuple):
     target: str | None
 
 
+def faulty_links(db: Database, site_id: int | None) -> list[LinkRow]:
+    """The links that lack their anchor or are malformed, by URL. It reads a row for each page."""
+    rows = [
+        LinkRow(link, status, holders, target, *lack, RowKind.FRAGMENT if status else RowKind.MALFORMED)
+        for (link, lack, status, target), holders in FaultFinder(db, site_id).find().items()
+    ]
+    return sorted(rows, key=lambda row: row.url)
+
+
 class LinkReport:
     """The broken and redirecting links, by URL. A row for a URL lacks its referrers, which are costly."""
 
     def __init__(self, db: Database, site_id: int | None) -> None:
-        self._db, self._site_id = db, site_id
         found = answers_other_than_pages(db, site_id)
         answers = {answer.url: answer for answer in found if not is_veiled_address(answer.url)}
         self._chains = [_follow(answers[url], answers) for url in sorted(answers)]
         self._linked = with_referrers(db, list(answers), site_id)
 
-    def failing(self, *, unverified: bool) -> Iterator[LinkRow]:
-        """The broken or the unverified links, each with the status that its redirects end in."""
-        faults = (row for row in self._faults if row.unverified == unverified)
-        return iter(merge(self._failing_urls(unverified), faults, key=lambda row: row.url))
+    def failing(self, faulty: list[LinkRow], *, unverified: bool) -> Iterator[LinkRow]:
+        """The broken or the unverified links, each with the status that its redirects end in.
 
-    @cached_property
-    def _faults(self) -> list[LinkRow]:
-        rows = [
-            LinkRow(
-                link,
-                status_code,
-                holders,
-                target,
-                *lack,
-                RowKind.FRAGMENT if status_code else RowKind.MALFORMED,
-            )
-            for (link, lack, status_code, target), holders in FaultFinder(self._db, self._site_id)
-            .find()
-            .items()
-        ]
-        return sorted(rows, key=lambda row: row.url)
+        `faulty` is what `faulty_links` gives.
+        """
+        faults = (row for row in faulty if row.unverified == unverified)
+        return iter(merge(self._failing_urls(unverified), faults, key=lambda row: row.url))
 
     def _failing_urls(self, unverified: bool) -> Iterator[LinkRow]:
         for first, failure, target in self._chains:
@@ -106,8 +99,9 @@ class LinkReport:
 
 def broken_links(db: Database, site_id: int | None) -> Iterator[LinkRow]:
     """The broken links of every kind, and then the unverified ones, with their referrers."""
-    report = LinkReport(db, site_id)
-    return completed(db, site_id, chain(report.failing(unverified=False), report.failing(unverified=True)))
+    report, faulty = LinkReport(db, site_id), faulty_links(db, site_id)
+    rows = chain(report.failing(faulty, unverified=False), report.failing(faulty, unverified=True))
+    return completed(db, site_id, rows)
 
 
 def redirects(db: Database, site_id: int | None) -> Iterator[LinkRow]:

@@ -72,6 +72,12 @@ class _NamedId(NamedTuple):
     site_id: int
 
 
+class _Revisions(NamedTuple):
+    site_id: int
+    revision: int
+    page_revision: int
+
+
 class _SiteRow(NamedTuple):
     name: str
     is_list: bool
@@ -357,6 +363,11 @@ def revise_pages_at(db: Database, urls: list[str]) -> None:
             WHERE url IN {batch("urls", "url")})""",
         urls=urls,
     )
+
+
+def page_state(db: Database) -> object:
+    """A value that stays the same while no site, and no page or link of one, has changed."""
+    return db.rows(_Revisions, "SELECT site_id, revision, page_revision FROM sites ORDER BY site_id")
 
 
 def id_of(site: Site | None) -> int | None:

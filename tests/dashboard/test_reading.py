@@ -210,3 +210,7 @@ def test_missing_anchors_and_malformed_links_are_shown(app, history):
     assert "malformed http://<b> x it is no valid web address" in shown
     assert "p0#lost the page has no such anchor" in shown
     assert shown.count("2 more") == 2
+
+    history.run({"p0": "<p id=lost>Found again"})
+    assert "p0#lost" not in words(board.text("/links"))
+    assert [each["kind"] for each in board.api("links")["items"]] == ["malformed"]

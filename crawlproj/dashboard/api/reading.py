@@ -33,6 +33,7 @@ from crawlproj.dashboard.api.endpoints import (
 from crawlproj.dashboard.api.queries import SiteRun, latest_runs, results_after
 from crawlproj.dashboard.api.schemas import list_of
 from crawlproj.dashboard.indexing import indexer_of
+from crawlproj.dashboard.link_lists import Which, links_of
 from crawlproj.dashboard.queries import (
     ChangeFilter,
     PageRow,
@@ -42,10 +43,9 @@ from crawlproj.dashboard.queries import (
     find_pages,
     latest_changes,
 )
-from crawlproj.dashboard.views.links import Which
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
-from crawlproj.links.report import LinkReport, LinkRow, completed
+from crawlproj.links.report import LinkRow, completed
 from crawlproj.notify.targets import without_keys
 from crawlproj.sites.ignored_parts import IgnoredPart
 from crawlproj.sites.registry import id_of
@@ -209,11 +209,7 @@ def _without_login(row: Json) -> Json:
 def list_links(call: Call) -> Json:
     """List the broken, unverified or redirecting links, with their referrers."""
     site_id = id_of(call.chosen_site())
-    report = LinkReport(call.db, site_id)
-    if call["kind"] is Which.REDIRECTS:
-        links = report.redirects()
-    else:
-        links = report.failing(unverified=call["kind"] is Which.UNVERIFIED)
+    links = links_of(call.context, site_id, call["kind"])
     later = completed(call.db, site_id, (link for link in links if link.url > (call["after"] or "")))
     return call.listed(list(islice(later, call.limit + 1)), LinkRow._asdict, "after", lambda link: link.url)
 

@@ -1,37 +1,23 @@
 """Broken links and redirects, with their referrers."""
 
-from enum import StrEnum
-
 from starlette.responses import Response
 
 from crawlproj.dashboard.context import RequestContext
+from crawlproj.dashboard.link_lists import Which, links_of
 from crawlproj.dashboard.names import site_labels
 from crawlproj.dashboard.paging import screen_of
 from crawlproj.dashboard.queries import page_at
-from crawlproj.links.report import LinkReport, RowKind, completed
+from crawlproj.links.report import RowKind, completed
 from crawlproj.sites.registry import id_of
 
 _MOST_COUNTED = 1000
 """Of a link's referrers. One in a footer has as many as the site has pages."""
 
 
-class Which(StrEnum):
-    """The lists of links that can be shown."""
-
-    BROKEN = "broken"
-    UNVERIFIED = "unverified"
-    REDIRECTS = "redirects"
-
-
 def listing(context: RequestContext) -> Response:
     which = context.choice("kind", Which) or Which.BROKEN
     db, site_id = context.db, id_of(context.site())
-    report = LinkReport(db, site_id)
-    links = list(
-        report.redirects()
-        if which is Which.REDIRECTS
-        else report.failing(unverified=which is Which.UNVERIFIED)
-    )
+    links = list(links_of(context, site_id, which))
     screen = screen_of(context, len(links))
     return context.render(
         "links.html",
