@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawlproj.changes.alignment import Gap, gaps
-from crawlproj.common.text import one_line, short_hash
+from crawlproj.common.text import one_line, short_hash, shortened
 from crawlproj.content.blocks import EXACT, Block, line_of, words_of
 from crawlproj.content.document import Document
 from crawlproj.content.noise import figures_in, has_date, without_figures
@@ -216,7 +216,7 @@ def _shown(blocks: list[Block], text: str, spans: list[tuple[int, int]]) -> list
     if spans and max(map(len, lines), default=0) > _LONGEST_LINE:
         lines = [f"…{text[max(0, start - _AROUND) : end + _AROUND]}…" for start, end in spans]
     more = [f"… and {len(lines) - _MOST_LINES:,} more lines"] * (len(lines) > _MOST_LINES)
-    return [line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_MOST_LINES]] + more
+    return [shortened(line, _LONGEST_LINE) for line in lines[:_MOST_LINES]] + more
 
 
 def _edited_figures(old: str, new: str) -> list[int] | None:

@@ -12,7 +12,7 @@ from typing import BinaryIO, TextIO
 import orjson
 
 from crawlproj.common.batches import batches
-from crawlproj.common.text import decode, printable
+from crawlproj.common.text import decode, printable, with_plain_line_ends
 from crawlproj.common.unfinished import unfinished
 
 LINES_A_WRITE = 16
@@ -87,4 +87,4 @@ def read_text(path: Path) -> str:
     text = decode(data)[1]
     if "\0" in text:
         raise ValueError("it is not a text file; save it as CSV in UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_plain_line_ends(text)

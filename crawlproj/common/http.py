@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 from typing import Any
+
+from crawlproj.common.times import unix_time
 
 NOT_MODIFIED = 304
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
@@ -48,8 +49,7 @@ def outcome_of(status_code: int | None) -> Outcome:
 
 def parse_date(header: str | None) -> float | None:
     try:
-        moment = parsedate_to_datetime(header or "")
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return unix_time(parsedate_to_datetime(header or ""))
     except (ValueError, OverflowError):
         return None
 

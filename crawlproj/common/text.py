@@ -28,7 +28,15 @@ def printable(text: str) -> str:
 def one_line(text: str, longest: int) -> str:
     """Outside text on one line of limited length, fit for a database, a mail header and XML."""
     line = " ".join(_CONTROLS.sub(" ", text).replace("\ufffe", "").replace("\uffff", "").split())
-    return line if len(line) <= longest else line[: longest - 1] + "…"
+    return shortened(line, longest)
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def without_password(text: str) -> str:

@@ -46,10 +46,15 @@ def parse_span(text: str, now: float) -> tuple[float, float]:
         given = datetime.fromisoformat(text)
     except ValueError:
         raise ValueError("expected a duration such as 7d, or a time such as 2026-03-01T09:30") from None
-    start = given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+    start = unix_time(given)
     clock = re.split(r"[Z+-]", text[11:])[0]
     length = DAY if not clock else 0.001 if "." in clock else _LENGTH_BY_COLONS[clock.count(":")]
     return start, start + length - 1e-6
+
+
+def unix_time(moment: datetime) -> float:
+    """A time without a zone is in UTC."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def iso_time(moment: float) -> str:

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from crawlproj.common.extras import MissingExtraError
 from crawlproj.common.secrets import has_reference
+from crawlproj.common.text import with_plain_line_ends
 from crawlproj.common.urls import Address, origin_of, parse_page_address, route_in
 from crawlproj.errors import UsageError
 from crawlproj.feeds.adding import read_address
@@ -100,7 +101,7 @@ def checked_address(text: str) -> Address:
 def checked_list(text: str, stored: list[Address]) -> list[Address]:
     """A pasted list's rows. Those that are stored keep the secrets that the form did not show."""
     with in_field(ADDRESS):
-        found = parse_url_list(_with_plain_line_ends(text), parse_page_address)
+        found = parse_url_list(with_plain_line_ends(text), parse_page_address)
         if found.complaints or not found.addresses:
             raise ValueError("; ".join(found.complaints[:5]) or "the list holds no URL")
         known: dict[str, list[Address]] = {}
@@ -188,7 +189,7 @@ def _checked(name: str, typed: str, stored: str) -> str:
     """The text to store for one field, in which what the form showed stands for what is stored."""
     if name not in EDITABLE:
         raise ValueError(f"no such option can be set here; there is {', '.join(EDITABLE)}")
-    option, text = EDITABLE[name], _with_plain_line_ends(typed)
+    option, text = EDITABLE[name], with_plain_line_ends(typed)
     # A browser drops the line breaks from a field of one line.
     if text in (shown_in_form(name, stored), shown_in_form(name, stored).replace("\n", "")):
         return stored
@@ -226,7 +227,7 @@ def _checked_row(row: Address, stored: list[Address]) -> Address:
 def _kept_secrets(name: str, stored: str, given: str | None) -> list[str]:
     """The secret lines of an option that stay, although the user has not typed them."""
     option = OPTIONS[name]
-    left = None if given is None else _with_plain_line_ends(given).split("\n")
+    left = None if given is None else with_plain_line_ends(given).split("\n")
     return [
         line
         for line in filter(None, _lines_of(name, stored))
@@ -256,7 +257,3 @@ def _without_reference(address: Address) -> Address:
     if address.login and url_login_has_reference(address.login):
         raise UsageError(_NO_REFERENCE)
     return address
-
-
-def _with_plain_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from crawlproj.changes.reader import StoreReader
-from crawlproj.common.text import one_line
+from crawlproj.common.text import one_line, shortened
 from crawlproj.common.urls import Address, folder_of
 from crawlproj.content import pool
 from crawlproj.content.blocks import text_of
@@ -106,7 +106,7 @@ def _read(reader: StoreReader, site: Site, start: str, said: str) -> Preview:
         remark = document.warning if lines else "No text counts on this page."
     return found._replace(
         title=document.title,
-        lines=[line[:_LONGEST_LINE] + "…" * (len(line) > _LONGEST_LINE) for line in lines[:_MOST_LINES]],
+        lines=[shortened(line, _LONGEST_LINE) for line in lines[:_MOST_LINES]],
         more_lines=max(0, len(lines) - _MOST_LINES),
         remark=remark,
         is_rendered=is_rendered(snapshot.content_type),

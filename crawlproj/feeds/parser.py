@@ -7,7 +7,7 @@ import sys
 from calendar import timegm
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -15,7 +15,8 @@ from ada_url import join_url
 from w3lib.encoding import http_content_type_encoding
 
 from crawlproj.common.http import media_type
-from crawlproj.common.text import decode, one_line
+from crawlproj.common.text import decode, one_line, shortened
+from crawlproj.common.times import unix_time
 from crawlproj.common.urls import MAX_URL_LENGTH, resolve
 from crawlproj.content.blocks import text_of
 from crawlproj.content.filters import WHOLE_PAGE
@@ -182,10 +183,8 @@ def _read_json(url: str, text: str) -> Feed:
 def _json_entry(url: str, item: dict[str, Any]) -> Entry:
     published = None
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(
-            (_string(item, "date_published") or _string(item, "date_modified")).upper()
-        )
-        published = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        date = _string(item, "date_published") or _string(item, "date_modified")
+        published = unix_time(datetime.fromisoformat(date.upper()))
     text = (
         _string(item, "summary")
         or _string(item, "content_text")
@@ -223,8 +222,7 @@ def _entry(
 
 def _summary(text: str) -> str:
     paragraphs = (one_line(each, _LONGEST_SUMMARY + 1) for each in _EMPTY_LINE.split(text))
-    summary = "\n".join(filter(None, paragraphs))
-    return summary if len(summary) <= _LONGEST_SUMMARY else summary[: _LONGEST_SUMMARY - 1] + "…"
+    return shortened("\n".join(filter(None, paragraphs)), _LONGEST_SUMMARY)
 
 
 def _with_details(

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from selectolax.lexbor import LexborNode
 
 from crawlproj.common.http import media_type
-from crawlproj.common.text import decode, one_line
+from crawlproj.common.text import decode, one_line, with_plain_line_ends
 from crawlproj.content.html import ParsedHtml, parse_html
 from crawlproj.content.html_links import Resolver, refresh_target
 
@@ -52,7 +52,7 @@ def with_lines(html: str, first_line: int = 1) -> str:
 def occurrences(url: str, content_type: str | None, body: bytes, has_lines: bool) -> list[Occurrence]:
     """A page's or a style sheet's links. A page that was made from Markdown `has_lines` already."""
     encoding, text = decode(body, content_type, url)
-    text = re.sub(r"\r\n?", "\n", text)
+    text = with_plain_line_ends(text)
     html = "" if media_type(content_type) == "text/css" else text if has_lines else with_lines(text)
     if not html:
         text = _STYLE_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from crawlproj.common.text import decode
+from crawlproj.common.text import decode, with_plain_line_ends
 from crawlproj.content.fragments import heading_ids
 from crawlproj.content.html import parse_html
 from crawlproj.linkcheck.folders import kept_above
@@ -31,7 +31,7 @@ _TAG_WITHOUT_LINKS = re.compile(r"<(/?)(?:a|code|pre|kbd)[\s>]", re.I)
 
 def markdown_page(body: bytes, name: str | None = None) -> bytes:
     """With the file's `name`, its links may lead above the root, as on GitHub and in an editor."""
-    text = re.sub(r"\r\n?", "\n", decode(body, "text/plain")[1])
+    text = with_plain_line_ends(decode(body, "text/plain")[1])
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     parser = _parser()

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from io import BytesIO
 from itertools import chain
 from typing import NoReturn
@@ -13,6 +13,7 @@ from xml.parsers import expat
 
 from crawlproj.common.http import parse_date
 from crawlproj.common.text import decode
+from crawlproj.common.times import unix_time
 from crawlproj.common.urls import MAX_URL_LENGTH, identity, resolve
 
 # Twice what the protocol allows.
@@ -186,7 +187,6 @@ def _refuse_entities(*_: object) -> NoReturn:
 def _moment(text: str) -> float | None:
     """A W3C date, down to a bare year, or a feed's RFC 822 date."""
     try:
-        moment = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return unix_time(datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), "")))
     except (ValueError, OverflowError):
         return parse_date(text) if text else None
