@@ -10,8 +10,6 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, get_args
 
-from scrapy.settings import Settings
-
 from crawlproj.chain.element import Element, OptionError, Wrapper
 from crawlproj.chain.elements.control import Dispatcher, Retry
 from crawlproj.chain.elements.extraction import If, Record, RegexParser, Select
@@ -19,7 +17,7 @@ from crawlproj.chain.elements.fetching import GetPage
 from crawlproj.chain.elements.lists import ReadUrls
 from crawlproj.chain.elements.sinks import FileOutput, Print, SaveResult
 from crawlproj.common.text import cause_of, without_password
-from crawlproj.common.user_input import suggestion
+from crawlproj.common.user_input import suggestion, switch
 from crawlproj.errors import UsageError
 
 BUILT_IN: dict[str, type[Element]] = {
@@ -61,7 +59,7 @@ class Options:
     def read(self, name: str, text: str) -> Any:
         wanted = _type_of(self.named[name]) if name in self.named else str
         try:
-            return Settings({name: text}).getbool(name) if wanted is bool else wanted(text)
+            return switch(text) if wanted is bool else wanted(text)
         except ValueError:
             raise OptionError(name, f"expected {_EXPECTED[wanted]}") from None
 

@@ -17,6 +17,7 @@ from crawlproj.cli.appending import whole_output
 from crawlproj.cli.output import abandon_output, exit_with
 from crawlproj.common.text import program, without_password
 from crawlproj.common.times import parse_span
+from crawlproj.common.user_input import whole_number
 from crawlproj.errors import CrawlError, IncompleteError, OutputError, UsageError
 from crawlproj.extensions.exit_status import as_crawl_error
 from crawlproj.sites.registry import Site
@@ -202,6 +203,11 @@ def checked(read: Callable[[str], Value]) -> Callable[[str], Value]:
             raise argparse.ArgumentTypeError(f"{text}: {error}") from None
 
     return read_or_refuse
+
+
+def number_from(least: int, most: int | None = None) -> Callable[[str], int]:
+    """The argument type for a whole number in a range."""
+    return checked(lambda text: whole_number(text, least, most))
 
 
 @checked

@@ -5,16 +5,17 @@ import time
 
 from crawlproj.changes import removal
 from crawlproj.changes.reader import StoreReader
-from crawlproj.cli.base import ReportCommand, checked, moment
+from crawlproj.cli.base import ReportCommand, moment, number_from
 from crawlproj.common.text import counted, rough_size
-from crawlproj.common.user_input import whole_number
 
 
 class Command(ReportCommand):
     """Drop old versions of pages. Those that the last diff or a cursor needs always stay."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--keep", type=_count, default=2, metavar="N", help="versions of each page (2)")
+        parser.add_argument(
+            "--keep", type=number_from(1), default=2, metavar="N", help="versions of each page (2)"
+        )
         parser.add_argument(
             "--older-than", type=moment, metavar="WHEN", help="only those older than this (90d)"
         )
@@ -29,8 +30,3 @@ class Command(ReportCommand):
         leftovers = f" and {counted(removed.changes, 'change')} of forgotten URLs" if removed.changes else ""
         freed = rough_size(max(0, size - db.size()))
         print(f"Removed {counted(removed.versions, 'version')}{leftovers}, and freed {freed}.")
-
-
-@checked
-def _count(text: str) -> int:
-    return whole_number(text, 1)

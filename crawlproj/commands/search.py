@@ -3,10 +3,9 @@
 import argparse
 import sys
 
-from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, checked
+from crawlproj.cli.base import PlainCommand, add_json_option, add_site_option, number_from
 from crawlproj.cli.output import Colour, coloured, is_terminal, print_table, tell
 from crawlproj.common.files import write_json
-from crawlproj.common.user_input import whole_number
 from crawlproj.corpus.search import DEFAULT_LIMIT, Hit, nothing_found, search
 from crawlproj.corpus.search_index import searchable
 
@@ -21,7 +20,7 @@ class Command(PlainCommand):
         add_site_option(parser)
         parser.add_argument(
             "--limit",
-            type=_limit,
+            type=number_from(1, _MOST_RESULTS),
             default=DEFAULT_LIMIT,
             metavar="N",
             help=f"list at most N results ({DEFAULT_LIMIT})",
@@ -44,11 +43,6 @@ class Command(PlainCommand):
             print("\n\n".join(map(_for_terminal, hits)))
         else:
             print_table((), ((hit.url, hit.name, _excerpt(hit, with_colour=False)) for hit in hits))
-
-
-@checked
-def _limit(text: str) -> int:
-    return whole_number(text, 1, _MOST_RESULTS)
 
 
 def _for_terminal(hit: Hit) -> str:

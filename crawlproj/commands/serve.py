@@ -5,11 +5,11 @@ import argparse
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.utils.log import configure_logging
 
-from crawlproj.cli.base import PlainCommand, checked
+from crawlproj.cli.base import PlainCommand, checked, number_from
 from crawlproj.cli.crawling import prepare_settings
 from crawlproj.cli.output import tell
 from crawlproj.common.times import parse_duration
-from crawlproj.common.user_input import whole_number
+from crawlproj.common.user_input import MOST_WORKERS
 from crawlproj.dashboard.starting import add_listening_options, listening, require_extra
 from crawlproj.logins.sessions import refuse_global_credentials
 
@@ -20,7 +20,13 @@ class Command(PlainCommand):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add_listening_options(parser)
         add = parser.add_argument
-        add("--runs", type=_count, default=4, metavar="N", help="how many runs may crawl at once (4)")
+        add(
+            "--runs",
+            type=number_from(1, MOST_WORKERS),
+            default=4,
+            metavar="N",
+            help="how many runs may crawl at once (4)",
+        )
         add("--history", type=_duration, metavar="DURATION", help="drop older versions, changes and runs")
 
     def work(self, opts: argparse.Namespace) -> None:
@@ -46,11 +52,6 @@ def _prepare(settings: Settings) -> None:
     if settings.getpriority("LOG_FORMAT") == SETTINGS_PRIORITIES["command"]:
         settings.set("LOG_FORMAT", "%(asctime)s %(message)s", priority="command")
     configure_logging(settings)
-
-
-@checked
-def _count(text: str) -> int:
-    return whole_number(text, 1, 64)
 
 
 @checked

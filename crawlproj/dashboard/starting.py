@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from crawlproj.cli.base import checked
+from crawlproj.cli.base import number_from
 from crawlproj.cli.output import tell
 from crawlproj.common.extras import Extra, MissingExtraError
-from crawlproj.common.user_input import whole_number
 from crawlproj.dashboard.tokens import VARIABLE, Token, token_for
 
 if TYPE_CHECKING:
@@ -25,7 +24,13 @@ if TYPE_CHECKING:
 
 def add_listening_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--port", type=_port, default=8642, metavar="N", help="the port (8642); 0 takes a free one")
+    add(
+        "--port",
+        type=number_from(0, 65535),
+        default=8642,
+        metavar="N",
+        help="the port (8642); 0 takes a free one",
+    )
     add("--host", default="127.0.0.1", metavar="ADDRESS", help="the address to listen on (127.0.0.1)")
     add(
         "--allow-host",
@@ -82,8 +87,3 @@ def _is_output_a_log() -> bool:
         if stat.S_ISREG(output.st_mode) and output.st_mode & 0o044:
             return all(folder.stat().st_mode & 0o011 for folder in Path("/dev/stdout").resolve().parents)
     return False
-
-
-@checked
-def _port(text: str) -> int:
-    return whole_number(text, 0, 65535)
