@@ -20,6 +20,9 @@ from crawlproj.store.copies import BODY_IS_UNUSED, drop_if_unused
 from crawlproj.store.database import Database, batch
 from crawlproj.store.search_tables import drop_forgotten
 
+VERSIONS_KEPT = 2
+"""Of each page, unless the user says otherwise."""
+
 _ROWS_A_TURN = 2000
 _RUNS_KEPT = max(50, RUNS_TO_RECALL)
 _BYTES_A_TURN = 4 * 1024 * 1024

@@ -11,7 +11,7 @@ from scrapy.core.downloader import contextfactory  # noqa: F401
 
 from crawlproj.cli.crawling import crawl_to_end, prepare_to_crawl, report_failure
 from crawlproj.common.text import program, without_password
-from crawlproj.crawl.summary import RUN_EXTENSIONS
+from crawlproj.crawl.summary import drop_reports
 from crawlproj.crawl.workers import ChildWorker, LeadWorker, fork_workers
 from crawlproj.errors import CrawlError, IncompleteError, UsageError
 from crawlproj.extensions.tuning import import_components
@@ -81,8 +81,7 @@ class Command(crawl.Command):
         import_components(self.settings)
         self._worker = fork_workers(job.workers)
         if isinstance(self._worker, ChildWorker):
-            silenced = {"EXTENSIONS": self.settings.getdict("EXTENSIONS") | dict.fromkeys(RUN_EXTENSIONS)}
-            self.settings.setdict(silenced, priority="cmdline")
+            drop_reports(self.settings)
 
     def _spider_named(self, args: list[str]) -> str:
         assert self.crawler_process

@@ -14,7 +14,11 @@ class Command(ReportCommand):
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
-            "--keep", type=number_from(1), default=2, metavar="N", help="versions of each page (2)"
+            "--keep",
+            type=number_from(1),
+            default=removal.VERSIONS_KEPT,
+            metavar="N",
+            help=f"versions of each page ({removal.VERSIONS_KEPT})",
         )
         parser.add_argument(
             "--older-than", type=moment, metavar="WHEN", help="only those older than this (90d)"

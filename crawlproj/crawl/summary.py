@@ -7,6 +7,7 @@ from typing import Any
 
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
 
 from crawlproj.changes.kinds import Kind
 from crawlproj.changes.omission_rules import Reason
@@ -19,8 +20,6 @@ run_began = object()
 """Signal, with `count_due`: a coroutine function that counts the run's due URLs."""
 run_ended = object()
 """Signal, with `report`."""
-RUN_EXTENSIONS = ("crawlproj.crawl.summary.Summary", "crawlproj.crawl.progress.Progress")
-"""The extensions that report to a person, which a process that works for another leaves out."""
 
 logger = logging.getLogger(__name__)
 
@@ -75,6 +74,12 @@ class Summary(Component):
     def _log(self, report: RunReport) -> None:
         for line in _lines(self._crawler.stats.get_stats(), report, time.monotonic() - self._started):
             logger.log(NOTICE, "%s", printable(line))
+
+
+def drop_reports(settings: BaseSettings, *, keeps_progress: bool = False) -> None:
+    """Turns off the summary and the progress bar, for a crawl that is part of another command's work."""
+    paths = [f"{__name__}.Summary"] + ["crawlproj.crawl.progress.Progress"] * (not keeps_progress)
+    settings.set("EXTENSIONS", settings.getdict("EXTENSIONS") | dict.fromkeys(paths), "cmdline")
 
 
 def _lines(stats: dict[str, Any], report: RunReport, seconds: float) -> Iterator[str]:

@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 
 from crawlproj.common.text import without_password
 from crawlproj.common.urls import MAX_URL_LENGTH, Address, origin_of, parse_address
-from crawlproj.crawl.summary import Summary
+from crawlproj.crawl.summary import drop_reports
 from crawlproj.errors import UsageError
 from crawlproj.extensions.exit_status import ExitStatus
 from crawlproj.extensions.tuning import drop_idle_components
@@ -53,7 +53,7 @@ class AddingSpider(Spider):
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         refuse_global_credentials(crawler.settings)
         drop_idle_components(crawler.settings)
-        crawler.settings.set_in_component_priority_dict("EXTENSIONS", Summary, None)
+        drop_reports(crawler.settings)
         return super().from_crawler(crawler, *args, **kwargs)
 
     async def start(self) -> AsyncIterator[Any]:

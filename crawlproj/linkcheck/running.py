@@ -12,7 +12,7 @@ from scrapy.crawler import Crawler, CrawlerProcessBase
 
 from crawlproj.cli.crawling import crawl_to_end
 from crawlproj.crawl.report import RunReport
-from crawlproj.crawl.summary import run_ended
+from crawlproj.crawl.summary import drop_reports, run_ended
 from crawlproj.errors import IncompleteError
 from crawlproj.extensions import NOTICE
 from crawlproj.linkcheck.plan import Plan
@@ -65,10 +65,10 @@ def _crawler_for(process: CrawlerProcessBase, location: Path) -> Crawler:
     settings = process.settings
     own = {
         "CRAWL_DB": str(location),
-        "EXTENSIONS": settings.getdict("EXTENSIONS") | {"crawlproj.crawl.summary.Summary": None},
         "DOWNLOADER_MIDDLEWARES": settings.getdict("DOWNLOADER_MIDDLEWARES") | {FolderMiddleware: 105},
     }
     settings.setdict(own, priority="cmdline")
+    drop_reports(settings, keeps_progress=True)
     return process.create_crawler(CheckingSpider)
 
 

@@ -15,7 +15,7 @@ from crawlproj.changes.kinds import Kind
 from crawlproj.cli.crawling import crawl_to_end, set_event_loop
 from crawlproj.common.text import counted, printable
 from crawlproj.crawl.report import RunReport
-from crawlproj.crawl.summary import RUN_EXTENSIONS, run_ended
+from crawlproj.crawl.summary import drop_reports, run_ended
 from crawlproj.errors import CrawlError, IncompleteError, ProgramError
 from crawlproj.extensions import NOTICE
 from crawlproj.extensions.exit_status import as_crawl_error
@@ -29,7 +29,6 @@ _OPTIONS: dict[Mode, dict[str, object]] = {
     Mode.ALL: {"max_age": 0},
     Mode.ALL_AND_ACCEPT: {"max_age": 0, "accept": 1},
 }
-_VERSIONS_KEPT = 2
 
 
 class Outcome(IntEnum):
@@ -72,7 +71,7 @@ def tidy(settings: Settings, history: float | None) -> Outcome:
             removal.drop_old_runs(db, before)
             if before is not None:
                 removal.drop_old_changes(db, before)
-                removal.prune(db, _VERSIONS_KEPT, before)
+                removal.prune(db, removal.VERSIONS_KEPT, before)
 
     configure_logging(settings)
     return _outcome_of(work, "Tidying the store")
@@ -81,7 +80,7 @@ def tidy(settings: Settings, history: float | None) -> Outcome:
 def _crawl(
     settings: Settings, spider: str, options: dict[str, object], on_end: Callable[..., None] | None = None
 ) -> None:
-    settings.set("EXTENSIONS", settings.getdict("EXTENSIONS") | dict.fromkeys(RUN_EXTENSIONS), "cmdline")
+    drop_reports(settings)
     # The log is the service's, which has begun it.
     settings.set("LOG_FILE_APPEND", True, "cmdline")
     set_event_loop(settings)
