@@ -38,7 +38,7 @@ def clear_leftovers(folder: Path, names: Iterable[str]) -> None:
 
 def is_held(path: Path) -> bool:
     """Whether a process has locked a file. It needs no right to write."""
-    with _opened(path) as descriptor:
+    with suppress(FileNotFoundError), _opened(path) as descriptor:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -145,14 +145,7 @@ class Sqlite(Database):
 
     def is_locked(self, lock: str) -> bool:
         with _errors("use", self.name):
-            if not self._lock_path(lock).exists():
-                return False
-            if not os.access(self._lock_path(lock), os.W_OK):
-                return is_held(self._lock_path(lock))
-            probe = FileLock(self._lock_path(lock))
-            if is_free := _try_to_lock(probe):
-                probe.release()
-            return not is_free
+            return is_held(self._lock_path(lock))
 
     def discard(self, lock: str) -> None:
         with suppress(OSError):
