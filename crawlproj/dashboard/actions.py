@@ -134,7 +134,7 @@ def remove_site(reader: StoreReader, site: Site) -> removal.Removed:
 def send_test(reader: StoreReader, site: Site) -> str:
     """Sends a message to each of a site's targets at once, and says so. It needs a thread without a loop."""
     targets = [each.target for each in site_subscribers(reader.db, [site.site_id], with_rows=True)]
-    return _send_test(targets, site.options.name or site.name)
+    return _send_test(targets, site.title)
 
 
 def add_feed(reader: StoreReader, url: str, options: Mapping[str, str]) -> FeedRow:

@@ -82,6 +82,12 @@ class RequestContext:
     def render(self, template: str, media_type: str = "text/html", /, **values: Any) -> Response:
         return Response(_filled(template, self.request, {"context": self, **values}), media_type=media_type)
 
+    def render_form(self, template: str, errors: Mapping[str, str], /, **values: Any) -> Response:
+        """A page with the errors of its form, by field."""
+        page = self.render(template, errors=errors, **values)
+        page.status_code = 400 if errors else 200
+        return page
+
 
 def found(value: Found | None) -> Found:
     if value is None:

@@ -9,6 +9,9 @@ from crawlproj.links.report import LinkReport, LinkRow, faulty_links
 from crawlproj.sites.registry import page_state
 from crawlproj.store.database import Database
 
+MOST_REFERRERS = 1000
+"""How many of a link's referrers are counted. One in a footer has as many as the site has pages."""
+
 
 class Which(StrEnum):
     """The lists of links that can be shown."""

@@ -45,7 +45,7 @@ def _is_a_moment(value: float | None) -> bool:
 
 def readable(url: str) -> str:
     """A URL with the letters and signs of all scripts unescaped. What cannot be seen stays escaped."""
-    return _LETTERS.sub(lambda run: _decoded(run[0]), _shown_url(url))
+    return _LETTERS.sub(lambda run: _decoded(run[0]), shown_url(url))
 
 
 def _decoded(escaped: str) -> str:
@@ -56,7 +56,7 @@ def _decoded(escaped: str) -> str:
     return "".join(each if each.isprintable() else quote(each) for each in text)
 
 
-def _shown_url(url: str) -> str:
+def shown_url(url: str) -> str:
     """A URL without its password, which a row that a person inserted may hold."""
     return without_password(url) if "@" in "".join(url.split("/")[:3]) else url
 

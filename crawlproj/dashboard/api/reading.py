@@ -9,7 +9,7 @@ from crawlproj.changes.diffs import change_json, diff_of_change, diff_since, las
 from crawlproj.changes.ignoring import key_of, pieces_of
 from crawlproj.changes.kinds import Kind as ChangeKind
 from crawlproj.changes.log import Change, project_names
-from crawlproj.common.text import program, without_password
+from crawlproj.common.text import program
 from crawlproj.common.times import iso_time
 from crawlproj.common.user_input import whole_number
 from crawlproj.corpus.search import search
@@ -43,6 +43,7 @@ from crawlproj.dashboard.queries import (
     find_pages,
     latest_changes,
 )
+from crawlproj.dashboard.templating import shown_url
 from crawlproj.errors import StoreError, UsageError
 from crawlproj.feeds.status import FeedReport, feed_reports
 from crawlproj.links.report import LinkRow, completed
@@ -201,9 +202,7 @@ def _page_json(page: PageRow) -> Json:
 
 
 def _without_login(row: Json) -> Json:
-    """A URL that a person inserted into the store may hold a password."""
-    has_login = "@" in "".join(row["url"].split("/")[:3])
-    return row | {"url": without_password(row["url"])} if has_login else row
+    return row | {"url": shown_url(row["url"])}
 
 
 def list_links(call: Call) -> Json:

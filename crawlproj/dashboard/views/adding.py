@@ -57,16 +57,14 @@ def _form(
     is_list: bool = False,
 ) -> Response:
     errors = {"max_age" if name == "every" else name: problem for name, problem in errors.items()}
-    page = context.render(
+    return context.render_form(
         "add.html",
+        errors,
         groups=grouped_fields(context.form, errors),
-        errors=errors,
         preview=found,
         rows=rows or [],
         is_list=is_list or bool(rows),
     )
-    page.status_code = 400 if errors else 200
-    return page
 
 
 FORMS = {"/add": empty_form}

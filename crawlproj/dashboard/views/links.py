@@ -3,15 +3,12 @@
 from starlette.responses import Response
 
 from crawlproj.dashboard.context import RequestContext
-from crawlproj.dashboard.link_lists import Which, links_of
+from crawlproj.dashboard.link_lists import MOST_REFERRERS, Which, links_of
 from crawlproj.dashboard.names import site_labels
 from crawlproj.dashboard.paging import screen_of
 from crawlproj.dashboard.queries import page_at
 from crawlproj.links.report import RowKind, completed
 from crawlproj.sites.registry import id_of
-
-_MOST_COUNTED = 1000
-"""Of a link's referrers. One in a footer has as many as the site has pages."""
 
 
 def listing(context: RequestContext) -> Response:
@@ -26,9 +23,9 @@ def listing(context: RequestContext) -> Response:
         labels=site_labels(db),
         rows=[
             (link, page_at(db, link.url) if link.kind is RowKind.URL else None)
-            for link in completed(db, site_id, screen.of(links), _MOST_COUNTED + 1)
+            for link in completed(db, site_id, screen.of(links), MOST_REFERRERS + 1)
         ],
-        most_counted=_MOST_COUNTED,
+        most_counted=MOST_REFERRERS,
         screen=screen,
     )
 

@@ -38,8 +38,8 @@ def site_form(context: RequestContext, errors: Mapping[str, str] | None = None) 
             errors.setdefault(name, "nothing was saved, and a secret is never shown: type it again")
     rows = list_as_text(stored_rows(context.db, site)) if actions.is_stored_list(site) else None
     groups = grouped_fields(values, errors)
-    return _page(
-        context, "edit_site.html", errors, site=site, groups=groups, rows=context.form.get(ADDRESS, rows)
+    return context.render_form(
+        "edit_site.html", errors, site=site, groups=groups, rows=context.form.get(ADDRESS, rows)
     )
 
 
@@ -65,8 +65,8 @@ def remove_site(context: RequestContext) -> Response:
 def feed_form(context: RequestContext, errors: Mapping[str, str] | None = None) -> Response:
     feed = _feed(context)
     labels = {each.subscriber_id: label_of(each) for each in feed_subscribers(context.db, feed.feed_id)}
-    return _page(
-        context, "edit_feed.html", errors or {}, feed=feed, address=without_keys(feed.url), subscribers=labels
+    return context.render_form(
+        "edit_feed.html", errors or {}, feed=feed, address=without_keys(feed.url), subscribers=labels
     )
 
 
@@ -152,13 +152,7 @@ def _pressed(context: RequestContext, action: Callable[[], object], back: str, d
 
 
 def _refusal(context: RequestContext, heading: str, error: UsageError, back: str) -> Response:
-    return _page(context, "refusal.html", {"": str(error)}, heading=heading, back=back)
-
-
-def _page(context: RequestContext, template: str, errors: Mapping[str, str], **values: object) -> Response:
-    page = context.render(template, errors=errors, **values)
-    page.status_code = 400 if errors else 200
-    return page
+    return context.render_form("refusal.html", {"": str(error)}, heading=heading, back=back)
 
 
 def _site(context: RequestContext) -> Site:

@@ -8,6 +8,7 @@ from crawlproj.common.text import decode
 from crawlproj.content.extraction import is_readable
 from crawlproj.dashboard.change_lists import listed
 from crawlproj.dashboard.context import ROWS, RequestContext, found
+from crawlproj.dashboard.link_lists import MOST_REFERRERS
 from crawlproj.dashboard.names import site_labels
 from crawlproj.dashboard.paging import screen_of
 from crawlproj.dashboard.queries import (
@@ -25,8 +26,6 @@ from crawlproj.dashboard.views.changes import side_by_side
 from crawlproj.links.queries import referrers
 from crawlproj.sites.link_graph import redirect_target
 from crawlproj.sites.registry import id_of
-
-_MOST_COUNTED = 1000
 
 
 def listing(context: RequestContext) -> Response:
@@ -58,8 +57,8 @@ def one_page(context: RequestContext) -> Response:
         table=side_by_side(context, diff),
         changes=listed(context, latest_changes(db, ROWS, of_page, change_screen.start)),
         change_screen=change_screen,
-        referrers=referrers(db, page.url, None, _MOST_COUNTED + 1),
-        most_counted=_MOST_COUNTED,
+        referrers=referrers(db, page.url, None, MOST_REFERRERS + 1),
+        most_counted=MOST_REFERRERS,
     )
 
 
