@@ -18,11 +18,6 @@ def withdraw_request(db: Database, site_id: int) -> None:
     db.run("UPDATE sites SET requested_after = NULL, request_accepts = false WHERE site_id = :id", id=site_id)
 
 
-def is_requested(db: Database, site_id: int) -> bool:
-    """Whether a request is open. It is until a run that began after it has finished."""
-    return db.value("SELECT requested_after FROM sites WHERE site_id = :site", site=site_id) is not None
-
-
 def close_requests(db: Database, site_ids: list[int], run_id: int, *, has_accepted: bool) -> None:
     """Closes the requests that a finished run of all these sites' pages has met."""
     db.run(

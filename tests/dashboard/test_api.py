@@ -11,9 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from crawlproj.changes.diffs import change_json
 from crawlproj.changes.log import read_changes, since
-from crawlproj.sites.run_requests import is_requested
 from crawlproj.store.opening import open_store
-from tests.support.history import HOME
+from tests.support.history import HOME, is_requested
 from tests.support.web import Reply
 
 

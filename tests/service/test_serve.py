@@ -12,11 +12,12 @@ import pytest
 from benchmarks.postgresql import Postgresql
 from crawlproj.changes.reader import StoreReader
 from crawlproj.dashboard import actions
-from crawlproj.sites.run_requests import is_requested, request_run
+from crawlproj.sites.run_requests import request_run
 from crawlproj.sites.status import health_of, recent_runs
 from crawlproj.store.opening import open_store
 from tests.support.cli import setting
 from tests.support.feeds import Hook, rss
+from tests.support.history import is_requested
 from tests.support.web import page, wait_until
 
 

@@ -7,12 +7,12 @@ from crawlproj.crawl.assigned import _still_wanted
 from crawlproj.service.schedule import Mode
 from crawlproj.service.survey import Survey, read_counters
 from crawlproj.sites.options import Job
-from crawlproj.sites.run_requests import close_requests, is_requested, request_run
+from crawlproj.sites.run_requests import close_requests, request_run
 from crawlproj.store.heartbeats import Heartbeat
 from crawlproj.store.opening import open_store
 from tests.support.cli import NO_RETRIES
 from tests.support.feeds import Hook
-from tests.support.history import HOME
+from tests.support.history import HOME, is_requested
 from tests.support.web import Reply, page
 
 

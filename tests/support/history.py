@@ -92,3 +92,7 @@ def pdf(text, note="", title=""):
         table += f"{len(file):010} 00000 n \n"
         file += f"{number} 0 obj\n{content}\nendobj\n"
     return f"{file}xref\n0 6\n{table}{trailer}\nstartxref\n{len(file)}\n%%EOF\n".encode()
+
+
+def is_requested(db, site_id):
+    return db.value("SELECT requested_after FROM sites WHERE site_id = :site", site=site_id) is not None
