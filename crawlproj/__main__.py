@@ -18,7 +18,7 @@ def main() -> None:
     if all(word.startswith("-") for word in sys.argv[1:]):
         print("Start with: crawlproj crawl site -a url=URL\nBelow, crawlproj takes the place of scrapy.\n")
     # Imports make many objects and no garbage.
-    gc.set_threshold(20_000)
+    gc.disable()
     from scrapy import cmdline
 
     # The settings come first, as they keep tldextract off the network.
@@ -28,6 +28,8 @@ def main() -> None:
         found = cmdline._get_commands_from_module(f"{commands.__name__}.{sys.argv[1]}", inproject=True)
         cmdline._get_commands_dict = lambda settings, inproject: found
     gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     cmdline.execute()
 
 

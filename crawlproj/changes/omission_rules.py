@@ -3,10 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from crawlproj.common.urls import host_of, site_host_of
+
+_LARGEST_FRAME = 300_000
+_TIMES_AS_LARGE = 4
 
 
 class Reason(StrEnum):
@@ -31,6 +35,7 @@ class Candidate(NamedTuple):
     heading: str
     digest: str
     content_type: str | None
+    size: int
 
 
 def naming_another(pages: Mapping[str, Candidate], site_size: int) -> list[Candidate]:
@@ -50,10 +55,14 @@ def naming_another(pages: Mapping[str, Candidate], site_size: int) -> list[Candi
     return [pages[url] for url in reached if url in targets]
 
 
-def lookalikes(pages: Iterable[Candidate]) -> list[Candidate]:
-    """The pages that share a heading, so that their text is worth reading."""
-    groups = _grouped((page.heading, page) for page in pages)
-    return [page for group in groups if not all(each.is_named for each in group) for page in group]
+def possible_duplicates(pages: Iterable[Candidate]) -> list[Candidate]:
+    """The pages that share a heading with one of a similar size, so that their text is worth reading."""
+    found: list[Candidate] = []
+    for group in _grouped((page.heading, page) for page in pages):
+        if not all(each.is_named for each in group):
+            neighbours = pairwise(sorted(group, key=lambda page: page.size))
+            found += dict.fromkeys(page for pair in neighbours if _are_close_in_size(*pair) for page in pair)
+    return found
 
 
 def duplicates(pages: list[Candidate], contents: Mapping[str, str], canonicals: set[str]) -> list[Candidate]:
@@ -91,6 +100,11 @@ def _may_yield_to(page: Candidate, target: Candidate, homes: set[str]) -> bool:
     # Many templates name the home page on every page, also where pages differ only in their query.
     is_alike = (urlsplit(page.url).path, page.heading) == (urlsplit(target.url).path, target.heading)
     return is_alike or target.url not in homes
+
+
+def _are_close_in_size(smaller: Candidate, larger: Candidate) -> bool:
+    """A version for printing may lack all of the frame and the scripts."""
+    return larger.size <= _TIMES_AS_LARGE * smaller.size + _LARGEST_FRAME
 
 
 def _grouped(pages: Iterable[tuple[str, Candidate]]) -> list[list[Candidate]]:

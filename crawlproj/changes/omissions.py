@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 from crawlproj.changes.documents import Documents, StoredPage, started_ahead
 from crawlproj.changes.kinds import Kind
-from crawlproj.changes.omission_rules import Candidate, Reason, duplicates, lookalikes, naming_another
+from crawlproj.changes.omission_rules import (
+    Candidate,
+    Reason,
+    duplicates,
+    naming_another,
+    possible_duplicates,
+)
 from crawlproj.changes.stored_tags import read_stored_tags
 from crawlproj.changes.versions import Snapshot
 from crawlproj.common.text import json_text, short_hash
@@ -37,7 +43,7 @@ _CANDIDATES = f"""SELECT urls.url_id, url, {_IS_AVAILABLE},
         (SELECT 1 FROM starts WHERE url_id = urls.url_id AND site_id + 0 = :site LIMIT 1) IS NOT NULL,
         NOT EXISTS (SELECT 1 FROM omissions WHERE {_OF_PAGE})
             AND NOT EXISTS (SELECT 1 FROM pending WHERE {_OF_PAGE} AND kind = '{Kind.NEW}'),
-        noindex, canonical, heading, digest, copies.content_type"""
+        noindex, canonical, heading, digest, copies.content_type, coalesce(copies.size, 0)"""
 
 
 class _Omission(NamedTuple):
@@ -155,7 +161,7 @@ class _Update:
         }
         live = {page.url: page for page in pages if page.is_live and page.url_id not in reasons}
         reasons |= {page.url_id: Reason.CANONICAL for page in naming_another(live, self._site_size())}
-        alike = lookalikes(page for page in live.values() if page.url_id not in reasons)
+        alike = possible_duplicates(page for page in live.values() if page.url_id not in reasons)
         yield from self._read_contents(alike)
         hashes = {digest: each.hash for digest, each in self._contents.items()}
         canonicals = {page.canonical for page in live.values() if page.canonical}

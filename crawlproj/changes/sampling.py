@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import chain, zip_longest
+from statistics import median_low
 from typing import NamedTuple
 from zlib import crc32
 
@@ -15,6 +16,7 @@ from crawlproj.store.database import Database, is_sampled
 _SAMPLE = 60
 _CANDIDATES = 2000
 _LARGEST = 2_000_000
+_TIMES_THE_MEDIAN = 2
 
 IS_HTML = "lower(coalesce(copies.content_type, 'html')) LIKE '%html%'"
 LIVE_COPIES = f"""site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
@@ -58,10 +60,16 @@ def sample_of(db: Database, site: Site, origin: str, pages: int) -> list[StoredP
     )
     distinct = {each.digest: each for each in sorted(candidates) if not site.filter_for(each.url).select}
     shuffled = sorted(distinct.values(), key=lambda each: crc32(each.url.encode()))
-    in_turns = filter(None, chain.from_iterable(zip_longest(*_sections(shuffled))))
+    in_turns = filter(None, chain.from_iterable(zip_longest(*map(_longest_last, _sections(shuffled)))))
     return [StoredPage(each.url, Snapshot(*each[1:]), site.filter_for(each.url)) for each in in_turns][
         :_SAMPLE
     ]
+
+
+def _longest_last(section: list[_Page]) -> list[_Page]:
+    """Long pages take most of the time to read, and teach no more about the frame."""
+    longest = _TIMES_THE_MEDIAN * median_low(page.size or 0 for page in section) if section else 0
+    return sorted(section, key=lambda page: (page.size or 0) > longest)
 
 
 def _sections(pages: list[_Page]) -> list[list[_Page]]:

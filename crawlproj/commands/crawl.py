@@ -1,7 +1,6 @@
 """`scrapy crawl`, with a quiet log and true exit codes."""
 
 import argparse
-import os
 
 from scrapy import exceptions
 from scrapy.commands import crawl
@@ -72,7 +71,7 @@ class Command(crawl.Command):
     def _start_workers(self, job: Job) -> None:
         """Forks the workers. This is the last moment for it, as the event loop is made next."""
         assert self.settings is not None
-        if job.workers == 1 or not hasattr(os, "fork"):
+        if job.workers == 1:
             return
         if self.settings.getdict("FEEDS"):
             raise UsageError(

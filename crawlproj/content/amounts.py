@@ -23,9 +23,8 @@ _NUMBER = re.compile(
     (?:[.,](?P<fraction>\d{1,30}) | (?:\ ?\^|\||€\^?)(?P<cents>\d\d)(?![.,]?\d))?""",
     re.X,
 )
-_CODE = r"(?<![a-z])(?:usd|eur|gbp|chf|sek|nok|dkk|pln|czk|jpy|inr|zł|kr)(?![a-z])"
-_CURRENCY_BEFORE = re.compile(rf"(?:{CURRENCY}|{_CODE}) ?[-\u2212]?$", re.I)
-_CURRENCY_AFTER = re.compile(rf"[.,][-\u2013\u2014]| ?(?:{CURRENCY}|{_CODE}|euros?\b)(?!\d)", re.I)
+_CURRENCY_BEFORE = re.compile(rf"{CURRENCY} ?[-\u2212]?$", re.I)
+_CURRENCY_AFTER = re.compile(rf"[.,][-\u2013\u2014]| ?(?:{CURRENCY}|euros?\b)(?!\d)", re.I)
 _MINUS = re.compile(rf"(?<![\w.,%-])[-\u2212\u2013](?:{CURRENCY} ?)?$", re.I)
 _OTHER_BEFORE = re.compile(
     r"\b(?:was|before|(?:list|old|regular|original) price|rrp|msrp|m\.?r\.?p|uvp|statt|avant|antes|save"

@@ -25,7 +25,8 @@ TIME_START, TIME_END = "\ufdd6", "\ufdd7"
 _MARK = re.compile("[\ufdd0-\ufdd7]")
 _BLANK = "· \t\xa0" + "".join(map(chr, range(0xFDD0, 0xFDD8)))
 _NOTE = re.compile(f"{NOTE_START}[^{NOTE_END}]*{NOTE_END}")
-_NOTE_OR_MARK = re.compile(f"({_NOTE.pattern}|{_MARK.pattern})")
+# A pattern that starts with one class of characters is found several times as fast as alternatives.
+_NOTE_OR_MARK = re.compile(f"({_MARK.pattern}(?:(?<={NOTE_START})[^{NOTE_END}]*{NOTE_END})?)")
 _NOTE_EDGE = re.compile(f"[{NOTE_START}{NOTE_END}]")
 _LINK = re.compile(f"{LINK_START}[^{LINK_END}]*{LINK_END}")
 _TIME = re.compile(f"{TIME_START}[^{TIME_END}]*{TIME_END}")

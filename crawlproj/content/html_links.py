@@ -22,7 +22,7 @@ _ASSET_ATTRIBUTES = {
     "object": ("data",),
 }
 _LINK_ATTRIBUTES = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
-_NOFOLLOW = "[rel~=nofollow i]"
+_NOFOLLOW = "[rel~=nofollow i][href]:is(a, area)"
 _IMAGE_ATTRIBUTES = ("data-src", "data-lazy-src", "data-original", "src")
 _OTHER_SCHEME = re.compile(r"\s*(?!javascript:|data:|blob:|about:|https?:)[a-z][a-z0-9+.-]*:", re.I)
 _REFRESH = re.compile(
@@ -47,7 +47,7 @@ def page_links(page: ParsedHtml) -> list[str]:
 
 def nofollow_links(page: ParsedHtml) -> list[str]:
     """The URLs that the page links to with `rel=nofollow`, and in no other way."""
-    if not (marked := page.tree.css(f"a[href]{_NOFOLLOW}, area[href]{_NOFOLLOW}")):
+    if not (marked := page.tree.css(_NOFOLLOW)):
         return []
     references = Counter(node.attrs.get("href") or "" for node in marked)
     unmarked = (each for each, count in page.link_references.items() if count > references.get(each, 0))

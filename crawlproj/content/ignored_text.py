@@ -38,9 +38,6 @@ def without_text(document: Document, expression: str | None) -> Document:
 @contextmanager
 def time_limit() -> Iterator[None]:
     """Raises TimeoutError in a search that runs away. It takes a signal, so it needs the main thread."""
-    if not hasattr(signal, "setitimer"):
-        yield
-        return
     signal.signal(signal.SIGVTALRM, _time_out)
     signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_SECONDS)
     try:

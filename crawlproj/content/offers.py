@@ -3,7 +3,8 @@
 import re
 
 _LONGEST = 80
-CURRENCY = r"(?:[$€£¥₹₽₩₺円元]|\b(?:usd|eur|gbp|chf|cad|aud|rs|kr|zł|kč|ft|lei)\b\.?)"
+_CODES = "usd|eur|gbp|chf|cad|aud|sek|nok|dkk|pln|czk|jpy|inr|kr|zł|kč"
+CURRENCY = rf"(?:[$€£¥₹₽₩₺円元]|(?<![^\W\d_])(?:{_CODES})(?![^\W\d_])\.?|\b(?:rs|ft|lei)\b\.?)"
 _PRICE = re.compile(rf"{CURRENCY}\s?\d|\d\s?{CURRENCY}", re.I)
 _STOCK = re.compile(
     r"\b(?:(?:in|out of|en|low) stock|sold out|(?:un)?available|\d+ left|add to (?:cart|basket|bag)|buy now"

@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.util import Finalize, is_exiting
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from crawlproj.common.memory import release_freed_memory
 
@@ -25,12 +26,15 @@ if TYPE_CHECKING:
     from pebble import ProcessPool
 
 Result = TypeVar("Result")
+_Task = tuple[Any, ...]
+"""A function and its arguments."""
 
 MOST_SECONDS = 30
 """Of processor time for one body, so that a busy or suspended machine gives the same results."""
 _SECONDS_OF_A_HUGE_BODY = 0.3
 _MOST_BYTES = 2 << 30
 _PIPE_BYTES = 512 * 1024
+_BATCH_SECONDS = 0.008
 # For a process that hangs without using the processor.
 _LONGEST_WAIT = 10 * MOST_SECONDS
 # With one, a slow body would hold up all others.
@@ -39,6 +43,7 @@ PROCESSES = max(2, min(4, os.cpu_count() or 1))
 _lock = threading.Lock()
 _pools: dict[int, "ProcessPool"] = {}
 """By process id, as a forked process cannot use its parent's."""
+_batchers: "WeakKeyDictionary[asyncio.AbstractEventLoop, _Batcher]" = WeakKeyDictionary()
 
 
 def submit(function: Callable[..., Result], *arguments: Any) -> "Future[Result | None]":
@@ -51,10 +56,54 @@ def submit(function: Callable[..., Result], *arguments: Any) -> "Future[Result |
 
 async def call(function: Callable[..., Result], *arguments: Any) -> Result | None:
     """Like `submit`, for the event loop."""
-    return await asyncio.wrap_future(submit(function, *arguments))
+    loop = asyncio.get_running_loop()
+    outcome: asyncio.Future[Result | None] = loop.create_future()
+    _batchers.setdefault(loop, _Batcher()).add(outcome, (function, *arguments))
+    return await outcome
 
 
-def _attempt(outcome: Future[Any], task: tuple[Any, ...], retries: int) -> None:
+class _Batcher:
+    """Hands calls that follow each other closely to the pool together.
+
+    For a small page, handing a call over costs the event loop nearly as much as the call itself would.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[asyncio.Future[Any], _Task] = {}
+        self._next_at = 0.0
+
+    def add(self, outcome: asyncio.Future[Any], task: _Task) -> None:
+        if not self._waiting:
+            outcome.get_loop().call_later(max(0, self._next_at - time.monotonic()), self._flush)
+        self._waiting[outcome] = task
+
+    def _flush(self) -> None:
+        batch, self._waiting = self._waiting, {}
+        # Where each page leads to just one more, waiting for others would only slow the crawl.
+        self._next_at = time.monotonic() + _BATCH_SECONDS * (len(batch) > 1)
+        _hand_over(batch)
+
+
+def _hand_over(batch: dict[asyncio.Future[Any], _Task]) -> None:
+    def finish(done: asyncio.Future[list[Any] | None]) -> None:
+        results = done.result()
+        for index, (outcome, task) in enumerate(batch.items()):
+            if outcome.cancelled():
+                continue
+            if results or len(batch) == 1:
+                outcome.set_result(results[index] if results else None)
+            else:
+                # One of the calls has ended its process.
+                _hand_over({outcome: task})
+
+    asyncio.wrap_future(submit(_call_each, list(batch.values()))).add_done_callback(finish)
+
+
+def _call_each(tasks: list[_Task]) -> list[Any]:
+    return [_call_within_limits(*task) for task in tasks]
+
+
+def _attempt(outcome: Future[Any], task: _Task, retries: int) -> None:
     def finish(done: Future[Any]) -> None:
         error = done.exception()
         # Another body may have brought the whole pool down.
@@ -78,7 +127,7 @@ def _pool() -> "ProcessPool":
         # It is how long the pool takes to stop, at the end of every command.
         CONSTS.sleep_unit = 0.02
         # A spawned process would run the user's script again, and take half a second to start.
-        context: Any = copy(multiprocessing.get_context("fork" if hasattr(os, "fork") else None))
+        context: Any = copy(multiprocessing.get_context("fork"))
         context.Pipe = _wide_pipe
         pool = _pools[os.getpid()] = ProcessPool(PROCESSES, initializer=_prepare_process, context=context)
         # Unlike `atexit`, this runs in a `multiprocessing` child too, before that waits for its own children.
@@ -109,9 +158,8 @@ def _prepare_process() -> None:
     # Collecting what the parent made would copy its pages.
     gc.freeze()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if hasattr(os, "fork"):
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        _let_go_of_files()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _let_go_of_files()
     if sys.platform == "linux":
         import resource
 
@@ -137,9 +185,8 @@ def _let_go_of_files() -> None:
 
 
 def _call_within_limits(function: Callable[..., Result], *arguments: Any) -> Result | None:
-    if hasattr(signal, "setitimer"):
-        # The signal ends the process, even inside a library that never returns.
-        signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    # The signal ends the process, even inside a library that never returns.
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     began = time.process_time()
     try:
         return function(*arguments)

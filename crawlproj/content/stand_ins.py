@@ -46,7 +46,7 @@ _CHALLENGE_PARTS = [
         rb"|vercel security checkpoint|ddos-guard|checking your browser|client challenge)",
     )
 ]
-_PASSWORD_FIELD = re.compile(rb"<input[^>]*\btype=[\"']?password", re.I)
+PASSWORD_FIELD = re.compile(rb"<input\b[^<>]*\btype=[\"']?password", re.I)
 _THING = r"(?:page|file|article|post|product|item|content|resource|document|url|topic)"
 _NOT_FOUND = re.compile(
     rf"""(?:(?:http\ )?(?:error\ )?404(?:\ error)?\ ?)?(?:(?:we['’]re\ )?sorry,?\ (?:but\ )?|oops,?\ )?
@@ -187,7 +187,7 @@ def _impression_of(source: Source, document: Document, template: Template) -> Im
         _hash_of(" ".join(map(text_of, blocks)), source.url),
         own_words <= _SHORT_CHALLENGE and has_a_challenge(source.body),
         own_words <= _SHORT_ERROR_PAGE and _says_not_found(headlines, source.url),
-        bool(_PASSWORD_FIELD.search(source.body)),
+        bool(PASSWORD_FIELD.search(source.body)),
         re.findall(r"\w+", unquote(path_and_query(source.url)).lower())
         if path_and_query(source.url) in text
         else [],

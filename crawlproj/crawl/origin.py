@@ -36,7 +36,7 @@ from crawlproj.store.visits import Block, Skip, Visit
 _SPARE_REQUESTS = 8
 # A longer Crawl-delay is waited out by the crawl loop, which comes by less exactly.
 _SHORT_PAUSE = 1.0
-_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.001, 0.1
+_POLL_SECONDS = 0.1
 # A body this small is read even when nobody wants it, which keeps the connection open.
 _LARGEST_READ_IN_A_CHECK = 16 << 20
 _SMALL_BODY = 64 * 1024
@@ -75,7 +75,6 @@ class OriginCrawl:
         self._answered: set[str] = set()
         self._maybe_dropped: set[str] = set()
         self._last_claim_size = 0
-        self._poll_seconds = _FIRST_POLL_SECONDS
 
     @property
     def problem(self) -> str | None:
@@ -203,7 +202,7 @@ class OriginCrawl:
             self._context.claims.give_up_on(claim.site_id, str(answer))
         self._sent.discard(claim.url)
         self._answered.add(claim.url)
-        self._poll_seconds = _FIRST_POLL_SECONDS
+        self._context.recorder.set_when_recorded(claim.url, self.state.changed)
         if self._waiting:
             self.state.stop(self.host.long_pause)
         self._send_more()
@@ -224,14 +223,13 @@ class OriginCrawl:
         self._send_more()
 
     async def _wait_for_change(self) -> None:
-        """Waits for an answer. With nothing to send, it looks again soon for the links of earlier ones."""
+        """Waits for an answer or its record. With nothing to send, it soon looks for new URLs anyway."""
         if self._waiting or not self._answered:
             await self.state.changed.wait()
             return
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._poll_seconds):
+            async with asyncio.timeout(_POLL_SECONDS):
                 await self.state.changed.wait()
-        self._poll_seconds = min(2 * self._poll_seconds, _LONGEST_POLL_SECONDS)
 
     async def _wait_until(self, condition: Callable[[], bool]) -> None:
         while not condition():

@@ -1,5 +1,6 @@
 """Queues visits for the store, and counts them in Scrapy's stats."""
 
+import asyncio
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +17,10 @@ from crawlproj.store.visits import Skip, Visit
 
 class PageRecorder(Component):
     """The Scrapy extension that takes a crawl's visits, links and skipped URLs to the `PageWriter`."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._awaited: dict[str, asyncio.Event] = {}
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -34,11 +39,17 @@ class PageRecorder(Component):
     def record(self, record: PageRecord) -> None:
         """Records that are given without an `await` between them are committed together."""
         self._store.record(self.writer, record, size=record.body_size if isinstance(record, Visit) else 0)
+        if isinstance(record, Visit | Skip) and (event := self._awaited.pop(record.url, None)):
+            event.set()
         if isinstance(record, Skip):
             self._crawler.stats.inc_value(f"left_out/{record.block}" if record.block else "visits/put_off")
         if isinstance(record, Visit):
             self._crawler.stats.inc_value("visits/checked")
             self._crawler.stats.inc_value(f"visits/{_kind_of(record)}")
+
+    def set_when_recorded(self, url: str, event: asyncio.Event) -> None:
+        """Has an event set once a URL's visit or skip is queued, so that the next transaction writes it."""
+        self._awaited[url] = event
 
     def counts(self) -> dict[str, int]:
         stats = self._crawler.stats.get_stats()

@@ -15,7 +15,7 @@ from crawlproj.changes.frames import frame_reading_of
 from crawlproj.common import http
 from crawlproj.common.http import Outcome, header_value
 from crawlproj.common.text import printable
-from crawlproj.common.urls import location_target, origin_of, resolve, route_in
+from crawlproj.common.urls import origin_of, resolve
 from crawlproj.content import pool
 from crawlproj.content.anchors import UNREAD, may_have_anchors, read_anchors
 from crawlproj.content.css_links import is_style_sheet, sheet_links
@@ -27,23 +27,20 @@ from crawlproj.content.frames import has_frames
 from crawlproj.content.html import is_html, is_rendered
 from crawlproj.content.html_links import refresh_target, trimmed
 from crawlproj.content.stand_ins import has_a_challenge, leads_to_login
-from crawlproj.content.tags import robots_header, tags_of
-from crawlproj.crawl.claims import REFETCH_URL
+from crawlproj.content.tags import tags_of
+from crawlproj.crawl.answers import RENDERED, fault_in, location_of, loss_in, source_of, visit_of
 from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.crawl.shells import Shells
 from crawlproj.crawl.stored_pages import StoredPages
-from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.hosts import ORIGIN_STATE
-from crawlproj.fetching.meta import TRUSTED, MetaKey
+from crawlproj.fetching.meta import MetaKey
 from crawlproj.fetching.rendering import Render, RenderingError
-from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
 from crawlproj.sites.variants import SeenFeatures, pattern_of
 from crawlproj.store.thread import StoreThread
 from crawlproj.store.visits import (
     IN_PLACE_OF_THE_PAGE,
     NOT_RENDERED,
-    Copy,
     PackedDocument,
     PackedFrames,
     Replacement,
@@ -54,10 +51,6 @@ from crawlproj.store.visits import (
 logger = logging.getLogger(__name__)
 
 
-# No request asks for a range, so a part is no answer either.
-_NOT_THE_PAGE = (HTTPStatus.ACCEPTED, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
-_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
-_RENDERED = "rendered"
 _Clean = Callable[[Response], Response]
 _UNCLEANED = MetaKey[tuple[bytes, _Clean]]("crawl_uncleaned")
 """A body with its tokens, which its scripts may need, and how to take them out of what they write."""
@@ -72,6 +65,13 @@ class Links(NamedTuple):
     assets: list[str]
     nofollow: Sequence[str] = ()
     """Those of the links that say `rel=nofollow`."""
+
+
+class _Target(NamedTuple):
+    """Where a refresh leads, and how it is spelled."""
+
+    url: str
+    reference: str
 
 
 class ResponseReader:
@@ -106,78 +106,85 @@ class ResponseReader:
         return await self._read(clean(response) if clean else response, claim, now)
 
     async def _read(self, response: Response, claim: Claim, now: float) -> tuple[Visit, Links | None]:
-        visit, found = _visit_of(response, claim, now), None
-        if fault := _fault_in(response, visit) or (not self._accepts and _loss_in(response, claim, visit)):
+        visit, found = visit_of(response, claim, now), None
+        if fault := fault_in(response, visit) or (not self._accepts and loss_in(response, claim, visit)):
             visit = failed(visit, fault)
         elif visit.outcome is Outcome.REDIRECT:
-            found = Links(list(filter(None, [_location_of(response, claim)])), [])
+            found = Links(list(filter(None, [location_of(response, claim)])), [])
             location = response.headers.get("Location") or b""
             visit = replace(visit, location_fragment=_fragment_in(location.decode(errors="replace")))
         elif visit.copy:
-            visit, found = await self._read_page(response, claim, visit, visit.copy)
+            visit, found = await self._read_page(response, claim, visit)
             if visit.copy and not visit.anchors:
                 visit, found = await _read_file(response, claim, visit, found)
-        elif visit.status_code and not visit.not_modified and (source := _source_of(response, claim, visit)):
+        elif visit.status_code and not visit.not_modified and (source := source_of(response, claim, visit)):
             visit = await self._inspector.inspect_error(visit, claim, source)
         self._stop_at_a_wall(response, claim, visit)
         if visit.outcome is Outcome.DEAD:
             found = Links([], [])
         return visit, None if visit.outcome is Outcome.FAILED else found
 
-    async def _read_page(
-        self, response: Response, claim: Claim, visit: Visit, copy: Copy
+    async def _read_page(self, response: Response, claim: Claim, visit: Visit) -> tuple[Visit, Links | None]:
+        refresh, source = header_value(response.headers, "Refresh") or "", source_of(response, claim, visit)
+        if source and is_html(visit.content_type, source.body):
+            return await self._read_html(response, claim, visit, source, refresh)
+        visit = await self._inspect_file(self._with_tags(visit, claim, None), claim, source)
+        return self._after_refresh(visit, claim, Links([], []), refresh, _instant_target(claim, refresh))
+
+    async def _read_html(
+        self, response: Response, claim: Claim, visit: Visit, source: Source, refresh: str
     ) -> tuple[Visit, Links | None]:
-        found, refresh = Links([], []), header_value(response.headers, "Refresh") or ""
-        has_changed = claim.digest not in (None, copy.digest) and copy.body is not None
-        is_variant = self._is_new_variant(claim)
-        target = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
-        visit = self._with_tags(visit, claim, None)
-        if (source := _source_of(response, claim, visit)) and is_html(visit.content_type, source.body):
-            earlier = await self._earlier(claim, source) if has_changed else None
-            was_a_shell = is_rendered(claim.content_type)
-            first = await pool.call(
-                read_first, source, earlier, is_variant, self._agent, was_a_shell, claim.wants_body
-            )
-            if not first:
-                _warn(claim, UNREADABLE.warning)
-                return replace(visit, anchors=UNREAD), None
-            is_plain = not (target or first.refreshes_to or _RENDERED in response.flags)
-            if is_plain and (read := await self._read_shell(response, claim, visit, first)):
-                return read
-            visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
-            visit = replace(
-                visit, anchors=first.anchors, is_known_redirect=_is_stored_refresh(claim, copy, first)
-            )
-            visit = self._with_reading(self._with_tags(visit, claim, first), claim, first, earlier)
-            found = Links(first.links, first.assets, first.tags.nofollow_links)
-            reference = reference if target else first.refresh_reference
-            target = target or first.refreshes_to
-            if target in (None, claim.request_url):
-                # A shell replaces its rendered copy because of an option, so it is not held against it.
-                held_against = replace(claim, digest=None) if visit.is_baseline else claim
-                visit = await self._inspector.inspect(visit, held_against, source, first)
-        elif (
-            has_changed and "html" in http.media_type(claim.content_type) and not is_text(visit.content_type)
-        ):
+        earlier = await self._earlier(claim, source) if _has_changed(claim, visit) else None
+        is_variant, was_a_shell = self._is_new_variant(claim), is_rendered(claim.content_type)
+        first = await pool.call(
+            read_first, source, earlier, is_variant, self._agent, was_a_shell, claim.wants_body
+        )
+        visit = self._with_tags(visit, claim, first)
+        if not first:
+            _warn(claim, UNREADABLE.warning)
+            return replace(visit, anchors=UNREAD), None
+        target = _instant_target(claim, refresh) or (
+            _Target(first.refreshes_to, first.refresh_reference) if first.refreshes_to else None
+        )
+        is_plain = not (target or RENDERED in response.flags)
+        if is_plain and (read := await self._read_shell(response, claim, visit, first)):
+            return read
+        visit = _unrendered(visit, claim) if is_plain and first.is_shell else visit
+        visit = replace(
+            visit, anchors=first.anchors, is_known_redirect=_is_stored_refresh(claim, visit, first)
+        )
+        visit = self._with_reading(visit, claim, first, earlier)
+        if not target or target.url == claim.request_url:
+            # A shell replaces its rendered copy because of an option, so it is not held against it.
+            held_against = replace(claim, digest=None) if visit.is_baseline else claim
+            visit = await self._inspector.inspect(visit, held_against, source, first)
+        found = Links(first.links, first.assets, first.tags.nofollow_links)
+        return self._after_refresh(visit, claim, found, refresh, target)
+
+    async def _inspect_file(self, visit: Visit, claim: Claim, source: Source | None) -> Visit:
+        """Notes whether an answer that is no HTML may be a stand-in, and what it brings as a variant."""
+        has_changed, is_a_text = _has_changed(claim, visit), is_text(visit.content_type)
+        if visit.copy and has_changed and "html" in http.media_type(claim.content_type) and not is_a_text:
             # A server that has lost its PHP sends the same source for every page.
-            visit = replace(visit, replacement=Replacement(copy.digest or "", claim.digest or "", True))
-        elif source and has_changed and is_text(visit.content_type) and len(source.body) < _SHORT_TEXT:
-            visit = await self._inspector.inspect(visit, claim, source, None)
-        elif source and is_variant:
-            visit = self._with_yield(visit, claim, Features([crc32(source.body)], crc32(source.body)))
-        if target and target != claim.request_url:
-            is_login = (
-                claim.is_live
-                and not (self._accepts or visit.is_known_redirect)
-                and leads_to_login(claim.request_url, target, is_temporary=True)
-            )
-            visit = (
-                failed(visit, "a redirect to a login") if is_login else _as_redirect(visit, reference or "")
-            )
-            return visit, Links([target], [])
+            return replace(visit, replacement=Replacement(visit.copy.digest or "", claim.digest or "", True))
+        if source and has_changed and is_a_text and len(source.body) < _SHORT_TEXT:
+            return await self._inspector.inspect(visit, claim, source, None)
+        if source and self._is_new_variant(claim):
+            return self._with_yield(visit, claim, Features([crc32(source.body)], crc32(source.body)))
+        return visit
+
+    def _after_refresh(
+        self, visit: Visit, claim: Claim, found: Links, refresh: str, target: _Target | None
+    ) -> tuple[Visit, Links | None]:
+        """A refresh without a delay makes the page a redirect, and any other adds a link."""
+        if target and target.url != claim.request_url:
+            may_be_lost = claim.is_live and not self._accepts
+            if may_be_lost and leads_to_login(claim.request_url, target.url, is_temporary=True):
+                return failed(visit, "a redirect to a login"), None
+            return _as_redirect(visit, target.reference), Links([target.url], [])
         if (later := refresh_target(refresh)) and (url := resolve(claim.request_url, later)):
             found = found._replace(links=list(dict.fromkeys([*found.links, url])))
-        return visit, found if copy.body is not None else Links([], [])
+        return visit, found if visit.copy and visit.copy.body is not None else Links([], [])
 
     async def _earlier(self, claim: Claim, source: Source) -> Earlier:
         is_comparable = claim.content_type == source.content_type and has_frames(claim.filter)
@@ -204,7 +211,7 @@ class ResponseReader:
             return _failed_to_render(visit, str(error)), None
         is_first = bool(await shells.stored_shell(claim))
         rendered = clean(rendered) if clean else rendered
-        rendered.flags.append(_RENDERED)
+        rendered.flags.append(RENDERED)
         result, found = await self._read(
             rendered, replace(claim, digest=None) if is_first else claim, visit.time
         )
@@ -257,7 +264,7 @@ async def _read_file(
     response: Response, claim: Claim, visit: Visit, found: Links | None
 ) -> tuple[Visit, Links | None]:
     """Adds what an answer holds that was not read as a page: a style sheet's assets, or wanted anchors."""
-    source = _source_of(response, claim, visit)
+    source = source_of(response, claim, visit)
     if source and is_style_sheet(visit.content_type):
         assets = await pool.call(sheet_links, source)
         return visit, None if assets is None else Links(found.links if found else [], assets)
@@ -267,43 +274,13 @@ async def _read_file(
     return visit, found
 
 
-def _visit_of(response: Response, claim: Claim, now: float) -> Visit:
-    visit = Visit(claim.url, now, was_claimed=claim.site_id is not None)
-    if "dataloss" in response.flags:
-        return replace(visit, error=CUT_OFF)
-    if response.status == http.NOT_MODIFIED and (stored := claim.stored):
-        return replace(
-            visit,
-            status_code=stored.status_code,
-            content_type=stored.content_type,
-            size=stored.size,
-            not_modified=True,
-            robots_header=robots_header(http.kept_headers(dict(response.headers.items()))),
-        )
-    has_body = "download_stopped" not in response.flags
-    is_page = http.outcome_of(response.status) is Outcome.PAGE
-    return replace(
-        visit,
-        status_code=response.status,
-        content_type=header_value(response.headers, "Content-Type"),
-        size=len(response.body)
-        if has_body
-        else http.parse_length(header_value(response.headers, "Content-Length")),
-        copy=_copy_of(response, claim, now, has_body=has_body) if is_page else None,
-        private=TRUSTED.get(response),
-        refetch_url=REFETCH_URL.get(response),
-    )
+def _has_changed(claim: Claim, visit: Visit) -> bool:
+    return bool(visit.copy and visit.copy.body is not None and claim.digest not in (None, visit.copy.digest))
 
 
-def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) -> Copy:
-    assert response.request
-    return Copy(
-        http.kept_headers(dict(response.headers.items())),
-        *Validators.of(response.headers, now)[:2],
-        body=response.body if has_body and claim.wants_body else None,
-        checked_only=not claim.wants_body,
-        with_cookies="Cookie" in response.request.headers,
-    )
+def _instant_target(claim: Claim, refresh: str) -> _Target | None:
+    url = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
+    return _Target(url, reference) if url and reference else None
 
 
 def _is_to_be_rendered(claim: Claim, first: FirstReading, body: bytes) -> bool:
@@ -325,50 +302,10 @@ def _failed_to_render(visit: Visit, cause: str) -> Visit:
     return replace(failed(visit, ""), error=NOT_RENDERED + cause)
 
 
-def _fault_in(response: Response, visit: Visit) -> str | None:
-    """What shows, without reading the body, that an answer is not the page."""
-    if visit.status_code is None or visit.not_modified:
-        return None
-    if any(name in response.headers for name in _CHALLENGE_HEADERS):
-        return "a bot challenge"
-    if response.status in _NOT_THE_PAGE:
-        return f"status {response.status}"
-    return None
-
-
-def _loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
-    """The same for answers that could be the truth, though they seldom are."""
-    if visit.copy and visit.copy.body is not None and (not response.body or response.body.isspace()):
-        # A file may well be empty, and a 204 is.
-        is_a_page = "html" in http.media_type(visit.content_type) and response.status == HTTPStatus.OK
-        had_content = claim.digest not in (None, visit.copy.digest)
-        return "an empty body" if had_content or (is_a_page and claim.digest is None) else None
-    target = _location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.is_live else None
-    is_temporary = response.status in http.TEMPORARY_REDIRECT_STATUSES
-    is_login = target and leads_to_login(claim.page_url, target, is_temporary=is_temporary)
-    return "a redirect to a login" if is_login else None
-
-
-def _location_of(response: Response, claim: Claim) -> str | None:
-    location = response.headers.get("Location")
-    target = location_target(claim.request_url, location) if location else None
-    if not (target and location):
-        return None
-    if _RENDERED in response.flags:
-        return target + route_in(location.decode())
-    # As in a browser, a route outlasts a server's redirect that names no fragment.
-    return target if b"#" in location else target + route_in(claim.url)
-
-
-def _source_of(response: Response, claim: Claim, visit: Visit) -> Source | None:
-    has_body = "download_stopped" not in response.flags
-    return Source(claim.page_url, visit.content_type, response.body, claim.filter) if has_body else None
-
-
-def _is_stored_refresh(claim: Claim, copy: Copy, first: FirstReading) -> bool:
+def _is_stored_refresh(claim: Claim, visit: Visit, first: FirstReading) -> bool:
     """Whether the answer is a refresh, and the store holds these very bytes as a live page."""
     is_refresh = first.refreshes_to not in (None, claim.request_url)
-    return is_refresh and claim.is_live and claim.digest == copy.digest
+    return is_refresh and claim.is_live and bool(visit.copy and claim.digest == visit.copy.digest)
 
 
 def _as_redirect(visit: Visit, reference: str) -> Visit:

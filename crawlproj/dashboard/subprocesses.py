@@ -46,7 +46,6 @@ def run_module(words: Sequence[str], variables: Mapping[str, str], seconds: floa
 
 def _kill(child: "subprocess.Popen[str]") -> None:
     """Ends a command with its own children, such as a browser."""
-    if hasattr(os, "killpg"):
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)
     child.kill()

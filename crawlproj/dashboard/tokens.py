@@ -89,7 +89,7 @@ def _read(file: Path) -> Token | None:
     """The token in a file, unless another user may have read or written it."""
     with suppress(OSError, UnicodeError):
         facts = file.lstat()
-        if os.name != "posix" or (facts.st_uid == os.geteuid() and not facts.st_mode & 0o077):
+        if facts.st_uid == os.geteuid() and not facts.st_mode & 0o077:
             text = file.read_text("utf-8").strip()
             return Token(text, file) if len(text) >= SHORTEST else None
     return None

@@ -8,10 +8,9 @@ from http import HTTPStatus
 from crawlproj.common.http import TEMPORARY_REDIRECT_STATUSES, Outcome, outcome_of
 from crawlproj.common.urls import resolve
 from crawlproj.content.html import is_html
-from crawlproj.content.stand_ins import leads_to_login
+from crawlproj.content.stand_ins import PASSWORD_FIELD, leads_to_login
 from crawlproj.logins.actions import is_page
 
-_PASSWORD_FIELD = re.compile(rb"<input\b[^<>]*\btype=[\"']?password", re.I)
 _LOGOUT = re.compile(
     rb"""(?:href|action|data-url)=["']?[^"'<>\s]*(?:(?:log|sign)[_-]?(?:out|off)|abmelden)""", re.I
 )
@@ -63,7 +62,7 @@ def signs_of_page(url: str, status: int, content_type: str | None, body: bytes, 
     signs = Sign.MISSING if outcome_of(status) is Outcome.DEAD else Sign.NONE
     if outcome_of(status) not in (Outcome.PAGE, Outcome.DEAD) or not (body and is_html(content_type, body)):
         return signs
-    if _PASSWORD_FIELD.search(body):
+    if PASSWORD_FIELD.search(body):
         signs |= Sign.PASSWORD_FIELD
     links = (resolve(url, unescape(found.decode("latin-1"))) for found in _LOGIN_LINK.findall(body))
     if any(link and _is_login(url, link, login, is_temporary=True) for link in links):

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from scrapy.http import Response
 
 from crawlproj.common.http import header_value
-from crawlproj.common.urls import resolve
 from crawlproj.content.extraction import is_text
 from crawlproj.content.html import is_html, parse_html
+from crawlproj.content.html_links import Resolver
 from crawlproj.logins.actions import BLANK_TOKEN, TOKEN_NAME, TOKEN_VALUE
 
 _BLANK = BLANK_TOKEN.encode()
@@ -51,12 +51,11 @@ def acting_links(response: Response) -> set[str]:
     content_type = header_value(response.headers, "Content-Type")
     if not is_html(content_type, response.body):
         return set()
-    tree = parse_html(response.url, content_type, response.body).tree
-    base = tree.css_first("base[href]")
-    base_url = (base and resolve(response.url, base.attributes["href"] or "")) or response.url
-    marked = tree.css(", ".join(f"a[href][{name}]" for name in (*_METHODS, *_ACTING, "onclick")))
+    page = parse_html(response.url, content_type, response.body)
+    resolver = Resolver(page)
+    marked = page.tree.css(", ".join(f"a[href][{name}]" for name in (*_METHODS, *_ACTING, "onclick")))
     references = (link.attributes["href"] or "" for link in marked if _is_acting(link.attributes))
-    return {url for each in references if each[:1] not in "#" and (url := resolve(base_url, each))}
+    return {url for each in references if each[:1] not in "#" and (url := resolver.url_of(each))}
 
 
 def _is_acting(attributes: dict[str, str | None]) -> bool:

@@ -53,7 +53,7 @@ class SiteSpider(Spider):
         self.job = Job.read(options)
         self.worker = _worker or Worker()
         if self.job.workers != self.worker.share.workers:
-            raise UsageError("workers=N needs the crawl command, on a system that can fork")
+            raise UsageError("workers=N needs the crawl command")
         if self.job.notify:
             check_target(self.job.notify)
         self.site = named_site(self.job)

@@ -61,6 +61,8 @@ def test_markup_says_which_links_act():
     <a href=/d onclick="count()"></a>"""
     response = Response(SITE + "/", headers={"Content-Type": "text/html"}, body=body)
     assert acting_links(response) == {SITE + "/a", SITE + "/c"}
+    latin = Response(SITE + "/", headers={"Content-Type": "text/html; charset=latin-1"})
+    assert acting_links(latin.replace(body=b"<a data-method=post href=/x?n=\xe9>")) == {SITE + "/x?n=%E9"}
 
 
 def test_a_form_is_filled_in_as_a_browser_would():

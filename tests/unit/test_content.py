@@ -1,5 +1,6 @@
 """What counts as a page's content."""
 
+import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -257,6 +258,12 @@ def test_a_body_that_crashes_or_exhausts_its_process_costs_no_other(call):
     failing, others = pool.submit(*call), [pool.submit(abs, -number) for number in range(20)]
     assert failing.result() is None
     assert [each.result() for each in others] == list(range(20))
+
+    async def in_one_batch():
+        return await asyncio.gather(pool.call(abs, -1), pool.call(*call), pool.call(abs, -2))
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, in_one_batch()).result() == [1, None, 2]
 
 
 def test_a_feeds_own_date_does_not_count_but_an_entrys_does():

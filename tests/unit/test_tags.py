@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crawlproj.changes.omission_rules import Candidate, naming_another
+from crawlproj.changes.omission_rules import Candidate, naming_another, possible_duplicates
 from crawlproj.content.document import Source
 from crawlproj.content.tags import read_html_tags, tags_of
 
@@ -49,7 +49,7 @@ def test_every_page_that_yields_leads_to_one_that_stays():
     chance, urls, total = random.Random(1), [f"{URL}{number}" for number in range(8)], 0
     for _ in range(300):
         pages = {
-            url: Candidate(0, url, True, False, True, False, chance.choice([*urls, None]), "", "", None)
+            url: Candidate(0, url, True, False, True, False, chance.choice([*urls, None]), "", "", None, 0)
             for url in urls
         }
         omitted = {page.url for page in naming_another(pages, 100)}
@@ -60,3 +60,10 @@ def test_every_page_that_yields_leads_to_one_that_stays():
                 end = pages[end].canonical if end in omitted else end
             assert end not in omitted
     assert total > 300
+
+
+def test_only_pages_with_one_heading_and_a_similar_size_are_read_as_possible_duplicates():
+    sizes = {"print": 5_000, "page": 250_000, "index": 1_700_000}
+    pages = [Candidate(0, url, True, False, True, False, None, "Tea", "", None, sizes[url]) for url in sizes]
+    other = pages[0]._replace(url="other", heading="Coffee")
+    assert [page.url for page in possible_duplicates([*pages, other])] == ["print", "page"]

@@ -9,6 +9,7 @@ from crawlproj.changes.edits import edits_between
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import extract
 from crawlproj.content.markdown import read_markdown
+from crawlproj.content.offers import is_offer
 from crawlproj.content.template import NO_TEMPLATE
 from crawlproj.content.template_learning import learn_template
 from tests.support.shop import LOOKS, NAMES, content_of, shop, shop_page
@@ -128,3 +129,9 @@ def test_a_pages_own_figures_images_files_and_lists_are_content(look, side):
 def test_a_frame_that_differs_between_pages_is_still_frame(body):
     pages = [body.format(content=content_of(name), number=10 + at) for at, name in enumerate(NAMES)]
     assert text(pages[0], learned(pages)) == text(content_of(NAMES[0]))
+
+
+@pytest.mark.parametrize("text", ["199 SEK", "PLN 199", "12EUR", "4,50 €", "Rs. 40"])
+def test_a_price_in_any_known_currency_is_an_offer(text):
+    assert is_offer(text)
+    assert not is_offer("6ft")

@@ -157,7 +157,7 @@ async def _launch(playwright: Playwright) -> Browser:
         )
 
     # Chromium has no sandbox for root, nor where the system forbids user namespaces.
-    if not (hasattr(os, "geteuid") and os.geteuid() == 0):
+    if os.geteuid() != 0:
         try:
             return await launch(sandbox=True)
         except Error as error:
