@@ -57,7 +57,7 @@ def parse_amount(text: str) -> Decimal:
     text = _plain(text).strip()
     if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text):
         raise ValueError(f"{text} can be read in two ways: write {text.replace('.', '')} or {text}0")
-    rest = re.sub(rf"{CURRENCY}|{_CODE}|[.,][-\u2013\u2014]$", "", text, flags=re.I).strip()
+    rest = re.sub(rf"{CURRENCY}|[.,][-\u2013\u2014]$", "", text, flags=re.I).strip()
     found = list(amounts_in(text))
     if len(found) != 1 or not _NUMBER.fullmatch(rest.lstrip("-+\u2212\u2013 ")):
         raise ValueError("expected a number such as 4.50, $1,299 or 1.299,00")
