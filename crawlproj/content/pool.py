@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from crawlproj.common.memory import release_freed_memory
+from crawlproj.content.document import Source
 
 if TYPE_CHECKING:
     from pebble import ProcessPool
@@ -35,6 +36,7 @@ _SECONDS_OF_A_HUGE_BODY = 0.3
 _MOST_BYTES = 2 << 30
 _PIPE_BYTES = 512 * 1024
 _BATCH_SECONDS = 0.008
+_LARGEST_IN_A_BATCH = 256 * 1024
 # For a process that hangs without using the processor.
 _LONGEST_WAIT = 10 * MOST_SECONDS
 # With one, a slow body would hold up all others.
@@ -55,11 +57,20 @@ def submit(function: Callable[..., Result], *arguments: Any) -> "Future[Result |
 
 
 async def call(function: Callable[..., Result], *arguments: Any) -> Result | None:
-    """Like `submit`, for the event loop."""
+    """Like `submit`, for the event loop. A large body goes alone, as it would hold up a whole batch."""
+    if _size_of(arguments) > _LARGEST_IN_A_BATCH:
+        return await asyncio.wrap_future(submit(function, *arguments))
     loop = asyncio.get_running_loop()
     outcome: asyncio.Future[Result | None] = loop.create_future()
     _batchers.setdefault(loop, _Batcher()).add(outcome, (function, *arguments))
     return await outcome
+
+
+def _size_of(argument: object) -> int:
+    """The bytes of the bodies in an argument."""
+    if isinstance(argument, Source):
+        return len(argument.body)
+    return sum(map(_size_of, argument)) if isinstance(argument, tuple | list) else 0
 
 
 class _Batcher:
@@ -96,7 +107,13 @@ def _hand_over(batch: dict[asyncio.Future[Any], _Task]) -> None:
                 # One of the calls has ended its process.
                 _hand_over({outcome: task})
 
-    asyncio.wrap_future(submit(_call_each, list(batch.values()))).add_done_callback(finish)
+    try:
+        asyncio.wrap_future(submit(_call_each, list(batch.values()))).add_done_callback(finish)
+    except Exception as error:
+        # The pool cannot start, as when memory is short. Its callers would otherwise wait for ever.
+        for outcome in batch:
+            if not outcome.cancelled():
+                outcome.set_exception(error)
 
 
 def _call_each(tasks: list[_Task]) -> list[Any]:

@@ -262,8 +262,37 @@ def test_a_body_that_crashes_or_exhausts_its_process_costs_no_other(call):
     async def in_one_batch():
         return await asyncio.gather(pool.call(abs, -1), pool.call(*call), pool.call(abs, -2))
 
+    assert in_a_new_loop(in_one_batch()) == [1, None, 2]
+
+
+def test_a_large_body_holds_up_no_small_one(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+
+    async def large_and_small():
+        # The first call ends only once the second has its result.
+        large = asyncio.ensure_future(pool.call(read_pipe, source("a" * 1_000_000), pipe))
+        try:
+            return await asyncio.wait_for(asyncio.ensure_future(pool.call(abs, -1)), 20)
+        finally:
+            await asyncio.to_thread(pipe.write_text, "")
+            await large
+
+    assert in_a_new_loop(large_and_small()) == 1
+
+
+def test_a_call_fails_and_does_not_hang_if_the_pool_cannot_start(monkeypatch):
+    monkeypatch.setattr(pool, "_pool", lambda: os.close(-1))
+    with pytest.raises(OSError, match="Bad file descriptor"):
+        in_a_new_loop(asyncio.wait_for(pool.call(abs, -1), 20))
+
+
+def read_pipe(_source, pipe):
+    return pipe.read_text()
+
+
+def in_a_new_loop(coroutine):
     with ThreadPoolExecutor(1) as thread:
-        assert thread.submit(asyncio.run, in_one_batch()).result() == [1, None, 2]
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 def test_a_feeds_own_date_does_not_count_but_an_entrys_does():
