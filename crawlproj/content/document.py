@@ -12,7 +12,7 @@ from crawlproj.common.compression import zstd
 from crawlproj.content.blocks import Block
 from crawlproj.content.filters import WHOLE_PAGE, ContentFilter
 
-EXTRACTOR_VERSION = 4
+EXTRACTOR_VERSION = 5
 """Raise it whenever a body would give another document. Stored bodies are then read again."""
 
 

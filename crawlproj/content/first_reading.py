@@ -20,13 +20,15 @@ from crawlproj.content.template import Template
 from crawlproj.store.visits import PackedAnchors
 
 _AT_ONCE = re.compile(r"\s*0*(?:\.[\d.]*)?[;,\s]")
+# Two bodies share one call's limits on time and memory, and a call that passes them finds no links.
+_LARGEST_TO_COMPARE = 4 << 20
 
 
 class Earlier(NamedTuple):
     """What a changed page is compared with."""
 
     source: Source | None
-    """The stored copy, if it may help to have it."""
+    """The stored copy, if its frame can be compared with the new one's."""
     template: Template
 
 
@@ -86,9 +88,10 @@ def read_first(
 
 
 def _with_text(first: FirstReading, page: ParsedHtml, source: Source, earlier: Earlier) -> FirstReading:
-    if earlier.source:
+    if earlier.source and max(len(earlier.source.body), len(source.body)) <= _LARGEST_TO_COMPARE:
         if frames := differing_frames(parse_html(*earlier.source[:3]), page, source.filter, earlier.template):
             return first._replace(frames=frames)
+        # The attempt has cut up the tree.
         page = parse_html(*source[:3])
     whole = without_text(read_page(page, source.filter), source.filter.ignore_text)
     return first._replace(may_be_a_stand_in=first.may_be_a_stand_in or is_short(whole), packed=whole.packed())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawlproj.content.blocks import LINK_END, LINK_START
+from crawlproj.content.blocks import EXACT, LINK_END, LINK_START
 from crawlproj.content.document import Document
 from crawlproj.content.filters import ContentFilter
 from crawlproj.content.html import ParsedHtml
@@ -36,12 +36,12 @@ class FrameReader(BlockReader):
     ) -> None:
         self.at_places: dict[int, LexborNode] = {}
         """The nodes at the template's places, by the indexes of their elements."""
-        self._places, self._ways = _places_and_ways(tuple(template.places))
+        self._places, self._ways, self._labels_on_ways = _places_and_ways(tuple(template.places))
         self._only = only
         self._paths: dict[int, _Path] = {-1: ()}
         """The labels that lead to each element which may hold a place."""
         self._is_unwanted = False
-        """The element that has just started is not to be read."""
+        """The element that has just started is not to be read word for word."""
         super().__init__(page, tops)
 
     def _read(self, page: ParsedHtml, tops: list[LexborNode]) -> None:
@@ -56,9 +56,13 @@ class FrameReader(BlockReader):
             path = (*around, self.elements[index].label)
             if path in self._places:
                 self.at_places[index] = node
-                self._is_unwanted = self._only is not None and node.mem_id not in self._only
-                if not self._is_unwanted:
+                if self._only is None or node.mem_id in self._only:
                     self._search(node)
+                elif self._only and path in self._ways:
+                    # It may hold nothing but other places, and must then not pass for content.
+                    self._paths[index] = path
+                else:
+                    self._is_unwanted = True
             elif path in self._ways:
                 self._paths[index] = path
             else:
@@ -80,13 +84,14 @@ class FrameReader(BlockReader):
     def _is_a_menu(self, node: LexborNode) -> bool:
         """Whether a list has no text but its links to the site's pages, which count toward no limit."""
         is_nested = any(self.elements[each.index].tag in _LISTS for each in self._open[1:-1])
-        if is_nested or self._open[-1].index in self._paths or node.css_first("h1, input"):
+        may_hold_a_place = self.elements[self._open[-1].index].label in self._labels_on_ways
+        if is_nested or may_hold_a_place or node.css_first("h1, input"):
             return False
-        links = [link.text() for link in node.css("a[href]") if self._stays(link.attrs.get("href"))]
+        links = [each.text() for each in node.css("a[href]") if self._is_own_link(each.attrs.get("href"))]
         text = "".join(node.text().split())
         return bool(_WORD.search(text)) and text == "".join("".join(links).split())
 
-    def _stays(self, reference: str | None) -> bool:
+    def _is_own_link(self, reference: str | None) -> bool:
         if not reference or reference.startswith(ROUTE_STARTS):
             return False
         return reference[0] == "#" or not self._leaves_the_site(self._resolver.target_of(reference))
@@ -116,10 +121,8 @@ def differing_frames(
     differing = [
         (one, other) for one, other in zip(old.places, new.places, strict=True) if one.html != other.html
     ]
-    old_frame, new_frame = (
-        old.take([one for one, _ in differing]),
-        new.take([other for _, other in differing]),
-    )
+    old_frame = old.cut_out([one for one, _ in differing])
+    new_frame = new.cut_out([other for _, other in differing])
     if not (old_frame and new_frame and old.body_html == new.body_html):
         return None
     return Frames(old_frame.packed(), new_frame.packed(), old.metadata == new.metadata)
@@ -140,24 +143,28 @@ class _Page:
         root = self._page.tree.root
         return (self._page.tree.body or root).html if root else None
 
-    def take(self, places: list[LexborNode]) -> Document | None:
+    def cut_out(self, places: list[LexborNode]) -> Document | None:
         """Reads these places, and cuts them out. None: one of them holds too much to be frame."""
         ids = {node.mem_id for node in places}
         reader = FrameReader(self._page, self._tops, self._template, only=ids)
         document = Document(reader.blocks, self.metadata[0], reader.elements, warning=self._page.warning)
         frame = self._template.divide(document).frame_elements.values()
-        if not all(index in frame for index, node in reader.at_places.items() if node.mem_id in ids):
+        read = {index: node for index, node in reader.at_places.items() if node.mem_id in ids}
+        if not all(index in frame for index in read):
             return None
-        for node in places:
+        for index, node in read.items():
+            # A place that moves or is renamed changes what its neighbours are, so it leaves a mark.
+            node.insert_before(f"{EXACT}{reader.elements[index].label}{EXACT}")
             node.decompose(recursive=False)
         return document
 
 
 @lru_cache(maxsize=64)
-def _places_and_ways(paths: tuple[str, ...]) -> tuple[set[_Path], set[_Path]]:
-    """The places as labels without their numbers, and the paths that lead to one."""
+def _places_and_ways(paths: tuple[str, ...]) -> tuple[set[_Path], set[_Path], set[str]]:
+    """The places as labels without their numbers, the paths that lead to one, and all labels in those."""
     places = {tuple(_STEP_NUMBER.sub("", path).split(STEP)) for path in paths}
-    return places, {place[:end] for place in places for end in range(1, len(place))}
+    ways = {place[:end] for place in places for end in range(1, len(place))}
+    return places, ways, {way[-1] for way in ways}
 
 
 def _has_a_word(element: LexborNode) -> bool:

@@ -72,7 +72,8 @@ class BlockReader:
 
     def _read(self, page: ParsedHtml, tops: list[LexborNode]) -> None:
         assert page.tree.root
-        self._search(page.tree.root)
+        # A disabled style sheet in the head says nothing to a reader.
+        self._search(page.tree.body or page.tree.root)
         for top in tops:
             self._walk(top)
 

@@ -67,7 +67,7 @@ class Template:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the places, which alone decide what a page's content is."""
-        return short_hash(json_text(self.places))
+        return short_hash(json_text(sorted(self.places.items())))
 
     def divide(self, document: Document) -> Parts:
         count = len(document.blocks or ())

@@ -16,10 +16,7 @@ from crawlproj.fetching.failures import CUT_OFF
 from crawlproj.fetching.meta import TRUSTED
 from crawlproj.fetching.validators import Validators
 from crawlproj.sites.frontier import Claim
-from crawlproj.store.visits import (
-    Copy,
-    Visit,
-)
+from crawlproj.store.visits import Copy, Visit
 
 # No request asks for a range, so a part is no answer either.
 _NOT_THE_PAGE = (HTTPStatus.ACCEPTED, HTTPStatus.PARTIAL_CONTENT, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
@@ -79,7 +76,7 @@ def fault_in(response: Response, visit: Visit) -> str | None:
 
 
 def loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
-    """The same for answers that could be the truth, though they seldom are."""
+    """Like `fault_in`, for answers that could be the truth, though they seldom are."""
     if visit.copy and visit.copy.body is not None and (not response.body or response.body.isspace()):
         # A file may well be empty, and a 204 is.
         is_a_page = "html" in http.media_type(visit.content_type) and response.status == HTTPStatus.OK

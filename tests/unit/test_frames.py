@@ -8,10 +8,11 @@ from crawlproj.changes.edits import edits_between
 from crawlproj.content.document import Document, Source
 from crawlproj.content.extraction import extract
 from crawlproj.content.filters import WHOLE_PAGE
+from crawlproj.content.first_reading import Earlier, read_first
 from crawlproj.content.frames import differing_frames
 from crawlproj.content.html import parse_html
 from crawlproj.content.markdown import read_markdown
-from crawlproj.content.template import NO_TEMPLATE
+from crawlproj.content.template import NO_TEMPLATE, Limits, Template
 from crawlproj.content.template_learning import learn_template
 from tests.support.shop import LOOKS, content_of, shop, shop_page
 
@@ -43,7 +44,12 @@ CHOICES = {
         "<p>",
     ],
     "version": ["1.1"],
-    "head": ["<meta name=description content=Tea>", "<base href=/sale/>", "<script>nonce(7)</script>"],
+    "head": [
+        "<meta name=description content=Tea>",
+        "<base href=/sale/>",
+        "<script>nonce(7)</script>",
+        "<link rel=stylesheet href=/dark.css disabled>",
+    ],
 }
 
 
@@ -98,3 +104,46 @@ def test_a_longer_date_keeps_the_template_but_a_long_notice_widens_it():
 
     assert relearned("© Kettle, built on 30 September") == template_of("boxes").fingerprint
     assert relearned("© Kettle. " + "We close in June. " * 10) != template_of("boxes").fingerprint
+
+
+def test_the_order_of_places_is_not_in_the_fingerprint():
+    template = template_of("boxes")
+    assert Template(places=dict(reversed(template.places.items()))).fingerprint == template.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("places", "old", "new"),
+    [
+        # The footer has moved, and parts two words.
+        (["footer"], "<footer>3 May</footer>Tea pot", "Tea <footer>4 May</footer>pot"),
+        # The note loses its number, and so becomes content.
+        (
+            ["div:1", "div:last", "footer"],
+            "<div>3 May</div><div>Note</div><p>Tea",
+            "<footer>4 May</footer><div>Note</div><p>Tea",
+        ),
+        # A page that has nothing but frame is all content.
+        (
+            ["div:1", "div:last > nav"],
+            "<div>3 May</div><div><nav>Menu</nav></div>",
+            "<div>4 May</div><div><nav>Menu</nav></div>",
+        ),
+    ],
+)
+def test_frames_do_not_hide_what_a_place_does_to_the_content(places, old, new):
+    template = Template(places={f"body > {place}": Limits(300, False, False) for place in places})
+    old, new = source(old), source(new)
+    assert template.text_of(extract(old)) != template.text_of(extract(new))
+    assert frames_of(old, new, template) is None
+
+
+def test_a_place_within_a_menu_is_left_out_of_markdown():
+    places = {f"body > {place}": Limits(300, False, False) for place in ("div:1", "div:last > ul > li:1")}
+    given = source("<div>Kettle</div><div><ul><li><a href=/>Home</a><li><a href=/tea>Tea</a></ul></div>")
+    assert read_markdown(given, Template(places=places), with_links=False).markdown.strip() == "- Tea"
+
+
+def test_a_huge_body_is_not_read_beside_another():
+    old, new = page(head=f"<script>{' ' * (5 << 20)}</script>"), page()
+    for one, other in ((old, new), (new, old)):
+        assert read_first(other, Earlier(one, template_of("boxes")), False, "crawlproj").packed
