@@ -1,8 +1,8 @@
 """Picks a sample of an origin's stored pages, to learn its template from."""
 
 from collections import defaultdict
+from heapq import nlargest
 from itertools import chain, zip_longest
-from statistics import median_low
 from typing import NamedTuple
 from zlib import crc32
 
@@ -16,7 +16,7 @@ from crawlproj.store.database import Database, is_sampled
 _SAMPLE = 60
 _CANDIDATES = 2000
 _LARGEST = 2_000_000
-_TIMES_THE_MEDIAN = 2
+_SHARE_OF_THE_LONGEST = 0.05
 
 IS_HTML = "lower(coalesce(copies.content_type, 'html')) LIKE '%html%'"
 LIVE_COPIES = f"""site_urls CROSS JOIN urls USING (url_id) CROSS JOIN copies USING (url_id)
@@ -67,9 +67,9 @@ def sample_of(db: Database, site: Site, origin: str, pages: int) -> list[StoredP
 
 
 def _longest_last(section: list[_Page]) -> list[_Page]:
-    """Long pages take most of the time to read, and teach no more about the frame."""
-    longest = _TIMES_THE_MEDIAN * median_low(page.size or 0 for page in section) if section else 0
-    return sorted(section, key=lambda page: (page.size or 0) > longest)
+    """The very longest pages take much of the time to read, and are too few to teach a layout."""
+    longest = set(nlargest(int(_SHARE_OF_THE_LONGEST * len(section)), section, lambda page: page.size or 0))
+    return sorted(section, key=lambda page: page in longest)
 
 
 def _sections(pages: list[_Page]) -> list[list[_Page]]:

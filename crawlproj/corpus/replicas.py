@@ -16,6 +16,7 @@ import orjson
 from crawlproj.changes.cursors import cursor_names
 from crawlproj.changes.omissions import sites_with_due_omissions, update_omissions
 from crawlproj.changes.reader import StoreReader
+from crawlproj.common.batches import batches
 from crawlproj.common.text import json_text, short_hash
 from crawlproj.corpus.conversion import Converted, Converter, Form
 from crawlproj.corpus.pages import corpus_pages_at, corpus_urls
@@ -60,6 +61,8 @@ class Update(NamedTuple):
 
 
 class _Started(NamedTuple):
+    """An update whose page is being converted."""
+
     held: Holding
     source: str | None
     finish: Callable[[], Converted] | None
@@ -149,9 +152,9 @@ class Replica:
 
     def updates(self, urls: Sequence[str], forced: Collection[str] = ()) -> Iterator[list[Update]]:
         """Converts those of the URLs whose source has changed, and the `forced` ones, a batch at a time."""
-        batches = self._batches(list(dict.fromkeys([*urls, *sorted(forced)])), forced)
+        ordered = self._deletions_first(list(dict.fromkeys([*urls, *sorted(forced)])))
         # The pool works on the next batch while the caller takes this one.
-        for started, _ in pairwise(chain(batches, [[]])):
+        for started, _ in pairwise(chain(self._batches(ordered, forced), [[]])):
             if updates := list(self._finished(started)):
                 yield updates
 
@@ -220,6 +223,12 @@ class Replica:
             )
             self._place = self._stored_place() or self._place
 
+    def _deletions_first(self, urls: list[str]) -> list[str]:
+        """A page that goes may free the name of a file for one that comes, in any batch."""
+        chunks = batches(urls, _PAGES_AT_ONCE)
+        documents = {url for chunk in chunks for url in corpus_pages_at(self.db, self.site_id, chunk)}
+        return sorted(urls, key=lambda url: url in documents)
+
     def _batches(self, urls: list[str], forced: Collection[str]) -> Iterator[list[_Started]]:
         start = 0
         while start < len(urls):
@@ -245,8 +254,7 @@ class Replica:
         return len(urls), started
 
     def _finished(self, started: list[_Started]) -> Iterator[Update]:
-        # Deletions come first, as they free the names of files.
-        for held, source, finish in sorted(started, key=lambda each: each.finish is not None):
+        for held, source, finish in started:
             converted = finish and finish()
             snapshot = converted and converted.reading.snapshot
             if snapshot and snapshot.digest in self.reader.documents.damaged:

@@ -128,14 +128,15 @@ def _index_logged(replica: Replica, tell: Tell) -> None:
         tell(f"Building the search index of {counted(len(urls), 'page')}. Later searches only update it.")
     sites = _sites_of(db, urls)
     moved = {url for url, held in search_tables.indexed_sites(db, urls).items() if held != sites[url]}
-    places, told_at = {url: place for place, url in enumerate(urls, start=1)}, time.monotonic()
+    indexed, told_at = 0, time.monotonic()
     for updates in replica.updates(urls, moved):
         for portion, sections in _portions(updates, sites):
             with db.transaction():
                 search_tables.replace_sections(db, [update.held.url for update in portion], sections)
                 replica.note([update.holding({}) for update in portion])
+            indexed += len(portion)
             if time.monotonic() - told_at > _SECONDS_BETWEEN_REMARKS:
-                tell(f"Indexed {places[portion[-1].held.url]:,} of {counted(len(urls), 'page')}.")
+                tell(f"Indexed {indexed:,} of {counted(len(urls), 'page')}.")
                 told_at = time.monotonic()
 
 

@@ -14,6 +14,7 @@ from crawlproj.changes import removal
 from crawlproj.changes.reader import StoreReader
 from crawlproj.content import document
 from crawlproj.content.template import NO_TEMPLATE
+from crawlproj.corpus import replicas
 from crawlproj.corpus.conversion import Converter, Form
 from crawlproj.corpus.cursor_rows import lacking_rows
 from crawlproj.corpus.markdown_folder import MarkdownFolder
@@ -223,3 +224,24 @@ def test_the_command_line(cli, history):
     cli.run("forget", "--cursor", "index")
     assert history.db.column("SELECT kind FROM replicas") == ["folder"]
     assert "goes with --format jsonl" in cli.run("export", "--cursor", "index", "p/", exits=2).stderr
+
+
+def test_a_renamed_page_takes_over_its_file_name_from_any_batch(history, tmp_path, monkeypatch):
+    monkeypatch.setattr(replicas, "_PAGES_AT_ONCE", 1)
+    history.run({"": "<p>Home", "tea.html": "<p>Tea"}, links=["tea.html"])
+    update(history.db, tmp_path / "kept")
+    history.run({"tea": "<p>Green tea"}, links=["tea", "tea.html"])
+    history.run({"tea.html": 404}, accept="1")
+    update(history.db, tmp_path / "kept")
+    update(history.db, tmp_path / "new", is_kept=False)
+    assert files(tmp_path / "kept") == files(tmp_path / "new")
+    assert "Green tea" in files(tmp_path / "kept")["site.test/tea.md"]
+
+
+def test_a_layout_that_only_the_long_pages_have_is_learned(history, tmp_path):
+    script = f"<script>{'load();' * 500}</script>"
+    pages = {f"tea{at}": shop_page(f"tea{at}") for at in range(66)}
+    pages |= {f"pot{at}": shop_page(f"pot{at}", "landmarks") + script for at in range(24)}
+    history.run({"": shop_page("home"), **pages}, links=pages)
+    update(history.db, tmp_path / "pages")
+    assert not [name for name, text in files(tmp_path / "pages").items() if "built on" in text]
