@@ -17,6 +17,7 @@ from crawlproj.sites.registry import Site
 from crawlproj.sites.run_requests import close_requests
 from crawlproj.sites.sitemap_entries import StoredSitemaps
 from crawlproj.sites.starts import Move, moves_of
+from crawlproj.sites.widening import take_widened
 from crawlproj.sites.wrong_clocks import mend_future_times
 from crawlproj.store.database import Database, seconds
 from crawlproj.store.heartbeats import Heartbeat
@@ -116,6 +117,9 @@ class Run:
 
     def moves(self, site: Site) -> list[Move]:
         return moves_of(self._db, site.site_id)
+
+    def take_widened(self) -> set[int]:
+        return take_widened(self._db, self._site_ids)
 
     def wall_around(self, site: Site) -> str | None:
         return wall_around(self._db, site)

@@ -469,6 +469,7 @@ _SECOND: list[Step | Routine] = [
             AND home.origin_id = shared.origin_id)""",
     "UPDATE sites SET planned = false WHERE EXISTS (SELECT 1 FROM starts WHERE login IS NOT NULL)",
     "ALTER TABLE sites ADD COLUMN may_widen BOOLEAN NOT NULL DEFAULT false",  # its scope is still undecided
+    "ALTER TABLE sites ADD COLUMN has_widened BOOLEAN NOT NULL DEFAULT false",  # and no summary has said so
     "ALTER TABLE sites ADD COLUMN stale_until REAL",  # visits up to then were made with other credentials
     "ALTER TABLE sites ADD COLUMN refusals_stale_until REAL",  # or with another password
     """CREATE TABLE ignored_parts (           -- what a click in a diff has set aside
