@@ -81,7 +81,9 @@ def report_on(run: Run, workers: list[WorkerStats], job: Job, holds: dict[int, s
     counts = [(site, _role_counts_of(site, workers)) for site in sites]
     # The exit status names the first problem that makes the run incomplete.
     notes = [f"{problem}." for problem in problems if problem.makes_run_incomplete][1:]
-    notes += [note for site, of_site in counts for note in _advice(run, site, of_site)]
+    widened = run.take_widened()
+    for site, of_site in counts:
+        notes += _advice(run, site, of_site, was_widened=site.site_id in widened)
     notes += [f"{problem}." for problem in problems if not problem.site_ids]
     for pattern, count in sum((worker.barren_variants for worker in workers), Counter[str]()).most_common():
         variants = f"{counted(count, 'variant')} of {pattern}"
@@ -165,7 +167,7 @@ def _left_out(site: Site, counts: RoleCounts) -> Counter[Role]:
     return Counter({role: count for role, count in counts.roles.items() if role not in unsaid})
 
 
-def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:
+def _advice(run: Run, site: Site, counts: RoleCounts, *, was_widened: bool) -> Iterator[str]:
     if site.is_paused:
         yield f"{site.name} stays paused, and is crawled only when you name it."
     for move in run.moves(site):
@@ -173,6 +175,11 @@ def _advice(run: Run, site: Site, counts: RoleCounts) -> Iterator[str]:
     if site.options.has_session and not site.is_list and (others := site.scope.origins - set(site.homes)):
         yield f"{min(others)} gets none of the credentials of {site.name}. If it needs them, start there."
     inside = sum(counts.roles[role] for role in (Role.CRAWL, Role.TOO_DEEP, Role.FILTERED))
-    if counts.outside_on_own_hosts > inside and site.options.max_depth and not site.is_list:
+    if was_widened:
+        yield (
+            f"{site.name} links to no page beneath it, so its scope was widened to {site.options.scope}. "
+            "-a scope= undoes that."
+        )
+    elif counts.outside_on_own_hosts > inside and site.options.max_depth and not site.is_list:
         root = origin_of(max(site.scope.prefixes))
         yield f"Most links on this host lie outside the scope. To crawl them too, add -a scope={root}/"

@@ -23,6 +23,7 @@ from crawlproj.sites.run_requests import withdraw_request
 from crawlproj.sites.scope import Scope
 from crawlproj.sites.starts import add_starts, start_ids_of
 from crawlproj.sites.url_lists import read_url_list
+from crawlproj.sites.widening import settle_scope
 from crawlproj.store.database import Database, batch, batch_by_url
 from crawlproj.store.urls import add_urls
 
@@ -111,6 +112,9 @@ def _store_site(
     """Returns what makes pages due again, if the site may now be shown others."""
     old = planner.sites.get(site_id)
     old_starts, view = set(start_ids_of(db, site_id)), _checked_view(db, old, site, job, later)
+    if "scope" in job.edits:
+        settle_scope(db, old)
+        planner.sites.revise(site_id)
     has_new_options = _set_options(db, planner.sites, site_id, job)
     has_new_login = site.starts is not None and _set_starts(
         db, planner.sites, site_id, site.starts, site.is_list

@@ -31,22 +31,37 @@ def widen_scope(db: Database, sites: Sites, site: Site) -> bool:
     """Decides it once, when the start page has been read, and stores it as `scope`. True: it was widened."""
     if not (site.may_widen and site.options.max_depth and (links := _links_of_start(db, site))):
         return False
-    db.run("UPDATE sites SET may_widen = false WHERE site_id = :id", id=site.site_id)
-    site.may_widen = False
-    # After a redirect to another path, such as that of a login page, the links are not the start page's.
-    is_one_path = len({path_and_query(folder_of(url)) for url in site.scope.entries}) == 1
-    folder = folder_around(min(site.scope.starts), links) if is_one_path and not site.options.scope else None
+    settle_scope(db, site)
+    folder = folder_around(min(site.scope.starts), links)
     if not (folder and _may_cover(db, site, folder)):
         return False
     options = json.dumps(typed_options(db, site.site_id) | {"scope": folder}, sort_keys=True)
-    db.run("UPDATE sites SET options = :options WHERE site_id = :id", id=site.site_id, options=options)
+    update = "UPDATE sites SET options = :options, has_widened = true WHERE site_id = :id"
+    db.run(update, id=site.site_id, options=options)
     sites.revise(site.site_id, replan=True)
     sites.replan_neighbours(site)
     return True
 
 
+def settle_scope(db: Database, site: Site) -> None:
+    """Keeps a site's scope from being widened from now on."""
+    db.run("UPDATE sites SET may_widen = false, has_widened = false WHERE site_id = :id", id=site.site_id)
+    site.may_widen = False
+
+
+def take_widened(db: Database, site_ids: list[int]) -> set[int]:
+    """Those of the sites whose widening has not been reported yet. From now on it counts as reported."""
+    where = f"WHERE has_widened AND site_id IN {batch('ids', 'id')}"
+    widened = set(db.column(f"SELECT site_id FROM sites {where}", ids=site_ids))
+    db.run(f"UPDATE sites SET has_widened = false {where}", ids=site_ids)
+    return widened
+
+
 def _links_of_start(db: Database, site: Site) -> list[str]:
     """The paths that the start page links to on the site's origins."""
+    # While it redirects to another path, such as that of a login page, the links are not its own.
+    if len({path_and_query(folder_of(url)) for url in site.scope.entries}) > 1:
+        return []
     urls = db.column(
         f"""SELECT url FROM starts JOIN links ON source_id = starts.url_id
         JOIN urls ON urls.url_id = target_id WHERE site_id = :id AND kind IN {batch("kinds", "id")}""",

@@ -47,8 +47,14 @@ def test_a_page_without_an_extension_stands_for_its_folder(cli, web):
     cli.run("sites", "add", web / "club/b", "-a", "header=X-Key: ann")
     for path in ("club/a", "user/repo", "wiki/a"):
         cli.run("sites", "add", web / path)
-    cli.crawl()
-    assert web.paths() == ["/club/a", "/club/b", "/user/login", "/user/repo", "/wiki/a", "/wiki/b"]
+    cli.run("sites", "add", web / "shop/a", "-a", "scope=")
+    assert cli.crawl(workers=2).count("was widened") == 1
+    assert web.paths() == ["/club/a", "/club/b", "/shop/a", "/user/login", "/user/repo", "/wiki/a", "/wiki/b"]
+    web.replies = {}
+    summary = cli.crawl(max_age=0)
+    assert summary.count("was widened") == 1
+    assert f"was widened to {web / 'user/'}. -a scope= undoes that." in summary
+    assert "/user/b" in web.paths()
     assert f"scope={web / 'wiki/'}" in cli.run("sites", "list").stdout
     cli.crawl(web / "wiki/a", scope="", max_age=0)
     assert web.paths() == ["/wiki/a"]
