@@ -187,8 +187,9 @@ def _moved(source: DueFeed, response: Response) -> DueFeed | None:
     # Only of the last host is it known whether it is private, and a private one needs the trust.
     may_need_trust = source.trusted and not trusted and host_of(url) != host_of(response.url)
     # A feed with credentials stays where it is, as they must not follow it to another origin.
-    would_lose_options = source.options and origin_of(url) != origin_of(source.url)
-    if may_need_trust or would_lose_options or len(url) > MAX_URL_LENGTH:
+    uses_login = source.login and origin_of(response.url) == origin_of(source.url)
+    would_lose_credentials = (source.options or uses_login) and not keeps_login
+    if may_need_trust or would_lose_credentials or len(url) > MAX_URL_LENGTH:
         return None
     return source._replace(url=url, login=source.login if keeps_login else None, trusted=trusted)
 
