@@ -22,7 +22,7 @@ def refuse_overlap(
     db: Database, site_id: int, name: str, view: str, scope: Scope, later: Container[int]
 ) -> None:
     """Raises UsageError if a site with another view crawls any of these pages, or holds their history."""
-    for other in neighbours_of(db, site_id, view):
+    for other in neighbours_of(db, site_id, view, scope.logins):
         if other.view == view or other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
         history = _in_history_of(db, other, scope) if other.view else iter(())
@@ -40,7 +40,7 @@ def refuse_shared_password(db: Database, old: Site, scope: Scope, later: Contain
     comes of a redirect, `Scope.keep_apart_by_user` gives each page to one site.
     """
     covered = Scope(old.options, [(url, url) for url in old.scope.starts])
-    for other in neighbours_of(db, old.site_id, old.view, has_login=bool(scope.logins)):
+    for other in neighbours_of(db, old.site_id, old.view, scope.logins):
         if other.site_id in later or other.scope.origins.isdisjoint(scope.origins):
             continue
         history = _in_history_of(db, other, scope) if other.scope.logins else ()

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from itertools import chain, groupby
@@ -226,10 +226,7 @@ class Sites:
     def replan_neighbours(self, *states: Site) -> None:
         """Has the sites that keep out of one's pages, in any of its states, plan their frontiers again."""
         origins = {origin for site in states for origin in site.scope.origins}
-        found = (
-            neighbours_of(self._db, site.site_id, site.view, has_login=bool(site.scope.logins))
-            for site in states
-        )
+        found = (neighbours_of(self._db, site.site_id, site.view, site.scope.logins) for site in states)
         for other in {each.site_id: each for each in chain.from_iterable(found)}.values():
             if other.scope.options.external or not origins.isdisjoint(other.scope.origins):
                 self.revise(other.site_id, replan=True)
@@ -291,7 +288,7 @@ class Sites:
         rows = _rows_by_url(starts)
         scope = Scope(options, [(each.start, each.url) for each in starts])
         scope.logins = logins_of(starts)
-        for other in neighbours_of(self._db, site_id, row.view_hash, has_login=bool(scope.logins)):
+        for other in neighbours_of(self._db, site_id, row.view_hash, scope.logins):
             if other.view != row.view_hash:
                 scope.apart_from.append(other.scope)
             elif not (
@@ -326,24 +323,35 @@ def logins_of(starts: Iterable[Address | Start | _OtherStart]) -> dict[str, str]
     return {key: each.login for each in starts if each.login for key in (each.url, origin_of(each.url))}
 
 
-def neighbours_of(db: Database, site_id: int, view: str, *, has_login: bool = False) -> list[Neighbour]:
-    """The other sites whose view is not this one or that have a password. For a site with one, all."""
-    others = """SELECT site_id FROM sites WHERE view_hash < :view OR view_hash > :view
-        UNION SELECT site_id FROM starts WHERE login IS NOT NULL"""
+def neighbours_of(db: Database, site_id: int, view: str, logins: Mapping[str, str]) -> list[Neighbour]:
+    """The other sites whose view or passwords may not be these."""
+    differs = """site_id IN (SELECT site_id FROM sites WHERE view_hash < :view OR view_hash > :view
+        UNION SELECT site_id FROM starts WHERE login IS NOT NULL)"""
+    homes = {(origin_of(f"{place}/") + "/", login) for place, login in logins.items()}
+    home, login = min(homes) if len(homes) == 1 else ("", "")
+    if logins:
+        differs = f"""site_id NOT IN (SELECT site_id FROM sites CROSS JOIN starts USING (site_id)
+            WHERE NOT is_list AND view_hash = :view AND login = :login
+                AND substr(name, 1, {len(home)}) = :home)"""
     rows = db.rows(
         _OtherStart,
         f"""SELECT site_id, name, view_hash, is_list, sites.options, start.url, entry.url,
             login, borrows_logins
         FROM sites CROSS JOIN starts USING (site_id)
         JOIN urls AS start ON start.url_id = start_id JOIN urls AS entry ON entry.url_id = starts.url_id
-        WHERE site_id != :id {"" if has_login else f"AND site_id IN ({others})"} ORDER BY site_id""",
+        WHERE site_id != :id AND {differs} ORDER BY site_id""",
         id=site_id,
         view=view,
+        home=home,
+        login=login,
     )
-    return [_neighbour(list(starts)) for _, starts in groupby(rows, lambda row: row.site_id)]
+    sites = (tuple(starts) for _, starts in groupby(rows, lambda row: row.site_id))
+    # Every site reads its neighbours, so they share these. A list may be too large to keep.
+    return [_neighbour.__wrapped__(each) if each[0].is_list else _neighbour(each) for each in sites]
 
 
-def _neighbour(starts: list[_OtherStart]) -> Neighbour:
+@lru_cache(maxsize=4096)
+def _neighbour(starts: tuple[_OtherStart, ...]) -> Neighbour:
     site = starts[0]
     scope = Scope(read_options(site.options, site.is_list), [(each.start, each.url) for each in starts])
     scope.logins = logins_of(starts)
