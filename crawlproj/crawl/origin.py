@@ -120,19 +120,19 @@ class OriginCrawl:
         claims, policies = self._context.claims, self._policies
         unread = [site_id for site_id in claims.site_ids[self.origin] if site_id not in policies]
         accesses = await claims.accesses_to(self.origin, unread) if unread else []
-        for site, access in accesses:
-            policies[site.site_id] = await self._context.robots.policy(self.origin, access)
+        readings = [(site, self._context.robots.policy(self.origin, access)) for site, access in accesses]
+        policies.update({site.site_id: await reading for site, reading in readings})
+        has_rules = any(each.rules is not None for each in policies.values())
+        was_read = not all(each.failure for each in policies.values())
         for site, _ in accesses:
-            policy, is_needed = (
-                policies[site.site_id],
-                self.origin in site.scope.origins or self.host.long_pause,
-            )
+            policy = policies[site.site_id]
+            is_needed = self.origin in site.scope.origins or self.host.long_pause
             if not policy.failure or policy.is_private or not is_needed:
                 continue
             cause = self.host.long_pause or f"cannot be reached: {policy.failure}"
-            if all(each.rules is None for each in policies.values()):
+            if not has_rules:
                 self.state.stop(cause)
-            elif not (site.is_list or all(each.failure for each in policies.values())):
+            elif was_read and not site.is_list:
                 # Others get through, so the fault lies with this site's proxy or credentials.
                 await claims.give_up_on(site.site_id, cause)
                 del policies[site.site_id]

@@ -48,7 +48,7 @@ class Credentials:
     def __post_init__(self) -> None:
         object.__setattr__(self, "origin", origin_of(self.home))
         if not self.has_session:
-            # Only a session looks at its start page. Without one, an origin's feeds share a robots.txt.
+            # Only a session looks at its start page. Without one, an origin's requests share their cookies.
             object.__setattr__(self, "home", f"{self.origin}/")
 
     @property

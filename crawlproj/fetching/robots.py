@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 from scrapy.crawler import Crawler
@@ -14,6 +14,7 @@ from scrapy.settings import BaseSettings
 from crawlproj.common.http import Outcome, outcome_of
 from crawlproj.common.times import DAY
 from crawlproj.common.urls import host_of
+from crawlproj.fetching.credentials import Credentials
 from crawlproj.fetching.failures import CUT_OFF, RequestBlocked, describe
 from crawlproj.fetching.host_records import store_robots, stored_robots
 from crawlproj.fetching.hosts import HostQueues
@@ -61,19 +62,37 @@ class RobotsReader:
         self._store = StoreThread.of(crawler)
         self._hosts = hosts
         self._user_agent = robots_name(crawler.settings)
-        self._readings: dict[tuple[object, ...], asyncio.Task[RobotsPolicy]] = {}
+        self._readings: dict[tuple[str, Credentials | None], asyncio.Task[RobotsPolicy]] = {}
+        self._first: dict[str, tuple[asyncio.Task[RobotsPolicy], Access]] = {}
+        """For each origin, the reading that those with other credentials wait for."""
         self._delays: defaultdict[str, CrawlDelays] = defaultdict(CrawlDelays)
 
     def policy(self, origin: str, access: Access) -> asyncio.Task[RobotsPolicy]:
         """The origin's policy, read once for each set of credentials, as a stranger may get a 401."""
-        key = origin, access.credentials
-        if key not in self._readings or _is_outdated(self._readings[key], trusted=access.trusted):
+        key = _key(origin, access)
+        if key in self._readings and not _is_outdated(self._readings[key], trusted=access.trusted):
+            return self._readings[key]
+        first = self._first.get(origin)
+        if first and not _is_outdated(first[0], trusted=access.trusted):
+            self._readings[key] = asyncio.create_task(self._read_after(*first, origin, access))
+        else:
             self._readings[key] = asyncio.create_task(self._read(origin, access))
+            self._first[origin] = self._readings[key], access
         return self._readings[key]
 
     def close(self) -> None:
         for reading in self._readings.values():
             reading.cancel()
+
+    async def _read_after(
+        self, first: asyncio.Task[RobotsPolicy], first_access: Access, origin: str, access: Access
+    ) -> RobotsPolicy:
+        """Reads it with further credentials, unless the first reading shows that the host is slow or down."""
+        policy = await first
+        # Each reading would take a page's turn, and under a long delay a run has only one.
+        is_slow = policy.rules is not None and policy.rules.crawl_delay > 0
+        is_down = not policy.had_answer and _proxy_of(access) == _proxy_of(first_access)
+        return policy if is_slow or is_down else await self._read(origin, access)
 
     async def _read(self, origin: str, access: Access) -> RobotsPolicy:
         if not self._crawler.settings.getbool("ROBOTSTXT_OBEY"):
@@ -105,7 +124,7 @@ class RobotsReader:
         rules = Robots(text, self._user_agent)
         host = self._hosts[host_of(origin)]
         delays = self._delays[host.name]
-        delays.read((origin, access.credentials), rules.crawl_delay, time.monotonic())
+        delays.read(_key(origin, access), rules.crawl_delay, time.monotonic())
         host.crawl_delay = delays.longest
         # Reading the file was a request too. A long delay would then leave no run a page.
         if 0 < rules.crawl_delay < LONGEST_WAIT:
@@ -116,6 +135,16 @@ class RobotsReader:
 def robots_name(settings: BaseSettings) -> str:
     """The name by which robots.txt and a page's robots tags address this crawler. It may be empty."""
     return product_token(settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
+
+
+def _key(origin: str, access: Access) -> tuple[str, Credentials | None]:
+    """Sites whose credentials differ only in their start page are shown the same file."""
+    credentials = access.credentials
+    return origin, credentials and replace(credentials, home=f"{credentials.origin}/")
+
+
+def _proxy_of(access: Access) -> str | None:
+    return access.credentials.proxy if access.credentials else None
 
 
 def _is_outdated(reading: asyncio.Task[RobotsPolicy], *, trusted: bool) -> bool:

@@ -1,11 +1,16 @@
 """Secrets go only where the user has sent them, and what they open stays with their site."""
 
 from base64 import b64decode
+from contextlib import closing
 
 import pytest
 
 from crawlproj.errors import UsageError
-from crawlproj.sites.managing import current_starts
+from crawlproj.sites.managing import add_site, current_starts, named_site, update_sites
+from crawlproj.sites.options import Job
+from crawlproj.sites.planner import Planner
+from crawlproj.sites.registry import neighbours_of
+from crawlproj.store.opening import open_store
 from tests.support.cli import NO_RETRIES
 from tests.support.web import Reply, Web, moved, page, robots
 
@@ -66,7 +71,7 @@ def test_passwords_from_other_files_are_sent_as_they_are(cli, web, elsewhere):
     (cli.folder / "feeds.opml").write_text(f"<opml><body>{outline}</body></opml>")
     cli.run("feeds", "import", "feeds.opml")
     cli.run("crawl", "feeds")
-    assert cli.sql("SELECT url, login FROM feeds") == [(elsewhere / "feed", None)]
+    assert cli.sql("SELECT url, login IS NOT NULL FROM feeds") == [(web / "feed", True)]
     cli.run("fetch", as_ann(web / "page", "$${KEY}"))
     assert {login_of(seen) for seen in web.log} - {""} == {"ann:${KEY}", "ann:$${KEY}"}
     assert not any(map(login_of, elsewhere.log))
@@ -104,6 +109,41 @@ def test_each_site_reads_robots_txt_its_own_way(cli, web):
         proxy.otherwise, proxy.replies = Reply(status=503), {}
         assert f"{web / 'a/'} cannot be reached" in cli.crawl(None, *NO_RETRIES, max_age=0, exits=3)
         assert (proxy.paths(), web.paths()) == ([], ["/b/", "/b/yes"])
+
+
+def test_further_credentials_take_no_turn_under_a_crawl_delay(cli, web):
+    web.replies, web.otherwise = {"/robots.txt": robots("Crawl-delay: 120")}, page()
+    for name in "ab":
+        cli.run("sites", "add", web / name, "-a", f"header=X-Key: {name}", "-a", "max_depth=0")
+    assert "Checked 1 URL" in cli.crawl(exits=3)
+    assert [seen.path for seen in web.log] == ["/robots.txt", "/a"]
+
+
+def test_robots_txt_is_asked_for_once_with_one_header_and_once_if_there_is_no_answer(cli, web):
+    def hang_up(_):
+        raise ConnectionResetError
+
+    web.otherwise = page()
+    for name in "ab":
+        cli.run("sites", "add", web / name, "-a", "header=X-Key: one")
+    cli.crawl()
+    assert [seen.path for seen in web.log].count("/robots.txt") == 1
+    cli.run("sites", "edit", web / "b", "-a", "header=X-Key: two")
+    web.log, web.replies = [], {"/robots.txt": hang_up}
+    cli.crawl(None, *NO_RETRIES, max_age=0)
+    assert [seen.path for seen in web.log].count("/robots.txt") == 1
+
+
+def test_sites_with_one_password_on_one_origin_are_no_neighbours(location):
+    urls = [as_ann("http://a.test/1/"), as_ann("http://a.test/2/"), as_ann("http://a.test:81/")]
+    urls += [as_ann("http://a.test/3/", "other"), "http://a.test/4/"]
+    with closing(open_store(location)) as db, db.transaction():
+        planner = Planner(db)
+        for job in (Job.read({"url": url}) for url in urls):
+            update_sites(db, planner, {add_site(db, named_site(job)): named_site(job)}, job)
+        site = planner.sites.named("http://a.test/1/")
+        found = neighbours_of(db, site.site_id, site.view, site.scope.logins)
+    assert [each.name for each in found] == ["http://a.test:81/", "http://a.test/3/", "http://a.test/4/"]
 
 
 def test_new_credentials_are_tried_at_once_whatever_is_edited_next(cli, web):
