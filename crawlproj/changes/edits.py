@@ -51,10 +51,10 @@ class PageEdits(NamedTuple):
 class _Side:
     """One of the two documents."""
 
-    def __init__(self, document: Document, template: Template) -> None:
+    def __init__(self, document: Document, template: Template, *, needs_content: bool) -> None:
         self.document = document
         self.blocks = document.blocks or []
-        self.parts: Parts = template.divide(document)
+        self.parts: Parts = template.divide(document, needs_content=needs_content)
         self._content = set(self.parts.content)
 
     def at(self, indexes: list[int]) -> list[Block]:
@@ -72,7 +72,17 @@ class _Side:
 
 def edits_between(old_document: Document, new_document: Document, template: Template) -> PageEdits:
     """The edits between two documents that have text. Unless they say the same, there is at least one."""
-    old, new = _Side(old_document, template), _Side(new_document, template)
+    old, new = (_Side(each, template, needs_content=True) for each in (old_document, new_document))
+    edits = _edits_between(old, new, template)
+    if edits.content and template.places and not (old.parts.frame or new.parts.frame):
+        # A page may hold nothing but frame. That counts as its content, but a date or a timer in it does not.
+        old, new = (_Side(each, template, needs_content=False) for each in (old_document, new_document))
+        in_frame = _edits_between(old, new, template)
+        return in_frame if all(edit.figures for edit in in_frame.frame) else edits
+    return edits
+
+
+def _edits_between(old: _Side, new: _Side, template: Template) -> PageEdits:
     has_new_layout = old.parts.frame_elements.keys() != new.parts.frame_elements.keys()
     if say_the_same(old.blocks, new.blocks):
         return PageEdits([], [NEW_LAYOUT] * has_new_layout)
@@ -85,7 +95,7 @@ def edits_between(old_document: Document, new_document: Document, template: Temp
         content = [edit._replace(keys=[]) for edit in content[:2]]
     frame = list(islice(_edits(old, old.parts.frame, new, new.parts.frame), _MOST_EDITS))
     title = list(_edits(old, old.parts.title, new, new.parts.title))
-    if _is_title_edit_of_the_site(old_document.title, new_document.title, template):
+    if _is_title_edit_of_the_site(old.document.title, new.document.title, template):
         frame += title
     else:
         content += title

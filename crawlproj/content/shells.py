@@ -74,7 +74,7 @@ def is_unfilled(source: Source) -> bool:
     page = parse_html(*source[:3])
     outline = _outline_of(page, 0)
     is_bare = not (outline.has_labels or outline.has_surroundings)
-    return not outline.words and (is_bare or (outline.has_mount_point and is_shell(page)))
+    return not outline.words and (is_bare or is_shell(page))
 
 
 def says_little(source: Source) -> bool:

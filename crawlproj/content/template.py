@@ -69,14 +69,15 @@ class Template:
         """A hash of the places, which alone decide what a page's content is."""
         return short_hash(json_text(sorted(self.places.items())))
 
-    def divide(self, document: Document) -> Parts:
+    def divide(self, document: Document, *, needs_content: bool = True) -> Parts:
+        """With `needs_content`, a page that holds nothing but frame is all content."""
         count = len(document.blocks or ())
         elements = dict(self._frame_elements(document, -1, ""))
         frame = {at for index in elements.values() for at in document.elements[index].blocks}
         first = document.elements[0] if document.elements else None
         title = list(range(first.first, first.end)) if first and first.label == "title" else []
         content = [at for at in range(count) if at not in frame and at not in title]
-        if not content:
+        if needs_content and not content:
             return Parts(title, sorted(frame), [], {})
         return Parts(title, content, sorted(frame), elements)
 

@@ -65,6 +65,15 @@ def test_the_same_edit_is_each_pages_until_most_pages_have_it(crawled):
     assert crawled.run(sold_out(NAMES[8:], "Here")) == ["template /tea8"]
 
 
+def test_a_page_of_nothing_but_frame_is_edited_by_words_and_not_by_a_date(crawled):
+    def empty(footer):
+        return {"tea5": shop_page("tea5", content="<p>", footer=footer)}
+
+    crawled.run(empty("© Kettle, built on 3 May"))
+    assert crawled.run(empty("© Kettle, built on 4 May")) == ["template /tea5"]
+    assert crawled.run(empty("© Kettle, closed in June")) == ["changed /tea5"]
+
+
 def test_an_edited_pages_revision_number_is_no_edit_to_the_template(history):
     history.run(shop(footer="Revision 7"), links=NAMES)
     assert history.run(edited("tea5", footer="Revision 8")) == ["changed /tea5"]

@@ -86,6 +86,11 @@
     window[name] = (id) => { timers.delete(id); clear(id); };
   }
 
+  // A deferred script may have arrived, and still be compiling.
+  let isParsed = false;
+  window.addEventListener("DOMContentLoaded", () => { isParsed = true; }, true);
+  const hasRunItsScripts = () => isParsed || document.readyState === "complete";
+
   let hasWorker = false;
   window.Worker = new Proxy(Worker, {
     construct(...given) {
@@ -111,7 +116,7 @@
       requestAnimationFrame(() => requestIdleCallback(done, { timeout: 100 }));
       setTimeout(done, 250);
     });
-    const isChanging = currentVersion() !== before || document.readyState === "loading";
+    const isChanging = currentVersion() !== before || !hasRunItsScripts();
     const awaited = [...timers.values()].filter(isAwaited);
     return {
       is_busy: isChanging || awaited.some((timer) => timer.isShort),
