@@ -128,7 +128,7 @@ def test_two_scrapyd_nodes_share_a_postgresql_store(source, python, tmp_path, po
             node.deploy(source, "1")
         _, job = (node.schedule(urls=tmp_path / "sites.txt", max_depth=9) for node in (first, second))
         # Each node reads robots.txt once, which shows that both are at work.
-        wait_until(lambda: sum(seen.path == "/robots.txt" for seen in elsewhere.log) == 2)
+        wait_until(lambda: sum(seen.path == "/robots.txt" for seen in web.log) == 2)
         web.await_requests(len(web.log) + 150)
         before_the_kill = [seen.path for seen in web.requests()]
         first.kill_with_its_job()
