@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlproj.common.urls import Address
-from crawlproj.content.anchors import read_anchors
 from crawlproj.content.document import Source
+from crawlproj.content.first_reading import read_first
+from crawlproj.content.tags import OWN_AGENT, tags_of
+from crawlproj.crawl.deciding import decide
 from crawlproj.crawl.page_writer import PageRecord, PageWriter
 from crawlproj.crawl.run import Run
 from crawlproj.sites.link_graph import PageLinks
@@ -40,11 +42,10 @@ def page(url: str, lines: list[str], links: list[str]) -> list[PageRecord]:
         [f"<title>{url}</title>", *lines, *(f'<a href="{link}">link</a>' for link in links)]
     ).encode()
     copy = Copy([("Content-Type", "text/html")], '"tag"', None, body)
-    anchors = read_anchors(Source(url, "text/html", body))
-    return [
-        PageLinks(url, {LinkKind.LINK: links}),
-        Visit(url, time.time(), 200, "text/html", len(body), copy=copy, anchors=anchors),
-    ]
+    first = read_first(Source(url, "text/html", body), None, False, OWN_AGENT)
+    visit = Visit(url, time.time(), 200, "text/html", len(body), copy=copy, anchors=first.anchors)
+    tags = tags_of(url, copy.headers, copy.digest or "", first.tags)
+    return [PageLinks(url, {LinkKind.LINK: links}), visit.with_tags(tags)]
 
 
 def links_of(number: int, size: int) -> list[str]:
@@ -77,7 +78,7 @@ def refresh(size: int) -> Iterator[list[PageRecord]]:
         yield page(url_of(number), [*paragraphs(number, 40), "<p>Edited"], links_of(number, size))
 
 
-def record_run(db: Database, pages: Iterable[list[PageRecord]]) -> None:
+def record_run(db: Database, pages: Iterable[list[PageRecord]]) -> Run:
     writer, batch = PageWriter(db), list[PageRecord]()
     with db.transaction():
         run = Run.begin(db, writer, [SiteStarts(HOME, False, [Address(HOME)])], Job.read({}), time.time())
@@ -87,12 +88,13 @@ def record_run(db: Database, pages: Iterable[list[PageRecord]]) -> None:
             commit(db, {writer: batch})
             batch = []
     commit(db, {writer: batch}, [lambda: run.end(time.time())])
+    return run
 
 
 def main(size: int) -> None:
     db = open_store(Path("crawl.db"))
-    record_run(db, first_crawl(size))
-    record_run(db, refresh(size))
+    for pages in (first_crawl(size), refresh(size)):
+        decide(db, record_run(db, pages), time.time)
     db.close()
 
 
