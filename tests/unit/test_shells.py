@@ -6,9 +6,10 @@ import random
 import pytest
 
 from crawlproj.common.urls import page_identity, route_in, split_anchor
+from crawlproj.content.document import Source
 from crawlproj.content.html import parse_html, rendered_type
 from crawlproj.content.html_links import page_links
-from crawlproj.content.shells import is_shell
+from crawlproj.content.shells import is_shell, is_unfilled
 from crawlproj.fetching.rendering import is_named_like, is_own, only_reads
 
 HOME = "https://www.example.org/"
@@ -93,3 +94,9 @@ def test_the_requests_of_a_page():
     assert only_reads("POST", json.dumps([{"query": "{ teas }"}]).encode())
     for body in (b"", b"[1]", b'{"query": "query A { a } mutation B { b }"}', b'{"query": "DELETE FROM t"}'):
         assert not only_reads("POST", body)
+
+
+@pytest.mark.parametrize(("content", "expected"), [("", True), ("<h2>Commits</h2>", False)])
+def test_a_rendered_page_of_menus_around_an_empty_element_is_unfilled(content, expected):
+    html = f"<script src=a.js></script><nav><a href=/>Home</a></nav><div id=chart>{content}</div>"
+    assert is_unfilled(Source("http://site.test/", "text/html", html.encode())) == expected
