@@ -21,14 +21,15 @@ def main() -> None:
     gc.disable()
     from scrapy import cmdline
 
+    from crawlproj.extensions.tuning import tune_garbage_collector
+
     # The settings come first, as they keep tldextract off the network.
     import_module(os.environ["SCRAPY_SETTINGS_MODULE"])
     if sys.argv[1:] and any(module.name == sys.argv[1] for module in iter_modules(commands.__path__)):
         # Scrapy would import every command that there is, with all that they need.
         found = cmdline._get_commands_from_module(f"{commands.__name__}.{sys.argv[1]}", inproject=True)
         cmdline._get_commands_dict = lambda settings, inproject: found
-    gc.freeze()
-    gc.set_threshold(20_000)
+    tune_garbage_collector()
     gc.enable()
     cmdline.execute()
 

@@ -24,6 +24,14 @@ _AT_ONCE = re.compile(r"\s*0*(?:\.[\d.]*)?[;,\s]")
 _LARGEST_TO_COMPARE = 4 << 20
 
 
+class Refresh(NamedTuple):
+    """Where a page sends a browser at once."""
+
+    url: str
+    reference: str
+    """How the page spells that, with its fragment."""
+
+
 class Earlier(NamedTuple):
     """What a changed page is compared with."""
 
@@ -39,10 +47,7 @@ class FirstReading(NamedTuple):
     links: list[str]
     assets: list[str]
     warning: str | None
-    refreshes_to: str | None
-    """Where it sends a browser at once."""
-    refresh_reference: str
-    """How the page spells that, with its fragment."""
+    refresh: Refresh | None
     may_be_a_stand_in: bool
     tags: HtmlTags
     is_shell: bool
@@ -68,15 +73,14 @@ def read_first(
     Of a body that is not kept, all that is known about its anchors must be read now.
     """
     page = parse_html(*source[:3])
-    title, links, refresh = title_of(page), page_links(page), _refresh_reference(page)
+    title, links = title_of(page), page_links(page)
     assets, anchors = asset_links(page), anchors_of(page, in_full=not is_kept)
     first = FirstReading(
         title,
         links,
         list(dict.fromkeys([*assets, *style_links(page)])),
         page.warning,
-        Resolver(page).url_of(refresh) if refresh else None,
-        refresh,
+        _refresh_of(page),
         may_be_a_stand_in(page, source.body, title, links),
         html_tags(page, agent),
         is_shell(page, was_one=was_a_shell) and not has_a_challenge(source.body),
@@ -102,9 +106,10 @@ def instant_refresh(content: str) -> str | None:
     return refresh_target(content) if _AT_ONCE.match(content) else None
 
 
-def _refresh_reference(page: ParsedHtml) -> str:
+def _refresh_of(page: ParsedHtml) -> Refresh | None:
     """One in `noscript` is only for browsers that cannot show the page."""
     for node in page.tree.css("meta[http-equiv=refresh i]:not(noscript *)"):
         if reference := instant_refresh(node.attrs.get("content") or ""):
-            return reference
-    return ""
+            url = Resolver(page).url_of(reference)
+            return Refresh(url, reference) if url else None
+    return None

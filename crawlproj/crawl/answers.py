@@ -64,6 +64,11 @@ def _copy_of(response: Response, claim: Claim, now: float, *, has_body: bool) ->
     )
 
 
+def has_new_body(claim: Claim, visit: Visit) -> bool:
+    """Whether the page has a stored copy, and the answer's body differs from it."""
+    return bool(visit.copy and visit.copy.body is not None and claim.digest not in (None, visit.copy.digest))
+
+
 def fault_in(response: Response, visit: Visit) -> str | None:
     """What shows, without reading the body, that an answer is not the page."""
     if visit.status_code is None or visit.not_modified:
@@ -80,8 +85,7 @@ def loss_in(response: Response, claim: Claim, visit: Visit) -> str | None:
     if visit.copy and visit.copy.body is not None and (not response.body or response.body.isspace()):
         # A file may well be empty, and a 204 is.
         is_a_page = "html" in http.media_type(visit.content_type) and response.status == HTTPStatus.OK
-        had_content = claim.digest not in (None, visit.copy.digest)
-        return "an empty body" if had_content or (is_a_page and claim.digest is None) else None
+        return "an empty body" if has_new_body(claim, visit) or (is_a_page and claim.digest is None) else None
     target = location_of(response, claim) if visit.outcome is Outcome.REDIRECT and claim.is_live else None
     is_temporary = response.status in http.TEMPORARY_REDIRECT_STATUSES
     is_login = target and leads_to_login(claim.page_url, target, is_temporary=is_temporary)

@@ -22,13 +22,21 @@ from crawlproj.content.css_links import is_style_sheet, sheet_links
 from crawlproj.content.document import Source
 from crawlproj.content.extraction import is_text
 from crawlproj.content.features import Features
-from crawlproj.content.first_reading import Earlier, FirstReading, instant_refresh, read_first
+from crawlproj.content.first_reading import Earlier, FirstReading, Refresh, instant_refresh, read_first
 from crawlproj.content.frames import has_frames
 from crawlproj.content.html import is_html, is_rendered
 from crawlproj.content.html_links import refresh_target, trimmed
 from crawlproj.content.stand_ins import has_a_challenge, leads_to_login
 from crawlproj.content.tags import tags_of
-from crawlproj.crawl.answers import RENDERED, fault_in, location_of, loss_in, source_of, visit_of
+from crawlproj.crawl.answers import (
+    RENDERED,
+    fault_in,
+    has_new_body,
+    location_of,
+    loss_in,
+    source_of,
+    visit_of,
+)
 from crawlproj.crawl.inspector import Inspector, failed
 from crawlproj.crawl.shells import Shells
 from crawlproj.crawl.stored_pages import StoredPages
@@ -65,13 +73,6 @@ class Links(NamedTuple):
     assets: list[str]
     nofollow: Sequence[str] = ()
     """Those of the links that say `rel=nofollow`."""
-
-
-class _Target(NamedTuple):
-    """Where a refresh leads, and how it is spelled."""
-
-    url: str
-    reference: str
 
 
 class ResponseReader:
@@ -134,7 +135,7 @@ class ResponseReader:
     async def _read_html(
         self, response: Response, claim: Claim, visit: Visit, source: Source, refresh: str
     ) -> tuple[Visit, Links | None]:
-        earlier = await self._earlier(claim, source) if _has_changed(claim, visit) else None
+        earlier = await self._earlier(claim, source) if has_new_body(claim, visit) else None
         is_variant, was_a_shell = self._is_new_variant(claim), is_rendered(claim.content_type)
         first = await pool.call(
             read_first, source, earlier, is_variant, self._agent, was_a_shell, claim.wants_body
@@ -143,9 +144,7 @@ class ResponseReader:
         if not first:
             _warn(claim, UNREADABLE.warning)
             return replace(visit, anchors=UNREAD), None
-        target = _instant_target(claim, refresh) or (
-            _Target(first.refreshes_to, first.refresh_reference) if first.refreshes_to else None
-        )
+        target = _instant_target(claim, refresh) or first.refresh
         is_plain = not (target or RENDERED in response.flags)
         if is_plain and (read := await self._read_shell(response, claim, visit, first)):
             return read
@@ -163,7 +162,7 @@ class ResponseReader:
 
     async def _inspect_file(self, visit: Visit, claim: Claim, source: Source | None) -> Visit:
         """Notes whether an answer that is no HTML may be a stand-in, and what it brings as a variant."""
-        has_changed, is_a_text = _has_changed(claim, visit), is_text(visit.content_type)
+        has_changed, is_a_text = has_new_body(claim, visit), is_text(visit.content_type)
         if visit.copy and has_changed and "html" in http.media_type(claim.content_type) and not is_a_text:
             # A server that has lost its PHP sends the same source for every page.
             return replace(visit, replacement=Replacement(visit.copy.digest or "", claim.digest or "", True))
@@ -174,7 +173,7 @@ class ResponseReader:
         return visit
 
     def _after_refresh(
-        self, visit: Visit, claim: Claim, found: Links, refresh: str, target: _Target | None
+        self, visit: Visit, claim: Claim, found: Links, refresh: str, target: Refresh | None
     ) -> tuple[Visit, Links | None]:
         """A refresh without a delay makes the page a redirect, and any other adds a link."""
         if target and target.url != claim.request_url:
@@ -274,13 +273,9 @@ async def _read_file(
     return visit, found
 
 
-def _has_changed(claim: Claim, visit: Visit) -> bool:
-    return bool(visit.copy and visit.copy.body is not None and claim.digest not in (None, visit.copy.digest))
-
-
-def _instant_target(claim: Claim, refresh: str) -> _Target | None:
+def _instant_target(claim: Claim, refresh: str) -> Refresh | None:
     url = resolve(claim.request_url, reference) if (reference := instant_refresh(refresh)) else None
-    return _Target(url, reference) if url and reference else None
+    return Refresh(url, reference) if url and reference else None
 
 
 def _is_to_be_rendered(claim: Claim, first: FirstReading, body: bytes) -> bool:
@@ -304,7 +299,7 @@ def _failed_to_render(visit: Visit, cause: str) -> Visit:
 
 def _is_stored_refresh(claim: Claim, visit: Visit, first: FirstReading) -> bool:
     """Whether the answer is a refresh, and the store holds these very bytes as a live page."""
-    is_refresh = first.refreshes_to not in (None, claim.request_url)
+    is_refresh = first.refresh is not None and first.refresh.url != claim.request_url
     return is_refresh and claim.is_live and bool(visit.copy and claim.digest == visit.copy.digest)
 
 

@@ -48,4 +48,3 @@ def _kill(child: "subprocess.Popen[str]") -> None:
     """Ends a command with its own children, such as a browser."""
     with suppress(ProcessLookupError):
         os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
